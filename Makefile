@@ -1,0 +1,44 @@
+PYTHON ?= python3
+SEEDS ?= 10
+BIN := .venv/bin
+
+.PHONY: run figures test test-slurm test-package lint bench
+
+run: .venv/.installed
+	$(BIN)/adaptrl env=maze3 agent=xcsf_rtc seeds=10
+
+figures: .venv/.installed
+	$(BIN)/adaptrl figures --seeds $(SEEDS)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+test-slurm: .venv/.installed-dev
+	$(BIN)/pytest -q -m slurm
+
+test-package: .venv/.installed-dev
+	$(BIN)/pytest -q -m package
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check adaptrl tests
+	$(BIN)/ruff format --check adaptrl tests
+	$(BIN)/mypy
+
+bench: .venv/.installed .venv-peers/.installed
+	$(BIN)/python tests/bench/compare.py .venv-peers/bin/python
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@ .venv/.installed
+
+.venv-peers/.installed: tests/bench/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -q -r $<
+	@touch $@

@@ -1,0 +1,58 @@
+"""The d-dimensional continuous world (Baumann, Klerx and Kleine Büning, section 5.1.1).
+
+State: a point of [0, 1]^d. Action 2i lowers coordinate i by `step_size` and action 2i + 1 raises
+it; a move past the border ends on it.
+Start: uniform outside the goal. Goal: every coordinate above 1 - step_size.
+Reward: -1 a step and 0 for the step into the goal.
+"""
+
+from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
+
+from adaptrl.envs.base import MAX_DIMS, EnvSettings, Optimum, Space
+from adaptrl.jit import State, compiled, put
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Range
+
+
+@compiled
+class ContinuousWorld(NamedTuple):
+    corner: State  # any state: it tells the compiler the number of dimensions
+    step_size: float
+
+    def reset(self, rng: Rng) -> State:
+        state = self.corner
+        while True:
+            for i in range(len(state)):
+                state = put(state, i, rng.random())
+            if not self.is_goal(state):
+                return state
+
+    def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
+        axis, move = action // 2, self.step_size if action % 2 else -self.step_size
+        state = put(state, axis, min(max(state[axis] + move, 0.0), 1.0))
+        arrived = self.is_goal(state)
+        return state, 0.0 if arrived else -1.0, arrived
+
+    def is_goal(self, state: State) -> bool:
+        return min(state) > 1.0 - self.step_size
+
+
+class Settings(EnvSettings):
+    dims: Annotated[int, Range(1, MAX_DIMS)]
+    step_size: Annotated[float, Range(0.001, 0.5)]
+
+    metric: ClassVar[str] = "steps"
+    deterministic: ClassVar[bool] = True
+
+    def optimum(self) -> Optimum:
+        # A coordinate needs more than j steps with probability 1 - (j + 1)·step_size.
+        per_axis = float(np.arange(1 - self.step_size, 0, -self.step_size).sum())
+        return Optimum(self.dims * per_axis / (1 - self.step_size**self.dims))
+
+    def space(self) -> Space:
+        return Space((0.0,) * self.dims, (1.0,) * self.dims, actions=2 * self.dims)
+
+    def build(self) -> ContinuousWorld:
+        return ContinuousWorld((0.0,) * self.dims, self.step_size)

@@ -1,0 +1,56 @@
+"""The puddle world (Sutton 1996).
+
+State: (x, y) in [0, 1]². Actions: left, right, down, up, by 0.05, with Gaussian noise on both axes.
+Start: uniform outside the goal. Goal: the corner x + y ≥ 1.9 (our reading of Sutton's figure).
+Reward: -1 every step, and -400 times the distance into each of two puddles of radius 0.1.
+"""
+
+import math
+from typing import Annotated, NamedTuple
+
+from adaptrl.envs.base import EnvSettings, Space
+from adaptrl.jit import State, compiled, kernel, put
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Range
+
+STEP_SIZE = 0.05
+GOAL = 1.9
+PUDDLES = ((0.1, 0.75, 0.45, 0.75), (0.45, 0.4, 0.45, 0.8))  # centre lines: x0, y0, x1, y1
+RADIUS, PENALTY = 0.1, 400.0
+
+
+@kernel
+def reward_at(x: float, y: float) -> float:
+    reward = -1.0
+    for x0, y0, x1, y1 in PUDDLES:
+        dx, dy = x - min(max(x, x0), x1), y - min(max(y, y0), y1)
+        reward -= PENALTY * max(RADIUS - math.sqrt(dx * dx + dy * dy), 0.0)
+    return reward
+
+
+@compiled
+class PuddleWorld(NamedTuple):
+    noise: float
+
+    def reset(self, rng: Rng) -> State:
+        while True:
+            x, y = rng.random(), rng.random()
+            if x + y < GOAL:
+                return x, y
+
+    def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
+        axis, move = action // 2, STEP_SIZE if action % 2 else -STEP_SIZE
+        x, y = put(state, axis, state[axis] + move)
+        x = min(max(x + self.noise * rng.normal(), 0.0), 1.0)
+        y = min(max(y + self.noise * rng.normal(), 0.0), 1.0)
+        return (x, y), reward_at(x, y), x + y >= GOAL
+
+
+class Settings(EnvSettings):
+    noise: Annotated[float, Range(0, 1)]
+
+    def space(self) -> Space:
+        return Space((0.0, 0.0), (1.0, 1.0), actions=4)
+
+    def build(self) -> PuddleWorld:
+        return PuddleWorld(self.noise)

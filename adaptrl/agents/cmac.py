@@ -1,0 +1,79 @@
+"""CMAC: Sarsa(λ) with replacing traces on explicit tilings (Sutton 1996)."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from adaptrl.agents.sarsa import Sarsa, SarsaSettings
+from adaptrl.agents.tiles import ALMOST_ONE
+from adaptrl.agents.traces import Traces, new_traces
+from adaptrl.envs.base import Space
+from adaptrl.jit import Array, State, compiled, zeros
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Fraction, Range
+
+
+@compiled
+class Tilings(NamedTuple):
+    weights: Array  # flat: (tiling, tile, action)
+    offsets: Array  # (tilings, dims), in tile widths
+    active: Array  # for each tiling, where the weights of the state's tile begin
+    traces: Traces
+    tiles: int  # to a unit of length; an offset tiling needs one more to cover it
+
+    def scratch(self) -> tuple[Array, ...]:
+        return (self.active,)
+
+    def see(self, state: State, values: Array) -> None:
+        for tiling in range(len(self.active)):
+            tile = tiling
+            for i in range(len(state)):
+                place = min(state[i], ALMOST_ONE) * self.tiles + self.offsets[tiling, i]
+                tile = tile * (self.tiles + 1) + int(place)
+            self.active[tiling] = tile * len(values)
+        for action in range(len(values)):
+            values[action] = self.value(action)
+
+    def value(self, action: int) -> float:
+        value = 0.0
+        for tiling in range(len(self.active)):
+            value += self.weights[self.active[tiling] + np.uint32(action)]
+        return value
+
+    def mark(self, action: int) -> None:
+        for tiling in range(len(self.active)):
+            self.traces.set(self.active[tiling] + np.uint32(action), 1.0)
+
+    def credit(self, change: float) -> None:
+        self.traces.credit(self.weights, change / len(self.active), self.weights, False)
+
+    def forget(self) -> None:
+        self.traces.clear()
+
+
+class Settings(SarsaSettings):
+    tilings: Annotated[int, Range(1, 100_000)]
+    tiles: Annotated[int, Range(1, 1_000_000)]
+    min_trace: Fraction
+
+    def weights(self, space: Space) -> int:
+        return int(self.tilings * (self.tiles + 1) ** space.dims * space.actions)
+
+    def memory(self, space: Space) -> tuple[float, str]:
+        return 20 * self.weights(
+            space
+        ), f"lower agent.tiles={self.tiles} or agent.tilings={self.tilings}"
+
+    def build(self, space: Space, rng: Rng) -> Sarsa:
+        # Miller and Glanz's asymmetric offsets: the odd numbers, in units of 1 / tilings.
+        odd = 2 * np.arange(space.dims) + 1
+        tilings = Tilings(
+            weights=zeros(self.weights(space)),
+            offsets=np.outer(np.arange(self.tilings), odd) % self.tilings / self.tilings,
+            active=zeros(self.tilings, np.uint32),
+            traces=new_traces(
+                self.weights(space), self.discount * self.trace_decay, self.min_trace
+            ),
+            tiles=self.tiles,
+        )
+        return self.sarsa(tilings, space.actions)

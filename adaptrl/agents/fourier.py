@@ -1,0 +1,101 @@
+"""Sarsa(λ) on the Fourier basis (Konidaris, Osentoski and Thomas).
+
+There is a feature cos(π c·s) for every vector c of whole numbers from 0 to `order`.
+"""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from adaptrl.agents.sarsa import Sarsa, SarsaSettings
+from adaptrl.envs.base import Space
+from adaptrl.jit import Array, State, compiled, resized, zeros
+from adaptrl.lanes import LANES, load, ramp, store, total
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Range
+from adaptrl.trigonometry import sine_and_cosine
+
+TINY = 1e-200  # added to decaying traces to keep them off denormals, which some CPUs crawl through
+
+
+@compiled
+class FourierBasis(NamedTuple):
+    """Features are in the order of c, its first entry running fastest. Rows end in zero padding."""
+
+    weights: Array  # (actions, features)
+    traces: Array  # the same shape
+    cosines: Array  # the features
+    sines: Array
+    rates: Array  # 1 / ‖c‖
+    order: int
+    decay: float  # γλ
+
+    def scratch(self) -> tuple[Array, ...]:
+        return self.traces, self.cosines, self.sines
+
+    def see(self, state: State, values: Array) -> None:
+        # Raising c[i] by one turns each angle by π·s[i], so one sine and cosine an axis suffice.
+        cosines, sines, known = self.cosines, self.sines, 1
+        cosines[0], sines[0] = 1.0, 0.0
+        for x in state:
+            sine, cosine = sine_and_cosine(math.pi * x)
+            for first in range(0, known, LANES):
+                count = known - first
+                real, imaginary = load(cosines, first, count), load(sines, first, count)
+                for c in range(1, self.order + 1):
+                    real, imaginary = (
+                        real * cosine - imaginary * sine,
+                        real * sine + imaginary * cosine,
+                    )
+                    store(cosines, first + c * known, count, real)
+                    store(sines, first + c * known, count, imaginary)
+            known *= self.order + 1
+        for action in range(len(values)):
+            values[action] = self.value(action)
+
+    def value(self, action: int) -> float:
+        sums = ramp(0.0, 0.0)
+        for at in range(0, len(self.cosines), LANES):
+            sums = sums + load(self.weights[action], at, LANES) * load(self.cosines, at, LANES)
+        return total(sums)
+
+    def mark(self, action: int) -> None:
+        traces = self.traces[action]
+        for at in range(0, len(traces), LANES):
+            store(traces, at, LANES, load(traces, at, LANES) + load(self.cosines, at, LANES))
+
+    def credit(self, change: float) -> None:
+        for action in range(len(self.weights)):
+            weights, traces = self.weights[action], self.traces[action]
+            for at in range(0, len(traces), LANES):
+                trace, rate = load(traces, at, LANES), load(self.rates, at, LANES)
+                store(weights, at, LANES, load(weights, at, LANES) + trace * rate * change)
+                store(traces, at, LANES, trace * self.decay + TINY)
+
+    def forget(self) -> None:
+        self.traces.fill(0.0)
+
+
+class Settings(SarsaSettings):
+    order: Annotated[int, Range(1, 10_000)]
+
+    def memory(self, space: Space) -> tuple[float, str]:
+        arrays = 2 * space.actions + 5
+        return 8 * arrays * (self.order + 1) ** space.dims, f"lower agent.order={self.order}"
+
+    def build(self, space: Space, rng: Rng) -> Sarsa:
+        squares = np.zeros(1)
+        for _ in range(space.dims):
+            squares = np.add.outer(np.arange(self.order + 1) ** 2, squares).ravel()
+        padded = math.ceil(len(squares) / LANES) * LANES
+        basis = FourierBasis(
+            weights=zeros((space.actions, padded)),
+            traces=zeros((space.actions, padded)),
+            cosines=zeros(padded),
+            sines=zeros(padded),
+            rates=resized(1 / np.sqrt(np.maximum(squares, 1)), padded),
+            order=self.order,
+            decay=self.discount * self.trace_decay,
+        )
+        return self.sarsa(basis, space.actions)

@@ -1,0 +1,1 @@
+"""Growing neural gas as a state aggregation: the parts that GNG-Q and GNG-Q+ share."""

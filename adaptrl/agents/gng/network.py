@@ -1,0 +1,162 @@
+"""The neurons: their positions, Q-vectors, errors and regional states."""
+
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from adaptrl.agents.gng.edges import Edges, new_edges
+from adaptrl.agents.q_lambda import QLambda, QLambdaSettings
+from adaptrl.envs.base import Space
+from adaptrl.jit import Array, State, compiled, records, resized, zeros
+from adaptrl.lanes import LANES, least, load, ramp, where_less
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Count, Fraction, Probability
+
+MIN_NEURONS = 2
+NEGLIGIBLE = 1e-100
+
+
+@compiled
+class Network(NamedTuple):
+    positions: Array  # (dims, room): by columns, for the vectorised search
+    errors: Array  # in units of `error_unit`
+    visited: Array  # how many regional states each neuron has in this episode
+    visited_sums: Array  # (room, dims): their sum, which is all that the centroid needs
+    # One record. `neurons`: how many there are; `winner`: the nearest to the state seen last;
+    # `waited`: time since the last insertion; `error_unit`: shrinks, instead of every error.
+    status: Array
+    edges: Edges
+    table: QLambda
+    error_decay: float  # β
+
+    def size(self) -> int:
+        return int(self.status[0].neurons)
+
+    def nearest(self, state: State, excluded: int = -1) -> int:
+        """nn(s): the first of the nearest neurons."""
+        size = self.size()
+        best, best_neurons = ramp(np.inf, 0.0), ramp(0.0, 0.0)
+        for first in range(0, size, LANES):
+            neurons = ramp(first, 1.0)
+            distances = where_less(neurons, size, 0.0, np.inf)
+            if excluded >= 0:
+                off = neurons - excluded
+                distances = where_less(off * off, 0.5, np.inf, distances)
+            for i in range(len(state)):
+                gaps = load(self.positions[i], first, LANES) - state[i]
+                distances = distances + gaps * gaps
+            best_neurons = where_less(distances, best, neurons, best_neurons)
+            best = where_less(distances, best, distances, best)
+        return int(least(where_less(least(best), best, np.inf, best_neurons)))
+
+    def begin(self, state: State) -> None:
+        self.table.traces.clear()
+        self.status[0].winner = self.nearest(state)
+
+    def update(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool, learning: bool
+    ) -> float:  # fmt: skip
+        """Learn Q; while learning, also note the regional state and any change of policy."""
+        status = self.status[0]
+        neuron, status.winner = status.winner, self.nearest(next_state)
+        policy = self.table.policy(neuron)
+        error = self.table.update(neuron, action, reward, status.winner, terminal)
+        if learning:
+            self.visited[neuron] += 1
+            for i in range(len(state)):
+                self.visited_sums[neuron, i] += state[i]
+            status.error_unit *= self.error_decay
+            if status.error_unit < NEGLIGIBLE:
+                self.settle_errors()
+            if self.table.policy(neuron) != policy:
+                self.errors[neuron] += 1.0 / status.error_unit
+        return error
+
+    def settle_errors(self) -> None:
+        """Apply the decay that is owed, so that `errors` holds the true values."""
+        unit, self.status[0].error_unit = self.status[0].error_unit, 1.0
+        for neuron in range(self.size()):
+            error = self.errors[neuron] * unit
+            self.errors[neuron] = error if error > NEGLIGIBLE else 0.0
+
+    def needs_refinement(self) -> bool:
+        """Σ error(n) > |N|."""
+        return bool(self.errors[: self.size()].sum() * self.status[0].error_unit > self.size())
+
+    def worst(self) -> int:
+        return int(self.errors[: self.size()].argmax())
+
+    def move_towards_centroid(self, neuron: int, region: int, rate: float) -> None:
+        for i in range(len(self.positions)):
+            centroid = self.visited_sums[region, i] / self.visited[region]
+            self.positions[i, neuron] += rate * (centroid - self.positions[i, neuron])
+
+    def copy(self, source: int, target: int, with_visits: bool) -> None:
+        for i in range(len(self.positions)):
+            self.positions[i, target] = self.positions[i, source]
+        self.errors[target] = self.errors[source]
+        self.table.copy_region(source, target, with_visits)
+
+    def clone(self, neuron: int, with_visits: bool) -> int:
+        """Add a copy of a neuron, without connections."""
+        clone = self.size()
+        self.status[0].neurons += 1
+        self.copy(neuron, clone, with_visits)
+        return clone
+
+    def remove_dead(self) -> None:
+        """At the end of an episode: drop old connections, isolated neurons and regional states."""
+        for neuron in range(self.size()):
+            if self.visited[neuron] > 0:
+                self.edges.prune(neuron)
+                self.visited[neuron] = 0
+                self.visited_sums[neuron].fill(0.0)
+        for neuron in range(self.size() - 1, -1, -1):
+            if self.edges.degrees[neuron] == 0 and self.size() > MIN_NEURONS:
+                self.status[0].neurons -= 1
+                self.copy(self.size(), neuron, True)
+                self.edges.renumber(self.size(), neuron)
+
+    def is_full(self) -> bool:
+        return self.size() == len(self.errors) or self.edges.is_full()
+
+    def grown(self) -> Self:
+        room = len(self.errors)
+        if self.size() >= room:
+            room = max(2 * room, 4 * LANES)
+        return self._replace(
+            positions=resized(self.positions, len(self.positions), room),
+            errors=resized(self.errors, room),
+            visited=resized(self.visited, room),
+            visited_sums=resized(self.visited_sums, room),
+            edges=self.edges.grown(room),
+            table=self.table.with_regions(room),
+        )
+
+
+class GngSettings(QLambdaSettings):
+    insert_every: Count
+    max_age: Count
+    move_rate: Probability
+    error_decay: Fraction
+
+    columns: ClassVar[dict[str, type]] = {"neurons": int}
+    on_divergence: ClassVar[str] = (
+        "set agent.own_rates=true, or lower agent.trace_decay or agent.learning_rate"
+    )
+
+    def network(self, space: Space, rng: Rng) -> Network:
+        """Two neurons at random positions."""
+        status = records(1, neurons=int, winner=int, waited=int, error_unit=float)
+        status[0].neurons, status[0].error_unit = MIN_NEURONS, 1.0
+        positions = [[rng.random() for _ in range(MIN_NEURONS)] for _ in range(space.dims)]
+        return Network(
+            positions=np.array(positions),
+            errors=zeros(0),
+            visited=zeros(0, int),
+            visited_sums=zeros((0, space.dims)),
+            status=status,
+            edges=new_edges(self.max_age),
+            table=self.table(0, space.actions),
+            error_decay=self.error_decay,
+        ).grown()

@@ -1,0 +1,89 @@
+"""GNG-Q, the predecessor of GNG-Q+ (Baumann, Klerx and Kleine Büning, Algorithm 1)."""
+
+from typing import NamedTuple
+
+from adaptrl.agents.gng.hooks import compiled_gng
+from adaptrl.agents.gng.network import GngSettings, Network
+from adaptrl.envs.base import Space
+from adaptrl.jit import Array, State
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Probability
+
+
+@compiled_gng
+class GngQ(NamedTuple):
+    network: Network
+    insert_every: int  # λ_insert, in steps
+    move_rate: float  # ε_b
+    neighbour_move_rate: float  # ε_n
+
+    def predict(self, state: State, values: Array) -> None:
+        self.network.table.predict(self.network.nearest(state), values)
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        return self.network.table.choose(self.network.status[0].winner, learning, rng)
+
+    def learn(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool, rng: Rng,
+    ) -> float:  # fmt: skip
+        """Connect the two neurons nearest to the state, update Q, and refine now and then."""
+        network, status = self.network, self.network.status[0]
+        if learning:
+            network.edges.age(status.winner)
+            network.edges.connect(status.winner, network.nearest(state, status.winner))
+        error = network.update(state, action, reward, next_state, terminal, learning)
+        if learning:
+            status.waited = (status.waited + 1) % self.insert_every
+            if status.waited == 0 and network.needs_refinement():
+                self.insert()
+                status.winner = network.nearest(next_state)
+        return error
+
+    def insert(self) -> None:
+        """Fritzke's rule: midway between the worst neuron and its worst neighbour."""
+        network, edges, errors = self.network, self.network.edges, self.network.errors
+        worst, neighbour = network.worst(), -1
+        edges.prune(worst)
+        for place in range(edges.degrees[worst]):
+            other = edges.links[worst, place].neuron
+            if neighbour < 0 or errors[other] > errors[neighbour]:
+                neighbour = other
+        if neighbour < 0:
+            return
+        errors[worst] /= 2
+        errors[neighbour] /= 2
+        new = network.clone(worst, True)
+        for i in range(len(network.positions)):
+            network.positions[i, new] = (
+                network.positions[i, worst] + network.positions[i, neighbour]
+            ) / 2
+        edges.disconnect(worst, neighbour)
+        for end in worst, neighbour:
+            edges.connect(new, end)
+
+    def finish(self, learning: bool, rng: Rng) -> None:
+        if learning:
+            if self.network.needs_refinement():
+                self.adapt()
+            self.network.remove_dead()
+
+    def adapt(self) -> None:
+        """Move each neuron, and its neighbours a little, towards its regional states' centroid."""
+        network, edges = self.network, self.network.edges
+        for neuron in range(network.size()):
+            if network.visited[neuron] > 0:
+                edges.prune(neuron)
+                network.move_towards_centroid(neuron, neuron, self.move_rate)
+                for place in range(edges.degrees[neuron]):
+                    other = edges.links[neuron, place].neuron
+                    network.move_towards_centroid(other, neuron, self.neighbour_move_rate)
+
+
+class Settings(GngSettings):
+    neighbour_move_rate: Probability
+
+    def build(self, space: Space, rng: Rng) -> GngQ:
+        return GngQ(
+            self.network(space, rng), self.insert_every, self.move_rate, self.neighbour_move_rate
+        )

@@ -1,0 +1,107 @@
+"""GNG-Q+ (Baumann, Klerx and Kleine Büning, Algorithm 2)."""
+
+from typing import NamedTuple, Protocol
+
+from adaptrl.agents.gng.hooks import compiled_gng
+from adaptrl.agents.gng.network import GngSettings, Network
+from adaptrl.envs.base import Space
+from adaptrl.jit import Array, State, compiled
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Fraction, NonNegative
+
+
+class Refinement(Protocol):
+    def refine(self, network: Network, rng: Rng) -> None:
+        """Add one neuron, with `network.clone`, and connect it."""
+
+
+@compiled
+class Cloning(NamedTuple):
+    """Section 4.4: clone the neuron with the highest error, and perturb both."""
+
+    perturbation: float
+    inherit_visits: bool
+
+    def refine(self, network: Network, rng: Rng) -> None:
+        edges, original = network.edges, network.worst()
+        clone = network.clone(original, self.inherit_visits)
+        for neuron in original, clone:
+            for i in range(len(network.positions)):
+                network.positions[i, neuron] += rng.uniform(-self.perturbation, self.perturbation)
+        for place in range(edges.degrees[original]):
+            edges.connect(clone, edges.links[original, place].neuron)
+        edges.connect(clone, original)
+
+
+@compiled_gng
+class GngQPlus(NamedTuple):
+    network: Network
+    refinement: Refinement
+    insert_every: int  # λ_insert
+    move_rate: float  # ε_b
+    move_threshold: float  # Δ
+    forget_errors: bool
+
+    def predict(self, state: State, values: Array) -> None:
+        self.network.table.predict(self.network.nearest(state), values)
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        return self.network.table.choose(self.network.status[0].winner, learning, rng)
+
+    def learn(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool, rng: Rng,
+    ) -> float:  # fmt: skip
+        """Update Q, and record the transition as a connection (section 4.3)."""
+        network, status = self.network, self.network.status[0]
+        neuron = status.winner
+        error = network.update(state, action, reward, next_state, terminal, learning)
+        if learning:
+            network.edges.age(neuron)
+            if status.winner != neuron:
+                network.edges.connect(neuron, status.winner)
+        return error
+
+    def finish(self, learning: bool, rng: Rng) -> None:
+        if learning:
+            self.network.settle_errors()
+            self.adapt()
+            self.network.remove_dead()
+            self.refine(rng)
+
+    def adapt(self) -> None:
+        """Move each neuron with an unsettled policy towards the centroid of its regional states."""
+        network = self.network
+        for neuron in range(network.size()):
+            if network.errors[neuron] > self.move_threshold and network.visited[neuron] > 0:
+                network.move_towards_centroid(neuron, neuron, self.move_rate)
+
+    def refine(self, rng: Rng) -> None:
+        network, status = self.network, self.network.status[0]
+        status.waited += 1
+        if status.waited < self.insert_every:
+            return
+        needed = network.needs_refinement()
+        if needed:
+            self.refinement.refine(network, rng)
+        if needed or self.forget_errors:
+            network.errors.fill(0.0)
+            status.waited = 0
+
+
+class Settings(GngSettings):
+    """Override `refinement` to replace that part."""
+
+    move_threshold: NonNegative
+    perturbation: Fraction
+    inherit_visits: bool
+    forget_errors: bool
+
+    def refinement(self) -> Refinement:
+        return Cloning(self.perturbation, self.inherit_visits)
+
+    def build(self, space: Space, rng: Rng) -> GngQPlus:
+        return GngQPlus(
+            self.network(space, rng), self.refinement(), self.insert_every, self.move_rate,
+            self.move_threshold, self.forget_errors,
+        )  # fmt: skip

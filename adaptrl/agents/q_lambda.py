@@ -1,0 +1,114 @@
+"""Watkins's Q(λ) over abstract states (Baumann, Klerx and Kleine Büning, sections 4.1 and 4.2).
+
+GNG-Q, GNG-Q+ and the grid baseline all learn with this table. They differ in how they aggregate.
+"""
+
+from typing import NamedTuple, Self
+
+from adaptrl.agents.base import AgentSettings, any_best_action, best_action, best_value
+from adaptrl.agents.traces import Traces, new_traces
+from adaptrl.jit import Array, compiled, resized, zeros
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Fraction, NonNegative, Probability
+
+TRACE_FLOOR = 1e-12
+BYTES_PER_PAIR = 36
+
+
+@compiled
+class QLambda(NamedTuple):
+    q: Array  # flat: region · actions + action, like the next two
+    visits: Array
+    rates: Array  # each pair's learning rate at its latest visit
+    traces: Traces
+    actions: int
+    learning_rate: float
+    rate_decay: float  # ω
+    discount: float
+    exploration: float
+    random_ties: bool
+    tie_tolerance: float
+    cut_traces_first: bool
+    own_rates: bool
+    bootstrap_at_goal: bool
+
+    def predict(self, region: int, values: Array) -> None:
+        for action in range(self.actions):
+            values[action] = self.q[region * self.actions + action]
+
+    def policy(self, region: int) -> int:
+        return best_action(self.q[region * self.actions : (region + 1) * self.actions])
+
+    def choose(self, region: int, learning: bool, rng: Rng) -> int:
+        """ε-greedy while learning, else greedy."""
+        if learning and rng.random() < self.exploration:
+            return rng.below(self.actions)
+        if not self.random_ties:
+            return self.policy(region)
+        values = self.q[region * self.actions : (region + 1) * self.actions]
+        return any_best_action(values, self.tie_tolerance, rng)
+
+    def update(
+        self, region: int, action: int, reward: float, successor: int, terminal: bool
+    ) -> float:
+        """One step of Q(λ). Returns the TD error."""
+        actions, pair = self.actions, region * self.actions + action
+        best = best_value(self.q[region * actions : (region + 1) * actions])
+        exploratory = self.q[pair] < best - self.tie_tolerance
+        if exploratory and self.cut_traces_first:
+            self.traces.clear()
+
+        self.visits[pair] += 1.0
+        self.rates[pair] = self.learning_rate * self.visits[pair] ** -self.rate_decay
+        error = reward - float(self.q[pair])
+        if self.bootstrap_at_goal or not terminal:
+            error += self.discount * best_value(
+                self.q[successor * actions : (successor + 1) * actions]
+            )
+        self.traces.set(pair, self.traces.eligibility[pair] + 1.0)
+        change = error if self.own_rates else error * self.rates[pair]
+        self.traces.credit(self.q, change, self.rates, self.own_rates)
+
+        if exploratory and not self.cut_traces_first:
+            self.traces.clear()
+        return error
+
+    def copy_region(self, source: int, target: int, with_visits: bool) -> None:
+        for action in range(self.actions):
+            old, new = source * self.actions + action, target * self.actions + action
+            self.q[new] = self.q[old]
+            self.visits[new] = self.visits[old] if with_visits else 0.0
+            self.rates[new] = self.rates[old]
+
+    def with_regions(self, regions: int) -> Self:
+        pairs, traces = regions * self.actions, self.traces
+        return self._replace(
+            q=resized(self.q, pairs),
+            visits=resized(self.visits, pairs),
+            rates=resized(self.rates, pairs),
+            traces=traces._replace(
+                eligibility=resized(traces.eligibility, pairs),
+                listed=resized(traces.listed, pairs + 1),
+            ),
+        )
+
+
+class QLambdaSettings(AgentSettings):
+    learning_rate: Fraction
+    rate_decay: Probability
+    discount: Probability
+    trace_decay: Probability
+    exploration: Probability
+    random_ties: bool
+    tie_tolerance: NonNegative
+    cut_traces_first: bool
+    own_rates: bool
+    bootstrap_at_goal: bool
+
+    def table(self, regions: int, actions: int) -> QLambda:
+        traces = new_traces(0, self.discount * self.trace_decay, TRACE_FLOOR)
+        return QLambda(
+            zeros(0), zeros(0), zeros(0), traces, actions, self.learning_rate, self.rate_decay,
+            self.discount, self.exploration, self.random_ties, self.tie_tolerance,
+            self.cut_traces_first, self.own_rates, self.bootstrap_at_goal,
+        ).with_regions(regions)  # fmt: skip

@@ -1,0 +1,87 @@
+"""Linear Sarsa(λ), over any features. CMAC and the Fourier basis both learn with it."""
+
+from typing import NamedTuple, Protocol
+
+from adaptrl.agents.base import AgentSettings, compiled_agent, epsilon_greedy
+from adaptrl.jit import Array, State, records, zeros
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Fraction, Probability
+
+
+class Approximator(Protocol):
+    """Weights and their traces. It keeps the features of the state that it saw last."""
+
+    def see(self, state: State, values: Array) -> None:
+        """Compute a state's features, and from them each action's value."""
+
+    def value(self, action: int) -> float:
+        """An action's value in that state."""
+
+    def mark(self, action: int) -> None:
+        """Make the weights of an action in that state eligible."""
+
+    def credit(self, change: float) -> None:
+        """Move the eligible weights, and decay the traces."""
+
+    def forget(self) -> None:
+        """Clear the traces."""
+
+
+@compiled_agent
+class Sarsa(NamedTuple):
+    approximator: Approximator
+    values: Array
+    pending: Array  # one record: the action already chosen for the state seen last, and its value
+    learning_rate: float
+    discount: float
+    exploration: float
+
+    def scratch(self) -> tuple[Array, ...]:
+        return self.values, self.pending
+
+    def predict(self, state: State, values: Array) -> None:
+        self.approximator.see(state, values)
+
+    def start(self, state: State, learning: bool, rng: Rng) -> None:
+        self.approximator.forget()
+        self.choose(state, learning, rng)
+
+    def choose(self, state: State, learning: bool, rng: Rng) -> None:
+        self.approximator.see(state, self.values)
+        self.pending[0].action = epsilon_greedy(self.values, self.exploration, learning, rng)
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        pending = self.pending[0]
+        # Taken afresh, as the last update came after the choice.
+        pending.value = self.approximator.value(pending.action)
+        self.approximator.mark(pending.action)
+        return int(pending.action)
+
+    def learn(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool, rng: Rng,
+    ) -> float:  # fmt: skip
+        error = reward - float(self.pending[0].value)
+        if not terminal:
+            self.choose(next_state, learning, rng)
+            error += self.discount * self.values[self.pending[0].action]
+        self.approximator.credit(self.learning_rate * error)
+        return error
+
+
+class SarsaSettings(AgentSettings):
+    learning_rate: Fraction
+    discount: Probability
+    trace_decay: Probability
+    exploration: Probability
+
+    def sarsa(self, approximator: Approximator, actions: int) -> Sarsa:
+        pending = records(1, action=int, value=float)
+        return Sarsa(
+            approximator,
+            zeros(actions),
+            pending,
+            self.learning_rate,
+            self.discount,
+            self.exploration,
+        )

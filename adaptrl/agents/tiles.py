@@ -1,0 +1,81 @@
+"""Tile coding as a table, shared by plain tile coding and XCSF's classifiers.
+
+The t = k^d tilings have tiles of width k·r, offset by every multiple of r in each dimension. All
+states in one cell of side r then activate the same tiles, so a table with one value a cell holds
+the same function. Two cells share a fraction Π max(0, 1 - |Δcell| / k) of their tiles, and that is
+how much of an update to one of them reaches the other.
+"""
+
+import math
+
+from adaptrl.errors import UserError
+from adaptrl.jit import Array, Cell, State, kernel, origin, put
+from adaptrl.lanes import LANES, load, ramp, store, where_less
+
+ALMOST_ONE = 1.0 - 1e-12  # the upper border belongs to the last cell
+
+
+def tile_cells(tilings: int, dims: int, key: str = "agent.tilings") -> int:
+    """k, the width of a tile in cells."""
+    k = math.floor(math.pow(tilings, 1 / dims) + 1e-9)
+    if k**dims != tilings:
+        power = {2: "a square", 3: "a cube"}.get(dims, f"a {dims}th power")
+        raise UserError(
+            f"{key}={tilings} is not {power}, as a {dims}-D grid of tilings must be; "
+            f"use {k**dims} or {(k + 1) ** dims}"
+        )
+    return k
+
+
+@kernel
+def cell_index(x: float, cells_per_unit: float) -> int:
+    return int(min(x, ALMOST_ONE) * cells_per_unit)
+
+
+@kernel
+def cell_of(state: State, cells_per_unit: float) -> Cell:
+    cell = origin(state)
+    for i in range(len(state)):
+        cell = put(cell, i, cell_index(state[i], cells_per_unit))
+    return cell
+
+
+@kernel
+def flat_index(cell: Cell, shape: Cell | Array) -> int:
+    """Where a cell lies in a table that is stored row by row."""
+    index = cell[0]
+    for i in range(1, len(cell)):
+        index = index * shape[i] + cell[i]
+    return index
+
+
+@kernel
+def spread(
+    weights: Array, start: int, shape: Cell | Array, cell: Cell, k: int, change: float
+) -> None:
+    """Add `change` to one cell of the table at `start`, and its share to the cells around."""
+    last = len(cell) - 1
+    low = high = cell
+    for i in range(len(cell)):
+        low = put(low, i, max(cell[i] - k + 1, 0))
+        high = put(high, i, min(cell[i] + k, shape[i]))
+    per_cell = 1.0 / k
+    for column in range(low[last], high[last], LANES):
+        count = high[last] - column
+        offsets = ramp(column - cell[last], 1.0)
+        changes = where_less(offsets, 0.0, k + offsets, k - offsets) * (per_cell * change)
+        row = put(low, last, column)
+        while True:
+            share = 1.0
+            for i in range(last):
+                share *= (k - abs(row[i] - cell[i])) * per_cell
+            at = start + flat_index(row, shape)
+            store(weights, at, count, load(weights, at, count) + changes * share)
+            # Count through the other dimensions like an odometer.
+            carry = True
+            for i in range(last - 1, -1, -1):
+                if carry:
+                    carry = row[i] + 1 == high[i]
+                    row = put(row, i, low[i] if carry else row[i] + 1)
+            if carry:
+                break

@@ -1,0 +1,48 @@
+"""Eligibility traces over many weights, of which few are ever eligible at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptrl.jit import Array, compiled, zeros
+
+
+@compiled
+class Traces(NamedTuple):
+    eligibility: Array  # one a weight
+    listed: Array  # the weights whose eligibility is not zero
+    length: Array  # one number: how many are listed
+    decay: float  # γλ
+    floor: float  # a trace is dropped once it is no larger
+
+    def scratch(self) -> tuple[Array, ...]:
+        return self.eligibility, self.listed, self.length
+
+    def set(self, weight: int, eligibility: float) -> None:
+        """Give a weight a positive eligibility."""
+        self.listed[self.length[0]] = weight
+        self.length[0] += self.eligibility[weight] == 0.0
+        self.eligibility[weight] = eligibility
+
+    def clear(self) -> None:
+        for n in range(self.length[0]):
+            self.eligibility[self.listed[n]] = 0.0
+        self.length[0] = 0
+
+    def credit(self, weights: Array, change: float, rates: Array, own_rates: bool) -> None:
+        """Add each weight's share of `change`, at its own rate if so asked; then decay."""
+        kept = 0
+        for n in range(self.length[0]):
+            weight = self.listed[n]
+            eligibility = self.eligibility[weight]
+            weights[weight] += (rates[weight] * change if own_rates else change) * eligibility
+            eligibility *= self.decay
+            alive = eligibility > self.floor
+            self.eligibility[weight] = eligibility if alive else 0.0
+            self.listed[kept] = weight
+            kept += alive
+        self.length[0] = kept
+
+
+def new_traces(weights: int, decay: float, floor: float) -> Traces:
+    return Traces(zeros(weights), zeros(weights + 1, np.uint32), zeros(1, int), decay, floor)

@@ -1,0 +1,1 @@
+"""XCSF, in the parts that the paper names."""

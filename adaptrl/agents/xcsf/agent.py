@@ -1,0 +1,158 @@
+"""XCSF's performance and reinforcement components (Lanzi and Loiacono, section 4)."""
+
+from typing import NamedTuple, Self
+
+from adaptrl.agents.base import best_value, compiled_agent, epsilon_greedy
+from adaptrl.agents.xcsf.discovery import Discovery
+from adaptrl.agents.xcsf.population import Population
+from adaptrl.agents.xcsf.prediction import Predictor
+from adaptrl.jit import Array, State
+from adaptrl.rng import Rng
+
+INITIAL_FITNESS = 0.01
+MIN_ACCURACY = 1e-100  # keeps fitness off zero and off denormals, whatever the scale of the errors
+
+
+@compiled_agent
+class Xcsf(NamedTuple):
+    population: Population
+    predictor: Predictor
+    discovery: Discovery
+    predictions: Array  # P(s, a) at the state seen last
+    time: Array  # one number: learning steps so far
+    learning_rate: float  # β
+    discount: float  # γ
+    exploration: float  # p_explr
+    error_threshold: float  # ε₀
+    accuracy_falloff: float  # α
+    accuracy_power: int  # ν
+    cover_range: float  # r₀
+
+    def scratch(self) -> tuple[Array, ...]:
+        return (self.predictions,)
+
+    def start(self, state: State, learning: bool, rng: Rng) -> None:
+        self.perceive(state, rng)
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        action = epsilon_greedy(self.predictions, self.exploration, learning, rng)
+        self.population.choose_action_set(action)
+        return action
+
+    def learn(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool, rng: Rng,
+    ) -> float:  # fmt: skip
+        """Update the action set towards the Q-learning target, then evolve it."""
+        population, predicted, target = self.population, float(self.predictions[action]), reward
+        if not terminal:
+            self.perceive(next_state, rng)
+            target += self.discount * best_value(self.predictions)
+        action_set = population.members[-1, : population.sizes[-1]]
+        self.update(action_set, state, target)
+        if learning:
+            self.time[0] += 1
+            if self.discovery.is_due(population.classifiers, action_set, self.time[0]):
+                self.discovery.run(population, self.predictor, action_set, self.time[0], state, rng)
+                population.trim(population.max_size, rng)
+        return target - predicted
+
+    def perceive(self, state: State, rng: Rng) -> None:
+        """Form the match set, cover each action that it lacks, and predict."""
+        population = self.population
+        population.match(state)
+        action = 0
+        while action < len(self.predictions):
+            if population.sizes[action] > 0:
+                action += 1
+            else:
+                self.cover(state, action, rng)
+                action = 0  # making room may have cost another action its last classifier
+        for action in range(len(self.predictions)):
+            self.predictions[action] = self.system_prediction(state, action)
+
+    def system_prediction(self, state: State, action: int) -> float:
+        """Equation 2: the fitness-weighted mean over the matching classifiers."""
+        population, weighted, fitness = self.population, 0.0, 0.0
+        for n in range(population.sizes[action]):
+            slot = population.members[action, n]
+            weighted += self.predictor.predict(slot, state) * population.classifiers[slot].fitness
+            fitness += population.classifiers[slot].fitness
+        return weighted / fitness
+
+    def cover(self, state: State, action: int, rng: Rng) -> None:
+        population, classifier = self.population, self.discovery.offspring[0]
+        population.trim(population.max_size - 1, rng)
+        for i in range(len(state)):
+            classifier.lower[i] = max(state[i] - self.cover_range * rng.random(), 0.0)
+            classifier.upper[i] = min(state[i] + self.cover_range * rng.random(), 1.0)
+        classifier.action, classifier.gene = action, self.predictor.draw_gene(rng)
+        classifier.error, classifier.fitness, classifier.set_size = 0.0, INITIAL_FITNESS, 1.0
+        classifier.experience, classifier.timestamp = 0, self.time[0]
+        slot = population.insert(classifier)
+        self.predictor.create(slot, classifier, state)
+        population.members[action, 0], population.sizes[action] = slot, 1
+
+    def update(self, action_set: Array, state: State, target: float) -> None:
+        """Weights, error and set size of each classifier; then fitness, by relative accuracy."""
+        classifiers, shares = self.population.classifiers, self.population.votes
+        set_size = 0
+        for n in range(len(action_set)):
+            set_size += int(classifiers[action_set[n]].numerosity)
+        accuracy = 0.0
+        for n in range(len(action_set)):
+            classifier = classifiers[action_set[n]]
+            classifier.experience += 1
+            rate = max(self.learning_rate, 1.0 / classifier.experience)
+            error = abs(self.predictor.update(action_set[n], state, target))
+            classifier.error += rate * (error - classifier.error)
+            classifier.set_size += rate * (set_size - classifier.set_size)
+            shares[n] = self.accuracy(classifier.error) * classifier.numerosity
+            accuracy += shares[n]
+        for n in range(len(action_set)):
+            classifier = classifiers[action_set[n]]
+            classifier.fitness += self.learning_rate * (shares[n] / accuracy - classifier.fitness)
+            classifier.fitness = max(MIN_ACCURACY, classifier.fitness)
+
+    def accuracy(self, error: float) -> float:
+        """κ."""
+        if error < self.error_threshold:
+            return 1.0
+        accuracy, ratio = self.accuracy_falloff, self.error_threshold / error
+        for _ in range(self.accuracy_power):
+            accuracy *= ratio
+        return accuracy if accuracy > MIN_ACCURACY else MIN_ACCURACY
+
+    def predict(self, state: State, values: Array) -> None:
+        """Without covering: an action that nothing matches asks its nearest classifier."""
+        self.population.match(state)
+        for action in range(len(values)):
+            if self.population.sizes[action] > 0:
+                values[action] = self.system_prediction(state, action)
+            else:
+                slot = self.population.nearest(state, action)
+                values[action] = self.predictor.extrapolate(slot, state) if slot >= 0 else 0.0
+
+    def measure(self, sizes: Array) -> None:
+        counts = self.population.counts[0]
+        sizes[0], sizes[1] = counts.classifiers, counts.microclassifiers
+        self.predictor.measure(self.population.classifiers[: counts.end], sizes[2:])
+
+    def headroom(self) -> int:
+        """New classifiers to allow for: two states covered twice over, and two offspring."""
+        return 4 * len(self.predictions) + 2
+
+    def is_full(self) -> bool:
+        free = len(self.population.classifiers) - int(self.population.counts[0].classifiers)
+        return free < self.headroom() or not self.predictor.has_room(self.headroom())
+
+    def grown(self) -> Self:
+        population = self.population
+        needed = int(population.counts[0].classifiers) + self.headroom()
+        if len(population.classifiers) < needed:
+            population = population.with_slots(max(2 * needed, 256))
+        predictor = self.predictor.with_room(population.classifiers, self.headroom())
+        return self._replace(population=population, predictor=predictor)
+
+    def packed(self) -> Self:
+        return self._replace(predictor=self.predictor.with_room(self.population.classifiers, 0))

@@ -1,0 +1,144 @@
+"""XCSF's discovery component: the genetic algorithm on the action set (Butz and Wilson)."""
+
+from typing import NamedTuple, Protocol
+
+from adaptrl.agents.xcsf.population import Population, includes
+from adaptrl.agents.xcsf.prediction import Predictor
+from adaptrl.jit import Array, Record, State, compiled, kernel
+from adaptrl.rng import Rng
+
+FITNESS_REDUCTION = 0.1
+
+
+class Mutation(Protocol):
+    def mutate(self, lower: Array, upper: Array, rng: Rng) -> None:
+        """Change the bounds of a condition in place. They are clipped and ordered afterwards."""
+
+
+@compiled
+class UniformMutation(NamedTuple):
+    """Each bound moves by U(-m₀, m₀) with probability μ."""
+
+    rate: float
+    reach: float
+
+    def mutate(self, lower: Array, upper: Array, rng: Rng) -> None:
+        for i in range(len(lower)):
+            if rng.random() < self.rate:
+                lower[i] += rng.uniform(-self.reach, self.reach)
+            if rng.random() < self.rate:
+                upper[i] += rng.uniform(-self.reach, self.reach)
+
+
+@kernel
+def select_parent(classifiers: Array, action_set: Array, rng: Rng) -> int:
+    """Roulette by fitness."""
+    fitness = 0.0
+    for n in range(len(action_set)):
+        fitness += classifiers[action_set[n]].fitness
+    point = rng.random() * fitness
+    for n in range(len(action_set) - 1):
+        point -= classifiers[action_set[n]].fitness
+        if point < 0.0:
+            return int(action_set[n])
+    return int(action_set[-1])
+
+
+@kernel
+def cross(one: Record, other: Record, rng: Rng) -> None:
+    """Two-point crossover over the bounds, taken as lower₀, upper₀, lower₁, upper₁, ..."""
+    alleles = 2 * len(one.lower)
+    a, b = rng.below(alleles + 1), rng.below(alleles + 1)
+    for allele in range(min(a, b), max(a, b)):
+        i = allele // 2
+        if allele % 2 == 0:
+            one.lower[i], other.lower[i] = other.lower[i], one.lower[i]
+        else:
+            one.upper[i], other.upper[i] = other.upper[i], one.upper[i]
+    one.error = other.error = (one.error + other.error) / 2
+    one.fitness = other.fitness = (one.fitness + other.fitness) / 2
+
+
+@kernel
+def repair(child: Record, parent: Record) -> None:
+    """Clip and order each interval; one that has shrunk to a point goes back to the parent's."""
+    for i in range(len(child.lower)):
+        a, b = min(max(child.lower[i], 0.0), 1.0), min(max(child.upper[i], 0.0), 1.0)
+        if not abs(a - b) > 0.0:
+            a, b = parent.lower[i], parent.upper[i]
+        child.lower[i], child.upper[i] = min(a, b), max(a, b)
+
+
+@compiled
+class Discovery(NamedTuple):
+    offspring: Array  # two classifiers
+    mutation: Mutation
+    actions: int
+    ga_every: int  # θ_GA
+    crossover_rate: float  # χ
+    mutation_rate: float  # μ
+    subsumption: bool
+    subsumption_experience: int  # θ_sub
+    error_threshold: float  # ε₀
+    inherit_weights: bool
+
+    def scratch(self) -> tuple[Array, ...]:
+        return (self.offspring,)
+
+    def is_due(self, classifiers: Array, action_set: Array, time: int) -> bool:
+        """Whether the mean time since the GA last ran on these classifiers exceeds θ_GA."""
+        overdue = 0
+        for n in range(len(action_set)):
+            classifier = classifiers[action_set[n]]
+            overdue += (time - classifier.timestamp - self.ga_every) * classifier.numerosity
+        return overdue > 0
+
+    def run(
+        self, population: Population, predictor: Predictor, action_set: Array, time: int,
+        like: State, rng: Rng,
+    ) -> None:  # fmt: skip
+        """Breed two offspring into the population. `like` is any state."""
+        classifiers = population.classifiers
+        for n in range(len(action_set)):
+            classifiers[action_set[n]].timestamp = time
+        parents = (
+            select_parent(classifiers, action_set, rng),
+            select_parent(classifiers, action_set, rng),
+        )
+        for n in range(2):
+            self.offspring[n] = classifiers[parents[n]]
+            child = self.offspring[n]
+            child.fitness *= FITNESS_REDUCTION / child.numerosity
+            child.experience = 0
+        if rng.random() < self.crossover_rate:
+            cross(self.offspring[0], self.offspring[1], rng)
+        for n in range(2):
+            child = self.offspring[n]
+            self.mutation.mutate(child.lower, child.upper, rng)
+            repair(child, classifiers[parents[n]])
+            if self.actions > 1 and rng.random() < self.mutation_rate:
+                child.action = (child.action + 1 + rng.below(self.actions - 1)) % self.actions
+            child.gene = predictor.mutate_gene(child.gene, self.mutation_rate, rng)
+
+            host = self.subsumer(classifiers, parents, child)
+            if host < 0:
+                host = population.twin(child)
+            if host >= 0:
+                population.add_copy(host)
+                continue
+            slot = population.insert(child)
+            predictor.create(slot, child, like)
+            if self.inherit_weights:
+                predictor.inherit(slot, parents[n], like)
+
+    def subsumer(self, classifiers: Array, parents: tuple[int, int], child: Record) -> int:
+        """An experienced, accurate parent that covers all that the child does, or -1."""
+        for slot in parents:
+            parent = classifiers[slot]
+            trusted = (
+                parent.experience > self.subsumption_experience
+                and parent.error < self.error_threshold
+            )
+            if self.subsumption and trusted and includes(parent, child):
+                return slot
+        return -1

@@ -1,0 +1,220 @@
+"""How a classifier computes its prediction: by tile coding, or by a linear function."""
+
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from adaptrl.agents.tiles import cell_index, flat_index, spread
+from adaptrl.jit import Array, Cell, Record, State, compiled, origin, put, records, resized, zeros
+from adaptrl.rng import Rng
+
+
+class Predictor(Protocol):
+    """The prediction functions of all classifiers, by slot."""
+
+    def draw_gene(self, rng: Rng) -> int:
+        """A gene for a covering classifier."""
+
+    def mutate_gene(self, gene: int, rate: float, rng: Rng) -> int: ...
+
+    def create(self, slot: int, classifier: Record, like: State) -> None:
+        """Give a new classifier zero weights. `like` is any state."""
+
+    def inherit(self, slot: int, parent: int, like: State) -> None:
+        """Make a new classifier predict as its parent does."""
+
+    def predict(self, slot: int, state: State) -> float:
+        """The prediction at a state that the classifier matches."""
+
+    def extrapolate(self, slot: int, state: State) -> float:
+        """The prediction at any state."""
+
+    def update(self, slot: int, state: State, target: float) -> float:
+        """Move the prediction towards the target, and return the error before."""
+
+    def measure(self, classifiers: Array, sizes: Array) -> None: ...
+
+    def has_room(self, newcomers: int) -> bool: ...
+
+    def with_room(self, classifiers: Array, newcomers: int) -> Self:
+        """The same, with a slot for each classifier and room for more weights. Runs in Python."""
+
+
+@compiled
+class TilePredictor(NamedTuple):
+    """Each classifier has a table over the cells that its condition touches (see `tiles`).
+
+    Genes number the pairs (t, r) row by row, with t down the rows and r along them.
+    """
+
+    weights: Array  # all tables, end to end; those of deleted classifiers stay until `with_room`
+    tables: Array  # one record a slot
+    used: Array  # one number: the weights handed out
+    genes: Array  # one record a gene
+    resolutions: int
+    largest_table: int
+    rate: float
+
+    def draw_gene(self, rng: Rng) -> int:
+        while True:
+            gene = rng.below(len(self.genes))
+            if self.genes[gene].allowed:
+                return gene
+
+    def mutate_gene(self, gene: int, rate: float, rng: Rng) -> int:
+        """t and r each move to a neighbouring value; a move to too wide a tile is undone."""
+        tilings = len(self.genes) // self.resolutions
+        for stride, choices in (self.resolutions, tilings), (1, self.resolutions):
+            if choices > 1 and rng.random() < rate:
+                move = 2 * rng.below(2) - 1
+                in_range = 0 <= gene // stride % choices + move < choices
+                if in_range and self.genes[gene + move * stride].allowed:
+                    gene += move * stride
+        return gene
+
+    def create(self, slot: int, classifier: Record, like: State) -> None:
+        table, gene = self.tables[slot], self.genes[classifier.gene]
+        table.cells_per_unit, table.tile_cells = 1.0 / gene.resolution, gene.tile_cells
+        table.start, table.cells = self.used[0], 1
+        for i in range(len(like)):
+            table.first[i] = cell_index(classifier.lower[i], table.cells_per_unit)
+            table.extent[i] = (
+                cell_index(classifier.upper[i], table.cells_per_unit) + 1 - table.first[i]
+            )
+            table.cells *= table.extent[i]
+        self.used[0] += table.cells
+
+    def inherit(self, slot: int, parent: int, like: State) -> None:
+        table, centre = self.tables[slot], like
+        for index in range(table.cells):
+            rest = index
+            for i in range(len(like) - 1, -1, -1):
+                cell = table.first[i] + rest % table.extent[i]
+                centre = put(centre, i, (cell + 0.5) / table.cells_per_unit)
+                rest //= table.extent[i]
+            self.weights[table.start + index] = self.extrapolate(parent, centre)
+
+    def cell(self, table: Record, state: State) -> Cell:
+        cell = origin(state)
+        for i in range(len(state)):
+            cell = put(cell, i, cell_index(state[i], table.cells_per_unit) - int(table.first[i]))
+        return cell
+
+    def predict(self, slot: int, state: State) -> float:
+        table = self.tables[slot]
+        return float(self.weights[table.start + flat_index(self.cell(table, state), table.extent)])
+
+    def extrapolate(self, slot: int, state: State) -> float:
+        table = self.tables[slot]
+        cell = self.cell(table, state)
+        for i in range(len(state)):
+            cell = put(cell, i, min(max(cell[i], 0), int(table.extent[i]) - 1))
+        return float(self.weights[table.start + flat_index(cell, table.extent)])
+
+    def update(self, slot: int, state: State, target: float) -> float:
+        table, error = self.tables[slot], target - self.predict(slot, state)
+        cell = self.cell(table, state)
+        spread(self.weights, table.start, table.extent, cell, table.tile_cells, self.rate * error)
+        return error
+
+    def measure(self, classifiers: Array, sizes: Array) -> None:
+        """Mean t and r over the microclassifiers."""
+        copies = tilings = resolution = 0.0
+        for slot in range(len(classifiers)):
+            numerosity, gene = classifiers[slot].numerosity, self.genes[classifiers[slot].gene]
+            copies += numerosity
+            tilings += numerosity * gene.tilings
+            resolution += numerosity * gene.resolution
+        sizes[0], sizes[1] = tilings / copies, round(resolution / copies * 1e12) / 1e12
+
+    def has_room(self, newcomers: int) -> bool:
+        return bool(self.used[0] + newcomers * self.largest_table <= len(self.weights))
+
+    def with_room(self, classifiers: Array, newcomers: int) -> Self:
+        tables = resized(self.tables, len(classifiers))
+        tables[classifiers["numerosity"] == 0] = np.zeros((), tables.dtype)
+        starts, cells = tables["start"].tolist(), tables["cells"].tolist()
+        used = sum(cells)
+        spare = newcomers * self.largest_table + max(used, 2**18) if newcomers else 0
+        weights = zeros(used + spare)
+        pieces = [self.weights[at : at + size] for at, size in zip(starts, cells, strict=True)]
+        np.concatenate(pieces, out=weights[:used])
+        tables["start"] = np.cumsum(cells) - cells
+        return self._replace(weights=weights, tables=tables, used=resized(np.array([used]), 1))
+
+
+def tile_predictor(
+    dims: int, widths: list[int], resolutions: list[float], max_width: float, rate: float
+) -> TilePredictor:
+    """`widths` are the choices of k; a tile may be at most `max_width` wide."""
+    genes = records(
+        len(widths) * len(resolutions),
+        tile_cells=int,
+        tilings=float,
+        resolution=float,
+        allowed=bool,
+    )
+    genes[:] = [(k, k**dims, r, k * r <= max_width + 1e-9) for k in widths for r in resolutions]
+    cells = (np.int32, (dims,))
+    return TilePredictor(
+        weights=zeros(0),
+        tables=records(
+            0, start=int, cells_per_unit=float, first=cells, extent=cells, tile_cells=int, cells=int
+        ),
+        used=zeros(1, int),
+        genes=genes,
+        resolutions=len(resolutions),
+        largest_table=(cell_index(1.0, 1 / min(resolutions)) + 1) ** dims,
+        rate=rate,
+    )
+
+
+@compiled
+class LinearPredictor(NamedTuple):
+    """Wilson's prediction w₀·x₀ + Σ wᵢ·sᵢ, trained by normalised least mean squares."""
+
+    weights: Array  # (slots, 1 + dims)
+    constant_input: float  # x₀
+    rate: float  # η
+
+    def draw_gene(self, rng: Rng) -> int:
+        return 0
+
+    def mutate_gene(self, gene: int, rate: float, rng: Rng) -> int:
+        return gene
+
+    def create(self, slot: int, classifier: Record, like: State) -> None:
+        self.weights[slot].fill(0.0)
+
+    def inherit(self, slot: int, parent: int, like: State) -> None:
+        for i in range(1 + len(like)):
+            self.weights[slot, i] = self.weights[parent, i]
+
+    def predict(self, slot: int, state: State) -> float:
+        prediction = self.weights[slot, 0] * self.constant_input
+        for i in range(len(state)):
+            prediction += self.weights[slot, 1 + i] * state[i]
+        return float(prediction)
+
+    def extrapolate(self, slot: int, state: State) -> float:
+        return self.predict(slot, state)
+
+    def update(self, slot: int, state: State, target: float) -> float:
+        error = target - self.predict(slot, state)
+        norm = self.constant_input * self.constant_input
+        for i in range(len(state)):
+            norm += state[i] * state[i]
+        correction = self.rate / norm * error
+        self.weights[slot, 0] += correction * self.constant_input
+        for i in range(len(state)):
+            self.weights[slot, 1 + i] += correction * state[i]
+        return error
+
+    def measure(self, classifiers: Array, sizes: Array) -> None:
+        pass
+
+    def has_room(self, newcomers: int) -> bool:
+        return True
+
+    def with_room(self, classifiers: Array, newcomers: int) -> Self:
+        return self._replace(weights=resized(self.weights, len(classifiers)))

@@ -1,0 +1,76 @@
+"""The settings that every XCSF has, and how its parts are put together."""
+
+from typing import Annotated, ClassVar
+
+from adaptrl.agents.base import AgentSettings
+from adaptrl.agents.xcsf.agent import Xcsf
+from adaptrl.agents.xcsf.discovery import Discovery, Mutation, UniformMutation
+from adaptrl.agents.xcsf.population import new_classifiers, new_population
+from adaptrl.agents.xcsf.prediction import Predictor
+from adaptrl.envs.base import Space
+from adaptrl.errors import UserError
+from adaptrl.jit import zeros
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Fraction, Positive, Probability, Range, Whole
+
+
+class XcsfSettings(AgentSettings):
+    """Override `predictor` or `mutation` to replace that part."""
+
+    population_size: Annotated[int, Range(2, 10_000_000)]
+    learning_rate: Fraction
+    prediction_rate: Fraction
+    discount: Probability
+    exploration: Probability
+    error_threshold: Positive
+    accuracy_falloff: Fraction
+    accuracy_power: Annotated[int, Range(0, 100)]
+    cover_range: Annotated[float, Range(1e-6, 1)]
+    ga_every: Whole
+    crossover_rate: Probability
+    mutation_rate: Probability
+    mutation_range: Probability
+    inherit_weights: bool
+    subsumption: bool
+    subsumption_experience: Whole
+    deletion_experience: Whole
+    deletion_fraction: Probability
+
+    columns: ClassVar[dict[str, type]] = {"classifiers": int, "microclassifiers": int}
+    on_divergence: ClassVar[str] = "lower agent.prediction_rate or agent.discount"
+
+    def predictor(self, space: Space) -> Predictor:
+        raise NotImplementedError(f"{type(self).__name__} needs a method predictor()")
+
+    def mutation(self) -> Mutation:
+        return UniformMutation(self.mutation_rate, self.mutation_range)
+
+    def check(self, space: Space) -> None:
+        if self.population_size < 2 * space.actions:
+            raise UserError(
+                f"agent.population_size={self.population_size} is too small to cover "
+                f"{space.actions} actions; use at least {2 * space.actions}"
+            )
+
+    def build(self, space: Space, rng: Rng) -> Xcsf:
+        return Xcsf(
+            population=new_population(
+                space.dims, space.actions, self.population_size, self.deletion_experience,
+                self.deletion_fraction,
+            ),
+            predictor=self.predictor(space),
+            discovery=Discovery(
+                new_classifiers(2, space.dims), self.mutation(), space.actions, self.ga_every,
+                self.crossover_rate, self.mutation_rate, self.subsumption,
+                self.subsumption_experience, self.error_threshold, self.inherit_weights,
+            ),
+            predictions=zeros(space.actions),
+            time=zeros(1, int),
+            learning_rate=self.learning_rate,
+            discount=self.discount,
+            exploration=self.exploration,
+            error_threshold=self.error_threshold,
+            accuracy_falloff=self.accuracy_falloff,
+            accuracy_power=self.accuracy_power,
+            cover_range=self.cover_range,
+        ).grown()  # fmt: skip

@@ -1,0 +1,3 @@
+from adaptrl.run import main
+
+main()

@@ -1,0 +1,1 @@
+"""Running jobs: seeds, threads, the cluster, and what the terminal shows."""

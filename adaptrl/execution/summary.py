@@ -1,0 +1,80 @@
+"""What the terminal shows when the jobs have ended."""
+
+import statistics
+from collections.abc import Sequence
+
+from adaptrl.execution.outcomes import Outcome, window
+from adaptrl.settings.build import BadJob
+from adaptrl.settings.job import Job
+
+METRICS = {"steps": "steps", "total_reward": "return"}
+
+
+def _spread(numbers: Sequence[float], digits: int = 1) -> str:
+    mean = f"{statistics.fmean(numbers):.{digits}f}"
+    return f"{mean} ± {statistics.stdev(numbers):.{digits}f}" if len(numbers) > 1 else mean
+
+
+def _seeds(outcome: Outcome) -> str:
+    count = str(outcome.seeds) if outcome.complete else f"{len(outcome.scores)} of {outcome.seeds}"
+    return count + (f" ({outcome.reused} reused)" if outcome.reused else "")
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def describe(job: Job, outcome: Outcome) -> str:
+    """One job: mean ± sd over its seeds."""
+    scores, metric, plan = outcome.scores.values(), METRICS[job.env.metric], job.protocol
+    span = (
+        f"{window(job)} test problems"
+        if plan.test_every == plan.tests == 1
+        else f"{window(job)} episodes' tests"
+    )
+    rows = [
+        ("seeds", _seeds(outcome)),
+        (f"{metric}, first {span}", _spread([score.first for score in scores])),
+        (f"{metric}, last {span}", _spread([score.last for score in scores])),
+    ]
+    if optimum := job.env.optimum():
+        rows.append(
+            ("optimal steps", f"{optimum.steps:.2f}" + ("" if optimum.exact else " (an estimate)"))
+        )
+    for name in job.agent.columns:
+        sizes = [score.sizes[name] for score in scores]
+        rows.append((name.replace("_", " "), _spread(sizes, 3 if max(sizes) < 1 else 1)))
+    rows.append(("tests", "frozen" if plan.frozen_tests else "greedy, and still updating values"))
+    return f"{job.title}\n{columns(rows, '  ')}\nResults: {job.folder.path}"
+
+
+def tabulate(jobs: Sequence[Job | BadJob], outcomes: Sequence[Outcome]) -> str:
+    """A sweep: one row a job."""
+    rows = [("job", "seeds", "metric", "first", "last", "folder")]
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        scores = outcome.scores.values()
+        if isinstance(job, BadJob) or not scores:
+            rows.append((job.title, "failed", "", "", "", ""))
+        else:
+            first, last = _spread([s.first for s in scores]), _spread([s.last for s in scores])
+            rows.append(
+                (
+                    job.title,
+                    _seeds(outcome),
+                    METRICS[job.env.metric],
+                    first,
+                    last,
+                    str(job.folder.path),
+                )
+            )
+    return columns(rows)
+
+
+def failures(outcomes: Sequence[Outcome]) -> list[str]:
+    return [
+        f"{outcome.title}: {cause}" if len(outcomes) > 1 else cause
+        for outcome in outcomes
+        for cause in outcome.causes()
+    ]

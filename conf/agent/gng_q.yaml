@@ -1,0 +1,20 @@
+# GNG-Q: Q-learning on a growing neural gas, the predecessor of GNG-Q+ (Baumann et al.)
+defaults: [_q_lambda, _self_]
+
+code: gng_q
+insert_every: 1000            # λ_insert: steps between two new neurons
+max_age: 300                  # age_max: older connections are removed
+move_rate: 0.05               # ε_b: how far a neuron moves towards its regional states
+neighbour_move_rate: 0.0006   # ε_n: how far its neighbours do
+error_decay: 0.9999           # β: per step
+
+# Section 5.4: plain Q-learning at a constant rate.
+learning_rate: 0.1
+rate_decay: 0
+discount: 0.95
+trace_decay: 0
+exploration: 0.05
+random_ties: true
+tie_tolerance: 0
+own_rates: false
+bootstrap_at_goal: false

@@ -1,0 +1,6 @@
+# XCSF-C: tile coding prediction with fixed tilings and resolution; evolves conditions
+defaults: [xcsf_tc, _self_]
+
+tilings: {default: 1, 1d: 4, 2d: 16, 3d: 27, 4d: 16, 5d: 32, 6d: 64}
+max_tilings: null
+max_tile_width: null

@@ -1,0 +1,13 @@
+# `protocol` comes first, so that an env can pick its own and set its length.
+defaults:
+  - _self_
+  - protocol: alternating
+  - env: maze1
+  - agent: xcsf_rtc
+
+seeds: 1                # how many seeds
+first_seed: 0           # counted from which
+workers: null           # seeds at a time; null: the cores that this process may use
+out: runs               # the results folder
+force: false            # compute finished seeds again
+checkpoint_every: 30    # seconds between checkpoints of a long seed

@@ -1,0 +1,12 @@
+# @package _global_
+# The unit cube in any number of dimensions, with the goal in a corner (Baumann et al.)
+defaults:
+  - override /protocol@_global_.protocol: learn_test
+
+env:
+  code: continuous_world
+  dims: 2           # d
+  step_size: 0.05   # s_step: the length of a move, and the side of the goal
+protocol:
+  episodes: {default: 5000, 2d: 10000}
+  max_steps: {default: 160000, 1d: 20, 2d: 400, 3d: 8000}   # 20^d, but no more than in 4-D

@@ -1,0 +1,7 @@
+# One learning problem, then one greedy test that still updates values (Lanzi and Loiacono)
+episodes: 1000                  # learning episodes
+test_every: 1                   # learning episodes between tests
+tests: 1                        # test episodes each time
+frozen_tests: false             # true: tests change nothing, and ties go to the first action
+max_steps: 1000                 # cap on a learning episode
+max_test_steps: ${.max_steps}   # cap on a test episode

@@ -54,7 +54,8 @@ class Network(NamedTuple):
         self.status[0].winner = self.nearest(state)
 
     def update(
-        self, state: State, action: int, reward: float, next_state: State, terminal: bool, learning: bool
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool,
     ) -> float:  # fmt: skip
         """Learn Q; while learning, also note the regional state and any change of policy."""
         status = self.status[0]

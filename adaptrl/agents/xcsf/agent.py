@@ -54,7 +54,7 @@ class Xcsf(NamedTuple):
             self.time[0] += 1
             if self.discovery.is_due(population.classifiers, action_set, self.time[0]):
                 self.discovery.run(population, self.predictor, action_set, self.time[0], state, rng)
-                population.trim(population.max_size, rng)
+                population.trim(population.max_size, self.predictor, rng)
         return target - predicted
 
     def perceive(self, state: State, rng: Rng) -> None:
@@ -82,7 +82,7 @@ class Xcsf(NamedTuple):
 
     def cover(self, state: State, action: int, rng: Rng) -> None:
         population, classifier = self.population, self.discovery.offspring[0]
-        population.trim(population.max_size - 1, rng)
+        population.trim(population.max_size - 1, self.predictor, rng)
         for i in range(len(state)):
             classifier.lower[i] = max(state[i] - self.cover_range * rng.random(), 0.0)
             classifier.upper[i] = min(state[i] + self.cover_range * rng.random(), 1.0)
@@ -95,7 +95,8 @@ class Xcsf(NamedTuple):
 
     def update(self, action_set: Array, state: State, target: float) -> None:
         """Weights, error and set size of each classifier; then fitness, by relative accuracy."""
-        classifiers, shares = self.population.classifiers, self.population.votes
+        classifiers, deletion = self.population.classifiers, self.population.deletion
+        shares = deletion.votes  # free between deletions
         set_size = 0
         for n in range(len(action_set)):
             set_size += int(classifiers[action_set[n]].numerosity)
@@ -113,6 +114,7 @@ class Xcsf(NamedTuple):
             classifier = classifiers[action_set[n]]
             classifier.fitness += self.learning_rate * (shares[n] / accuracy - classifier.fitness)
             classifier.fitness = max(MIN_ACCURACY, classifier.fitness)
+            deletion.note(action_set[n], classifier)
 
     def accuracy(self, error: float) -> float:
         """κ."""
@@ -136,23 +138,26 @@ class Xcsf(NamedTuple):
     def measure(self, sizes: Array) -> None:
         counts = self.population.counts[0]
         sizes[0], sizes[1] = counts.classifiers, counts.microclassifiers
-        self.predictor.measure(self.population.classifiers[: counts.end], sizes[2:])
+        self.predictor.measure(self.population.classifiers[: counts.classifiers], sizes[2:])
 
     def headroom(self) -> int:
         """New classifiers to allow for: two states covered twice over, and two offspring."""
         return 4 * len(self.predictions) + 2
 
     def is_full(self) -> bool:
-        free = len(self.population.classifiers) - int(self.population.counts[0].classifiers)
+        free = len(self.population.classifiers) - self.population.size()
         return free < self.headroom() or not self.predictor.has_room(self.headroom())
 
     def grown(self) -> Self:
         population = self.population
-        needed = int(population.counts[0].classifiers) + self.headroom()
+        needed = population.size() + self.headroom()
         if len(population.classifiers) < needed:
             population = population.with_slots(max(2 * needed, 256))
-        predictor = self.predictor.with_room(population.classifiers, self.headroom())
+        predictor = self.predictor.with_room(population.size(), len(population.classifiers), self.headroom())
         return self._replace(population=population, predictor=predictor)
 
     def packed(self) -> Self:
-        return self._replace(predictor=self.predictor.with_room(self.population.classifiers, 0))
+        size = self.population.size()
+        return self._replace(
+            population=self.population.with_slots(size), predictor=self.predictor.with_room(size, size, 0)
+        )

@@ -124,7 +124,7 @@ class Discovery(NamedTuple):
             if host < 0:
                 host = population.twin(child)
             if host >= 0:
-                population.add_copy(host)
+                population.add_copies(host, 1)
                 continue
             slot = population.insert(child)
             predictor.create(slot, child, like)

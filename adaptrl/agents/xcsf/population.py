@@ -1,13 +1,15 @@
 """XCSF's population [P], with its match set [M] and action set [A]: matching, insertion, deletion.
 
-A classifier is a record, and keeps its slot for life. Its condition is one closed interval a
-dimension. `gene` is whatever else the predictor lets evolve, such as t and r.
+A classifier is a record, whose condition is one closed interval a dimension.
+`gene` is whatever else the predictor lets evolve, such as t and r.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from adaptrl.agents.xcsf.deletion import Deletion
+from adaptrl.agents.xcsf.prediction import Predictor
 from adaptrl.jit import Array, Record, State, compiled, kernel, lowest_bit, records, resized, zeros
 from adaptrl.rng import Rng
 
@@ -42,21 +44,22 @@ def includes(general: Record, specific: Record) -> bool:
 
 @compiled
 class Population(NamedTuple):
-    classifiers: Array  # a free slot has numerosity 0
-    counts: Array  # one record: microclassifiers, classifiers, and one past the last slot in use
+    classifiers: Array  # the first `size()` slots are in use
+    counts: Array  # one record: classifiers and microclassifiers
     touching: Array  # (dims, BINS + 1, words): bit sets of the conditions that reach into a slice
     members: Array  # (actions + 1, slots): [M] by action, then [A]
     sizes: Array  # how many of each row of `members` count
-    votes: Array
+    deletion: Deletion
     max_size: int  # N
-    deletion_experience: int  # θ_del
-    deletion_fraction: float  # δ
 
     def scratch(self) -> tuple[Array, ...]:
-        return self.members, self.sizes, self.votes
+        return self.members, self.sizes
+
+    def size(self) -> int:
+        return int(self.counts[0].classifiers)
 
     def words(self) -> int:
-        return int(self.counts[0].end + WORD - 1) // WORD
+        return (self.size() + WORD - 1) // WORD
 
     def candidates(self, point: State | Array, word: int) -> np.uint64:
         """The bits of all classifiers that match a point, and of a few that nearly do."""
@@ -88,9 +91,9 @@ class Population(NamedTuple):
     def nearest(self, state: State, action: int) -> int:
         """The classifier for `action` whose condition is nearest to a state, or -1."""
         found, least = -1, np.inf
-        for slot in range(self.counts[0].end):
+        for slot in range(self.size()):
             classifier = self.classifiers[slot]
-            if classifier.numerosity > 0 and classifier.action == action:
+            if classifier.action == action:
                 distance = 0.0
                 for i in range(len(state)):
                     gap = max(classifier.lower[i] - state[i], state[i] - classifier.upper[i], 0.0)
@@ -112,22 +115,18 @@ class Population(NamedTuple):
         return -1
 
     def insert(self, newcomer: Record) -> int:
-        """Put a classifier into the first free slot."""
-        slot = 0
-        while self.classifiers[slot].numerosity > 0:
-            slot += 1
+        slot = self.size()
+        self.counts[0].classifiers += 1
         self.classifiers[slot] = newcomer
         self.classifiers[slot].numerosity = 0
-        self.add_copy(slot)
+        self.add_copies(slot, 1)
         self.toggle_index(slot)
-        counts = self.counts[0]
-        counts.classifiers += 1
-        counts.end = max(counts.end, slot + 1)
         return slot
 
-    def add_copy(self, slot: int) -> None:
-        self.classifiers[slot].numerosity += 1
-        self.counts[0].microclassifiers += 1
+    def add_copies(self, slot: int, copies: int) -> None:
+        self.classifiers[slot].numerosity += copies
+        self.counts[0].microclassifiers += copies
+        self.deletion.note(slot, self.classifiers[slot])
 
     def toggle_index(self, slot: int) -> None:
         classifier = self.classifiers[slot]
@@ -138,70 +137,49 @@ class Population(NamedTuple):
             ):
                 self.touching[i, piece, word] ^= bit
 
-    def deletion_vote(self, classifier: Record, mean_fitness: float) -> float:
-        """Crowded niches lose most, and more so their experienced but unfit classifiers."""
-        vote = classifier.set_size * classifier.numerosity
-        expected = mean_fitness * classifier.numerosity
-        unfit = classifier.fitness < self.deletion_fraction * expected
-        if unfit and classifier.experience > self.deletion_experience:
-            vote *= expected / classifier.fitness
-        return float(vote)
+    def trim(self, size: int, predictor: Predictor, rng: Rng) -> None:
+        """Delete microclassifiers until at most `size` are left."""
+        while self.counts[0].microclassifiers > size:
+            slot = self.deletion.choose(self.size(), self.counts[0].microclassifiers, rng)
+            self.add_copies(slot, -1)
+            if self.classifiers[slot].numerosity == 0:
+                self.remove(slot)
+                predictor.move(self.size(), slot)
 
-    def trim(self, size: int, rng: Rng) -> None:
-        """Delete microclassifiers by roulette until at most `size` are left."""
-        counts = self.counts[0]
-        while counts.microclassifiers > size:
-            fitness = 0.0
-            for slot in range(counts.end):
-                fitness += self.classifiers[slot].fitness
-            mean_fitness = fitness / counts.microclassifiers
-            votes = 0.0
-            for slot in range(counts.end):
-                votes += self.deletion_vote(self.classifiers[slot], mean_fitness)
-                self.votes[slot] = votes
-            point, victim = rng.random() * votes, 0
-            while victim < counts.end - 1 and self.votes[victim] <= point:
-                victim += 1
-            self.remove_copy(victim)
-
-    def remove_copy(self, slot: int) -> None:
-        classifier, counts = self.classifiers[slot], self.counts[0]
-        classifier.numerosity -= 1
-        counts.microclassifiers -= 1
-        if classifier.numerosity > 0:
-            return
-        self.toggle_index(slot)
-        classifier.fitness = 0.0
-        counts.classifiers -= 1
-        while counts.end > 0 and self.classifiers[counts.end - 1].numerosity == 0:
-            counts.end -= 1
-        for row in np.int64(classifier.action), len(self.sizes) - 1:
+    def remove(self, slot: int) -> None:
+        """Take a classifier out of all sets, and give its slot to the last one."""
+        last = self.size() - 1
+        for row in range(len(self.sizes)):
             kept = 0
             for n in range(self.sizes[row]):
-                self.members[row, kept] = self.members[row, n]
-                kept += self.members[row, n] != slot
+                member = self.members[row, n]
+                self.members[row, kept] = slot if member == last else member
+                kept += member != slot
             self.sizes[row] = kept
+        self.toggle_index(slot)
+        if slot != last:
+            self.toggle_index(last)
+            self.classifiers[slot] = self.classifiers[last]
+            self.toggle_index(slot)
+            self.deletion.note(slot, self.classifiers[slot])
+        self.counts[0].classifiers = last
 
     def with_slots(self, slots: int) -> Self:
         return self._replace(
             classifiers=resized(self.classifiers, slots),
             touching=resized(self.touching, *self.touching.shape[:2], -(-slots // WORD)),
             members=resized(self.members, len(self.members), slots),
-            votes=zeros(slots),
+            deletion=self.deletion.with_slots(slots),
         )
 
 
-def new_population(
-    dims: int, actions: int, max_size: int, deletion_experience: int, deletion_fraction: float
-) -> Population:
+def new_population(dims: int, actions: int, max_size: int, deletion: Deletion) -> Population:
     return Population(
         classifiers=new_classifiers(0, dims),
-        counts=records(1, microclassifiers=int, classifiers=int, end=int),
+        counts=records(1, classifiers=int, microclassifiers=int),
         touching=zeros((dims, BINS + 1, 0), np.uint64),
         members=zeros((actions + 1, 0), np.uint32),
         sizes=zeros(actions + 1, int),
-        votes=zeros(0),
+        deletion=deletion,
         max_size=max_size,
-        deletion_experience=deletion_experience,
-        deletion_fraction=deletion_fraction,
     )

@@ -23,6 +23,9 @@ class Predictor(Protocol):
     def inherit(self, slot: int, parent: int, like: State) -> None:
         """Make a new classifier predict as its parent does."""
 
+    def move(self, old: int, new: int) -> None:
+        """A classifier has changed its slot."""
+
     def predict(self, slot: int, state: State) -> float:
         """The prediction at a state that the classifier matches."""
 
@@ -36,8 +39,8 @@ class Predictor(Protocol):
 
     def has_room(self, newcomers: int) -> bool: ...
 
-    def with_room(self, classifiers: Array, newcomers: int) -> Self:
-        """The same, with a slot for each classifier and room for more weights. Runs in Python."""
+    def with_room(self, size: int, slots: int, newcomers: int) -> Self:
+        """The first `size` functions, in `slots` slots, with room for more. Runs in Python."""
 
 
 @compiled
@@ -94,6 +97,9 @@ class TilePredictor(NamedTuple):
                 rest //= table.extent[i]
             self.weights[table.start + index] = self.extrapolate(parent, centre)
 
+    def move(self, old: int, new: int) -> None:
+        self.tables[new] = self.tables[old]
+
     def cell(self, table: Record, state: State) -> Cell:
         cell = origin(state)
         for i in range(len(state)):
@@ -130,15 +136,14 @@ class TilePredictor(NamedTuple):
     def has_room(self, newcomers: int) -> bool:
         return bool(self.used[0] + newcomers * self.largest_table <= len(self.weights))
 
-    def with_room(self, classifiers: Array, newcomers: int) -> Self:
-        tables = resized(self.tables, len(classifiers))
-        tables[classifiers["numerosity"] == 0] = np.zeros((), tables.dtype)
+    def with_room(self, size: int, slots: int, newcomers: int) -> Self:
+        tables = resized(self.tables[:size], slots)
         starts, cells = tables["start"].tolist(), tables["cells"].tolist()
         used = sum(cells)
         spare = newcomers * self.largest_table + max(used, 2**18) if newcomers else 0
         weights = zeros(used + spare)
-        pieces = [self.weights[at : at + size] for at, size in zip(starts, cells, strict=True)]
-        np.concatenate(pieces, out=weights[:used])
+        pieces = [self.weights[at : at + n] for at, n in zip(starts, cells, strict=True)]
+        np.concatenate([zeros(0), *pieces], out=weights[:used])
         tables["start"] = np.cumsum(cells) - cells
         return self._replace(weights=weights, tables=tables, used=resized(np.array([used]), 1))
 
@@ -187,8 +192,11 @@ class LinearPredictor(NamedTuple):
         self.weights[slot].fill(0.0)
 
     def inherit(self, slot: int, parent: int, like: State) -> None:
-        for i in range(1 + len(like)):
-            self.weights[slot, i] = self.weights[parent, i]
+        self.move(parent, slot)
+
+    def move(self, old: int, new: int) -> None:
+        for i in range(self.weights.shape[1]):
+            self.weights[new, i] = self.weights[old, i]
 
     def predict(self, slot: int, state: State) -> float:
         prediction = self.weights[slot, 0] * self.constant_input
@@ -216,5 +224,5 @@ class LinearPredictor(NamedTuple):
     def has_room(self, newcomers: int) -> bool:
         return True
 
-    def with_room(self, classifiers: Array, newcomers: int) -> Self:
-        return self._replace(weights=resized(self.weights, len(classifiers)))
+    def with_room(self, size: int, slots: int, newcomers: int) -> Self:
+        return self._replace(weights=resized(self.weights[:size], slots))

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 
 from adaptrl.agents.base import AgentSettings
 from adaptrl.agents.xcsf.agent import Xcsf
+from adaptrl.agents.xcsf.deletion import new_deletion
 from adaptrl.agents.xcsf.discovery import Discovery, Mutation, UniformMutation
 from adaptrl.agents.xcsf.population import new_classifiers, new_population
 from adaptrl.agents.xcsf.prediction import Predictor
@@ -55,8 +56,8 @@ class XcsfSettings(AgentSettings):
     def build(self, space: Space, rng: Rng) -> Xcsf:
         return Xcsf(
             population=new_population(
-                space.dims, space.actions, self.population_size, self.deletion_experience,
-                self.deletion_fraction,
+                space.dims, space.actions, self.population_size,
+                new_deletion(self.deletion_experience, self.deletion_fraction),
             ),
             predictor=self.predictor(space),
             discovery=Discovery(

@@ -1,0 +1,102 @@
+"""Drawing curves with confidence bands."""
+
+from collections.abc import Sequence
+
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from adaptrl.analysis.measures import Array
+from adaptrl.analysis.runs import Run
+from adaptrl.analysis.statistics import margin
+from adaptrl.analysis.style import Look, looks, plain
+
+AXIS_NAMES = {
+    "steps": "steps per test",
+    "total_reward": "return per test",
+    "mean_tilings": "mean tilings t",
+    "mean_resolution": "mean resolution r",
+}
+LOG_RATIO = 8  # steps that span more than this factor get a logarithmic axis
+
+
+def draw_curve(axes: Axes, x: Array, curves: Array, label: str, look: Look) -> None:
+    """The mean of `curves` (seeds, points), and its 95% band if there are two seeds or more."""
+    mean = curves.mean(axis=0)
+    axes.plot(
+        x, mean, color=look.colour, linestyle=look.dashes, linewidth=1.4, label=plain(label),
+        marker=look.marker, markersize=4, markevery=max(len(x) // 10, 1),
+    )  # fmt: skip
+    if len(curves) > 1:
+        half = margin(curves)
+        axes.fill_between(x, mean - half, mean + half, color=look.colour, alpha=0.14, linewidth=0)
+
+
+def draw_runs(
+    axes: Axes,
+    runs: Sequence[Run],
+    labels: Sequence[str],
+    column: str | None = None,
+    styles: Sequence[Look] | None = None,
+    log: bool | None = None,
+) -> None:
+    """A whole panel but for title and legend: the metric and its optimum, or another column.
+
+    Runs that lack the column are skipped. By default, the axis is logarithmic where that helps.
+    """
+    styles = styles or looks([run.agent for run in runs])
+    drawn = []
+    for run, label, look in zip(runs, labels, styles, strict=True):
+        if column is None or column in run.columns:
+            drawn.append(run.curves(column))
+            draw_curve(axes, run.learned, drawn[-1], label, look)
+    # With few seeds a band can be far wider than the data, so the seeds set the scale.
+    low, high = min(c.min() for c in drawn), max(c.max() for c in drawn)
+    if column is None and len({run.optimum for run in runs} - {None}) == 1:
+        low = min(low, draw_optimum(axes, runs))
+    name = column or runs[0].metric
+    if log is None:
+        log = name == "steps" and high > LOG_RATIO * low > 0
+    if log:
+        log_scale(axes, low, high)
+    else:
+        room = 0.05 * (high - low or abs(high) or 1)
+        axes.set_ylim(low - room, high + room)
+    axes.set_xlim(0, max(run.episodes for run in runs))
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.set_xlabel("learning episodes")
+    axes.set_ylabel(plain(AXIS_NAMES.get(name, name.replace("_", " ")), 40))
+
+
+def draw_optimum(axes: Axes, runs: Sequence[Run]) -> float:
+    """The optimum of the first run that knows it."""
+    optimum, exact = next((r.optimum, r.optimum_is_exact) for r in runs if r.optimum is not None)
+    label = "optimum" if exact else "optimum (an estimate)"
+    axes.axhline(optimum, color="#222222", linewidth=0.9, linestyle=(0, (6, 3)), label=label)
+    return optimum
+
+
+def log_scale(axes: Axes, low: float, high: float) -> None:
+    """A logarithmic y axis from `low` to `high`, with plain numbers on it."""
+    axes.set_yscale("log")
+    axes.set_ylim(low / 1.12, high * 1.12)
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 2e3 * low else (1,)))
+    axes.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axes.yaxis.set_minor_formatter(ticker.NullFormatter())
+
+
+def add_legend(figure: Figure) -> None:
+    """One legend for all panels, below them, where it hides nothing. The figure grows to fit."""
+    entries: dict[str, Artist] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    longest = max(len(line) for label in entries for line in label.splitlines() or [""])
+    width, height = figure.get_size_inches()
+    columns = min(max(int(width / (0.075 * longest + 0.75)), 1), len(entries))
+    legend = figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False,
+        fontsize=9, handlelength=3,
+    )  # fmt: skip
+    figure.set_size_inches(width, height + legend.get_window_extent().height / figure.dpi)

@@ -1,0 +1,79 @@
+"""The four post hoc tests of Lanzi and Loiacono, and the groups that they cannot tell apart."""
+
+import string
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+from adaptrl.analysis import studentized_range
+from adaptrl.analysis.measures import Array
+from adaptrl.analysis.statistics import ALPHA, why_untestable
+
+TESTS = {"tukey": "Tukey", "scheffe": "Scheffé", "bonferroni": "Bonferroni", "snk": "SNK"}
+
+
+def posthoc(samples: Sequence[Array]) -> dict[str, Array]:
+    """For each of `TESTS`, the symmetric matrix of corrected p-values. Empty if untestable.
+
+    All four use the variance pooled over the samples, and Kramer's rule for unequal counts.
+    """
+    if why_untestable(samples):
+        return {}
+    k = len(samples)
+    means, counts = np.array([x.mean() for x in samples]), np.array([len(x) for x in samples])
+    df = int(counts.sum()) - k
+    variance = sum(x.var() * len(x) for x in samples) / df
+    order = np.argsort(means, kind="stable")
+    low, high = np.triu_indices(k, 1)  # ranks
+    a, b = order[low], order[high]
+    t = (means[b] - means[a]) / np.sqrt(variance * (1 / counts[a] + 1 / counts[b]))
+    by_pair = {
+        "tukey": studentized_range.tail(t * np.sqrt(2), k, df),
+        "scheffe": stats.f.sf(t**2 / (k - 1), k - 1, df),
+        "bonferroni": np.minimum(2 * stats.t.sf(t, df) * len(t), 1),
+        "snk": _newman_keuls(t * np.sqrt(2), low, high, df),
+    }
+    matrices = {test: np.ones((k, k)) for test in TESTS}
+    for test, p in by_pair.items():
+        matrices[test][a, b] = matrices[test][b, a] = p
+    return matrices
+
+
+def _newman_keuls(q: Array, low: Array, high: Array, df: int) -> Array:
+    """Test each pair as a range of the means that it spans.
+
+    A pair differs only if every range around it does, so its p is the largest of theirs.
+    """
+    k = int(high.max()) + 1
+    p = np.zeros((k, k))
+    for span in range(2, k + 1):
+        pairs = high - low + 1 == span
+        p[low[pairs], high[pairs]] = studentized_range.tail(q[pairs], span, df)
+    p = np.maximum.accumulate(p, axis=0)
+    return np.maximum.accumulate(p[:, ::-1], axis=1)[:, ::-1][low, high]
+
+
+def groups(p: Array, ranking: Sequence[int]) -> list[list[int]]:
+    """The longest stretches of `ranking` in which no two samples differ. They may overlap."""
+    differs = (p < ALPHA)[np.ix_(ranking, ranking)]
+    found, stop = [], 0
+    for start in range(len(ranking)):
+        reached = stop
+        while stop < len(ranking) and not differs[stop, start:stop].any():
+            stop += 1
+        if stop > reached:
+            found.append([int(i) for i in ranking[start:stop]])
+    return found
+
+
+def letters(p: Array, ranking: Sequence[int]) -> list[str]:
+    """For each sample, its groups: `a` holds the first of `ranking`, and `c–f` is c, d, e and f."""
+    found = groups(p, ranking)
+    names: list[list[str]] = [[] for _ in ranking]
+    for number, group in enumerate(found):
+        name = string.ascii_lowercase[number] if len(found) <= 26 else str(number + 1)
+        for sample in group:
+            names[sample].append(name)
+    longest = 3 if len(found) <= 26 else 1
+    return ["".join(own) if len(own) <= longest else f"{own[0]}–{own[-1]}" for own in names]

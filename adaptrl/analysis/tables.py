@@ -1,0 +1,119 @@
+"""Tables as CSV and LaTeX. In both, text stays text."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from adaptrl.store.files import replacing
+
+NOTHING = "–"
+LONG_TABLE = 40  # rows that fit a page
+
+LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
+    "[": "{[}", "]": "{]}", "*": "{*}",  # after a row's end, they would be its arguments
+    "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "≤": r"$\le$", "≥": r"$\ge$", "≈": r"$\approx$",
+    "–": "--", "…": r"\dots{}", "λ": r"$\lambda$",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table to be read: its cells are plain text, already rounded."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    text_columns: int = 1  # so many are set flush left, and the rest flush right
+
+
+def write_table(table: Table, stem: Path, numbers: pd.DataFrame | None = None) -> None:
+    """Write STEM.tex, and STEM.csv with `numbers`, or else with the cells as they are shown."""
+    write_latex(table, stem.with_name(f"{stem.name}.tex"))
+    if numbers is None:
+        numbers = pd.DataFrame(list(table.rows), columns=list(table.header))
+    write_csv(numbers, stem.with_name(f"{stem.name}.csv"))
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    frame = frame.rename(columns=_no_formula)
+    for position, (_, column) in enumerate(frame.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            safe = {cell: _no_formula(cell) for cell in column.unique()}
+            frame.isetitem(position, column.map(safe).array)
+    with replacing(path) as file:
+        frame.to_csv(file, index=False, errors="replace")
+
+
+def _no_formula(cell: object) -> object:
+    if not isinstance(cell, str) or re.fullmatch(r"[-+][\d.,± %]*", cell):
+        return cell
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def write_latex(table: Table, path: Path) -> None:
+    """It needs the package booktabs, and longtable if it does not fit a page."""
+    columns = ("l" * table.text_columns).ljust(len(table.header), "r")
+    head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (table.header, *table.rows))
+    caption = rf"\caption{{{latex(table.caption)}}}"
+    top = [r"\toprule", head, r"\midrule"]
+    if len(body) > LONG_TABLE:
+        start = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{columns}}}"]
+        start += [caption + r" \\", *top, r"\endfirsthead", *top, r"\endhead"]
+        end = [r"\end{longtable}"]
+    else:
+        start = [r"% \usepackage{booktabs}", r"\begin{table}", r"\centering\small", caption]
+        start += [rf"\begin{{tabular}}{{{columns}}}", *top]
+        end = [r"\end{tabular}", r"\end{table}"]
+    with replacing(path) as file:
+        file.write("\n".join([*start, *body, r"\bottomrule", *end, ""]).encode())
+
+
+def latex(text: str) -> str:
+    return "".join(map(_latex_character, text.replace("--", "-\0-")))
+
+
+def _latex_character(char: str) -> str:
+    if char == "\0":
+        return "{}"  # parts two hyphens that would become a dash
+    if char in LATEX:
+        return LATEX[char]
+    if "α" <= char <= "ω" and char not in "ος":
+        return f"$\\{unicodedata.name(char).split()[-1].lower()}$"
+    return char if char.isprintable() else " "
+
+
+def decimals(values: Sequence[float]) -> int:
+    """So many that the smallest of these shows about four digits, and at most four."""
+    smallest = min((abs(value) for value in values if value), default=100)
+    return min(max(3 - math.floor(math.log10(smallest)), 1), 4)
+
+
+def number(value: float | None, digits: int = 1) -> str:
+    return NOTHING if value is None else f"{value:z.{digits}f}"
+
+
+def mean_and_sd(mean: float, sd: float | None, digits: int = 1) -> str:
+    return number(mean, digits) + ("" if sd is None else f" ± {number(sd, digits)}")
+
+
+def interval(low: float | None, high: float | None, digits: int = 1) -> str:
+    return NOTHING if low is None else f"[{number(low, digits)}, {number(high, digits)}]"
+
+
+def p_value(p: float | None) -> str:
+    return "< 0.001" if p is not None and p < 0.001 else number(p, 3)
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if 0 < share < 0.001:
+        return "< 0.1%"
+    return "> 99.9%" if 0.999 < share < 1 else f"{share:.1%}"

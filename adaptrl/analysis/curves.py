@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from adaptrl.analysis.measures import Array
@@ -57,7 +58,7 @@ def draw_runs(
         low = min(low, draw_optimum(axes, runs))
     name = column or runs[0].metric
     if log is None:
-        log = name == "steps" and high > LOG_RATIO * low > 0
+        log = needs_log(name, low, high)
     if log:
         log_scale(axes, low, high)
     else:
@@ -81,9 +82,18 @@ def log_scale(axes: Axes, low: float, high: float) -> None:
     """A logarithmic y axis from `low` to `high`, with plain numbers on it."""
     axes.set_yscale("log")
     axes.set_ylim(low / 1.12, high * 1.12)
-    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 2e3 * low else (1,)))
-    axes.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    axes.yaxis.set_minor_formatter(ticker.NullFormatter())
+    plain_log_ticks(axes.yaxis, high / low)
+
+
+def needs_log(column: str, low: float, high: float) -> bool:
+    return column == "steps" and bool(high > LOG_RATIO * low > 0)
+
+
+def plain_log_ticks(axis: Axis, ratio: float, crowded: float = 2000) -> None:
+    """At 1, 2 and 5 of each decade, or at 1 alone if the axis spans a factor above `crowded`."""
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if ratio < crowded else (1,)))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(ticker.NullFormatter())
 
 
 def add_legend(figure: Figure) -> None:

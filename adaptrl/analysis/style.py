@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from adaptrl.analysis.text import printable
+
 DPI = 130
 
 # From the colour-blind-safe palettes of Okabe and Ito, and of Tol. The agents that one paper
@@ -61,8 +63,8 @@ def looks(agents: Sequence[str]) -> list[Look]:
 
 def plain(text: object, width: int = 70) -> str:
     """Anyone's text as a label that is drawn as typed, on at most three lines."""
-    printable = "".join(c if c.isprintable() else " " for c in str(text))
-    label = textwrap.fill(printable, width, max_lines=3, placeholder=" …").replace("$", r"\$")
+    label = textwrap.fill(printable(str(text)), width, max_lines=3, placeholder=" …")
+    label = label.replace("$", r"\$")
     # Legends skip a label that starts with an underscore.
     return "\N{ZERO WIDTH SPACE}" + label if label.startswith("_") else label
 

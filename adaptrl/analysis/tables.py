@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from adaptrl.analysis.text import printable
 from adaptrl.store.files import replacing
 
 NOTHING = "–"
@@ -77,17 +78,14 @@ def write_latex(table: Table, path: Path) -> None:
 
 
 def latex(text: str) -> str:
-    return "".join(map(_latex_character, text.replace("--", "-\0-")))
+    pieces = re.split(r"(?<=-)(?=-)", printable(text))  # two hyphens would become a dash
+    return "{}".join("".join(map(_latex_character, piece)) for piece in pieces)
 
 
 def _latex_character(char: str) -> str:
-    if char == "\0":
-        return "{}"  # parts two hyphens that would become a dash
-    if char in LATEX:
-        return LATEX[char]
-    if "α" <= char <= "ω" and char not in "ος":
+    if "α" <= char <= "ω" and char not in "λος":
         return f"$\\{unicodedata.name(char).split()[-1].lower()}$"
-    return char if char.isprintable() else " "
+    return LATEX.get(char, char)
 
 
 def decimals(values: Sequence[float]) -> int:

@@ -1,0 +1,65 @@
+"""Finding the setting that `--baseline` names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from adaptrl.analysis.comparisons import Comparison, agent_settings
+from adaptrl.analysis.runs import Run
+from adaptrl.errors import UserError
+from adaptrl.settings.schema import spell
+
+
+def find_baselines(text: str, comparisons: Sequence[Comparison]) -> list[int | None]:
+    """For each comparison, the position of its baseline, if it has one.
+
+    `text` is a label, a run folder, or words such as `tile_coding tilings=16`. A folder stands for
+    its agent's settings, in every comparison.
+    """
+    place = Path(text).expanduser().resolve()
+    of_folder = [
+        agent_settings(run)
+        for comparison in comparisons
+        for run in comparison.runs
+        for folder in run.folders
+        if folder.path.resolve() == place
+    ]
+    found = []
+    for comparison in comparisons:
+        if text in comparison.labels:
+            matches = [comparison.labels.index(text)]
+        else:
+            matches = [
+                position
+                for position, run in enumerate(comparison.runs)
+                if agent_settings(run) in of_folder or _fits(run, text.split())
+            ]
+        if len(matches) > 1:
+            raise UserError(
+                f"--baseline {text!r} fits {len(matches)} settings in {comparison.name}; "
+                f"name one, such as {comparison.labels[matches[0]]!r}"
+            )
+        found.append(matches[0] if matches else None)
+    if all(position is None for position in found):
+        raise UserError(
+            f"--baseline {text!r} fits no run with seeds to report; "
+            f"name a run folder or a setting, such as {comparisons[0].labels[0]!r}"
+        )
+    return found
+
+
+def _fits(run: Run, words: Sequence[str]) -> bool:
+    def holds(word: str) -> bool:
+        key, is_setting, text = word.removeprefix("agent=").partition("=")
+        if not is_setting:
+            return key == run.agent
+        key = f"agent.{key.removeprefix('agent.')}"
+        return key in run.settings and _same(run.settings[key], text)
+
+    return bool(words) and all(map(holds, words))
+
+
+def _same(value: object, text: str) -> bool:
+    try:
+        return float(text) == value or text == value
+    except ValueError:
+        return text == spell(value)

@@ -1,0 +1,120 @@
+"""Which runs may be compared, and names for them that hold only what differs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from adaptrl.analysis.runs import Run, canonical
+from adaptrl.settings.schema import spell
+
+RECONSTRUCTIONS = ("maze1", "maze2", "maze3", "maze4")
+LONGEST_VALUE = 60
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Runs that share all env and protocol settings, from the best `last` to the worst."""
+
+    name: str
+    runs: list[Run]
+    labels: list[str]
+
+    @property
+    def env(self) -> str:
+        return self.runs[0].env
+
+    @property
+    def metric(self) -> str:
+        return self.runs[0].metric
+
+    @property
+    def is_reconstruction(self) -> bool:
+        return self.env in RECONSTRUCTIONS
+
+
+def ranking(runs: Sequence[Run], measure: str) -> list[int]:
+    """The positions of the runs, best first: fewest steps, or highest return."""
+    sign = 1 if runs[0].metric == "steps" else -1
+    return sorted(range(len(runs)), key=lambda i: sign * runs[i].scores(measure).mean())
+
+
+def conditions(run: Run) -> dict[str, Any]:
+    """The settings that the runs of a comparison share. The length is that which was read."""
+    shared = {key: value for key, value in run.settings.items() if not key.startswith("agent.")}
+    shared.pop("protocol.name", None)
+    return shared | {"protocol.episodes": run.episodes, "metric": run.metric}
+
+
+def agent_settings(run: Run) -> dict[str, Any]:
+    return {key: value for key, value in run.settings.items() if key.startswith("agent.")}
+
+
+def comparisons(runs: Iterable[Run]) -> list[Comparison]:
+    sets = list(_grouped(runs, lambda run: canonical(conditions(run))).values())
+    result = []
+    for name, members in zip(_comparison_names(sets), sets, strict=True):
+        members = [members[i] for i in ranking(members, "last")]
+        result.append(Comparison(name, members, labels(members)))
+    return sorted(result, key=lambda comparison: comparison.name)
+
+
+def labels(runs: Sequence[Run]) -> list[str]:
+    """The agent, unless all share it, and the settings that were varied."""
+    by_agent = _grouped(runs, lambda run: run.agent)
+    swept = {agent: _differing(map(agent_settings, own)) for agent, own in by_agent.items()}
+    # Defaults that differ between agents come with the agent's name; what was set by hand does not.
+    by_hand = set().union(*swept.values(), *(run.changed for run in runs))
+    settings = [agent_settings(run) for run in runs]
+    across = {
+        key for key in by_hand if len({canonical(own[key]) for own in settings if key in own}) > 1
+    }
+    result = []
+    for run, own in zip(runs, settings, strict=True):
+        words = [
+            _assignment(key.removeprefix("agent."), value)
+            for key, value in own.items()
+            if key in swept[run.agent] or (key in across and value is not None)
+        ]
+        named = len(by_agent) > 1 or not words
+        result.append(" ".join([run.agent] * named + words))
+    return _numbered(result)
+
+
+def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
+    """The env, and the settings that are not its defaults or that set it apart."""
+    by_env = _grouped((runs[0] for runs in sets), lambda run: run.env)
+    differing = {env: _differing(map(conditions, runs)) for env, runs in by_env.items()}
+    names = []
+    for runs in sets:
+        named = differing[runs[0].env].union({"env.id"}, *(run.changed for run in runs))
+        words = [_assignment(k, v) for k, v in conditions(runs[0]).items() if k in named]
+        names.append(" ".join([runs[0].env, *words]))
+    return _numbered(names)
+
+
+def _grouped(runs: Iterable[Run], key: Callable[[Run], str]) -> dict[str, list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return groups
+
+
+def _differing(settings: Iterable[dict[str, Any]]) -> set[str]:
+    """The keys that have several values, or that only some have."""
+    items = [{(key, canonical(value)) for key, value in each.items()} for each in settings]
+    return {key for key, _ in set.union(*items) - set.intersection(*items)}
+
+
+def _assignment(key: str, value: Any) -> str:
+    text = spell(value)
+    return f"{key}={text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + '…'}"
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """Tell apart the names that came out alike, as long values are cut short."""
+    counts = Counter(names)
+    return [
+        name if counts[name] == 1 else f"{name} ({names[:i].count(name) + 1})"
+        for i, name in enumerate(names)
+    ]

@@ -1,0 +1,457 @@
+"""`adaptrl report` on folders made by hand, as a user with pandas might make them."""
+
+import html.parser
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import yaml
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from scipy import stats
+
+from adaptrl.analysis import report, report_plots
+from adaptrl.analysis.comparisons import comparisons
+from adaptrl.analysis.runs import read_runs
+from adaptrl.analysis.style import AGENT_COLOURS
+from adaptrl.analysis.tables import latex
+from adaptrl.commands.report import main
+from adaptrl.errors import UserError
+from adaptrl.paths import CONF
+from adaptrl.store.folder import find_runs
+
+CAP = 1000
+
+
+def around(level):
+    """Noisy tests, other for each seed and level."""
+    return lambda seed, learned: np.random.default_rng([seed, level]).poisson(level, len(learned))
+
+
+def write_seed(folder, seed, steps, episodes=200, every=1, tests=1, header=None, **columns):
+    is_test = np.tile(np.repeat([False, True], [every, tests]), episodes // every)
+    learned = np.cumsum(~is_test)
+    taken = np.where(is_test, steps(seed, learned), 777)
+    table = pa.table(
+        {
+            "seed": np.full(len(learned), seed),
+            "episode": np.arange(len(learned)),
+            "phase": pa.array(["learn", "test"]).take(is_test.astype(int)),
+            "learned": learned,
+            "steps": taken,
+            "total_reward": 2.0 * taken,
+            "terminated": taken < CAP,
+        }
+        | {name: column(seed, learned) for name, column in columns.items()},
+        metadata=header and {"adaptrl": json.dumps(header)},
+    )
+    path = folder / "episodes" / f"seed_{seed:04d}.parquet"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(table, path)
+    return path
+
+
+def write_run(
+    folder, steps=None, seeds=range(3), agent=(), env=(), facts=None,
+    episodes=200, every=1, tests=1, **more,
+):  # fmt: skip
+    config = {
+        "env": {"name": "maze1", "step_size": 0.05, **dict(env)},
+        "agent": {"name": "tile_coding", "tilings": 16, "discount": 0.95, **dict(agent)},
+        "protocol": {
+            "episodes": episodes, "test_every": every, "tests": tests,
+            "frozen_tests": every > 1, "max_steps": CAP,
+        },
+    }  # fmt: skip
+    (folder / "episodes").mkdir(parents=True)
+    text = yaml.safe_dump(config | ({"facts": facts} if facts else {}), sort_keys=False)
+    (folder / "config.yaml").write_text(text)
+    for seed in seeds:
+        write_seed(folder, seed, steps or around(50), episodes, every, tests, **more)
+    return folder
+
+
+def write_sweep(root, levels):
+    for level in levels:
+        write_run(root / str(level), around(level), agent={"tilings": level})
+
+
+class Report:
+    """The command's output, with the page as a reader sees it."""
+
+    def __init__(self, root, *args):
+        assert main([str(root), *map(str, args)]) == 0
+        self.out, self.tags, pieces = root / "report", set(), []
+        parser = html.parser.HTMLParser()
+        parser.handle_data = pieces.append
+        parser.handle_starttag = lambda tag, _: self.tags.add(tag)
+        parser.feed((self.out / "index.html").read_text(encoding="utf-8"))
+        self.text = " ".join(pieces)
+        files = [*self.out.glob("*.csv"), *self.out.glob("*.tex")]
+        for text in (self.text, *(path.read_text(encoding="utf-8") for path in files)):
+            assert not re.search(r"\b(nan|inf|None)\b", text)
+
+    def csv(self, name, measure="last"):
+        frame = pd.read_csv(self.out / f"{name}.csv")
+        return frame[frame.measure == measure]
+
+    def row(self, measure="last"):
+        (row,) = self.csv("summary", measure).itertuples()
+        return row
+
+
+@pytest.fixture
+def real_pictures():
+    """Asked for by the tests that need figures drawn and saved, which is slow."""
+
+
+@pytest.fixture(autouse=True)
+def no_pictures(request, monkeypatch):
+    if "real_pictures" not in request.fixturenames:
+        monkeypatch.setattr(report, "_pictures", lambda *_: [])
+
+
+def only_comparison(root):
+    (comparison,) = comparisons(read_runs(find_runs([root]))[0])
+    return comparison
+
+
+def test_measures_come_from_the_tests_of_their_windows(tmp_path):
+    write_run(tmp_path / "a", lambda seed, learned: learned + 10 * seed, episodes=300)
+    result = Report(tmp_path)
+    # Episodes 1 to 100; 201 to 300; and 91 to 100, 191 to 200 and 291 to 300. Seeds add 10.
+    means = [result.row(measure).mean for measure in ("first", "last", "curve")]
+    assert means == [60.5, 260.5, 205.5]
+    row = result.row()
+    assert (row.seeds, row.sd, row.window, row.metric, row.env) == (3, 10, 100, "steps", "maze1")
+    assert row.ci_high - row.mean == pytest.approx(4.303 * 10 / 3**0.5, rel=1e-3)
+    assert Report(tmp_path, "--window", 20).row().mean == 300.5
+
+
+def test_learn_test_windows_are_an_eighth_of_the_run(tmp_path):
+    write_run(tmp_path / "a", lambda _, learned: learned, episodes=240, every=10, tests=5)
+    result = Report(tmp_path)
+    assert (result.row().window, result.row("first").mean, result.row().mean) == (30, 20, 230)
+    assert result.row("curve").mean == 150
+    assert "Tests were frozen" in result.text
+
+
+def test_one_stuck_seed_owns_the_mean_but_not_the_median(tmp_path):
+    steps = [10, 20, 30, 40, 60, 70, 80, CAP]
+    write_run(tmp_path / "a", lambda seed, _: steps[seed], seeds=range(8))
+    row = Report(tmp_path).row()
+    assert (row.mean, row.median, row.iqm, row.capped) == (163.75, 50, 50, 1 / 8)
+
+
+def test_the_statistics_are_those_of_the_seeds(tmp_path):
+    for level, seeds in ((50, 3), (51, 5), (60, 4)):
+        write_run(tmp_path / str(level), around(level), range(seeds), {"tilings": level})
+    samples = [
+        pd.read_parquet(tmp_path / name / "episodes")
+        .query("phase == 'test' and learned > 100")
+        .groupby("seed")
+        .steps.mean()
+        for name in ("50", "51", "60")
+    ]
+    result = Report(tmp_path)
+    (anova,) = result.csv("anova").itertuples()
+    assert (anova.F, anova.p) == pytest.approx(tuple(stats.f_oneway(*samples)))
+    assert (anova.df_between, anova.df_within) == (2, 9)
+    posthoc, expected = result.csv("posthoc"), stats.tukey_hsd(*samples)
+    assert sorted(posthoc.test) == sorted(["tukey", "scheffe", "bonferroni", "snk"] * 3)
+    position = {"tilings=50": 0, "tilings=51": 1, "tilings=60": 2}
+    for pair in posthoc[posthoc.test == "tukey"].itertuples():
+        cell = position[pair.a], position[pair.b]
+        assert pair.difference == pytest.approx(expected.statistic[cell])
+        assert pair.p == pytest.approx(expected.pvalue[cell], abs=1e-6)
+        assert pair.significant == (expected.pvalue[cell] < 0.05)
+    assert list(result.csv("curve_anova", "curve").effect) == ["setting", "interaction"]
+
+
+@pytest.mark.parametrize(
+    "kind", [{"facts": {"metric": "total_reward"}}, {"env": {"name": "gymnasium"}}]
+)
+def test_a_higher_return_ranks_first(tmp_path, kind):
+    for level in (20, 200):
+        write_run(tmp_path / str(level), around(level), agent={"tilings": level}, **kind)
+    best = Report(tmp_path).csv("summary").iloc[0]
+    assert (best.setting, best["rank"], best.metric) == ("tilings=200", 1, "total_reward")
+    assert best["mean"] == pytest.approx(400, rel=0.02)
+
+
+def test_labels_name_only_what_differs(tmp_path):
+    agents = [
+        {"tilings": 1},
+        {"tilings": 16},
+        {"name": "xcsf_rtc", "tilings": None, "discount": 0.9},
+        {"name": "mine", "tilings": None, "revision": "aaa"},
+        {"name": "mine", "tilings": None, "revision": "bbb"},
+    ]
+    for number, agent in enumerate(agents):
+        write_run(tmp_path / str(number), agent=agent)
+    assert only_comparison(tmp_path).labels == [
+        "tile_coding tilings=1", "tile_coding tilings=16", "xcsf_rtc",
+        "mine revision=aaa", "mine revision=bbb",
+    ]  # fmt: skip
+
+
+def test_other_envs_and_protocols_are_not_compared(tmp_path):
+    write_run(tmp_path / "a")
+    write_run(tmp_path / "b", agent={"tilings": 1}, env={"step_size": 0.1})
+    write_run(tmp_path / "c", agent={"tilings": 4}, episodes=300)
+    write_run(tmp_path / "d", agent={"tilings": 9}, env={"name": "gridworld"})
+    result = Report(tmp_path)
+    assert result.csv("summary").comparison.nunique() == 4
+    assert len(list(result.out.glob("*-ranking.tex"))) == 4
+    assert result.csv("anova").empty
+    assert "use --until 200" in result.text
+
+
+def test_until_compares_lengths_and_counts_a_continued_run_once(tmp_path):
+    def steps(seed, learned):
+        return learned + seed
+
+    write_run(tmp_path / "short", steps, range(3), episodes=200)
+    write_run(tmp_path / "long", steps, range(5), episodes=400)
+    write_run(tmp_path / "other", steps, agent={"tilings": 1}, episodes=300)
+    write_run(tmp_path / "too short", steps, agent={"tilings": 4}, episodes=100)
+    result = Report(tmp_path, "--until", 200)
+    summary = result.csv("summary")
+    assert list(zip(summary.setting, summary.seeds, summary["mean"], strict=True)) == [
+        ("tilings=1", 3, 151.5),
+        ("tilings=16", 5, 152.5),
+    ]
+    assert "too short, seeds 0, 1, 2 ended after 100" in result.text
+
+
+def test_seeds_keeps_fresh_seeds_apart(tmp_path):
+    write_run(tmp_path / "a", lambda seed, _: seed, seeds=[0, 1, 100, 102, 130])
+    row = Report(tmp_path, "--seeds", "100:130").row()
+    assert (row.seeds, row.mean) == (2, 101)
+
+
+def test_copies_and_stray_files_do_not_count(tmp_path):
+    run = write_run(tmp_path / "a", lambda seed, _: seed)
+    shutil.copytree(run, tmp_path / "from the cluster")
+    write_seed(tmp_path / "from the cluster", 3, lambda seed, _: seed)
+    shutil.copy(run / "episodes/seed_0002.parquet", run / "episodes/seed_0002 (copy).parquet")
+    shutil.copy(run / "episodes/seed_0002.parquet", run / "episodes/seed_0009.parquet")
+    result = Report(tmp_path, run)
+    assert (result.row().seeds, result.row().mean) == (4, 1.5)
+    assert "seed_0009.parquet holds seed 2" in result.text
+
+
+def test_a_table_that_pandas_rewrote_gives_the_same_numbers(tmp_path):
+    run = write_run(tmp_path / "a", header={"format": 1}, neurons=lambda _, learned: learned)
+    before = Report(tmp_path).row()
+    for path in run.glob("episodes/*"):
+        frame = pd.read_parquet(path).sample(frac=1, random_state=0)
+        extra = {"agent.tilings": 16, "classifiers": np.nan, "note": "mine"}
+        frame.astype({"phase": "category", "steps": float}).assign(**extra).to_parquet(path)
+    assert Report(tmp_path).row() == before
+    assert only_comparison(tmp_path).runs[0].columns == ["neurons"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "seeds", "sentence"),
+    [
+        ([50], 1, "There is one setting"),
+        ([50], 3, "There is one setting"),
+        ([50, 60], 1, "Each setting has one seed"),
+        ([50, 60], 3, "The settings differ, but their seeds do not"),
+        ([CAP, CAP], 3, "Every test ended at the cap"),
+    ],
+)
+def test_what_cannot_be_tested_gets_a_sentence(tmp_path, real_pictures, levels, seeds, sentence):
+    for i, level in enumerate(levels):
+        write_run(
+            tmp_path / str(i), lambda *_, x=level: x, range(seeds), {"tilings": i}, episodes=3
+        )
+    result = Report(tmp_path, "--baseline", "tilings=0")
+    assert sentence in result.text
+    assert list(result.csv("summary")["mean"]) == levels
+    assert result.csv("anova").empty and result.csv("posthoc").empty
+    assert not result.csv("baseline").significant.any()
+
+
+def test_a_setting_at_the_cap_is_compared_with_a_caution(tmp_path):
+    write_run(tmp_path / "a")
+    write_run(tmp_path / "b", lambda *_: CAP, range(2), {"tilings": 1})
+    result = Report(tmp_path, "--baseline", "tilings=1")
+    assert result.csv("posthoc").significant.all() and result.csv("baseline").significant.all()
+    assert "assume one sd for all" in result.text
+
+
+def test_unfinished_runs_are_named(tmp_path):
+    with (write_run(tmp_path / "begun") / "config.yaml").open("a") as file:
+        file.write("seeds: 5\nfirst_seed: 0\n")
+    write_run(tmp_path / "waiting", seeds=[], agent={"tilings": 1})
+    result = Report(tmp_path)
+    assert result.row().seeds == 3
+    assert "begun is unfinished: it lacks seeds 3, 4" in result.text
+    assert "waiting has no finished seeds" in result.text
+
+
+def test_damaged_files_are_named_and_the_rest_is_reported(tmp_path, capsys):
+    run = write_run(tmp_path / "a", seeds=range(2), facts={"hash": "ours"})
+    cut = write_seed(run, 2, around(50))
+    cut.write_bytes(cut.read_bytes()[:-100])
+    gaps = write_seed(run, 3, lambda _, learned: np.where(learned == 7, np.nan, 1))
+    foreign = write_seed(run, 4, around(50), header={"hash": "theirs"})
+    write_seed(run, 5, around(50), episodes=150)
+    config = write_run(tmp_path / "b") / "config.yaml"
+    config.write_text("env: [")
+    result = Report(tmp_path)
+    assert result.row().seeds == 2
+    for text in (result.text, capsys.readouterr().err):
+        assert all(str(path) in text for path in (cut, gaps, foreign, config))
+        assert "seed 5 ended after 150" in text
+
+
+def test_a_whole_copy_stands_in_for_a_damaged_seed(tmp_path):
+    shutil.copytree(write_run(tmp_path / "a"), tmp_path / "b")
+    (tmp_path / "a/episodes/seed_0001.parquet").write_bytes(b"")
+    assert Report(tmp_path).row().seeds == 3
+
+
+def test_seeds_by_different_code_are_not_mixed_silently(tmp_path, capsys):
+    run = write_run(tmp_path / "a", header={"fingerprint": "old"})
+    assert "different code" not in Report(tmp_path).text
+    write_seed(run, 3, around(50), header={"fingerprint": "new"})
+    result = Report(tmp_path)
+    assert "old: seeds 0, 1, 2" in result.text and "new: seed 3" in capsys.readouterr().err
+    assert result.row().fingerprint == "new old"
+    assert "different code" in (result.out / "maze1-last.tex").read_text(encoding="utf-8")
+
+
+def test_settings_by_different_code_are_not_compared_silently(tmp_path):
+    write_run(tmp_path / "a", header={"fingerprint": "old"})
+    write_run(tmp_path / "b", header={"fingerprint": "own"}, agent={"name": "cmac"})
+    assert "different code" not in Report(tmp_path).text
+    write_run(tmp_path / "c", header={"fingerprint": "new"}, agent={"tilings": 1})
+    assert (
+        "settings of tile_coding on maze1 were written by different code" in Report(tmp_path).text
+    )
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    write_seed(write_run(tmp_path / "a"), 3, around(50), header={"format": 99})
+    with pytest.raises(UserError, match=r"seed_0003.parquet has format version 99.*upgrade"):
+        main([str(tmp_path)])
+
+
+@pytest.mark.parametrize("name", ["tilings=60", "agent=tile_coding agent.tilings=6e1", "{}/60"])
+def test_each_setting_is_compared_with_the_baseline(tmp_path, name):
+    write_sweep(tmp_path, [40, 60, 90])
+    rows = Report(tmp_path, "--baseline", name.format(tmp_path)).csv("baseline")
+    assert list(rows.setting) == ["tilings=40", "tilings=90"]
+    assert set(rows.baseline) == {"tilings=60"}
+    assert list(rows.difference) == pytest.approx([-20, 30], abs=2)
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["--baseline", "tile_coding"], "fits 2 settings"),
+        (["--baseline", "cmac"], "fits no run"),
+        (["--seeds", "10"], "0:10"),
+        (["--seeds", "50:60"], "no seed"),
+        (["--until", "900"], "no seed"),
+        (["--top", "0"], "whole number"),
+        (["--out", "{}/40/config.yaml"], "cannot write"),
+        (["{}/nowhere"], "not a folder"),
+    ],
+)
+def test_bad_arguments_get_one_line(tmp_path, args, message):
+    write_sweep(tmp_path, [40, 60])
+    with pytest.raises(UserError, match=message):
+        main([str(tmp_path), *(arg.format(tmp_path) for arg in args)])
+
+
+def test_a_sweep_ranks_all_and_plots_the_best_and_the_baseline(
+    tmp_path, real_pictures, monkeypatch
+):
+    legends, save = [], report.save
+    monkeypatch.setattr(report, "save", lambda f, stem: legends.extend(f.legends) or save(f, stem))
+    write_sweep(tmp_path, [100, 20, 80, 40, 60])
+    result = Report(tmp_path, "--top", 2, "--baseline", "tilings=100")
+    assert list(result.csv("summary").setting) == [f"tilings={t}" for t in (20, 40, 60, 80, 100)]
+    assert [t.get_text() for t in legends[0].texts] == ["tilings=20", "tilings=40", "tilings=100"]
+    assert (result.out / "maze1-learning.png").read_bytes().startswith(b"\x89PNG")
+    assert (result.out / "maze1-learning.pdf").read_bytes().startswith(b"%PDF")
+    page = (result.out / "index.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'(?:src|href)="(#|data:|.)', page)) == {"data:"}
+
+
+def test_curves_show_the_mean_its_band_the_optimum_and_the_size(tmp_path):
+    write_run(
+        tmp_path / "a", lambda seed, learned: learned + 10 * seed,
+        facts={"optimum": 32.0, "optimum_is_exact": True}, neurons=lambda _, learned: 2 * learned,
+    )  # fmt: skip
+    found = only_comparison(tmp_path)
+    (axes,) = report_plots.learning_curves(found.runs, found.labels, "").axes
+    curve, optimum = axes.lines
+    assert tuple(curve.get_xydata()[-1]) == (200, 205.5)
+    assert curve.get_color() == AGENT_COLOURS["tile_coding"]
+    band = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert band.max() == pytest.approx(205.5 + 4.303 * 10 / 3**0.5, rel=1e-4)
+    assert (optimum.get_label(), optimum.get_ydata()[0]) == ("optimum", 32)
+    (axes,) = report_plots.size_curves(found.runs, found.labels, "").axes
+    assert (axes.get_ylabel(), tuple(axes.lines[0].get_xydata()[-1])) == ("neurons", (200, 400))
+
+
+def test_every_built_in_agent_has_a_colour_of_its_own():
+    names = {path.stem for path in (CONF / "agent").glob("[!_]*.yaml")}
+    assert names and len({AGENT_COLOURS[name] for name in names}) == len(names)
+
+
+@pytest.mark.parametrize(("env", "said"), [("maze3", True), ("gridworld", False)])
+def test_mazes_are_called_reconstructions(tmp_path, env, said):
+    write_run(tmp_path / "a", env={"name": env})
+    result = Report(tmp_path)
+    assert "Tests were not frozen" in result.text
+    tables = [path.read_text(encoding="utf-8") for path in result.out.glob("*.tex")]
+    assert {"reconstruction" in text for text in (result.text, *tables)} == {said}
+
+
+def test_labels_stay_text(tmp_path, real_pictures, monkeypatch):
+    names = ["=1+1 <script>x</script> & 50%", r"_$\undefined{$ é"]
+    for number, name in enumerate(names):
+        write_run(tmp_path / str(number), agent={"name": name}, env={"name": "../<b>$^$"})
+    result = Report(tmp_path)
+    assert all(name in result.text for name in names) and not result.tags & {"script", "b"}
+    assert list(result.csv("summary").agent) == ["'" + names[0], names[1]]
+    table = (result.out / "b-ranking.tex").read_text(encoding="utf-8")
+    assert r"\_\$\textbackslash{}undefined\{\$ é" in table and r"\& 50\%" in table
+
+    found, drawn = only_comparison(tmp_path), []
+    figure: Figure = report_plots.learning_curves(found.runs, found.labels, found.name)
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    monkeypatch.setattr(renderer, "draw_text", lambda gc, x, y, text, *_, **__: drawn.append(text))
+    figure.draw(renderer)
+    assert {*names, "../<b>$^$"} <= {text.strip("\N{ZERO WIDTH SPACE}") for text in drawn}
+
+
+def test_latex_keeps_what_it_would_change():
+    assert latex("[1] --top a~b λ ε") == r"{[}1{]} -{}-top a\textasciitilde{}b $\lambda$ $\epsilon$"
+
+
+def test_it_imports_neither_numba_nor_the_code_that_a_run_names(tmp_path):
+    (tmp_path / "mine.py").write_text("open('imported', 'w')")
+    run = write_run(tmp_path / "runs/a", agent={"code": "mine.py"}, env={"id": "mine:Env-v0"})
+    (run / "source").mkdir()
+    shutil.copy(tmp_path / "mine.py", run / "source/agent.py.txt")
+    script = (
+        "import os, sys; from adaptrl.run import run; os.chdir(sys.argv[1]); run(['report']); "
+        "assert not {'numba', 'mine', 'matplotlib.pyplot'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+    assert (tmp_path / "runs/report/index.html").exists()
+    assert not (tmp_path / "imported").exists()

@@ -1,0 +1,1 @@
+"""Pictures of envs, and of what agents have learned in them."""

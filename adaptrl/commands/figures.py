@@ -1,0 +1,96 @@
+"""`adaptrl figures`: run what the papers' tables and figures lack, and draw them."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from adaptrl.commands import Parser
+from adaptrl.errors import UserError
+
+MAX_ERRORS = 5
+FEW_SEEDS = (
+    "Some runs have fewer seeds than the paper's, so means are noisier and verdicts that need "
+    "significance may fail for that alone. For the papers' counts, use --seeds paper."
+)
+
+
+def _seeds(text: str) -> int | None:
+    if text == "paper":
+        return None
+    if not (text.isdecimal() and 1 <= int(text) <= 100_000):
+        raise argparse.ArgumentTypeError(f"{text} is neither a count from 1 to 100000 nor `paper`")
+    return int(text)
+
+
+def main(args: list[str]) -> int:
+    parser = Parser(
+        "adaptrl figures",
+        usage="adaptrl figures [PAPER[/ITEM] ...] [--seeds N|paper] [--out DIR] [--force] "
+        "[NAME=VALUE ...]",
+        description="The papers' tables and figures, with their numbers and claims beside ours. "
+        "Missing seeds are run, and finished ones reused. Settings such as out=FOLDER, workers=4 "
+        "or protocol.episodes=100 apply to every run.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "words", nargs="*", metavar="PAPER[/ITEM]",
+        help="lanzi, baumann, or a part such as lanzi/table1, baumann/figure9 or lanzi/claims; "
+        "default: both papers",
+    )  # fmt: skip
+    parser.add_argument(
+        "--seeds", type=_seeds, default=10, metavar="N|paper", help="seeds a run; default: 10"
+    )
+    parser.add_argument("--out", metavar="DIR", help="for the page; default: runs/figures")
+    parser.add_argument("--force", action="store_true", help="compute finished seeds again")
+    options = parser.parse_intermixed_args(args)
+    return _make(options)
+
+
+def _make(options: argparse.Namespace) -> int:
+    from adaptrl.analysis.page import Block, Heading, Notice, Paragraph, write_page
+    from adaptrl.commands.training import execute
+    from adaptrl.drawing.exhibits import publish
+    from adaptrl.execution.summary import failures
+    from adaptrl.papers.results import Results
+    from adaptrl.papers.suite import choose
+    from adaptrl.settings.catalogue import Catalogue
+    from adaptrl.settings.command import parse
+
+    chosen = choose([word for word in options.words if "=" not in word])
+    command = parse([word for word in options.words if "=" in word])
+    catalogue = Catalogue()
+    results = Results(command.overrides + ["force=true"] * options.force, catalogue)
+    if "seeds" in results.given:
+        raise UserError("seeds= is not a setting of figures; write --seeds N or --seeds paper")
+    for suite, items in chosen.values():
+        experiments = (name for item in items for name in item.experiments)
+        results.require(experiments, options.seeds, suite.seed_limits)
+    out = Path(options.out).expanduser() if options.out else results.folder / "figures"
+    out.mkdir(parents=True, exist_ok=True)  # fail now, not after the runs
+
+    # A figure without its failed seeds would look better than the truth, so there is none.
+    if causes := failures(execute(list(results.jobs.values()), command, catalogue)):
+        for cause in causes[:MAX_ERRORS]:
+            print(f"error: {cause}", file=sys.stderr)
+        if len(causes) > MAX_ERRORS:
+            print(f"error: and {len(causes) - MAX_ERRORS} more", file=sys.stderr)
+        return 1
+
+    runs = results.read()
+    warnings = [warning for run in runs for warning in run.warnings]
+    if changed := results.changes():
+        warnings.insert(
+            0, f"Settings were changed, so these are not the papers' experiments: {changed}"
+        )
+    blocks: list[Block] = [Notice(warnings + [FEW_SEEDS] * results.short_of_seeds)]
+    for name, (suite, items) in chosen.items():
+        blocks += [Heading(suite.title, 1), Paragraph(suite.note)]
+        for item in items:
+            blocks.append(Heading(f"{suite.title}, {item.title}"))
+            blocks += publish(item.make(results), out / name)
+    write_page(out / "index.html", "The papers' tables and figures", blocks)
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    print(f"{len(runs)} runs, {sum(len(run.seeds) for run in runs)} seeds")
+    print(f"Figures: {out / 'index.html'}")
+    return 0

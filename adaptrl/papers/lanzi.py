@@ -1,0 +1,160 @@
+"""Lanzi and Loiacono, "XCSF with tile coding in discontinuous action-value landscapes"."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from adaptrl.analysis.style import new_figure
+from adaptrl.drawing.exhibits import Exhibit
+from adaptrl.drawing.optimal import optimal_values
+from adaptrl.drawing.scene import scene_of
+from adaptrl.drawing.view import PANEL, Picture, view_of
+from adaptrl.papers import lanzi_tables
+from adaptrl.papers.lanzi_claims import CLAIMS
+from adaptrl.papers.lanzi_tables import ADAPTIVE, MAZES, NAMES, RECONSTRUCTED
+from adaptrl.papers.plots import Lines, averaged, curves_figure
+from adaptrl.papers.results import Results
+from adaptrl.papers.suite import Item, Suite
+
+Maker = Callable[[Results], Iterator[Exhibit]]
+
+PIXELS = 400
+DISCOUNT, STEP_REWARD = 0.95, -0.5  # of the mazes
+TILINGS, RESOLUTIONS = "lanzi_tilings", "lanzi_resolution"
+TILE_CODING = f"{TILINGS} agent=tile_coding"
+BY_TILINGS = {f"tile coding, t = {t}": f"agent=tile_coding agent.tilings={t}" for t in (1, 16, 256)}
+BY_RESOLUTION = {
+    f"tile coding, r = {r}": f"agent=tile_coding agent.resolution={r}"
+    for r in (0.0125, 0.025, 0.05)
+}
+
+
+def value_functions(name: str, envs: Mapping[str, str], caption: str) -> Maker:
+    def make(results: Results) -> Iterator[Exhibit]:
+        columns = 2 if len(envs) == 4 else len(envs)
+        figure, panels = new_figure(len(envs) // columns, columns, PANEL)
+        for axes, (title, env) in zip(panels, envs.items(), strict=True):
+            job = results.job(f"env={env}")
+            view = view_of(scene_of(job.space, job.env))
+            optimal = optimal_values(job.env, job.code["env"], view.grid(PIXELS), cap=1000)
+            assert optimal
+            values, label = optimal.values, "optimal value (an estimate)"
+            if job.code["env"].name == "maze":
+                paid = np.maximum(values - 1, 0)  # the step into the goal is free
+                values, label = STEP_REWARD * (1 - DISCOUNT**paid) / (1 - DISCOUNT), "optimal value"
+            elif job.env.metric == "steps":
+                values = -values
+            view.frame(axes)
+            view.heat_map(axes, values, label)
+            levels = axes.contour(
+                *view.pixels(PIXELS).T, optimal.values.T, 8, colors="white", linewidths=0.5
+            )
+            levels.set_alpha(0.6)
+            axes.set_title(title)
+        yield Picture(name, caption, figure)
+
+    return make
+
+
+def layouts(results: Results) -> Iterator[Exhibit]:
+    figure, panels = new_figure(1, len(MAZES), (2.9, 3.1))
+    for axes, maze in zip(panels, MAZES, strict=True):
+        job = results.job(f"env={maze}")
+        view_of(scene_of(job.space, job.env)).frame(axes)
+        optimum = job.env.optimum()
+        assert optimum
+        axes.set_title(f"{maze}: {optimum.steps:.2f} steps")
+    caption = "Obstacles are black and the goal is red. Titles give the optimal mean steps."
+    yield Picture("figure3", f"{caption} {RECONSTRUCTED}", figure)
+
+
+def _steps(name: str, panels: Mapping[str, Lines], columns: int) -> Picture:
+    caption = f"Steps to the goal in the last 10 test problems. {averaged([*panels.values()])}"
+    figure = curves_figure(panels, log=True, columns=columns)
+    return Picture(name, f"{caption} {RECONSTRUCTED}", figure)
+
+
+def figure5(results: Results) -> Iterator[Exhibit]:
+    """The paper has one panel a maze. Its claim is about equal t, which a panel for each shows."""
+    panels = {
+        f"{maze}, t = {t}": {
+            NAMES[agent]: results.run(f"env={maze} agent={agent} agent.tilings={t}")
+            for agent in ("tile_coding", "xcsf_c")
+        }
+        for maze in MAZES
+        for t in (1, 16, 256)
+    }
+    yield _steps("figure5", panels, columns=3)
+
+
+def performance(name: str, systems: Mapping[str, str]) -> Maker:
+    def make(results: Results) -> Iterator[Exhibit]:
+        panels = {
+            maze: {label: results.run(f"env={maze} {words}") for label, words in systems.items()}
+            for maze in MAZES
+        }
+        yield _steps(name, panels, columns=2)
+
+    return make
+
+
+def evolution(name: str, agent: str, column: str) -> Maker:
+    def make(results: Results) -> Iterator[Exhibit]:
+        lines = {maze: results.run(f"env={maze} agent={agent}") for maze in MAZES}
+        caption = f"The mean over the population's microclassifiers. {averaged([lines])}"
+        yield Picture(name, f"{caption} {RECONSTRUCTED}", curves_figure({"": lines}, column))
+
+    return make
+
+
+def _adaptive(*agents: str) -> dict[str, str]:
+    return {ADAPTIVE[agent]: f"agent={agent}" for agent in agents}
+
+
+SUITE = Suite(
+    title="Lanzi and Loiacono",
+    note="“XCSF with tile coding in discontinuous action-value landscapes”. The four layouts are "
+    "reconstructions, picked so that the optimum lies just under the paper's best final result: "
+    "agreement on final steps is partly by construction. Tests are greedy and still update values.",
+    claims=CLAIMS,
+    caveat=RECONSTRUCTED,
+    items=[
+        Item("figure2", "Figure 2: optimal values of three classic problems", [], value_functions(
+            "figure2",
+            {"2-D gridworld": "gridworld", "puddle world": "puddle_world",
+             "mountain car": "mountain_car"},
+            "The gridworld's values are exact, at γ = 0.95. The others are estimates without "
+            "discount, by value iteration on a grid. White lines join equal values.",
+        )),
+        Item("figure3", "Figure 3: the four mazes", [], layouts),
+        Item("figure4", "Figure 4: optimal values of the mazes", [], value_functions(
+            "figure4",
+            {maze: maze for maze in MAZES},
+            "Exact values at γ = 0.95, with −0.5 a step. White lines join states equally far from "
+            f"the goal, at even intervals. {RECONSTRUCTED}",
+        )),
+        Item("figure5", "Figure 5: XCSF-C and tile coding",
+             [f"{TILINGS} agent.tilings=1,16,256"], figure5),
+        Item("table1", "Table 1: XCSF-C and tile coding", [TILINGS], lanzi_tables.table1),
+        Item("figure6", "Figure 6: XCSF-TC and tile coding",
+             [f"{TILE_CODING} agent.tilings=1,16,256", "lanzi_adaptive agent=xcsf_tc"],
+             performance("figure6", BY_TILINGS | _adaptive("xcsf_tc"))),
+        Item("table2", "Table 2: XCSF-TC and tile coding",
+             [TILE_CODING, "lanzi_adaptive agent=xcsf_tc"], lanzi_tables.table2),
+        Item("figure7", "Figure 7: the tilings that XCSF-TC evolves",
+             ["lanzi_adaptive agent=xcsf_tc"], evolution("figure7", "xcsf_tc", "mean_tilings")),
+        Item("figure8", "Figure 8: XCSF-RC and tile coding",
+             [f"{RESOLUTIONS} agent.resolution=0.0125,0.025,0.05", "lanzi_adaptive agent=xcsf_rc"],
+             performance("figure8", BY_RESOLUTION | _adaptive("xcsf_rc"))),
+        Item("table3", "Table 3: XCSF-RC and tile coding",
+             [RESOLUTIONS, "lanzi_adaptive agent=xcsf_rc"], lanzi_tables.table3),
+        Item("figure9", "Figure 9: the resolution that XCSF-RC evolves",
+             ["lanzi_adaptive agent=xcsf_rc"], evolution("figure9", "xcsf_rc", "mean_resolution")),
+        Item("figure10", "Figure 10: XCSF-TC, XCSF-RC and XCSF-RTC",
+             ["lanzi_adaptive"], performance("figure10", _adaptive(*ADAPTIVE))),
+        Item("table4", "Table 4: XCSF-TC, XCSF-RC and XCSF-RTC",
+             ["lanzi_adaptive"], lanzi_tables.table4),
+        Item("deviation", "All published numbers against ours",
+             [TILINGS, RESOLUTIONS, "lanzi_adaptive"], lanzi_tables.deviation),
+    ],
+)  # fmt: skip

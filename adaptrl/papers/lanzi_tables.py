@@ -1,0 +1,156 @@
+"""Tables 1 to 4 of Lanzi and Loiacono, with the statistics of their section 5."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+
+from adaptrl.analysis import posthoc
+from adaptrl.analysis.curves import add_legend
+from adaptrl.analysis.measures import MEASURES, Array
+from adaptrl.analysis.runs import Run
+from adaptrl.analysis.statistics import anova, curve_anova, why_untestable
+from adaptrl.analysis.style import looks, new_figure
+from adaptrl.analysis.tables import NOTHING, Table, number, p_value
+from adaptrl.drawing.exhibits import Exhibit, Sheet
+from adaptrl.drawing.view import Picture
+from adaptrl.papers.published import COLUMNS, beside, cells, published
+from adaptrl.papers.results import Results
+
+MAZES = ("maze1", "maze2", "maze3", "maze4")
+ADAPTIVE = {"xcsf_tc": "XCSF-TC", "xcsf_rc": "XCSF-RC", "xcsf_rtc": "XCSF-RTC"}
+NAMES = {"tile_coding": "tile coding", "xcsf_c": "XCSF-C", **ADAPTIVE}
+RECONSTRUCTED = "The layouts of the mazes are reconstructions."
+GROUPS = "Within a maze, systems that share a letter do not differ under that test (α = 0.05)."
+
+
+def table1(results: Results) -> Iterator[Exhibit]:
+    return _table("table1", results, "table in ['1a', '1b']", "t")
+
+
+def table2(results: Results) -> Iterator[Exhibit]:
+    rows = "table in ['1a', '1b'] and agent == 'tile_coding' or agent == 'xcsf_tc'"
+    return _table("table2", results, rows, "t")
+
+
+def table3(results: Results) -> Iterator[Exhibit]:
+    return _table("table3", results, "table in ['3a', '3b'] or agent == 'xcsf_rc'", "r")
+
+
+def table4(results: Results) -> Iterator[Exhibit]:
+    return _table("table4", results, "table in ['4a', '4b']", "")
+
+
+def _run(results: Results, printed: Any) -> Run:
+    return results.run(f"env={printed.env} agent={printed.agent} {printed.setting}")
+
+
+def _label(run: Run, symbol: str) -> str:
+    if run.agent in ADAPTIVE:
+        return ADAPTIVE[run.agent]
+    value = run.settings["agent.tilings" if symbol == "t" else "agent.resolution"]
+    return f"{NAMES[run.agent]}, {symbol} = {value}"
+
+
+def _letters(samples: Sequence[Array]) -> list[dict[str, str]]:
+    """For each sample, its groups under each post hoc test."""
+    ranking = np.argsort([sample.mean() for sample in samples], kind="stable").tolist()
+    found = {test: posthoc.letters(p, ranking) for test, p in posthoc.posthoc(samples).items()}
+    return [
+        {test: found[test][n] if found else NOTHING for test in posthoc.TESTS}
+        for n in range(len(samples))
+    ]
+
+
+def _table(name: str, results: Results, selection: str, symbol: str) -> Iterator[Exhibit]:
+    """`selection` picks the published rows, and `symbol` is what tells fixed settings apart."""
+    printed, runs = published().query(selection), {}
+    for part, measure in ("a", "first"), ("b", "last"):
+        rows, numbers = [], []
+        for maze in MAZES:
+            entries = [*printed[(printed.env == maze) & (printed.measure == measure)].itertuples()]
+            runs[maze] = [_run(results, entry) for entry in entries]
+            samples = [run.scores(measure) for run in runs[maze]]
+            for entry, run, groups in zip(entries, runs[maze], _letters(samples), strict=True):
+                both = beside(run.scores(measure), entry)
+                rows.append([maze, _label(run, symbol), *cells(both), *groups.values()])
+                keys = {"env": maze, "agent": run.agent, "setting": entry.setting}
+                numbers.append(keys | {"measure": measure} | both | groups)
+        caption = (
+            f"({part}) Steps in the {measure} {run.window} test problems: mean ± sd over seeds, "
+            f"and how far our mean lies from the paper's. {GROUPS} {RECONSTRUCTED}"
+        )
+        header = ["maze", "system", *COLUMNS, *posthoc.TESTS.values()]
+        yield Sheet(name + part, Table(header, rows, caption, 2), pd.DataFrame(numbers))
+    yield _curves(name, runs, symbol)
+    yield _anovas(name, runs)
+
+
+def _curves(name: str, runs: dict[str, list[Run]], symbol: str) -> Sheet:
+    rows = [
+        [maze, _label(run, symbol), number(run.scores("curve").mean()), *groups.values()]
+        for maze, own in runs.items()
+        for run, groups in zip(own, _letters([run.scores("curve") for run in own]), strict=True)
+    ]
+    caption = f"Mean steps over the curves, sampled every 100 problems. {GROUPS} {RECONSTRUCTED}"
+    table = Table(["maze", "system", "mean", *posthoc.TESTS.values()], rows, caption, 2)
+    return Sheet(f"{name}_curves", table, folded_under="Post hoc tests on the whole curves")
+
+
+def _anovas(name: str, runs: dict[str, list[Run]]) -> Sheet:
+    rows, numbers, remarks = [], [], set()
+    for maze, own in runs.items():
+        tests = {measure: anova([run.scores(measure) for run in own]) for measure in MEASURES}
+        randomised = curve_anova([run.sampled() for run in own])
+        tests |= {f"curves, randomised: {effect}": test for effect, test in randomised.items()}
+        for measure, test in tests.items():
+            if test is None:
+                remarks.add(why_untestable([run.scores(measure) for run in own]) or "")
+                rows.append([maze, measure, NOTHING, NOTHING, NOTHING])
+            else:
+                df = f"{test.df_between}, {test.df_within}"
+                rows.append([maze, measure, number(test.F, 2), df, p_value(test.p)])
+            numbers.append({"env": maze, "measure": measure} | (test._asdict() if test else {}))
+    caption = (
+        "Do the systems differ? One-way ANOVA with the seed as the unit, and for the curves the "
+        f"randomised two-way ANOVA of Piater et al. {' '.join([*sorted(remarks), RECONSTRUCTED])}"
+    )
+    table = Table(["maze", "measure", "F", "df", "p"], rows, caption, 2)
+    return Sheet(f"{name}_anova", table, pd.DataFrame(numbers), "Analysis of variance")
+
+
+def deviation(results: Results) -> Iterator[Exhibit]:
+    frame = pd.DataFrame(
+        {"agent": entry.agent, "measure": entry.measure}
+        | beside(_run(results, entry).scores(str(entry.measure)), entry)
+        for entry in published().query("paper == 'lanzi'").itertuples()
+    )
+    figure, panels = new_figure(1, 2, (4.8, 4.4))
+    rows = []
+    for axes, measure in zip(panels, ("first", "last"), strict=True):
+        part = frame[frame.measure == measure]
+        for (agent, label), look in zip(NAMES.items(), looks(list(NAMES)), strict=True):
+            own = part[part.agent == agent]
+            axes.scatter(
+                own["published_mean"], own["mean"], 22, look.colour, marker=look.marker, label=label
+            )
+        span = part[["mean", "published_mean"]].to_numpy()
+        limits = span.min() / 1.2, span.max() * 1.2
+        axes.plot(limits, limits, color="#222222", linewidth=0.8)
+        axes.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
+        axes.set(xlabel="steps in the paper", ylabel="our steps", title=f"{measure} test problems")
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(ticker.NullFormatter())
+        off = part["deviation"].abs()
+        within = [str((off <= share).sum()) for share in (0.1, 0.25)]
+        rows.append([measure, str(len(off)), f"{off.median():.1%}", *within, f"{off.max():.0%}"])
+    add_legend(figure)
+    caption = f"One point for each published mean; on the line, ours equals it. {RECONSTRUCTED}"
+    yield Picture("deviation", caption, figure)
+    header = ["measure", "numbers", "median deviation", "within 10%", "within 25%", "largest"]
+    caption = f"The size of the deviation, over Tables 1, 3 and 4. {RECONSTRUCTED}"
+    yield Sheet("deviation", Table(header, rows, caption))

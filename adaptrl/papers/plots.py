@@ -1,0 +1,68 @@
+"""Learning curves in panels, as both papers draw them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
+
+from adaptrl.analysis.curves import add_legend, draw_runs
+from adaptrl.analysis.runs import Run
+from adaptrl.analysis.style import AGENT_COLOURS, DASHES, MARKERS, Look, new_figure
+
+Lines = Mapping[str, Run]  # by label
+
+BAND_SEEDS = 5  # with fewer, the bands would fill the panel
+
+
+def draw_lines(
+    axes: Axes, lines: Lines, column: str | None = None, log: bool | None = None
+) -> None:
+    agents = [run.agent for run in lines.values()]
+    shades = {agent: iter(_shades(agent, agents.count(agent))) for agent in agents}
+    styles = [next(shades[agent]) for agent in agents]
+    draw_runs(axes, list(lines.values()), list(lines), column, styles, log)
+    if _most_seeds([lines]) < BAND_SEEDS:
+        for band in [*axes.collections]:
+            band.remove()
+
+
+def _most_seeds(panels: Sequence[Lines]) -> int:
+    return max(len(run.seeds) for lines in panels for run in lines.values())
+
+
+def _shades(agent: str, count: int) -> list[Look]:
+    """Settings of one agent keep its colour, from light to dark."""
+    colour = np.array(to_rgb(AGENT_COLOURS[agent]))
+    tones = np.linspace(0.35, -0.7, count) if count > 1 else [0.0]
+    shades = [colour + tone * (1 - colour if tone > 0 else colour) for tone in tones]
+    return [
+        Look(to_hex(tuple(shade)), DASHES[n % len(DASHES)], MARKERS[n % len(MARKERS)])
+        for n, shade in enumerate(shades)
+    ]
+
+
+def curves_figure(
+    panels: Mapping[str, Lines],
+    column: str | None = None,
+    log: bool | None = None,
+    columns: int = 2,
+) -> Figure:
+    """A panel for each title, and one legend."""
+    columns = min(len(panels), columns)
+    size = {1: (7.0, 4.0), 2: (5.2, 3.6)}.get(columns, (3.6, 2.6))
+    figure, frames = new_figure(len(panels) // columns, columns, size)
+    for axes, (title, lines) in zip(frames, panels.items(), strict=True):
+        draw_lines(axes, lines, column, log)
+        axes.set_title(title)
+    add_legend(figure)
+    return figure
+
+
+def averaged(panels: Sequence[Lines]) -> str:
+    """For captions: what the lines and bands are."""
+    seeds = _most_seeds(panels)
+    if seeds < BAND_SEEDS:
+        return f"Means over {seeds} seed{'s' * (seeds > 1)}, too few for confidence bands."
+    return f"Means over {seeds} seeds, with 95% confidence bands."

@@ -1,0 +1,91 @@
+"""The jobs that some tables and figures need, and their runs once those have finished."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from adaptrl.analysis.runs import Run, Selection, read_run
+from adaptrl.errors import UserError
+from adaptrl.execution import machine
+from adaptrl.settings.build import BadJob, compose_job, plan
+from adaptrl.settings.catalogue import GROUPS, Catalogue
+from adaptrl.settings.command import Command, expand, read_overrides
+from adaptrl.settings.job import Job
+from adaptrl.settings.schema import spell
+
+
+class Results:
+    """A run is named by its command line, such as "env=maze1 agent=xcsf_c agent.tilings=4"."""
+
+    def __init__(self, overrides: Sequence[str], catalogue: Catalogue) -> None:
+        """`overrides` are the user's, and apply to every run."""
+        self.overrides, self.catalogue = list(overrides), catalogue
+        (self.given,) = expand(read_overrides(overrides, catalogue, sweeping=False))
+        self._refuse(GROUPS)
+        self.jobs: dict[Path, Job] = {}
+        self._composed: dict[str, Job] = {}
+        self._runs: dict[Path, Run] = {}
+        self.short_of_seeds = False  # of those that the experiments ask for
+
+    @property
+    def folder(self) -> Path:
+        """Where the runs lie."""
+        return Path(self.given.get("out") or self.catalogue.compose({})[0]["out"]).expanduser()
+
+    def changes(self) -> str:
+        """The overrides that bear on the results."""
+        return " ".join(f"{key}={spell(value)}" for key, value in self.given.items() if "." in key)
+
+    def _refuse(self, keys: Iterable[str]) -> None:
+        if clashes := sorted(self.given.keys() & keys):
+            raise UserError(
+                f"the figures choose {clashes[0]} themselves; for other choices, "
+                "run them with `adaptrl -m` and use `adaptrl report`"
+            )
+
+    def require(
+        self, experiments: Iterable[str], seeds: int | None, limits: Mapping[str, int]
+    ) -> None:
+        """Add the jobs of some experiments, at `seeds` or else at each one's own count."""
+        limited = {}
+        for words, limit in limits.items():
+            with contextlib.suppress(UserError):  # the overrides may suit only other runs
+                limited[self.job(words).folder.path] = limit
+        for experiment in dict.fromkeys(experiments):
+            name, *narrowing = experiment.split()
+            self._refuse(self.catalogue.compose({"experiment": name})[1].sweeper.params or {})
+            command = Command([f"+experiment={name}", *narrowing, *self.overrides], multirun=True)
+            for job in plan(command, self.catalogue):
+                if isinstance(job, BadJob):
+                    raise UserError(f"{job.title}: {job.cause}")
+                count = seeds or job.run.seeds
+                self.short_of_seeds |= count < job.run.seeds
+                count = min(count, limited.get(job.folder.path, count))
+                self.jobs[job.folder.path] = _with_seeds(job, count)
+
+    def read(self) -> list[Run]:
+        """All the runs, with exactly the seeds that were asked for."""
+        with ThreadPoolExecutor(machine.cores()) as pool:
+            runs = pool.map(
+                lambda job: read_run(job.folder, Selection(job.seeds)), self.jobs.values()
+            )
+            self._runs = dict(zip(self.jobs, runs, strict=True))
+        return list(self._runs.values())
+
+    def job(self, words: str) -> Job:
+        """Any job, needed or not: for its env, or its settings."""
+        if words not in self._composed:
+            axes = read_overrides([*words.split(), *self.overrides], self.catalogue, False)
+            self._composed[words] = compose_job(expand(axes)[0], self.catalogue)
+        return self._composed[words]
+
+    def run(self, words: str) -> Run:
+        return self._runs[self.job(words).folder.path]
+
+
+def _with_seeds(job: Job, count: int) -> Job:
+    first = job.run.first_seed
+    run = dataclasses.replace(job.run, seeds=count)
+    return dataclasses.replace(job, run=run, seeds=tuple(range(first, first + count)))

@@ -2,6 +2,7 @@
 
 import html.parser
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -14,7 +15,6 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from scipy import stats
 
 from adaptrl.analysis import report, report_plots
@@ -173,6 +173,15 @@ def test_the_statistics_are_those_of_the_seeds(tmp_path):
         assert pair.p == pytest.approx(expected.pvalue[cell], abs=1e-6)
         assert pair.significant == (expected.pvalue[cell] < 0.05)
     assert list(result.csv("curve_anova", "curve").effect) == ["setting", "interaction"]
+    assert "so few seeds" not in result.text
+
+
+def test_too_few_seeds_to_shuffle_are_not_taken_for_no_difference(tmp_path):
+    write_sweep(tmp_path, [20, 500])
+    result = Report(tmp_path)
+    # Of the 20 ways to pick three curves of six, two keep the settings apart.
+    assert result.csv("curve_anova", "curve").p.iloc[0] == pytest.approx(2 / 20, abs=0.02)
+    assert "the least p is about 0.10" in result.text
 
 
 @pytest.mark.parametrize(
@@ -228,13 +237,16 @@ def test_until_compares_lengths_and_counts_a_continued_run_once(tmp_path):
         ("tilings=1", 3, 151.5),
         ("tilings=16", 5, 152.5),
     ]
+    assert summary.run.iloc[1] == str(tmp_path / "long")
     assert "too short, seeds 0, 1, 2 ended after 100" in result.text
 
 
 def test_seeds_keeps_fresh_seeds_apart(tmp_path):
     write_run(tmp_path / "a", lambda seed, _: seed, seeds=[0, 1, 100, 102, 130])
-    row = Report(tmp_path, "--seeds", "100:130").row()
-    assert (row.seeds, row.mean) == (2, 101)
+    write_sweep(tmp_path, [1, 4])
+    result = Report(tmp_path, "--seeds", "100:130")
+    assert (result.row().seeds, result.row().mean) == (2, 101)
+    assert "2 of 3 runs have none of these seeds" in result.text
 
 
 def test_copies_and_stray_files_do_not_count(tmp_path):
@@ -432,7 +444,7 @@ def test_labels_stay_text(tmp_path, real_pictures, monkeypatch):
     assert r"\_\$\textbackslash{}undefined\{\$ é" in table and r"\& 50\%" in table
 
     found, drawn = only_comparison(tmp_path), []
-    figure: Figure = report_plots.learning_curves(found.runs, found.labels, found.name)
+    figure = report_plots.learning_curves(found.runs, found.labels, found.name)
     renderer = FigureCanvasAgg(figure).get_renderer()
     monkeypatch.setattr(renderer, "draw_text", lambda gc, x, y, text, *_, **__: drawn.append(text))
     figure.draw(renderer)
@@ -455,3 +467,19 @@ def test_it_imports_neither_numba_nor_the_code_that_a_run_names(tmp_path):
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
     assert (tmp_path / "runs/report/index.html").exists()
     assert not (tmp_path / "imported").exists()
+
+
+def test_it_agrees_with_the_summary_that_a_real_run_prints(tmp_path):
+    command = ["env=gridworld", "agent=gng_q_plus", "seeds=2", "workers=1", f"out={tmp_path}"]
+    short = ["protocol.episodes=12", "protocol.max_steps=60"]
+    printed = subprocess.run(
+        [sys.executable, "-m", "adaptrl", *command, *short],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONUTF8": "1"},
+        capture_output=True, encoding="utf-8", check=True,
+    ).stdout  # fmt: skip
+    row = Report(tmp_path).row()
+    assert f"{row.mean:.1f} ± {row.sd:.1f}" in printed
+    (run,) = only_comparison(tmp_path).runs
+    assert re.search(rf"neurons +{run.curves('neurons')[:, -1].mean():.1f} ", printed)
+    assert re.search(rf"optimal steps +{run.optimum:.2f}", printed)
+    assert len(run.cpu_seconds()) == 2 and not run.warnings

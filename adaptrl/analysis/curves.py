@@ -1,5 +1,6 @@
 """Drawing curves with confidence bands."""
 
+import math
 from collections.abc import Sequence
 
 from matplotlib import ticker
@@ -9,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from adaptrl.analysis.measures import Array
-from adaptrl.analysis.runs import Run
+from adaptrl.analysis.runs import Run, optimum
 from adaptrl.analysis.statistics import margin
 from adaptrl.analysis.style import Look, looks, plain
 
@@ -52,30 +53,26 @@ def draw_runs(
         if column is None or column in run.columns:
             drawn.append(run.curves(column))
             draw_curve(axes, run.learned, drawn[-1], label, look)
-    # With few seeds a band can be far wider than the data, so the seeds set the scale.
+    # With few seeds a band can be far wider than the data, so the seeds limit the scale.
     low, high = min(c.min() for c in drawn), max(c.max() for c in drawn)
-    if column is None and len({run.optimum for run in runs} - {None}) == 1:
-        low = min(low, draw_optimum(axes, runs))
+    if column is None and (best := optimum(runs)):
+        label = "optimum" if best.exact else "optimum (an estimate)"
+        axes.axhline(best.steps, color="#222222", linewidth=0.9, dashes=(6, 3), label=label)
+        low, high = min(low, best.steps), max(high, best.steps)
     name = column or runs[0].metric
     if log is None:
         log = needs_log(name, low, high)
     if log:
         log_scale(axes, low, high)
     else:
-        room = 0.05 * (high - low or abs(high) or 1)
-        axes.set_ylim(low - room, high + room)
+        spread = high - low or abs(high) or 1
+        bottom = max(axes.dataLim.y0, low - spread / 2, 0 if low >= 0 else -math.inf)
+        top = min(axes.dataLim.y1, high + spread / 2)
+        axes.set_ylim(bottom - spread / 20, top + spread / 20)
     axes.set_xlim(0, max(run.episodes for run in runs))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.set_xlabel("learning episodes")
     axes.set_ylabel(plain(AXIS_NAMES.get(name, name.replace("_", " ")), 40))
-
-
-def draw_optimum(axes: Axes, runs: Sequence[Run]) -> float:
-    """The optimum of the first run that knows it."""
-    optimum, exact = next((r.optimum, r.optimum_is_exact) for r in runs if r.optimum is not None)
-    label = "optimum" if exact else "optimum (an estimate)"
-    axes.axhline(optimum, color="#222222", linewidth=0.9, linestyle=(0, (6, 3)), label=label)
-    return optimum
 
 
 def log_scale(axes: Axes, low: float, high: float) -> None:

@@ -9,7 +9,7 @@ from adaptrl.analysis.comparisons import Comparison, conditions
 from adaptrl.analysis.findings import Findings, write_csv_files
 from adaptrl.analysis.measures import MEASURES, SAMPLE_EVERY, SMOOTHING
 from adaptrl.analysis.page import Block, Folded, Heading, Notice, Paragraph, Picture, write_page
-from adaptrl.analysis.runs import Selection, canonical
+from adaptrl.analysis.runs import Selection, canonical, optimum
 from adaptrl.analysis.style import save
 from adaptrl.analysis.tables import Table, write_latex
 
@@ -78,9 +78,9 @@ def code_warnings(comparisons: Sequence[Comparison]) -> list[str]:
     warnings = []
     for comparison in comparisons:
         codes: dict[tuple[str, str], set[str]] = {}
-        for run in comparison.runs:
+        for run in (run for run in comparison.runs if len(run.known_fingerprints) == 1):
             agent = run.agent, canonical([run.settings.get(f"agent.{k}") for k in OWN_CODE])
-            codes.setdefault(agent, set()).add(" ".join(run.fingerprints))
+            codes.setdefault(agent, set()).update(run.known_fingerprints)
         warnings += [
             f"The settings of {agent} on {comparison.name} were written by different code, which "
             "may be why they differ; summary.csv has each one's fingerprint."
@@ -109,15 +109,17 @@ def _section(findings: Findings, out: Path, stem: str, top: int) -> Iterator[Blo
         if table:
             write_latex(table, out / f"{stem}-{name}.tex")
             yield table
+        else:
+            (out / f"{stem}-{name}.tex").unlink(missing_ok=True)  # from an earlier report
 
     yield Heading(comparison.name)
     yield Paragraph(_introduction(comparison, top))
     yield from tabled("ranking", report_tables.ranked(findings))
     yield from _pictures(findings, out, stem, top)
     yield from tabled("sizes", report_tables.sizes(comparison))
-    if table := report_tables.contrasts(findings):
+    if contrasts := report_tables.contrasts(findings):
         yield Heading("Against the baseline", 3)
-        yield from tabled("baseline", table)
+    yield from tabled("baseline", contrasts)
     for measure in MEASURES:
         yield Heading(f"{measure.title()}: {report_tables.describe(comparison, measure)}", 3)
         words = [report_tables.verdict(findings, measure)]
@@ -130,11 +132,15 @@ def _section(findings: Findings, out: Path, stem: str, top: int) -> Iterator[Blo
 
 def _introduction(comparison: Comparison, top: int) -> str:
     runs = comparison.runs
-    words = [f"{len(runs)} settings of" if len(runs) > 1 else "One setting of"]
-    words.append(f"{', '.join(sorted({run.agent for run in runs}))}.")
-    if known := next((run for run in runs if run.optimum is not None), None):
-        about = "" if known.optimum_is_exact else "about "
-        words.append(f"An optimal policy takes {about}{known.optimum:.2f} steps on average.")
+    agents = sorted({run.agent for run in runs})
+    words = [f"Agent{'s' * (len(agents) > 1)}: {', '.join(agents)}."]
+    if len(runs) > len(agents):
+        words.append(f"There are {len(runs)} settings.")
+    if known := optimum(runs):
+        about = "" if known.exact else "about "
+        words.append(f"An optimal policy takes {about}{known.steps:.2f} steps on average.")
+        if any(run.scores("last").mean() < known.steps for run in runs):
+            words.append("A mean can lie below that, as the tests are a sample of the starts.")
     if any(len(run.seeds) == 1 for run in runs):
         words.append("A setting with one seed has no sd, interval or band.")
     if len(runs) > top:
@@ -162,7 +168,7 @@ def _pictures(findings: Findings, out: Path, stem: str, top: int) -> Iterator[Bl
             report_plots.seed_dots,
             "A dot for each seed, and the mean with its 95% interval.",
         ),
-        ("sizes", report_plots.size_curves, f"How the agents grow: {bands}"),
+        ("sizes", report_plots.size_curves, f"What the agents hold: {bands}"),
     ):
         if figure := draw(runs, labels, title):
             yield Picture(save(figure, out / f"{stem}-{name}"), caption + which)

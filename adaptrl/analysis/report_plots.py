@@ -22,7 +22,7 @@ from adaptrl.analysis.style import looks, new_figure, plain
 def learning_curves(runs: Sequence[Run], labels: Sequence[str], title: str) -> Figure:
     figure, (axes,) = new_figure(panel=(8.4, 4.2))
     draw_runs(axes, runs, labels)
-    figure.suptitle(plain(title, 95), fontsize=11)
+    figure.suptitle(plain(title, 90), fontsize=11)
     add_legend(figure)
     return figure
 
@@ -39,7 +39,7 @@ def size_curves(runs: Sequence[Run], labels: Sequence[str], title: str) -> Figur
         draw_runs(axes, runs, labels, name)
     for axes in panels[len(names) :]:
         axes.remove()
-    figure.suptitle(plain(title, 95), fontsize=11)
+    figure.suptitle(plain(title, 90), fontsize=11)
     add_legend(figure)
     return figure
 
@@ -59,7 +59,7 @@ def seed_dots(runs: Sequence[Run], labels: Sequence[str], title: str) -> Figure:
         if needs_log(metric, values.min(), values.max()):
             axes.set_xscale("log")
             plain_log_ticks(axes.xaxis, values.max() / values.min(), crowded=60)
-        axes.set_xlim(axes.get_xlim())  # the seeds set the scale, and the intervals do not
+            axes.set_xlim(axes.get_xlim())  # an interval may reach below zero
         for row, sample in enumerate(samples):
             half = margin(sample) if len(sample) > 1 else None
             axes.errorbar(sample.mean(), row, xerr=half, fmt="|", color="k", ms=11, elinewidth=1)
@@ -67,5 +67,5 @@ def seed_dots(runs: Sequence[Run], labels: Sequence[str], title: str) -> Figure:
         axes.set_xlabel(AXIS_NAMES[metric])
     panels[0].set_yticks(range(len(runs)), names)
     panels[0].set_ylim(len(runs) - 0.5, -0.5)
-    figure.suptitle(plain(title, 95), fontsize=11)
+    figure.suptitle(plain(title, 90), fontsize=11)
     return figure

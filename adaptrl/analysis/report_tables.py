@@ -4,7 +4,7 @@ from adaptrl.analysis.comparisons import Comparison, agent_settings, conditions
 from adaptrl.analysis.findings import MAX_POSTHOC, Findings
 from adaptrl.analysis.measures import MEASURES, SAMPLE_EVERY, Array
 from adaptrl.analysis.posthoc import TESTS, letters
-from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova
+from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
 from adaptrl.analysis.tables import (
     NOTHING,
     Table,
@@ -30,13 +30,14 @@ TESTING = {
 }
 
 
-def circumstances(comparison: Comparison) -> str:
+def circumstances(comparison: Comparison, with_metric: bool = True) -> str:
     """What a reader must know to read any of its numbers. It goes into every caption."""
     frozen = comparison.runs[0].settings.get("protocol.frozen_tests")
-    words = [METRICS[comparison.metric], TESTING[frozen if frozen is None else bool(frozen)]]
+    words = [METRICS[comparison.metric]] * with_metric
+    words.append(TESTING[frozen if frozen is None else bool(frozen)])
     if comparison.is_reconstruction:
-        words.append(f"The layout of {comparison.env} is a reconstruction of the paper's.")
-    if any(len(run.fingerprints) > 1 for run in comparison.runs):
+        words.append(f"The layout of {comparison.env} is a reconstruction of Lanzi and Loiacono's.")
+    if any(len(run.known_fingerprints) > 1 for run in comparison.runs):
         words.append("Some settings mix seeds that were written by different code.")
     return " ".join(words)
 
@@ -86,7 +87,7 @@ def sizes(comparison: Comparison) -> Table | None:
     ]
     caption = f"{comparison.name}: the agents at the end, mean ± sd over seeds. "
     header = ["setting", *(name.replace("_", " ") for name in names)]
-    return Table(header, rows, caption + circumstances(comparison)) if rows else None
+    return Table(header, rows, caption + circumstances(comparison, False)) if rows else None
 
 
 def estimates(findings: Findings, measure: str) -> Table:
@@ -186,7 +187,10 @@ def curve_verdict(findings: Findings) -> str | None:
         + _f_test(test)
         for effect, test in findings.curve_anova.items()
     ]
-    return f"Randomised two-way ANOVA, {RESAMPLES} shuffles of whole curves: {'; '.join(words)}."
+    text = f"Randomised two-way ANOVA, {RESAMPLES} shuffles of whole curves: {'; '.join(words)}."
+    if (floor := least_shuffled_p([len(run.seeds) for run in findings.comparison.runs])) >= ALPHA:
+        text += f" With so few seeds it cannot find a difference: the least p is about {floor:.2f}."
+    return text
 
 
 def _f_test(test: Anova) -> str:

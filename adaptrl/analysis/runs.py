@@ -7,7 +7,8 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from adaptrl.store.files import DamagedFileError, reading
 from adaptrl.store.folder import GROUPS, RunFolder
 
 UNREADABLE = (DamagedFileError, OSError)
+UNKNOWN = "unknown"  # the fingerprint of a file that has lost its metadata
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Selection:
     seeds: Sequence[int] | None = None
     until: int | None = None  # learning episodes
     window: int | None = None
+
+    def holds(self, seed: int) -> bool:
+        return self.seeds is None or seed in self.seeds
 
 
 EVERYTHING = Selection()
@@ -75,6 +80,10 @@ class Run:
     @property
     def fingerprints(self) -> list[str]:
         return sorted({_fingerprint(seed.header) for seed in self.seeds})
+
+    @property
+    def known_fingerprints(self) -> list[str]:
+        return [code for code in self.fingerprints if code != UNKNOWN]
 
     def scores(self, measure: str) -> Array:
         """One number a seed: `first`, `last` or `curve`."""
@@ -128,11 +137,30 @@ def read_runs(
             known.changed |= run.changed
             if known.optimum is None:
                 known.optimum, known.optimum_is_exact = run.optimum, run.optimum_is_exact
+    unselected = 0
     for run in runs.values():
+        run.folders.sort(key=lambda folder: -int(folder.config["protocol"]["episodes"]))
+        finished = [number for folder in run.folders for number in folder.seeds()]
+        if finished and not any(map(selection.holds, finished)):
+            unselected += 1
+            continue
         _read_seeds(run, selection)
         if not run.seeds:
             warnings += run.warnings
+    if unselected:
+        warnings.append(f"{unselected} of {len(runs)} runs have none of these seeds: left out.")
     return [run for run in runs.values() if run.seeds], warnings
+
+
+class Optimum(NamedTuple):
+    steps: float
+    exact: bool
+
+
+def optimum(runs: Iterable[Run]) -> Optimum | None:
+    """The optimum, if some of the runs record it and all of those agree."""
+    known = {Optimum(run.optimum, run.optimum_is_exact) for run in runs if run.optimum}
+    return min(known) if known and max(known).steps - min(known).steps < 0.01 else None
 
 
 def canonical(value: Any) -> str:
@@ -161,13 +189,13 @@ def _describe(folder: RunFolder) -> Run:
         metric = facts.get("metric", "total_reward" if from_gymnasium else "steps")
         if metric not in ("steps", "total_reward"):
             raise ValueError("facts.metric is neither steps nor total_reward")
-        optimum = float(facts.get("optimum") or math.nan)
+        steps = float(facts.get("optimum") or math.nan)
         return Run(
             [folder],
             settings,
             {str(change).partition("=")[0] for change in facts.get("changed") or []},
             metric,
-            optimum if metric == "steps" and math.isfinite(optimum) else None,
+            steps if metric == "steps" and math.isfinite(steps) else None,
             bool(facts.get("optimum_is_exact")),
         )
 
@@ -178,10 +206,9 @@ def _read_seeds(run: Run, selection: Selection) -> None:
     until = selection.until and (selection.until // every * every or selection.until)
     length = until or run.settings["protocol.episodes"]
     seeds: dict[int, Seed] = {}
+    origins: dict[int, Path] = {}
     for folder in run.folders:
-        for number in folder.seeds():
-            if selection.seeds is not None and number not in selection.seeds:
-                continue
+        for number in filter(selection.holds, folder.seeds()):
             try:
                 if number in seeds and seeds[number].episodes == length:
                     run.warnings += _check_copy(folder, seeds[number])
@@ -190,6 +217,7 @@ def _read_seeds(run: Run, selection: Selection) -> None:
                 seeds[number] = _in_place(
                     read_seed(path, run.metric, every, until, selection.window), folder, number
                 )
+                origins[number] = folder.path
             except UNREADABLE as error:
                 run.warnings.append(f"{one_line(error)}; it is left out.")
     if not seeds:
@@ -208,14 +236,14 @@ def _read_seeds(run: Run, selection: Selection) -> None:
     for other in sorted(lengths - {length}):
         numbers = [number for number, seed in seeds.items() if seed.episodes == other]
         run.warnings.append(
-            f"In {place}, {_name_seeds(numbers)} ended after {other} learning episodes, not "
+            f"In {origins[numbers[0]]}, {_name_seeds(numbers)} ended after {other} learning episodes, not "
             f"{length}: left out. To include them, use --until {min(other, length)}."
         )
     run.warnings += _check_whole(run, selection)
 
 
 def _fingerprint(header: Any) -> str:
-    return str(header.get("fingerprint", "unknown"))
+    return str(header.get("fingerprint", UNKNOWN))
 
 
 def _name_seeds(numbers: Sequence[int]) -> str:
@@ -236,7 +264,7 @@ def _in_place(seed: Seed, folder: RunFolder, number: int) -> Seed:
 
 def _check_copy(folder: RunFolder, used: Seed) -> list[str]:
     path = folder.episodes_file(used.number)
-    if _fingerprint(read_header(path)) == _fingerprint(used.header):
+    if len({_fingerprint(read_header(path)), _fingerprint(used.header)} - {UNKNOWN}) < 2:
         return []
     return [f"{path} is left out: the seed was found before, written by different code."]
 
@@ -250,7 +278,7 @@ def _check_whole(run: Run, selection: Selection) -> list[str]:
         if isinstance(first, int) and isinstance(count, int):
             missing.update(range(first, first + min(count, 100_000)))
     missing.difference_update(*(folder.seeds() for folder in run.folders))
-    if wanted := [n for n in missing if selection.seeds is None or n in selection.seeds]:
+    if wanted := list(filter(selection.holds, missing)):
         warnings.append(
             f"{place} is unfinished: it lacks {_name_seeds(wanted)}. "
             "Slow seeds finish last, so the rest may look too good."
@@ -261,8 +289,9 @@ def _check_whole(run: Run, selection: Selection) -> list[str]:
             + _name_seeds([seed.number for seed in run.seeds if _fingerprint(seed.header) == code])
             for code in run.fingerprints
         )
+        were = "were" if len(run.known_fingerprints) > 1 else "may have been"
         warnings.append(
-            f"The seeds of {place} were written by different code (fingerprint {origins}), and "
+            f"The seeds of {place} {were} written by different code (fingerprint {origins}), and "
             "are mixed here. To compute them again, run it with force=true."
         )
     return warnings

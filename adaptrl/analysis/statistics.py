@@ -3,6 +3,8 @@
 A result that the data cannot give is None, never NaN.
 """
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -135,6 +137,12 @@ def curve_anova(samples: Sequence[Array]) -> dict[str, Anova]:
         effect: Anova(float(observed[i]), int(df_between[i]), df_within, float(p[i]))
         for i, effect in enumerate(("setting", "interaction")[:points])
     }
+
+
+def least_shuffled_p(counts: Sequence[int]) -> float:
+    """The chance that a shuffle keeps the seeds of each setting together, and so leaves F as is."""
+    swaps = Counter(counts).values()  # settings with equally many seeds can change places
+    return math.prod(map(math.factorial, [*counts, *swaps])) / math.factorial(sum(counts))
 
 
 def against_baseline(samples: Sequence[Array], baseline: Array) -> list[Contrast]:

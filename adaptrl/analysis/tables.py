@@ -13,7 +13,8 @@ from adaptrl.analysis.text import printable
 from adaptrl.store.files import replacing
 
 NOTHING = "–"
-LONG_TABLE = 40  # rows that fit a page
+LONG_TABLE = 32  # rows that fit a page
+WIDE_TABLE = 7  # columns
 
 LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
@@ -60,21 +61,32 @@ def _no_formula(cell: object) -> object:
 
 
 def write_latex(table: Table, path: Path) -> None:
-    """It needs the package booktabs, and longtable if it does not fit a page."""
-    columns = ("l" * table.text_columns).ljust(len(table.header), "r")
+    """A table that fits the width of the text. Its first line names the packages that it needs."""
+    columns = ["l" if i < table.text_columns else "r" for i in range(len(table.header))]
     head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (table.header, *table.rows))
     caption = rf"\caption{{{latex(table.caption)}}}"
-    top = [r"\toprule", head, r"\midrule"]
+    top, rest = [r"\toprule", head, r"\midrule"], [*body, r"\bottomrule"]
     if len(body) > LONG_TABLE:
-        start = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{columns}}}"]
-        start += [caption + r" \\", *top, r"\endfirsthead", *top, r"\endhead"]
-        end = [r"\end{longtable}"]
+        # A table that runs over pages cannot be scaled, so its labels wrap, and it may be turned.
+        columns[max(table.text_columns - 1, 0)] = r">{\raggedright}p{0.22\linewidth}"
+        around = "landscape" if len(columns) > WIDE_TABLE else "center"
+        lines = [
+            r"% \usepackage{array,booktabs,longtable,pdflscape}",
+            rf"\begin{{{around}}}\scriptsize\setlength{{\tabcolsep}}{{2pt}}",
+            rf"\begin{{longtable}}{{{''.join(columns)}}}",
+            caption + r" \\", *top, r"\endfirsthead", *top, r"\endhead", *rest,
+            r"\end{longtable}", rf"\end{{{around}}}",
+        ]  # fmt: skip
     else:
-        start = [r"% \usepackage{booktabs}", r"\begin{table}", r"\centering\small", caption]
-        start += [rf"\begin{{tabular}}{{{columns}}}", *top]
-        end = [r"\end{tabular}", r"\end{table}"]
+        lines = [
+            r"% \usepackage{booktabs,graphicx}",
+            r"\begin{table}", r"\centering\small", caption,
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{''.join(columns)}}}", *top, *rest,
+            r"\end{tabular}}", r"\end{table}",
+        ]  # fmt: skip
     with replacing(path) as file:
-        file.write("\n".join([*start, *body, r"\bottomrule", *end, ""]).encode())
+        file.write("\n".join([*lines, ""]).encode())
 
 
 def latex(text: str) -> str:

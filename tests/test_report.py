@@ -211,6 +211,17 @@ def test_labels_name_only_what_differs(tmp_path):
     ]  # fmt: skip
 
 
+def test_labels_name_what_was_set_by_hand_unless_all_share_it(tmp_path):
+    shared = ["agent.discount=0.95"]
+    write_run(tmp_path / "a", facts={"changed": shared})
+    write_run(
+        tmp_path / "b",
+        agent={"name": "xcsf_c", "population_size": 500},
+        facts={"changed": [*shared, "agent.population_size=500"]},
+    )
+    assert only_comparison(tmp_path).labels == ["tile_coding", "xcsf_c population_size=500"]
+
+
 def test_other_envs_and_protocols_are_not_compared(tmp_path):
     write_run(tmp_path / "a")
     write_run(tmp_path / "b", agent={"tilings": 1}, env={"step_size": 0.1})
@@ -299,6 +310,14 @@ def test_a_setting_at_the_cap_is_compared_with_a_caution(tmp_path):
     result = Report(tmp_path, "--baseline", "tilings=1")
     assert result.csv("posthoc").significant.all() and result.csv("baseline").significant.all()
     assert "assume one sd for all" in result.text
+
+
+def test_too_many_pairs_are_left_out_with_a_sentence(tmp_path, monkeypatch):
+    monkeypatch.setattr("adaptrl.analysis.findings.MAX_POSTHOC", 2)
+    write_sweep(tmp_path, [20, 40, 60])
+    result = Report(tmp_path)
+    assert result.csv("posthoc").empty and len(result.csv("anova")) == 1
+    assert "Post hoc tests are left out" in result.text
 
 
 def test_unfinished_runs_are_named(tmp_path):

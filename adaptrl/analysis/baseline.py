@@ -15,7 +15,7 @@ def find_baselines(text: str, comparisons: Sequence[Comparison]) -> list[int | N
     `text` is a label, a run folder, or words such as `tile_coding tilings=16`. A folder stands for
     its agent's settings, in every comparison.
     """
-    place = Path(text).expanduser().resolve()
+    place = Path(text).resolve()
     of_folder = [
         agent_settings(run)
         for comparison in comparisons

@@ -69,12 +69,14 @@ def labels(runs: Sequence[Run]) -> list[str]:
     across = {
         key for key in by_hand if len({canonical(own[key]) for own in settings if key in own}) > 1
     }
+    unshared = _differing(settings)
     result = []
     for run, own in zip(runs, settings, strict=True):
+        varied = swept[run.agent] | (run.changed & unshared)
         words = [
             _assignment(key.removeprefix("agent."), value)
             for key, value in own.items()
-            if key in swept[run.agent] or (key in across and value is not None)
+            if key in varied or (key in across and value is not None)
         ]
         named = len(by_agent) > 1 or not words
         result.append(" ".join([run.agent] * named + words))

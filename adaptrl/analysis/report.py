@@ -26,9 +26,9 @@ METHOD = (
     "too narrow with few seeds. At cap is the share of tests that reached no terminal state.",
     "The ANOVA and the post hoc tests (Tukey HSD, Scheffé, Bonferroni and Student-Newman-Keuls) "
     "follow Lanzi and Loiacono, “XCSF with tile coding in discontinuous action-value landscapes”. "
-    "Group a holds the best setting, and c–f stands for all groups from c to f. Finding no "
-    "difference does not show that two settings are equal. The randomised ANOVA follows Piater, "
-    "Cohen, Zhang and Atighetchi, “A randomized ANOVA procedure for comparing performance curves”.",
+    "Group a (or 1) holds the best setting, and c–f stands for all groups from c to f. Finding "
+    "no difference does not show that two settings are equal. The randomised ANOVA follows "
+    "Piater et al., “A Randomized ANOVA Procedure for Comparing Performance Curves”.",
     "The unrounded numbers are beside this page, in summary.csv, anova.csv, posthoc.csv, "
     "curve_anova.csv and baseline.csv.",
 )
@@ -47,7 +47,7 @@ def write_report(
     if isinstance(seeds := selection.seeds, range):
         blocks.append(Paragraph(f"Only seeds {seeds.start} to {seeds.stop - 1} are read."))
     if selection.until:
-        blocks.append(Paragraph(f"Runs are cut to {selection.until} learning episodes."))
+        blocks.append(Paragraph(f"Runs are cut to at most {selection.until} learning episodes."))
     stems = _stems([findings.comparison.name for findings in everything])
     for findings, stem in zip(everything, stems, strict=True):
         blocks += _section(findings, out, stem, top)

@@ -236,8 +236,8 @@ def _read_seeds(run: Run, selection: Selection) -> None:
     for other in sorted(lengths - {length}):
         numbers = [number for number, seed in seeds.items() if seed.episodes == other]
         run.warnings.append(
-            f"In {origins[numbers[0]]}, {_name_seeds(numbers)} ended after {other} learning episodes, not "
-            f"{length}: left out. To include them, use --until {min(other, length)}."
+            f"In {origins[numbers[0]]}, {_name_seeds(numbers)} ended after {other} learning "
+            f"episodes, not {length}: left out. To include them, use --until {min(other, length)}."
         )
     run.warnings += _check_whole(run, selection)
 

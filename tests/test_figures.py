@@ -1,0 +1,175 @@
+"""`adaptrl figures`. Runs are tiny and uncompiled; verdicts are tried on the papers' numbers."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import adaptrl
+from adaptrl.drawing import exhibits, neurons, optimal
+from adaptrl.errors import UserError
+from adaptrl.execution.trainer import Trainer
+from adaptrl.papers import baumann, lanzi
+from adaptrl.papers.claims import Case, lower, verdict
+from adaptrl.papers.published import published
+from adaptrl.papers.results import Results
+from adaptrl.papers.suite import choose
+from adaptrl.run import run
+from adaptrl.settings.catalogue import Catalogue
+
+TINY = ["protocol.episodes=2", "protocol.max_steps=4", "protocol.max_test_steps=4", "workers=1"]
+TINY += ["protocol.tests=1"]
+
+
+@pytest.fixture(autouse=True)
+def uncompiled(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+
+
+def planned(word, seeds):
+    results = Results([], Catalogue())
+    ((suite, items),) = choose([word]).values()
+    results.require([n for item in items for n in item.experiments], seeds, suite.seed_limits)
+    return {job.title: len(job.seeds) for job in results.jobs.values()}
+
+
+def test_every_table_and_figure_of_both_papers_is_made(monkeypatch):
+    def skip_rendering(figure, stem):
+        assert all(axes.get_xlabel() and axes.get_ylabel() for axes in figure.axes)
+        stem.parent.mkdir(exist_ok=True)
+        stem.with_suffix(".png").touch()
+        return stem.with_suffix(".png")
+
+    monkeypatch.setattr(exhibits, "save", skip_rendering)
+    monkeypatch.setattr(optimal, "MAX_POINTS", 5)
+    for module in lanzi, neurons:
+        monkeypatch.setattr(module, "PIXELS", 20)
+    assert run(["figures", "--seeds", "1", *TINY]) == 0
+    out = Path("runs/figures")
+    wanted = [f"lanzi/figure{n}.png" for n in range(2, 11)]
+    wanted += [f"baumann/figure{n}.png" for n in range(3, 12)]
+    tables = [f"lanzi/table{n}{part}" for n in range(1, 5) for part in ("a", "b", "_anova")]
+    tables += ["baumann/table1", "lanzi/claims", "baumann/claims"]
+    wanted += [f"{table}.{kind}" for table in tables for kind in ("csv", "tex")]
+    assert [name for name in wanted if not (out / name).is_file()] == []
+    text = re.sub("<[^>]*>", " ", (out / "index.html").read_text())
+    assert not re.search(r"\b(nan|inf|None)\b", text)
+    for table in out.glob("lanzi/*.tex"):
+        assert "reconstructions" in table.read_text(), table
+
+
+def test_a_table_holds_the_runs_means_beside_the_papers_and_says_what_was_changed():
+    assert run(["figures", "lanzi/table4", "--seeds=3", *TINY, "env.step_size=0.4"]) == 0
+    tests = adaptrl.load_runs("runs").query("phase == 'test' and env == 'maze3'")
+    by_seed = tests.groupby(["agent", "seed"], observed=True)["steps"].mean()
+    row = pd.read_csv("runs/figures/lanzi/table4b.csv").set_index(["env", "agent"]).loc["maze3"]
+    row = row.loc["xcsf_rtc"]
+    assert row["mean"] == pytest.approx(by_seed["xcsf_rtc"].mean())
+    assert (row["published_mean"], row["published_sd"]) == (29.42, 2.22)
+    assert row["deviation"] == pytest.approx((row["mean"] - 29.42) / 29.42)
+    anova = pd.read_csv("runs/figures/lanzi/table4_anova.csv").set_index(["env", "measure"])
+    expected = stats.f_oneway(*by_seed.unstack().to_numpy()).statistic
+    assert anova.loc[("maze3", "last"), "F"] == pytest.approx(expected)
+    page = Path("runs/figures/index.html").read_text()
+    assert re.search("Settings were changed.*protocol.episodes=2", page)
+
+
+def test_finished_seeds_are_reused_and_only_those_asked_for_are_drawn():
+    def written():
+        return {path: path.stat().st_mtime_ns for path in Path("here").rglob("*.parquet")}
+
+    words = ["figures", "baumann/figure5", *TINY, "out=here"]
+    run([*words, "--seeds", "2"])
+    before = written()
+    run([*words, "--seeds", "1", "--out", "page"])
+    assert written() == before and len(before) == 4
+    assert "over 1 seed," in Path("page/index.html").read_text()
+    assert Path("here/figures/baumann/figure5.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_no_figure_is_drawn_without_a_seed_that_failed(monkeypatch, capsys):
+    advance = Trainer.advance
+    monkeypatch.setattr(Trainer, "advance", lambda self: 1 / self.seed and advance(self))
+    assert run(["figures", "baumann/figure6", "--seeds", "2", *TINY]) == 1
+    assert "seed 0" in capsys.readouterr().err
+    assert not Path("runs/figures/index.html").exists()
+
+
+def test_paper_counts_are_the_papers_but_for_the_grid_at_the_cap():
+    counts = planned("baumann", None)
+    assert counts.pop("env=acrobot agent=grid_q") == 2
+    assert sorted(counts.values()) == [30] * 5 + [100] * 15
+    assert set(planned("lanzi/table4", None).values()) == {10}
+
+
+def test_one_figure_needs_only_its_own_runs():
+    assert planned("lanzi/figure7", 3) == {f"env=maze{n} agent=xcsf_tc": 3 for n in range(1, 5)}
+
+
+class Printed:
+    """Stands in for the results, with ten seeds that have each published mean and sd."""
+
+    def __init__(self, swap=None):
+        self.swap = swap or {}
+
+    def run(self, words):
+        given = dict(word.split("=") for word in words.split())
+        agent = self.swap.get(given["agent"], given["agent"])
+        rows = published().query("env == @given['env'] and agent == @agent")
+        for key, table in ("agent.tilings", "1"), ("agent.resolution", "3"), ("env.torque", "1"):
+            if key in given:
+                fits = [f"{key}={given[key]}" in setting.split() for setting in rows["setting"]]
+                rows = rows[np.array(fits) & rows["table"].str.startswith(table)]
+        unit = stats.zscore(np.arange(10), ddof=1)
+        seeds = {row.measure: row.mean + row.sd * unit for row in rows.itertuples()}
+        return SimpleNamespace(scores=seeds.get)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [*lanzi.SUITE.claims[:7], baumann.SUITE.claims[6], baumann.SUITE.claims[8]],
+    ids=lambda claim: claim.text[:40],
+)
+def test_a_claim_holds_on_the_numbers_of_its_own_paper(claim):
+    assert verdict(list(claim.cases(Printed()))) == "holds"
+
+
+def test_claims_fail_when_the_agents_trade_their_numbers():
+    swapped = Printed({"xcsf_c": "tile_coding", "tile_coding": "xcsf_c"})
+    found = [verdict(list(claim.cases(swapped))) for claim in lanzi.SUITE.claims[:3]]
+    assert found == ["does not hold", "does not hold", "partly"]
+
+
+def test_a_verdict_is_partly_from_a_third_of_the_cases_to_all_but_one():
+    found = [verdict([Case("", "", n < passed) for n in range(6)]) for passed in range(7)]
+    assert found == ["does not hold"] * 2 + ["partly"] * 4 + ["holds"]
+
+
+def test_a_lower_mean_within_the_noise_is_not_significantly_lower():
+    noisy = np.array([0.0, 10.0, 20.0])
+    assert not lower("", noisy, noisy + 1).passed
+    assert not lower("", noisy[:1], noisy[1:2]).passed
+    assert lower("", noisy, noisy + 100).passed
+
+
+@pytest.mark.parametrize(
+    ("words", "way_out"),
+    [
+        ("lanzi/tabel1", "did you mean lanzi/table1?"),
+        ("--seeds 0", "nor `paper`"),
+        ("seeds=3", "write --seeds N"),
+        ("env=maze1", "choose env themselves"),
+        ("lanzi/table1 agent.tilings=4", "choose agent.tilings themselves"),
+        ("lanzi/table4 protocol.episods=4", "did you mean protocol.episodes?"),
+    ],
+)
+def test_bad_arguments_name_the_way_out(words, way_out):
+    with pytest.raises(UserError, match=re.escape(way_out)):
+        run(["figures", *words.split()])
+    assert not Path("runs").exists()

@@ -1,0 +1,236 @@
+"""`adaptrl show`. Everything runs as plain Python and on few pixels, so that nothing compiles."""
+
+import re
+from pathlib import Path
+
+import gymnasium
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import adaptrl
+from adaptrl.drawing import classifiers, gallery, neurons, optimal, values
+from adaptrl.drawing.learned import read_learned
+from adaptrl.drawing.paths import play_paths
+from adaptrl.drawing.scene import scene_of
+from adaptrl.drawing.view import Picture, view_of
+from adaptrl.errors import UserError
+from adaptrl.run import run
+from adaptrl.settings.build import compose_job
+from adaptrl.settings.catalogue import Catalogue
+from adaptrl.store.folder import RunFolder
+
+TINY = "protocol.episodes=6", "protocol.max_steps=25", "protocol.max_test_steps=25"
+
+CORRIDOR = """
+import pathlib
+from typing import ClassVar, NamedTuple
+from adaptrl.envs.base import EnvSettings, Space
+from adaptrl.jit import compiled
+
+@compiled
+class Corridor(NamedTuple):
+    length: float
+
+    def reset(self, rng):
+        return (0.0,)
+
+    def step(self, state, action, rng):
+        x = min(max(state[0] + 2 * action - 1, 0.0), self.length)
+        return (x,), -2.0, x >= self.length
+
+class Settings(EnvSettings):
+    length: float
+    deterministic: ClassVar[bool] = True
+
+    def space(self):
+        pathlib.Path("ran").touch()
+        return Space((0.0,), (self.length,), actions=2)
+
+    def build(self):
+        return Corridor(self.length)
+"""
+
+
+@pytest.fixture(autouse=True)
+def small_and_uncompiled(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    for module in values, gallery, neurons, classifiers:
+        monkeypatch.setattr(module, "PIXELS", 8)
+    monkeypatch.setattr(values, "ARROWS", 4)
+    monkeypatch.setattr(optimal, "MAX_POINTS", 21)
+
+
+@pytest.fixture
+def own_files():
+    for name, text in {
+        "env/corridor.py": CORRIDOR,
+        "env/corridor.yaml": "code: corridor.py\nlength: 10\n",
+        "agent/mine.py": "from adaptrl.agents import gng_q\nclass Settings(gng_q.Settings): pass\n",
+        "agent/mine.yaml": "defaults: [gng_q, _self_]\ncode: mine.py\n",
+    }.items():
+        Path("own", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("own", name).write_text(text)
+    return "--config-dir=own"
+
+
+def trained(*words):
+    table = adaptrl.train(*TINY, "protocol.tests=1", *words)
+    return RunFolder(table["run"].iloc[0]), table
+
+
+def job_of(**overrides):
+    return compose_job(overrides, Catalogue())
+
+
+def pictures(exhibits):
+    return {e.name: e for e in exhibits if isinstance(e, Picture)}
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        ("env=maze3 agent=xcsf_rtc", {"conditions", "tiles"}),
+        ("env=maze1 agent=xcsf_c", {"conditions"}),
+        ("env=acrobot agent=xcsf_linear", {"conditions"}),
+        ("env=continuous_world env.dims=1 agent=xcsf_tc", {"conditions", "tiles"}),
+        ("env=continuous_world env.dims=1 agent=gng_q", {"neurons"}),
+        ("env=continuous_world env.dims=5 agent=gng_q_plus", {"neurons"}),
+        ("env=puddle_world agent=tile_coding", set()),
+        ("env=mountain_car agent=fourier", set()),
+        ("env=gymnasium agent=cmac", set()),
+    ],
+)
+def test_each_kind_of_agent_gets_its_pictures(words, names):
+    folder, _ = trained(*words.split())
+    assert pictures(gallery.of_agent(folder, 0, None, True)).keys() == {"values", "paths", *names}
+
+
+def test_show_writes_a_page_and_the_whole_population_and_leaves_the_run_alone():
+    folder, table = trained("env=maze3", "agent=xcsf_linear", "first_seed=3")
+
+    def content():
+        return {path: path.read_bytes() for path in folder.path.rglob("*") if path.is_file()}
+
+    before = content()
+    assert run(["show", str(folder.path)]) == 0
+    assert content() == before
+    out = Path("runs/show", folder.path.name, "seed_0003")
+    assert (out / "index.html").read_text().count("<img") == len([*out.glob("*.pdf")]) == 3
+    parts = pd.read_csv(out / "parts.csv")
+    assert len(parts) == table["classifiers"].iloc[-1]
+    assert parts["numerosity"].sum() == table["microclassifiers"].iloc[-1]
+
+
+def test_the_table_of_classifiers_has_the_tiles_that_the_run_recorded():
+    folder, table = trained("env=maze1", "agent=xcsf_rtc")
+    parts = classifiers.table(read_learned(folder, 0))
+    for name in "tilings", "resolution":
+        mean = np.average(parts[name], weights=parts["numerosity"])
+        assert mean == pytest.approx(table[f"mean_{name}"].iloc[-1])
+
+
+def test_each_neuron_in_the_table_has_the_values_that_the_agent_gives_at_its_position():
+    folder, table = trained("env=mountain_car", "agent=gng_q", "agent.insert_every=10")
+    parts = neurons.table(read_learned(folder, 0))
+    assert len(parts) == table["neurons"].iloc[-1] > 2
+    q = adaptrl.load_agent(folder.path).q_values(parts[["position_0", "position_1"]])
+    np.testing.assert_array_equal(q, parts[["q_0", "q_1", "q_2"]])
+
+
+def test_a_slice_shows_the_agents_values_in_that_plane():
+    folder, _ = trained("env=acrobot", "agent=fourier")
+    picture = pictures(gallery.of_agent(folder, 0, "0.5,:,-1,:", False))["values"]
+    image = picture.figure.axes[0].images[0].get_array()
+    lower_right = 0.5, np.pi * 7 / 8, -1, -9 * np.pi * 7 / 8
+    assert image[0, -1] == pytest.approx(
+        adaptrl.load_agent(folder.path).q_values(lower_right).max()
+    )
+    assert "angle θ₁ = 0.5" in picture.caption
+
+
+@pytest.mark.parametrize("wanted", [":,:", ":,:,:,0", ":,:,0,x", ":,:,0,99", ":,:,0,nan", ""])
+def test_a_bad_slice_is_refused(wanted):
+    job = job_of(env="acrobot")
+    with pytest.raises(UserError, match="--slice"):
+        view_of(scene_of(job.space, job.env), wanted)
+
+
+def test_a_stored_env_is_run_only_with_trust(own_files):
+    folder, _ = trained("env=corridor", "agent=grid_q", own_files)
+    Path("ran").unlink()
+    assert pictures(gallery.of_agent(folder, 0, None, False)).keys() == {"values"}
+    assert not Path("ran").exists()
+    assert "paths" in pictures(gallery.of_agent(folder, 0, None, True))
+    assert Path("ran").exists()
+
+
+def test_a_gymnasium_id_is_not_made_without_trust(monkeypatch, capsys):
+    folder, _ = trained("env=gymnasium", "agent=grid_q")
+    monkeypatch.setattr(gymnasium, "make", lambda *_, **__: pytest.fail("the env was made"))
+    assert run(["show", str(folder.path), "--out", "page"]) == 0
+    assert "--trust-code" in capsys.readouterr().err
+    assert [path.name for path in Path("page").glob("*.png")] == ["values.png"]
+
+
+def test_a_stored_agent_needs_trust_and_is_then_drawn_like_its_parent(own_files):
+    folder, _ = trained("agent=mine", own_files)
+    with pytest.raises(UserError, match="--trust-code"):
+        run(["show", str(folder.path)])
+    assert "neurons" in pictures(gallery.of_agent(folder, 0, None, True))
+
+
+def test_names_from_a_run_stay_text_and_choose_no_path():
+    folder, _ = trained("agent=grid_q")
+    config = yaml.safe_load(folder.config_file.read_text())
+    config["env"]["name"] = "../<b>x</b>"
+    folder.config_file.write_text(yaml.safe_dump(config))
+    run(["show", str(folder.path)])
+    page = Path("runs/show", folder.path.name, "seed_0000/index.html").read_text()
+    assert "../&lt;b&gt;x" in page and "<b>" not in page
+
+
+def test_an_env_is_shown_with_its_overrides_and_without_a_run():
+    assert run(["show", "env=maze4", "env.obstacles=[]", "--out", "page"]) == 0
+    # Each axis needs 9.5 steps on average, and the starts leave out the goal's 1/400.
+    assert f"{19 / (1 - 1 / 400):.2f} steps" in Path("page/index.html").read_text()
+    assert not Path("runs").exists()
+
+
+def test_value_iteration_finds_the_return_of_a_corridor_and_calls_it_an_estimate(own_files):
+    job = compose_job({"env": "corridor"}, Catalogue("own"))
+    found = optimal.optimal_values(job.env, job.code["env"], np.array([[0.0], [7.0]]), cap=100)
+    np.testing.assert_allclose(found.values, [-2 * 10, -2 * 3])
+    assert "estimate" in found.quantity
+
+
+def test_exact_steps_in_a_cube_are_those_of_walking_to_its_corner():
+    env = job_of(**{"env": "continuous_world", "env.dims": 3}).env
+    paths = play_paths(env, lambda state: 2 * int(np.argmin(state)) + 1, cap=100)
+    starts = np.array([path.states[0] for path in paths])
+    assert optimal.exact_steps(env, starts).tolist() == [len(path.states) - 1 for path in paths]
+
+
+def test_an_env_too_large_for_a_grid_says_so_and_is_still_drawn(monkeypatch):
+    monkeypatch.setattr(optimal, "MAX_WEIGHTS", 1000)
+    exhibits = list(gallery.of_env(job_of(env="acrobot"), None))
+    assert "too large for a grid" in repr(exhibits)
+    assert pictures(exhibits).keys() == {"paths"}
+
+
+@pytest.mark.parametrize(
+    ("words", "way_out"),
+    [
+        ("env=maze9", "did you mean"),
+        ("env=maze1 agent=cmac", "name its run folder"),
+        ("env=maze1 --seed 1", "--seed has no part"),
+        ("nowhere", "not a run folder"),
+        ("one two", "leave out two"),
+    ],
+)
+def test_bad_arguments_name_the_way_out(words, way_out):
+    with pytest.raises(UserError, match=re.escape(way_out)):
+        run(["show", *words.split()])

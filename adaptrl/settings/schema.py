@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 
 from adaptrl.errors import UserError, suggest
 
+HAS_COMMA = "has a comma; write decimals with a point, and thousands without a mark"
+
 
 @dataclasses.dataclass(frozen=True)
 class Range:
@@ -110,7 +112,7 @@ def _convert(key: str, value: Any, hint: Any) -> Any:
         return tuple(_convert(f"{key}[{i}]", item, args[0]) for i, item in enumerate(value))
     if hint in (int, float):
         if isinstance(value, str) and re.fullmatch(r"[-+]?\d+(,\d+)+", value):
-            raise refuse("has a comma; write decimals with a point, and thousands without a mark")
+            raise refuse(HAS_COMMA)
         if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
             raise refuse("is not a number; write one such as 10 or 0.5")
         if hint is int and value != int(value):

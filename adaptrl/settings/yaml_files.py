@@ -8,6 +8,7 @@ import yaml
 from omegaconf._utils import get_yaml_loader
 
 from adaptrl.errors import UserError
+from adaptrl.settings.schema import HAS_COMMA
 
 MAX_BYTES = 1_000_000
 
@@ -46,17 +47,23 @@ def _loader() -> Any:
 
 def check_numbers(path: Path) -> None:
     """Refuse the numbers that YAML reads otherwise than the one who typed them meant."""
-    text = path.read_text(encoding="utf-8-sig")
-    for token in yaml.scan(text):
-        if isinstance(token, yaml.ScalarToken) and token.plain:
-            place, word = f"{path}, line {token.start_mark.line + 1}", token.value
-            if re.fullmatch(r"[-+]?\d+(,\d+)+(e[-+]?\d+)?", word):
+    waiting, seen = [yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)], set()
+    while waiting:
+        node = waiting.pop()
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        if isinstance(node, yaml.MappingNode):
+            # Among Hydra's own settings, commas separate the values of a sweep.
+            waiting += [part for pair in node.value if pair[0].value != "hydra" for part in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            waiting += node.value
+        elif isinstance(node, yaml.ScalarNode) and not node.style:
+            culprit = f"{path}, line {node.start_mark.line + 1}: {node.value}"
+            if re.fullmatch(r"[-+]?\d+(,\d+)+(e[-+]?\d+)?", node.value):
+                raise UserError(f"{culprit} {HAS_COMMA}")
+            if re.fullmatch(r"[-+]?0\d+", node.value):
                 raise UserError(
-                    f"{place}: {word} has a comma; "
-                    "write decimals with a point, and thousands without a mark"
-                )
-            if re.fullmatch(r"[-+]?0\d+", word):
-                raise UserError(
-                    f"{place}: {word} has a leading zero, which makes it octal; "
+                    f"{culprit} has a leading zero, which makes it octal; "
                     "drop the zero, or write decimals with a point"
                 )

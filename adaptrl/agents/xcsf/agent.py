@@ -153,11 +153,14 @@ class Xcsf(NamedTuple):
         needed = population.size() + self.headroom()
         if len(population.classifiers) < needed:
             population = population.with_slots(max(2 * needed, 256))
-        predictor = self.predictor.with_room(population.size(), len(population.classifiers), self.headroom())
+        predictor = self.predictor.with_room(
+            population.size(), len(population.classifiers), self.headroom()
+        )
         return self._replace(population=population, predictor=predictor)
 
     def packed(self) -> Self:
         size = self.population.size()
         return self._replace(
-            population=self.population.with_slots(size), predictor=self.predictor.with_room(size, size, 0)
+            population=self.population.with_slots(size),
+            predictor=self.predictor.with_room(size, size, 0),
         )

@@ -121,7 +121,7 @@ class Printed:
     def run(self, words):
         given = dict(word.split("=") for word in words.split())
         agent = self.swap.get(given["agent"], given["agent"])
-        rows = published().query("env == @given['env'] and agent == @agent")
+        rows = published().query(f"env == '{given['env']}' and agent == '{agent}'")
         for key, table in ("agent.tilings", "1"), ("agent.resolution", "3"), ("env.torque", "1"):
             if key in given:
                 fits = [f"{key}={given[key]}" in setting.split() for setting in rows["setting"]]
@@ -164,6 +164,7 @@ def test_a_lower_mean_within_the_noise_is_not_significantly_lower():
         ("lanzi/tabel1", "did you mean lanzi/table1?"),
         ("--seeds 0", "nor `paper`"),
         ("seeds=3", "write --seeds N"),
+        ("protocol.episodes=5,6", "one value"),
         ("env=maze1", "choose env themselves"),
         ("lanzi/table1 agent.tilings=4", "choose agent.tilings themselves"),
         ("lanzi/table4 protocol.episods=4", "did you mean protocol.episodes?"),

@@ -227,6 +227,7 @@ def test_an_env_too_large_for_a_grid_says_so_and_is_still_drawn(monkeypatch):
         ("env=maze9", "did you mean"),
         ("env=maze1 agent=cmac", "name its run folder"),
         ("env=maze1 --seed 1", "--seed has no part"),
+        ("env=maze1,maze2", "one value"),
         ("nowhere", "not a run folder"),
         ("one two", "leave out two"),
     ],

@@ -85,7 +85,9 @@ def _env(options: argparse.Namespace) -> Showing:
             "to see an agent, name its run folder, and to choose the place, use --out DIR"
         )
     catalogue = Catalogue(options.config_dir)
-    (overrides,) = expand(read_overrides(words, catalogue, sweeping=False))
+    overrides, *others = expand(read_overrides(words, catalogue, sweeping=True))
+    if others:
+        raise UserError("show draws one env at a time; give each setting one value")
     # A job needs an agent, and this one suits any env.
     job = compose_job(overrides | {"agent": "grid_q"}, catalogue)
     title = " ".join([f"env={job.names['env']}", *job.changed])

@@ -22,7 +22,9 @@ class Results:
     def __init__(self, overrides: Sequence[str], catalogue: Catalogue) -> None:
         """`overrides` are the user's, and apply to every run."""
         self.overrides, self.catalogue = list(overrides), catalogue
-        (self.given,) = expand(read_overrides(overrides, catalogue, sweeping=False))
+        self.given, *others = expand(read_overrides(overrides, catalogue, sweeping=True))
+        if others:
+            raise UserError("figures cannot sweep; give each setting one value")
         self._refuse(GROUPS)
         self.jobs: dict[Path, Job] = {}
         self._composed: dict[str, Job] = {}

@@ -6,5 +6,5 @@ hydra:
     params:
       env: acrobot
       env.dynamics: sutton,rl_library
-      env.torque: "1,2,5"
+      env.torque: 1,2,5
       agent: gng_q_plus

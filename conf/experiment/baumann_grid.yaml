@@ -5,6 +5,6 @@ hydra:
   sweeper:
     params:
       env: acrobot
-      env.torque: "1,2,5"
+      env.torque: 1,2,5
       agent: grid_q
-      agent.offset: "0,0.5"
+      agent.offset: 0,0.5

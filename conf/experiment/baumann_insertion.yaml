@@ -6,4 +6,4 @@ hydra:
     params:
       env: continuous_world
       agent: gng_q_plus
-      agent.insert_every: "10,20,30,40,50"
+      agent.insert_every: 10,20,30,40,50

@@ -6,4 +6,4 @@ hydra:
     params:
       env: maze1,maze2,maze3,maze4
       agent: tile_coding
-      agent.resolution: "0.0125,0.025,0.05,0.1,0.2"
+      agent.resolution: 0.0125,0.025,0.05,0.1,0.2

@@ -6,4 +6,4 @@ hydra:
     params:
       env: maze1,maze2,maze3,maze4
       agent: tile_coding,xcsf_c
-      agent.tilings: "1,4,16,64,256"
+      agent.tilings: 1,4,16,64,256

@@ -3,6 +3,7 @@
 Subcommands are handed on. Heavy imports wait until they are needed, so that --help is quick.
 """
 
+import gc
 import importlib
 import os
 import sys
@@ -78,6 +79,8 @@ def run(args: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    # Imports make many objects and no garbage; collecting over them is a fifth of a short run.
+    gc.set_threshold(100_000)
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
@@ -95,6 +98,7 @@ def main() -> NoReturn:
         status = 128 + getattr(stop, "number", 2)
         if threading.active_count() > 1:
             os._exit(status)  # a thread that is still compiling would crash an orderly exit
+    gc.freeze()
     sys.exit(status)
 
 

@@ -200,7 +200,7 @@ class PlainXcsf:
 
 
 class PlainGngQPlus:
-    """Algorithm 2 with dictionaries, eager ageing and eager decay. Neurons are numbered by place."""
+    """Algorithm 2 with dictionaries, eager ageing and eager decay."""
 
     def __init__(self, settings, positions, actions, rng):
         self.p, self.actions, self.rng = settings, actions, rng

@@ -17,9 +17,15 @@ SWING_UPS = list(csv.DictReader((DATA / "swingups.csv").read_text().splitlines()
 
 @pytest.mark.parametrize(
     "line",
-    [*BUILT_IN, "continuous_world env.dims=1", "continuous_world env.dims=6", "mountain_car env.starts=uniform",
-     "acrobot env.dynamics=gymnasium env.torque=5", "acrobot env.dynamics=rl_library env.torque=5"],
-)  # fmt: skip
+    [
+        *BUILT_IN,
+        "continuous_world env.dims=1",
+        "continuous_world env.dims=6",
+        "mountain_car env.starts=uniform",
+        "acrobot env.dynamics=gymnasium env.torque=5",
+        "acrobot env.dynamics=rl_library env.torque=5",
+    ],
+)
 def test_every_env_keeps_its_contract(line):
     made = job(f"env={line}")
     env, space = made.env.build(), made.space
@@ -43,9 +49,16 @@ def test_every_env_keeps_its_contract(line):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("gridworld", 19.048), ("maze1", 32.078), ("maze2", 37.503), ("maze3", 28.221), ("maze4", 52.697),
-     ("continuous_world env.dims=3", 28.504), ("continuous_world env.dims=1", 10.0)],
-)  # fmt: skip
+    [
+        ("gridworld", 19.048),
+        ("maze1", 32.078),
+        ("maze2", 37.503),
+        ("maze3", 28.221),
+        ("maze4", 52.697),
+        ("continuous_world env.dims=3", 28.504),
+        ("continuous_world env.dims=1", 10.0),
+    ],
+)
 def test_the_optimum_is_that_of_a_separate_search(name, expected):
     assert job(f"env={name}").env.optimum() == (pytest.approx(expected, abs=6e-4), True)
 

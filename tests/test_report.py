@@ -249,7 +249,7 @@ def test_until_compares_lengths_and_counts_a_continued_run_once(tmp_path):
         ("tilings=16", 5, 152.5),
     ]
     assert summary.run.iloc[1] == str(tmp_path / "long")
-    assert "too short, seeds 0, 1, 2 ended after 100" in result.text
+    assert "too short, seeds 0 to 2 ended after 100" in result.text
 
 
 def test_seeds_keeps_fresh_seeds_apart(tmp_path):
@@ -357,7 +357,7 @@ def test_seeds_by_different_code_are_not_mixed_silently(tmp_path, capsys):
     assert "different code" not in Report(tmp_path).text
     write_seed(run, 3, around(50), header={"fingerprint": "new"})
     result = Report(tmp_path)
-    assert "old: seeds 0, 1, 2" in result.text and "new: seed 3" in capsys.readouterr().err
+    assert "old: seeds 0 to 2" in result.text and "new: seed 3" in capsys.readouterr().err
     assert result.row().fingerprint == "new old"
     assert "different code" in (result.out / "maze1-last.tex").read_text(encoding="utf-8")
 

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from support import job, play, q_values, table
+from support import agent, job, play, q_values, table
 
 from adaptrl.rng import stream
 
@@ -29,12 +29,13 @@ def tile_features(settings, state):
     ("line", "features"),
     [
         ("agent=fourier agent.order=3", fourier_features),
-        ("agent=cmac agent.tiles=3 agent.min_trace=1e-30", tile_features),
+        ("agent=cmac agent.tiles=3 agent.tilings=8 agent.min_trace=1e-30", tile_features),
     ],
 )
 def test_it_agrees_with_textbook_sarsa_lambda(dims, line, features):
     made = job(
-        f"env=continuous_world env.dims={dims} {line} agent.exploration=0.3 agent.learning_rate=0.02"
+        f"env=continuous_world env.dims={dims} {line} "
+        "agent.exploration=0.3 agent.learning_rate=0.02"
     )
     p, rng, draw = made.agent, stream(0), random.Random(0)
     learner, weights = p.build(made.space, rng), collections.defaultdict(float)
@@ -63,6 +64,12 @@ def test_it_agrees_with_textbook_sarsa_lambda(dims, line, features):
     for state in states:
         expected = [value(state, action) for action in range(2 * dims)]
         assert q_values(learner, state, 2 * dims) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("tilings", [3, 5, 10, 48])
+def test_any_number_of_tilings_has_distinct_offsets_on_every_axis(tilings):
+    offsets = agent(f"env=acrobot agent=cmac agent.tilings={tilings}").approximator.offsets
+    assert [len(set(axis)) for axis in offsets.T] == [tilings] * 4
 
 
 @pytest.mark.parametrize("name", ["cmac", "fourier"])

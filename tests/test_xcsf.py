@@ -174,6 +174,20 @@ def test_each_variant_evolves_what_its_name_says(name, tilings, resolutions):
     assert (set(genes["tilings"]), set(genes["resolution"])) == (tilings, resolutions)
 
 
+def test_covering_stays_within_the_room_kept_for_it():
+    learner = agent(
+        "env=continuous_world env.dims=1 agent=xcsf_c agent.population_size=4 "
+        "agent.cover_range=1e-6 agent.tilings=1 agent.resolution=1"
+    )
+    rng, covers = stream(0), []
+    for _ in range(600):
+        before = learner.predictor.used[0]  # each table is one weight
+        learner.perceive((rng.random(),), rng)
+        covers.append(learner.predictor.used[0] - before)
+        assert learner.population.sizes[:2].all()
+    assert max(covers) == 4  # twice the actions
+
+
 def test_frozen_use_asks_the_nearest_classifier_and_covers_nothing():
     learner = with_classifiers(
         "agent=xcsf_c agent.tilings=1",
@@ -196,7 +210,8 @@ def test_inherited_weights_predict_as_the_parent_does():
 
 
 def test_compiled_and_uncompiled_learn_the_same():
-    line = "env=maze3 agent=xcsf_rtc agent.population_size=100 protocol.episodes=2 protocol.max_steps=150"
+    line = "env=maze3 agent=xcsf_rtc agent.population_size=100 "
+    line += "protocol.episodes=2 protocol.max_steps=150"
     assert same_arrays(learned(play(line, compiled=True)), learned(play(line)))
 
 

@@ -1,5 +1,7 @@
 """CMAC: Sarsa(λ) with replacing traces on explicit tilings (Sutton 1996)."""
 
+import itertools
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -65,8 +67,10 @@ class Settings(SarsaSettings):
         ), f"lower agent.tiles={self.tiles} or agent.tilings={self.tilings}"
 
     def build(self, space: Space, rng: Rng) -> Sarsa:
-        # Miller and Glanz's asymmetric offsets: the odd numbers, in units of 1 / tilings.
-        odd = 2 * np.arange(space.dims) + 1
+        # Asymmetric offsets: the odd numbers, in units of 1 / tilings. One that shares a factor
+        # with the number of tilings would give its axis fewer distinct offsets.
+        usable = (n for n in itertools.count(1, 2) if math.gcd(n, self.tilings) == 1)
+        odd = list(itertools.islice(usable, space.dims))
         tilings = Tilings(
             weights=zeros(self.weights(space)),
             offsets=np.outer(np.arange(self.tilings), odd) % self.tilings / self.tilings,

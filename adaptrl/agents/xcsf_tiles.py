@@ -6,7 +6,7 @@ The variants differ in two switches: t evolves if `tilings` is null, and r if `r
 import math
 from typing import Annotated, ClassVar
 
-from adaptrl.agents.tiles import tile_cells
+from adaptrl.agents.tiles import cell_index, tile_cells
 from adaptrl.agents.xcsf.prediction import Predictor, tile_predictor
 from adaptrl.agents.xcsf.settings import XcsfSettings
 from adaptrl.envs.base import Space
@@ -80,12 +80,13 @@ class Settings(XcsfSettings):
     def memory(self, space: Space) -> tuple[float, str]:
         # A guess, as conditions evolve: a quarter of the population distinct, each a third of
         # every axis wide, with as much again for deleted tables; and room for the widest newcomers.
-        side = 1 / self.resolutions()[0]
+        finest = self.resolutions()[0]
+        side = cell_index(1.0, 1 / finest) + 1
         tables = self.population_size / 2 * min(side / 3 + 1, side) ** space.dims
         key = "resolution" if self.resolution else "min_resolution"
         return 8 * (
             tables + (4 * space.actions + 2) * side**space.dims
-        ), f"raise agent.{key}={1 / side:g}"
+        ), f"raise agent.{key}={finest:g}"
 
     def predictor(self, space: Space) -> Predictor:
         return tile_predictor(

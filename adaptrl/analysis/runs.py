@@ -17,6 +17,7 @@ from adaptrl.errors import one_line
 from adaptrl.store.episodes import read_header
 from adaptrl.store.files import DamagedFileError, reading
 from adaptrl.store.folder import GROUPS, RunFolder
+from adaptrl.text import name_seeds
 
 UNREADABLE = (DamagedFileError, OSError)
 UNKNOWN = "unknown"  # the fingerprint of a file that has lost its metadata
@@ -236,7 +237,7 @@ def _read_seeds(run: Run, selection: Selection) -> None:
     for other in sorted(lengths - {length}):
         numbers = [number for number, seed in seeds.items() if seed.episodes == other]
         run.warnings.append(
-            f"In {origins[numbers[0]]}, {_name_seeds(numbers)} ended after {other} learning "
+            f"In {origins[numbers[0]]}, {name_seeds(numbers)} ended after {other} learning "
             f"episodes, not {length}: left out. To include them, use --until {min(other, length)}."
         )
     run.warnings += _check_whole(run, selection)
@@ -244,11 +245,6 @@ def _read_seeds(run: Run, selection: Selection) -> None:
 
 def _fingerprint(header: Any) -> str:
     return str(header.get("fingerprint", UNKNOWN))
-
-
-def _name_seeds(numbers: Sequence[int]) -> str:
-    more = f" and {len(numbers) - 10} more" if len(numbers) > 10 else ""
-    return f"seed{'s' * (len(numbers) > 1)} {', '.join(map(str, sorted(numbers)[:10]))}{more}"
 
 
 def _in_place(seed: Seed, folder: RunFolder, number: int) -> Seed:
@@ -280,13 +276,13 @@ def _check_whole(run: Run, selection: Selection) -> list[str]:
     missing.difference_update(*(folder.seeds() for folder in run.folders))
     if wanted := list(filter(selection.holds, missing)):
         warnings.append(
-            f"{place} is unfinished: it lacks {_name_seeds(wanted)}. "
+            f"{place} is unfinished: it lacks {name_seeds(wanted)}. "
             "Slow seeds finish last, so the rest may look too good."
         )
     if len(run.fingerprints) > 1:
         origins = "; ".join(
             f"{code}: "
-            + _name_seeds([seed.number for seed in run.seeds if _fingerprint(seed.header) == code])
+            + name_seeds([seed.number for seed in run.seeds if _fingerprint(seed.header) == code])
             for code in run.fingerprints
         )
         were = "were" if len(run.known_fingerprints) > 1 else "may have been"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from adaptrl.analysis.text import printable
 from adaptrl.commands import Parser
 from adaptrl.errors import UserError
+from adaptrl.text import columns
 
 if TYPE_CHECKING:
     from adaptrl.analysis.findings import Findings
@@ -93,14 +94,11 @@ def _seeds(text: str) -> range:
 
 
 def _overview(findings: "Findings", top: int) -> str:
-    import pandas as pd
-
     from adaptrl.analysis import report_tables
     from adaptrl.analysis.measures import MEASURES
 
     comparison, table = findings.comparison, report_tables.ranked(findings)
-    best = pd.DataFrame(list(table.rows[:top]), columns=list(table.header)).add_prefix(" ")
-    lines = (" " + best).to_string(index=False).split("\n")
+    lines = columns([table.header, *table.rows[:top]]).split("\n")
     if len(table.rows) > top:
         lines.append(f"and {len(table.rows) - top} more")
     verdicts = {measure: report_tables.verdict(findings, measure) for measure in MEASURES}

@@ -51,6 +51,10 @@ class Settings(EnvSettings):
         per_axis = float(np.arange(1 - self.step_size, 0, -self.step_size).sum())
         return Optimum(self.dims * per_axis / (1 - self.step_size**self.dims))
 
+    def step_limit(self) -> int:
+        """The paper's (1 / step_size)^d, but no more than in 4-D."""
+        return min(int(round(1 / self.step_size) ** min(self.dims, 4)), 10**9)
+
     def space(self) -> Space:
         return Space((0.0,) * self.dims, (1.0,) * self.dims, actions=2 * self.dims)
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from adaptrl.errors import UserError
 from adaptrl.execution import machine
-from adaptrl.execution.outcomes import name_seeds
 from adaptrl.settings.job import Job
 from adaptrl.store.episodes import read_header
 from adaptrl.store.files import DamagedFileError
+from adaptrl.text import name_seeds
 
 
 def admit(job: Job, say: Callable[[str], None], here: bool = True) -> None:

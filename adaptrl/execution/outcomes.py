@@ -1,14 +1,18 @@
 """What became of each job and seed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from adaptrl.analysis.windows import default_window, first_and_last
 from adaptrl.execution.saving import check_place
+from adaptrl.execution.trainer import Trainer
+from adaptrl.jit import Array
 from adaptrl.settings.job import Job
 from adaptrl.settings.schema import values
 from adaptrl.store.arrays import read_arrays
-from adaptrl.store.episodes import read_episodes, read_header
-from adaptrl.store.files import DamagedFileError
+from adaptrl.store.episodes import count_whole_rows, read_episodes, read_header
+from adaptrl.store.files import DamagedFileError, reading
+from adaptrl.text import name_seeds
 
 
 @dataclass(frozen=True)
@@ -44,32 +48,29 @@ class Outcome:
         return [self.refusal] if self.refusal else lines
 
 
-def name_seeds(seeds: list[int]) -> str:
-    if len(seeds) == 1:
-        return f"seed {seeds[0]}"
-    if len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1:
-        return f"seeds {seeds[0]} to {seeds[-1]}"
-    return (
-        "seeds "
-        + ", ".join(map(str, seeds[:10]))
-        + (f" and {len(seeds) - 10} more" if len(seeds) > 10 else "")
-    )
-
-
 def window(job: Job) -> int:
     return default_window(values(job.protocol), job.protocol.episodes)
+
+
+def _score(job: Job, metric: Array, sizes: Iterable[float]) -> Score:
+    is_test, learned = job.protocol.timeline()
+    first, last = first_and_last(learned[is_test], metric[is_test], window(job))
+    return Score(first, last, dict(zip(job.agent.columns, map(float, sizes), strict=True)))
+
+
+def score_of(trainer: Trainer) -> Score:
+    return _score(trainer.job, trainer.game.rows[trainer.job.env.metric], trainer.game.sizes[-1])
 
 
 def read_score(job: Job, seed: int) -> Score:
     """Read a finished seed back. Raises unless both its files are there and whole."""
     path, agent_path = job.folder.episodes_file(seed), job.folder.agent_file(seed)
     check_place(path, read_header(path), job, seed)
-    table = read_episodes(path, [job.env.metric, *job.agent.columns])
+    if count_whole_rows(path) != job.protocol.rows:
+        raise DamagedFileError(f"{path} is damaged (rows are missing)")
     if not agent_path.exists():
         raise DamagedFileError(f"{agent_path} is missing")
     check_place(agent_path, read_arrays(agent_path)[1], job, seed)
-    is_test, learned = job.protocol.timeline()
-    if len(table[job.env.metric]) != len(is_test):
-        raise DamagedFileError(f"{path} is damaged (rows are missing)")
-    first, last = first_and_last(learned[is_test], table[job.env.metric][is_test], window(job))
-    return Score(first, last, {name: float(table[name][-1]) for name in job.agent.columns})
+    table = read_episodes(path, [job.env.metric, *job.agent.columns])
+    with reading(path):
+        return _score(job, table[job.env.metric], [table[name][-1] for name in job.agent.columns])

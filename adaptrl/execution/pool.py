@@ -11,7 +11,7 @@ from pathlib import Path
 from adaptrl.errors import UserError
 from adaptrl.execution import machine, signals
 from adaptrl.execution.admission import admit
-from adaptrl.execution.outcomes import Outcome, Score, read_score
+from adaptrl.execution.outcomes import Outcome, Score, read_score, score_of
 from adaptrl.execution.progress import Progress
 from adaptrl.execution.saving import resume, save_checkpoint, save_result
 from adaptrl.execution.trainer import Trainer
@@ -103,9 +103,9 @@ class Pool:
         reused = score is not None
         if score is None:
             with self.python_envs if task.job.env.in_python else contextlib.nullcontext():
-                if self.stopping or not self.compute(task):
-                    return
-            score = read_score(task.job, task.seed)
+                score = None if self.stopping else self.compute(task)
+            if score is None:
+                return
         self.open_folder(task.job, only_if_unreadable=True)
         with self.lock:
             for outcome in task.outcomes:
@@ -121,8 +121,8 @@ class Pool:
             self.progress.say(f"{error}; computing seed {task.seed} again")
             return None
 
-    def compute(self, task: Task) -> bool:
-        """Returns whether the seed was finished."""
+    def compute(self, task: Task) -> Score | None:
+        """Returns None if told to stop."""
         job, trainer = task.job, Trainer(task.job, task.seed)
         resume(trainer, self.progress.say)
         names = job.names
@@ -133,7 +133,7 @@ class Pool:
         )
         task.trainer = trainer
         if self.stopping:
-            return False
+            return None
         self.open_folder(job)
         saved = time.monotonic()
         while not trainer.advance():
@@ -142,9 +142,9 @@ class Pool:
                 save_checkpoint(trainer)
                 saved = time.monotonic()
             if stopping:
-                return False
+                return None
         save_result(trainer)
-        return True
+        return score_of(trainer)
 
     def open_folder(self, job: Job, only_if_unreadable: bool = False) -> None:
         """Write config.yaml, once, and not before there is something to put beside it."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from adaptrl.execution.outcomes import Outcome, window
 from adaptrl.settings.build import BadJob
 from adaptrl.settings.job import Job
+from adaptrl.text import columns
 
 METRICS = {"steps": "steps", "total_reward": "return"}
 
@@ -18,12 +19,6 @@ def _spread(numbers: Sequence[float], digits: int = 1) -> str:
 def _seeds(outcome: Outcome) -> str:
     count = str(outcome.seeds) if outcome.complete else f"{len(outcome.scores)} of {outcome.seeds}"
     return count + (f" ({outcome.reused} reused)" if outcome.reused else "")
-
-
-def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
-    return "\n".join(indent + line.rstrip() for line in lines)
 
 
 def describe(job: Job, outcome: Outcome) -> str:

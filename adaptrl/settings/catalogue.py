@@ -41,6 +41,9 @@ class CheckedFiles(FileConfigSource):
             if isinstance(node, dict) and str(node.get("code")).endswith(".py"):
                 node["code"] = str(path.parent / node["code"])
         header = self._get_header_dict(path.read_text(encoding="utf-8-sig"))
+        if path.parent.name in GROUPS[:3]:
+            # Else a file's settings would land wherever those of a file derived from it do.
+            header["package"] = header["package"] or path.parent.name
         return ConfigResult(self.provider, f"adaptrl://{self.path}", OmegaConf.create(data), header)
 
 

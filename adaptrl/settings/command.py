@@ -98,8 +98,10 @@ def read_overrides(
             )
         elif not override.is_discrete_sweep() and not override.is_choice_sweep():
             raise UserError(f"{word} is not a list of values; write them out, or use range()")
+        elif override.is_range_sweep():
+            axes[key] = list(itertools.islice(override.sweep_iterator(), MAX_JOBS + 1))
         else:
-            swept = itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1)
+            swept = override.sweep_string_iterator()
             axes[key] = [_parse_override(parser, key, item).value() for item in swept]
     return axes
 

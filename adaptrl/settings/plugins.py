@@ -80,23 +80,23 @@ def _run_source(filename: str, source: str) -> types.ModuleType:
 
 def locate(error: BaseException, filenames: Iterable[str]) -> str:
     """An error as one line, with the place in one of the given files that it came from."""
-    text = "".join(traceback.format_exception(error))
+    is_numbas = type(error).__module__.startswith("numba")
+    text = re.sub(r"\x1b\[\d+m", "", "".join(traceback.format_exception(error)))
+    cause = f"does not compile ({_numbas_reason(text)})" if is_numbas else one_line(error)
     for filename in filenames:
-        if lines := re.findall(rf'{re.escape(Path(filename).name)}", line (\d+)', text):
-            return f"{filename}, line {lines[-1]}: {_cause(error)}"
-    return _cause(error)
+        if lines := re.findall(rf'{re.escape(Path(filename).name)}(?:", line | \()(\d+)', text):
+            # Numba names the innermost place first, and Python names it last.
+            return f"{filename}, line {lines[0 if is_numbas else -1]}: {cause}"
+    return cause
 
 
-def _cause(error: BaseException) -> str:
-    if not type(error).__module__.startswith("numba"):
-        return one_line(error)
-    # Numba nests the reason in one report for each caller: the innermost is the last.
-    text = re.sub(r"\x1b\[\d+m", "", str(error))
-    reports = re.findall(
-        r"(?:pipeline \(step: .*\)\n|Error: (?!Failed in))\s*(\S.*(?:\n\s*\n\s*>>>.*)?)", text
-    )
-    reason = " ".join((reports[-1] if reports else text).split())
-    return f"does not compile ({reason[:200]})"
+def _numbas_reason(report: str) -> str:
+    if "NRT required" in report:
+        return "it allocates an array, which compiled code cannot do"
+    # The reason is nested in one report for each caller: the innermost is the last.
+    start = r"(?:pipeline \(step: .*\)\n|Error: (?!Failed in))"
+    reasons = re.findall(rf"{start}\s*(\S.*(?:\n\s*\n\s*>>>.*)?)", report)
+    return " ".join((reasons[-1] if reasons else report).split())[:200]
 
 
 def digest(text: str) -> str:

@@ -50,6 +50,15 @@ def read_header(path: Path) -> dict[str, Any]:
         return _header(path, file)
 
 
+def count_whole_rows(path: Path) -> int:
+    """Read all of a file, a piece at a time, so that damage anywhere in it shows."""
+    with (
+        reading(path),
+        pq.ParquetFile(path, page_checksum_verification=True) as file,
+    ):
+        return sum(len(piece) for piece in file.iter_batches(2**18, use_threads=False))
+
+
 def read_table(path: Path, names: Iterable[str] | None = None) -> Any:
     """An Arrow table of all columns, or of those among `names` that the file has."""
     with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:

@@ -9,4 +9,4 @@ random_ties: {default: true, acrobot: false}     # false: the first of the best 
 tie_tolerance: {default: 0.001, acrobot: 0}      # an action this near to the best counts as greedy
 cut_traces_first: true                           # an exploratory action cuts traces before its update
 own_rates: {default: true, continuous_world: false, maze: false}   # each pair of a trace learns at its own α
-bootstrap_at_goal: {default: false, continuous_world: true, acrobot: true, maze: true}
+bootstrap_at_goal: {default: false, continuous_world: true, acrobot: true}

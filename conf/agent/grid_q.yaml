@@ -8,4 +8,4 @@ offset: 0   # moves all edges down by this share of a bin; with 3 bins, 0.5 puts
 # The paper gives no learning parameters: these are GNG-Q+'s on the acrobot.
 discount: {default: 0.99, acrobot: 0.9}
 own_rates: true
-bootstrap_at_goal: {default: false, continuous_world: false, maze: false}
+bootstrap_at_goal: {default: false, acrobot: true, continuous_world: false}

@@ -9,4 +9,4 @@ env:
   step_size: 0.05   # s_step: the length of a move, and the side of the goal
 protocol:
   episodes: {default: 5000, 2d: 10000}
-  max_steps: {default: 160000, 1d: 20, 2d: 400, 3d: 8000}   # 20^d, but no more than in 4-D
+  max_steps: null   # null: (1 / step_size)^d, but no more than in 4-D

@@ -61,13 +61,17 @@ class Xcsf(NamedTuple):
         """Form the match set, cover each action that it lacks, and predict."""
         population = self.population
         population.match(state)
-        action = 0
+        action = covered = 0
         while action < len(self.predictions):
             if population.sizes[action] > 0:
                 action += 1
             else:
+                # Making room may cost another action its last classifier. Should that go on,
+                # make room for all actions at once, which keeps covering within `headroom`.
+                room = covered if covered == len(self.predictions) else 1
+                population.trim(population.max_size - room, self.predictor, rng)
                 self.cover(state, action, rng)
-                action = 0  # making room may have cost another action its last classifier
+                action, covered = 0, covered + 1
         for action in range(len(self.predictions)):
             self.predictions[action] = self.system_prediction(state, action)
 
@@ -82,7 +86,6 @@ class Xcsf(NamedTuple):
 
     def cover(self, state: State, action: int, rng: Rng) -> None:
         population, classifier = self.population, self.discovery.offspring[0]
-        population.trim(population.max_size - 1, self.predictor, rng)
         for i in range(len(state)):
             classifier.lower[i] = max(state[i] - self.cover_range * rng.random(), 0.0)
             classifier.upper[i] = min(state[i] + self.cover_range * rng.random(), 1.0)

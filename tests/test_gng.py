@@ -85,7 +85,7 @@ def test_gng_q_plus_agrees_with_a_slow_plain_algorithm_2(reading):
         plain.finish()
     network, size = fast.network, len(plain.neurons)
     assert network.size() == size
-    assert network.positions[:, :size].T == pytest.approx(np.array([n.w for n in plain.neurons]))
+    assert pytest.approx(np.array([n.w for n in plain.neurons])) == network.positions[:, :size].T
     assert network.table.q[: 4 * size] == pytest.approx([q for n in plain.neurons for q in n.q])
     edges = sorted(sorted(map(plain.neurons.index, ends)) for ends in plain.ages)
     assert sorted(network.edges.pairs().tolist()) == edges

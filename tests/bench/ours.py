@@ -1,0 +1,58 @@
+"""adaptrl's side of the benchmarks: rates of the compiled loop, and times of whole commands."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+from adaptrl.execution.trainer import Trainer
+from adaptrl.settings.build import plan
+from adaptrl.settings.catalogue import Catalogue
+from adaptrl.settings.command import parse
+
+
+def learning(line, episodes, seed):
+    """A compiled seed that does nothing but learn."""
+    only = f"protocol.episodes={episodes} protocol.test_every={episodes} protocol.tests=1"
+    trainer = Trainer(plan(parse(f"{line} {only}".split()), Catalogue())[0], seed)
+    trainer.compile()
+    return trainer
+
+
+def rate(line, episodes, seed):
+    """Steps a CPU-second; for XCSF, from when the population is full."""
+    trainer, match_sets = learning(line, episodes, seed), []
+    is_xcsf = hasattr(trainer.agent, "population")
+    while (
+        is_xcsf
+        and trainer.agent.population.counts[0].microclassifiers < trainer.job.agent.population_size
+    ):
+        assert not trainer.advance(500), "the population never filled"
+    steps = trainer.game.rows["steps"]
+    before, trainer.cpu_seconds = steps.sum(), 0.0
+    while not trainer.advance(2000 if is_xcsf else None):
+        if is_xcsf:
+            match_sets.append(trainer.agent.population.sizes[:-1].sum())
+    return {
+        "rate": (steps.sum() - before) / trainer.cpu_seconds,
+        "reached": steps[-51:-1].mean(),
+        "match_set": np.mean(match_sets) if is_xcsf else None,
+        "size": trainer.game.sizes[-1, 0] if trainer.job.agent.columns else None,
+    }
+
+
+def command(line, cold=False):
+    """Wall seconds, CPU-seconds and peak megabytes of the command, in an empty folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | ({"NUMBA_CACHE_DIR": folder} if cold else {})
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "adaptrl", *line.split()],
+            cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+        )  # fmt: skip
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, f"adaptrl {line} failed"
+        return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024

@@ -1,0 +1,151 @@
+"""Runs and sweeps from the command line, and what they leave on disk."""
+
+import os
+import pty
+import subprocess
+import termios
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import (
+    AGENTS,
+    COMMAND,
+    ENVS,
+    adaptrl,
+    assert_same_results,
+    only_run,
+    subprocess_adaptrl,
+)
+
+from adaptrl.execution import machine
+from adaptrl.store.episodes import read_header
+
+SHORT = "env=maze3 agent=xcsf_rtc protocol.episodes=120"
+TILES = "agent=tile_coding protocol.episodes=30"
+
+
+def test_a_run_leaves_its_tables_and_prints_their_summary(tmp_path, capsys):
+    assert adaptrl(f"{SHORT} seeds=3 first_seed=2", f"out={tmp_path / 'my résults, 1'}") == 0
+    run = only_run(tmp_path / "my résults, 1")
+    files = sorted(path.relative_to(run).as_posix() for path in run.rglob("*") if path.is_file())
+    assert files == [
+        *(f"agents/seed_000{n}.npz" for n in (2, 3, 4)),
+        "config.yaml",
+        *(f"episodes/seed_000{n}.parquet" for n in (2, 3, 4)),
+    ]
+    rows = pd.read_parquet(run / "episodes")
+    assert " ".join(rows) == (
+        "seed episode phase learned steps total_reward terminated "
+        "classifiers microclassifiers mean_tilings mean_resolution"
+    )
+    assert rows.phase.tolist() == ["learn", "test"] * 360
+    assert (rows.total_reward == -0.5 * (rows.steps - rows.terminated)).all()
+    header = read_header(run / "episodes" / "seed_0002.parquet")
+    assert {
+        "format",
+        "adaptrl",
+        "numpy",
+        "numba",
+        "cpu",
+        "cpu_seconds",
+        "fingerprint",
+    } <= header.keys()
+
+    printed, tests = capsys.readouterr(), rows[rows.phase == "test"].groupby("seed").steps
+    lines = [" ".join(line.split()) for line in printed.out.splitlines()]
+    for name, window in ("first", tests.head(100)), ("last", tests.tail(100)):
+        means = window.groupby(rows.seed).mean()
+        assert f"steps, {name} 100 test problems {means.mean():.1f} ± {means.std():.1f}" in lines
+    assert {"optimal steps 28.22", f"Results: {run}"} <= set(lines)
+    assert "%" not in printed.err
+
+
+def test_a_seed_depends_neither_on_workers_nor_on_other_seeds(tmp_path):
+    adaptrl(f"{SHORT} seeds=3 workers=2", f"out={tmp_path / 'a'}")
+    for seed in 2, 0, 1:
+        adaptrl(f"{SHORT} first_seed={seed} workers=1", f"out={tmp_path / 'b'}")
+    assert_same_results(only_run(tmp_path / "a"), only_run(tmp_path / "b"))
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path):
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+
+    termios.tcsetwinsize(theirs, (24, 100))
+    subprocess.run(
+        [*COMMAND, "env=maze3"], stderr=theirs, stdout=subprocess.DEVNULL, cwd=tmp_path, check=True
+    )
+    shown = os.read(ours, 2**16).decode(errors="replace")
+    assert "/1,000 episodes" in shown
+    assert " left, " in shown
+
+
+def test_a_sweep_goes_on_past_failures_and_lists_them_all(tmp_path):
+    sweep = "env=mountain_car agent=fourier -m agent.learning_rate=0.001,1,7 "
+    sweep += "seeds=2 protocol.episodes=20"
+    done = subprocess_adaptrl(sweep, cwd=tmp_path)
+    assert done.returncode == 1
+    assert ["failed" in row for row in done.stdout.splitlines()[1:]] == [False, True, True]
+    assert "agent.learning_rate=7 is out of range" in done.stderr
+    assert "learning diverged (NaN or infinity) in episode" in done.stderr
+    assert "lower agent.learning_rate" in done.stderr
+    assert len(list(tmp_path.rglob("*.parquet"))) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["runs"]
+
+
+def test_an_experiment_is_a_sweep_and_the_command_line_wins(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text(
+        "# @package _global_\nseeds: 2\nhydra:\n  sweeper:\n    params:\n"
+        "      env: maze1,maze2\n      agent.tilings: 1,4,16\n"
+    )
+    adaptrl(
+        f"-m +experiment=mine env=maze3 {TILES}", f"--config-dir={tmp_path}", f"out={tmp_path}/runs"
+    )
+    found = [path.parts[-5] for path in tmp_path.rglob("*.parquet")]
+    assert found == ["maze3"] * 6
+
+
+def test_list_describes_everything_in_a_line(capsys):
+    adaptrl("list")
+    described = {
+        words[0] for line in capsys.readouterr().out.splitlines() if len(words := line.split()) > 3
+    }
+    assert {*ENVS, *AGENTS, "alternating", "learn_test"} <= described
+
+
+def test_help_and_cfg_run_nothing(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert adaptrl("env=maze3 --help") == adaptrl("--cfg job env=acrobot agent=gng_q_plus") == 0
+    printed = capsys.readouterr().out
+    assert "adaptrl env=maze3 agent=xcsf_rtc seeds=10" in printed
+    assert "insert_every: 40" in printed
+    assert not any(tmp_path.iterdir())
+
+
+def test_rerun_uses_the_stored_settings_and_all_stored_seeds(tmp_path):
+    (tmp_path / "agent").mkdir()
+    (tmp_path / "agent" / "mine.yaml").write_text("defaults: [tile_coding]\ndiscount: 0.5\n")
+    for first in 0, 7:
+        adaptrl(
+            f"agent=mine protocol.episodes=30 first_seed={first}",
+            f"-cd={tmp_path}",
+            f"out={tmp_path}/a",
+        )
+    (tmp_path / "agent" / "mine.yaml").unlink()
+    run = only_run(tmp_path / "a")
+    assert adaptrl("rerun", run, f"out={tmp_path}/b") == 0
+    assert only_run(tmp_path / "b").name == run.name
+    assert_same_results(run, only_run(tmp_path / "b"))
+
+    adaptrl("rerun", run, "protocol.episodes=40")
+    (longer,) = run.parent.glob("episodes-40-*")
+    assert np.unique(pd.read_parquet(longer / "episodes").seed).tolist() == [0, 7]
+
+
+@pytest.mark.parametrize("variable", ["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"])
+def test_a_slurm_job_uses_only_the_cores_that_it_was_given(variable, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)), raising=False)
+    monkeypatch.setenv(variable, "3")
+    assert machine.cores() == 3

@@ -1,0 +1,64 @@
+"""The README and the docs: their examples run, at small sizes, and their links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from manual import blocks, write_files
+from support import ROOT
+
+from adaptrl.run import SUBCOMMANDS, run
+
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
+WITH_EXAMPLES = [
+    page for page in PAGES if any(kind in ("sh", "python") for _, kind, _ in blocks(page))
+]
+
+
+def expanded(word):
+    return map(str, Path().glob(word)) if "*" in word else [word]
+
+
+def shrunk(words):
+    """The same command, with few seeds and episodes."""
+    if words[:1] == ["figures"]:
+        return [
+            *words,
+            "--seeds",
+            "2",
+            "protocol.episodes=20",
+            "protocol.max_steps=50",
+            "protocol.max_test_steps=50",
+        ]
+    if words and words[0] in SUBCOMMANDS:
+        return words
+    words = [re.sub(r"^seeds=\d\d+$", "seeds=2", word) for word in words]
+    return ["protocol.episodes=200", *words, "protocol.max_steps=100"]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    write_files(page, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for name, kind, text in blocks(page):
+        if kind == "python" and not name:
+            exec(text.replace('"seeds=10"', '"seeds=2"'), {})
+        for line in text.replace("\\\n", " ").splitlines() if kind == "sh" else ():
+            program, *words = shlex.split(line, comments=True)
+            words = [found for word in words for found in expanded(word)]
+            if program == "make":
+                subprocess.run(["make", "-n", "-C", ROOT, *words], check=True, capture_output=True)
+            else:
+                assert (program, run(shrunk(words))) == ("adaptrl", 0), line
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

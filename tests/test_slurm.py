@@ -1,0 +1,150 @@
+"""A real one-node Slurm on 127.0.0.1. Needs root, and Debian's slurm-wlm, munge and rsync."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from support import COMMAND, adaptrl, assert_same_results, only_run, subprocess_adaptrl
+
+pytestmark = pytest.mark.slurm
+
+LINE = "env=acrobot agent=gng_q_plus"
+LONG = f"{LINE} protocol.episodes=200000 protocol.tests=1 checkpoint_every=1000"
+CONFIG = """\
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
+PartitionName=debug Nodes=ALL Default=YES State=UP
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+SlurmdParameters=config_overrides
+SlurmUser=root
+AuthType=auth/munge
+AuthInfo=socket={home}/munge.socket
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+"""
+
+
+def output(*command):
+    return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout.strip()
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, output("squeue")
+        time.sleep(0.1)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def slurm():
+    assert shutil.which("slurmctld"), "run: apt-get install slurm-wlm munge rsync"
+    daemons = []
+    with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
+        home = Path(name)
+        home.chmod(0o755)
+        (home / "key").write_bytes(os.urandom(128))
+        (home / "key").chmod(0o600)
+        host, ports = socket.gethostname().split(".")[0], (free_port(), free_port())
+        (home / "slurm.conf").write_text(CONFIG.format(host=host, home=home, ports=ports))
+        patch.setenv("SLURM_CONF", str(home / "slurm.conf"))
+        files = (f"--{kind}-file={home / kind}" for kind in ("key", "pid", "log", "seed"))
+        try:
+            daemons.append(
+                subprocess.Popen(["munged", "-F", "-f", f"--socket={home}/munge.socket", *files])
+            )
+            wait_until((home / "munge.socket").exists)
+            daemons += [subprocess.Popen([name, "-D"]) for name in ("slurmctld", "slurmd")]
+            wait_until(lambda: output("sinfo", "-h", "-o", "%t") == "idle")
+            yield
+        finally:
+            output("scancel", "--partition=debug")
+            for daemon in reversed(daemons):
+                daemon.terminate()
+                daemon.wait(30)
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken")
+    adaptrl(LONG, f"out={out}")
+    return only_run(out)
+
+
+def submit_and_await_start(folder, launcher):
+    process = subprocess.Popen(
+        [*COMMAND, "-m", f"hydra/launcher={launcher}", *LONG.split()],
+        cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+    )  # fmt: skip
+    wait_until(lambda: list(folder.glob("runs/acrobot/*/*/episodes")))
+    return process, output("squeue", "-h", "-t", "running", "-o", "%i")
+
+
+def logs(folder):
+    return "".join(path.read_text() for path in folder.glob("runs/_logs/**/*_log.err"))
+
+
+def test_jobs_fill_one_folder_that_merges_into_local_results(tmp_path):
+    line = f"{LINE} protocol.episodes=500"
+    done = subprocess_adaptrl(
+        f"-m hydra/launcher=submitit_slurm {line} seeds=2 first_seed=0,2,4", cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["runs"]
+    adaptrl(f"{line} seeds=2 first_seed=6", f"out={tmp_path}/home")
+    subprocess.run(["rsync", "-a", f"{tmp_path}/runs/", f"{tmp_path}/home/"], check=True)
+    adaptrl(f"{line} seeds=8", f"out={tmp_path}/local")
+    assert_same_results(only_run(tmp_path / "home"), only_run(tmp_path / "local"))
+
+
+def test_a_job_uses_only_the_core_that_it_was_given(tmp_path):
+    sweep = f"-m hydra/launcher=submitit_slurm {LONG} seeds=2"
+    process = subprocess.Popen([*COMMAND, *sweep.split()], cwd=tmp_path)
+    wait_until(lambda: list(tmp_path.glob("runs/acrobot/*/*/episodes")))
+    time.sleep(1)
+    output("scancel", "--partition=debug")
+    process.wait(120)
+    assert [path.name for path in tmp_path.rglob("checkpoints/*")] == ["seed_0000.npz"]
+
+
+def test_a_cancelled_job_goes_on_from_its_checkpoint(unbroken, tmp_path):
+    process, job = submit_and_await_start(tmp_path, "submitit_slurm")
+    output("scancel", job)
+    assert "run the same command again" in process.communicate(timeout=120)[0]
+    assert process.returncode == 1
+    assert (
+        subprocess_adaptrl(f"-m hydra/launcher=submitit_slurm {LONG}", cwd=tmp_path).returncode == 0
+    )
+    assert "resumes from its checkpoint" in logs(tmp_path)
+    assert_same_results(only_run(tmp_path / "runs"), unbroken)
+
+
+def test_with_the_preset_a_job_out_of_time_is_queued_again_and_goes_on(unbroken, tmp_path):
+    process, job = submit_and_await_start(tmp_path, "slurm")
+    output("scancel", "--signal=USR2", job)  # Slurm's warning of the time limit, sent early
+    wait_until(lambda: output("squeue", "-h", "-t", "pending"))
+    output("scontrol", "update", f"JobId={job}", "StartTime=now")  # else it waits two minutes
+    said = process.communicate(timeout=400)[0]
+    assert process.returncode == 0, said
+    assert "resumes from its checkpoint" in logs(tmp_path)
+    assert_same_results(only_run(tmp_path / "runs"), unbroken)

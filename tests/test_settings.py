@@ -112,9 +112,21 @@ def with_file(tmp_path, content, name="agent/mine.yaml", line="agent=mine"):
         CLEAN.replace("5000", "5000.0"),
         CLEAN.replace("5000", "5e3"),
         CLEAN.replace("5000", "5_000"),
+        CLEAN.replace("5000", "'5000'"),
         CLEAN.rstrip(),
     ],
-    ids=["bom", "crlf", "both", "exponent", "int", "float", "5e3", "underscore", "no-last-newline"],
+    ids=[
+        "bom",
+        "crlf",
+        "both",
+        "exponent",
+        "int",
+        "float",
+        "5e3",
+        "underscore",
+        "quoted",
+        "no-last-newline",
+    ],
 )
 def test_a_file_as_people_save_it_gives_the_same_run(saved, tmp_path):
     clean, other = with_file(tmp_path, CLEAN), with_file(tmp_path, saved)
@@ -132,6 +144,7 @@ def test_a_file_as_people_save_it_gives_the_same_run(saved, tmp_path):
         (CLEAN.replace("  discount", "\tdiscount"), r"mine\.yaml, line 7: a tab"),
         (CLEAN.replace("0.001", "0,001"), r"mine\.yaml, line 6: 0,001 has a comma"),
         (CLEAN.replace("5000", "5,000"), r"mine\.yaml, line 5: 5,000 has a comma"),
+        (CLEAN.replace(": 5000", ":\xa05000"), r"mine\.yaml, line 5: it has a no-break space"),
         (CLEAN.replace("5000", "0500"), r"line 5: 0500 has a leading zero"),
         (CLEAN + "  discount: 0.5\n", r"mine\.yaml, line 8: found duplicate key discount"),
         (CLEAN + "  discuont: 0.5\n", r"did you mean agent\.discount"),

@@ -49,7 +49,7 @@ class Settings(QLambdaSettings):
 
     def memory(self, space: Space) -> tuple[float, str]:
         return (
-            BYTES_PER_PAIR * space.actions * self.bins** space.dims,
+            BYTES_PER_PAIR * space.actions * self.bins**space.dims,
             f"lower agent.bins={self.bins}",
         )
 

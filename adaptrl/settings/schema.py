@@ -1,5 +1,6 @@
 """Typed schemas: a dataclass states each setting's type and range, and `read` enforces them."""
 
+import contextlib
 import dataclasses
 import json
 import math
@@ -113,6 +114,9 @@ def _convert(key: str, value: Any, hint: Any) -> Any:
     if hint in (int, float):
         if isinstance(value, str) and re.fullmatch(r"[-+]?\d+(,\d+)+", value):
             raise refuse(HAS_COMMA)
+        if isinstance(value, str):  # in quotes, or such as -.5, which YAML leaves as text
+            with contextlib.suppress(ValueError):
+                value = float(value)
         if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
             raise refuse("is not a number; write one such as 10 or 0.5")
         if hint is int and value != int(value):

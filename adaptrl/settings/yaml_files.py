@@ -18,16 +18,19 @@ def load_yaml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes for settings")
     try:
-        data = yaml.load(path.read_text(encoding="utf-8-sig"), _loader())
+        text = path.read_text(encoding="utf-8-sig")
+        # Text copied from a web page has no-break spaces, which YAML would take for letters.
+        if pasted := re.search(r"^[^#'\"\n]*\xa0", text, re.MULTILINE):
+            number = text.count("\n", 0, pasted.end()) + 1
+            raise UserError(f"{path}, line {number}: it has a no-break space; use plain spaces")
+        data = yaml.load(text, _loader())
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = (
-            "a tab is not allowed here; use spaces"
-            if "'\\t'" in str(error.problem)
-            else error.problem
-        )
+        problem = str(error.problem)
+        if "'\\t'" in problem:
+            problem = "a tab is not allowed here; use spaces"
         raise UserError(f"{path}{line}: {problem}") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path}: {str(error).splitlines()[0]}; save it as UTF-8 text") from None

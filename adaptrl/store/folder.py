@@ -87,7 +87,7 @@ _Dumper.add_representer(
 _Dumper.add_representer(
     str,  # text such as "1e3" must not come back as a number
     lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "'" if re.match(r"[-+.]?\d", text) else None
+        "tag:yaml.org,2002:str", text, "'" if re.search(r"^[-+.]?\d|\xa0", text) else None
     ),
 )
 

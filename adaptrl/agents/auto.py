@@ -1,0 +1,193 @@
+"""`auto`: planning on a learned model, over a grid that the agent cuts for itself.
+
+docs/auto.md gives the whole picture. Its constants are counts, chances or multiples of the mean
+reward, never lengths in the state space, which is why one set of them serves every env.
+"""
+
+import math
+from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
+
+from adaptrl.agents.base import AgentSettings, any_best_action, best_value, compiled_agent
+from adaptrl.agents.planning.explorer import Explorer, new_explorer
+from adaptrl.agents.planning.grid import Grid, new_grid
+from adaptrl.agents.planning.memory import BUMPED, Memory, new_memory
+from adaptrl.agents.planning.model import Model, new_model
+from adaptrl.agents.planning.planner import HOPEFUL, SOBER, Planner, new_planner
+from adaptrl.agents.planning.refinement import (
+    NO_AXIS,
+    OVERDRAFT,
+    Refinement,
+    allowance,
+    new_refinement,
+)
+from adaptrl.agents.planning.route import OFF_ROUTE, Route, new_route
+from adaptrl.envs.base import Space
+from adaptrl.jit import Array, State, records, resized, zeros
+from adaptrl.rng import Rng
+from adaptrl.settings.schema import Count, Positive, Range
+
+STEP_BACKUPS, PAUSE_BACKUPS = 2000, 100_000  # the most after a step, and after a cut or an episode
+REVIEW_GROWTH, REVIEW_GAP = 1.02, 10  # a cut reads all the memory, so they come ever more rarely
+DETOUR_CHANCE = 0.5  # that a greedy learning episode leaves the route, at a random step
+
+
+@compiled_agent
+class Auto(NamedTuple):
+    grid: Grid
+    memory: Memory
+    model: Model
+    planner: Planner
+    refinement: Refinement
+    explorer: Explorer
+    route: Route
+    status: Array  # one record
+    choices: Array  # a value for each action
+
+    def predict(self, state: State, values: Array) -> None:
+        """The sober values; on the route, its action is raised just above the best."""
+        self.evaluate(self.grid.cell(state), SOBER, values)
+        action = self.route.action(state)
+        if action != OFF_ROUTE:
+            values[action] = np.nextafter(best_value(values), math.inf)
+
+    def evaluate(self, cell: int, outlook: int, values: Array) -> None:
+        for action in range(len(values)):
+            both = self.planner.pair_values(self.model, cell * len(values) + action)
+            values[action] = both[outlook]
+
+    def start(self, state: State, learning: bool, rng: Rng) -> None:
+        status = self.status[0]
+        status.steps, status.total_reward, status.retrace, status.detour = 0, 0.0, 0, False
+        self.explorer.begin(learning)
+        self.route.begin(state)
+        length = self.route.length()
+        if not learning:
+            status.retrace = length
+        elif length and not self.explorer.status[0].exploring and rng.random() < DETOUR_CHANCE:
+            status.retrace, status.detour = rng.below(length), True
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        status, explorer, actions = self.status[0], self.explorer.status[0], len(self.choices)
+        if status.steps < status.retrace and self.route.length():
+            return self.route.retrace(status.steps, state)
+        if status.steps == status.retrace and status.detour:
+            return (self.route.retrace(status.steps, state) + 1 + rng.below(actions - 1)) % actions
+
+        cell = self.grid.cell(state)
+        lost = self.planner.is_lost(cell)
+        if self.explorer.is_dashing(lost, rng, actions):
+            return int(explorer.heading)
+        self.evaluate(cell, HOPEFUL if lost or explorer.exploring else SOBER, self.choices)
+        return any_best_action(self.choices, 0.0, rng)
+
+    def learn(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool, rng: Rng,
+    ) -> float:  # fmt: skip
+        grid, memory, model, planner = self.grid, self.memory, self.model, self.planner
+        status, cells = self.status[0], grid.cells()
+        status.steps += 1
+        status.total_reward += reward
+        row = memory.add(state, action, reward, next_state, terminal)
+        planner.notice(reward, memory.total[0], cells)
+
+        here, there = grid.cell(state), grid.cell(next_state)
+        future = 0.0 if terminal else planner.discount * planner.values[there, SOBER]
+        error = float(reward + future - planner.values[here, SOBER])
+        unit, bumped = planner.status[0].unit, memory.steps[row].outcome == BUMPED
+        self.explorer.follow(bumped, error / unit if unit else 0.0)
+
+        model.link(grid, model.add(grid, memory, row), planner.best() == 0)
+        for cell in here, there:
+            planner.back_up(model, cell, cells)
+        was_cut = learning and memory.total[0] >= status.next_review and self.review()
+        planner.sweep(model, grid.cells(), PAUSE_BACKUPS if was_cut else STEP_BACKUPS)
+        return error
+
+    def review(self) -> bool:
+        """Cut the grid if that is called for, and fit the model to the new cells."""
+        grid, memory, model, planner = self.grid, self.memory, self.model, self.planner
+        self.status[0].next_review = int(memory.total[0] * REVIEW_GROWTH) + REVIEW_GAP
+        axis, x = self.refinement.choose(grid, model, memory)
+        if axis == NO_AXIS:
+            return False
+        interval = grid.interval(axis, x)
+        grid.cut(axis, x)
+        for cell in range(grid.cells() - 1, -1, -1):  # downwards, so no parent is overwritten
+            parent = grid.parent(cell, axis, interval)
+            model.inherit(cell, parent)
+            for outlook in SOBER, HOPEFUL:
+                planner.values[cell, outlook] = planner.values[parent, outlook]
+        for row in range(memory.size()):
+            model.add(grid, memory, row)
+        for number in range(grid.cells() * model.actions):
+            model.link(grid, number, planner.best() == 0)
+        planner.status[0].due = grid.cells()
+        return True
+
+    def finish(self, learning: bool, rng: Rng) -> None:
+        """Carry what the episode found back along its path, then everywhere."""
+        memory, status, cells = self.memory, self.status[0], self.grid.cells()
+        self.route.offer(memory, status.steps, status.total_reward)
+        for age in range(min(status.steps, memory.size())):
+            cell = self.grid.cell(memory.starts[memory.recent(age)])
+            self.planner.back_up(self.model, cell, cells)
+        self.planner.sweep(self.model, cells, PAUSE_BACKUPS)
+
+    def measure(self, sizes: Array) -> None:
+        sizes[0] = self.grid.cells()
+
+    def is_full(self) -> bool:
+        # A cut at most doubles the cells.
+        return self.memory.is_full() or 2 * self.grid.cells() > len(self.planner.values)
+
+    def grown(self) -> "Auto":
+        rows = min(2 * self.memory.size() + 1024, self.memory.limit)
+        return self._with_room(3 * self.grid.cells(), rows)
+
+    def packed(self) -> "Auto":
+        """Without the transitions and the working space, which only learning needs."""
+        agent = self._with_room(self.grid.cells(), 0)
+        return agent._replace(refinement=Refinement(*(resized(x, 0) for x in self.refinement)))
+
+    def _with_room(self, cells: int, rows: int) -> "Auto":
+        return self._replace(
+            memory=self.memory.with_rows(rows),
+            model=self.model.with_cells(cells),
+            planner=self.planner._replace(values=resized(self.planner.values, cells)),
+            refinement=self.refinement.with_pairs(cells * self.model.actions),
+        )
+
+
+class Settings(AgentSettings):
+    discount: Annotated[float, Range(0, 0.9999, above=True)]
+    optimism: Positive
+    transitions: Count
+
+    columns: ClassVar[dict[str, type]] = {"cells": int}
+    on_divergence: ClassVar[str] = "scale the env's rewards down"
+
+    def memory(self, space: Space) -> tuple[float, str]:
+        # The last cut may double the grid, and `grown` leaves room for three times that.
+        pairs = 6 * OVERDRAFT * allowance(self.transitions)
+        size = self.transitions * 16 * (space.dims + 1) + pairs * (100 + 20 * space.dims)
+        return size, "lower agent.transitions"
+
+    def build(self, space: Space, rng: Rng) -> Auto:
+        status = records(
+            1,
+            total_reward=float,  # of this episode
+            steps=int,  # of this episode
+            retrace=int,  # steps for which this episode keeps to the route
+            next_review=int,  # the number of transitions at which to consider a cut
+            detour=bool,  # whether it then takes another action than the route did
+        )
+        status[0].next_review = REVIEW_GAP
+        return Auto(
+            new_grid(space.dims), new_memory(space.dims, self.transitions),
+            new_model(space.dims, space.actions), new_planner(self.discount, self.optimism),
+            new_refinement(space.dims), new_explorer(), new_route(space.dims), status,
+            zeros(space.actions),
+        ).grown()  # fmt: skip

@@ -1,0 +1,1 @@
+"""The parts of `auto`: a grid that it cuts itself, a model on that grid, and a planner."""

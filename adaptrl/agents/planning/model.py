@@ -1,0 +1,143 @@
+"""What each action does in each cell: its mean displacement and reward, bumps and endings.
+
+The model moves a cell's centre by that displacement, and shares the point reached among the
+centres around it by simplex interpolation (as in Munos and Moore's variable resolution
+discretisation). So one transition is enough to tell how long a wide cell takes to cross.
+"""
+
+import math
+from typing import NamedTuple
+
+from adaptrl.agents.planning.grid import Grid
+from adaptrl.agents.planning.memory import BUMPED, ENDED, Memory
+from adaptrl.jit import Array, compiled, records, resized, zeros
+
+BUMP_WEIGHT = 3  # a policy that bumps once will bump again, so a bump counts as several
+WRAP_JUMP = 0.6  # a longer move is taken to have gone round the other way, as an angle does
+
+
+@compiled
+class Model(NamedTuple):
+    """A pair of a cell and an action has the number cell * actions + action."""
+
+    pairs: Array  # one record a pair
+    displacements: Array  # (pairs, dims): summed over the transitions that moved
+    successors: Array  # (pairs, dims + 1): cells
+    chances: Array  # (pairs, dims + 1): of each successor; the pair's own cell is in `staying`
+    wraps: Array  # for each axis, whether its two ends have been seen to meet
+    fractions: Array  # (dims), for `link`
+    offsets: Array  # (dims), for `link`
+    actions: int
+
+    def add(self, grid: Grid, memory: Memory, row: int) -> int:
+        """Count a transition in, and return the number of its pair."""
+        step = memory.steps[row]
+        number = grid.cell(memory.starts[row]) * self.actions + int(step.action)
+        pair = self.pairs[number]
+        if pair.tries == 0:  # what it has inherited gives way to its own experience
+            pair.samples = pair.bumps = pair.endings = pair.exits = 0
+            pair.reward = 0.0
+            self.displacements[number].fill(0.0)
+        pair.tries += 1
+        pair.samples += 1
+        pair.reward += step.reward
+        if step.outcome == BUMPED:
+            pair.bumps += 1
+        elif step.outcome == ENDED:
+            pair.endings += 1
+            pair.exits += 1
+        else:
+            farthest = 0
+            for axis in range(len(self.wraps)):
+                start, end = memory.starts[row, axis], memory.ends[row, axis]
+                move = end - start
+                if abs(move) > WRAP_JUMP:
+                    move -= math.copysign(1.0, move)
+                    self.wraps[axis] = True
+                self.displacements[number, axis] += move
+                farthest = max(farthest, abs(grid.interval(axis, end) - grid.interval(axis, start)))
+            pair.exits += farthest > 0
+            pair.reach = max(pair.reach, farthest)
+        return number
+
+    def link(self, grid: Grid, number: int, hope_to_end: bool) -> None:
+        """Work out a pair's successors and their chances."""
+        pair, cell = self.pairs[number], number // self.actions
+        if pair.samples == 0:
+            return
+        ending = pair.endings / (pair.samples + (BUMP_WEIGHT - 1) * pair.bumps)
+        if pair.tries == 0 and hope_to_end:  # a cell inherits its parent's dangers, not its goals
+            ending = 0.0
+        passing = pair.exits / (pair.exits + BUMP_WEIGHT * pair.bumps) if pair.bumps else 1.0
+        pair.staying = (1.0 - ending) * (1.0 - passing)
+
+        # Walk along the simplex's edges, taking the axes in falling order of their fractions.
+        corner, previous = self.aim(grid, number), 1.0
+        for place in range(len(self.wraps) + 1):
+            axis = self.fractions.argmax()
+            fraction = max(self.fractions[axis], 0.0)
+            chance = (previous - fraction) * passing * (1.0 - ending)
+            if corner == cell:
+                pair.staying += chance
+                chance = 0.0
+            self.successors[number, place], self.chances[number, place] = corner, chance
+            corner, previous = corner + self.offsets[axis], fraction
+            self.fractions[axis] = -1.0
+
+    def aim(self, grid: Grid, number: int) -> int:
+        """The last centre that the pair's mean move passes on every axis.
+
+        It leaves in `fractions` how far the move goes on towards the next centre on each axis,
+        and in `offsets` what that step adds to a cell's number.
+        """
+        pair, cell = self.pairs[number], number // self.actions
+        moves = max(pair.samples - pair.bumps - pair.endings, 1)
+        corner, rest, stride = cell, cell, 1
+        for axis in range(len(self.wraps) - 1, -1, -1):
+            rest, own = divmod(rest, int(grid.intervals[axis]))
+            x = grid.centre(axis, own) + self.displacements[number, axis] / moves
+            shift = grid.rank(axis, x % 1.0 if self.wraps[axis] else x) - own
+            # No farther than a real move has gone, or it could leap a wall in a thin cell.
+            distance = min(abs(shift), float(max(pair.reach, 1)))
+            offset = stride if shift > 0 else -stride
+            corner += int(distance) * offset
+            self.fractions[axis] = distance - int(distance)
+            self.offsets[axis] = offset if distance > int(distance) else 0
+            stride *= int(grid.intervals[axis])
+        return corner
+
+    def inherit(self, cell: int, parent: int) -> None:
+        """Let a cell behave as its parent did, until an action is tried in it."""
+        for action in range(self.actions):
+            number, source = cell * self.actions + action, parent * self.actions + action
+            self.pairs[number] = self.pairs[source]
+            self.pairs[number].tries = self.pairs[number].reach = 0
+            for axis in range(len(self.wraps)):
+                self.displacements[number, axis] = self.displacements[source, axis]
+
+    def with_cells(self, cells: int) -> "Model":
+        rows = cells * self.actions
+        return self._replace(
+            pairs=resized(self.pairs, rows),
+            displacements=resized(self.displacements, rows),
+            successors=resized(self.successors, rows),
+            chances=resized(self.chances, rows),
+        )
+
+
+def new_model(dims: int, actions: int) -> Model:
+    pairs = records(
+        0,
+        reward=float,  # summed
+        staying=float,  # the chance that a step ends in the same cell
+        tries=int,  # transitions of its own
+        samples=int,  # those in the sums: its own, or else an ancestor's
+        bumps=int,
+        endings=int,
+        exits=int,  # transitions that left the cell or ended the episode
+        reach=int,  # the most cuts that one of them crossed on one axis
+    )
+    return Model(
+        pairs, zeros((0, dims)), zeros((0, dims + 1), "i4"), zeros((0, dims + 1)),
+        zeros(dims, bool), zeros(dims), zeros(dims, int), actions,
+    )  # fmt: skip

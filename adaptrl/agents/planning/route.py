@@ -1,0 +1,73 @@
+"""The best episode from a start that comes again and again, kept step by step.
+
+In a deterministic env that episode can be had again at will, however coarse the grid: the idea of
+Blundell and others' episodic control. Where starts differ, or retracing fails, there is no route.
+"""
+
+import math
+from typing import NamedTuple
+
+from adaptrl.agents.planning.memory import ENDED, Memory
+from adaptrl.jit import Array, State, as_state, compiled, records, zeros
+
+MAX_LENGTH = 2000
+OFF_ROUTE = -1
+
+
+@compiled
+class Route(NamedTuple):
+    states: Array  # (MAX_LENGTH, dims); the first is the latest start
+    actions: Array
+    status: Array  # one record
+
+    def length(self) -> int:
+        """The number of steps that can be retraced."""
+        status = self.status[0]
+        return int(status.length) if status.repeated and not status.unreliable else 0
+
+    def passes(self, step: int, state: State) -> bool:
+        return as_state(self.states[step], state) == state
+
+    def action(self, state: State) -> int:
+        """What the route did when it was last in exactly this state, or OFF_ROUTE."""
+        for step in range(self.length() - 1, -1, -1):
+            if self.passes(step, state):
+                return int(self.actions[step])
+        return OFF_ROUTE
+
+    def begin(self, start: State) -> None:
+        status = self.status[0]
+        status.repeated = self.passes(0, start)
+        if not status.repeated:
+            status.length, status.total_reward = 0, -math.inf
+            for axis in range(len(start)):
+                self.states[0, axis] = start[axis]
+
+    def retrace(self, step: int, state: State) -> int:
+        """The route's action at `step`. If that finds the agent elsewhere, the env is random."""
+        if not self.passes(step, state):
+            self.status[0].unreliable = True
+        return int(self.actions[step])
+
+    def offer(self, memory: Memory, steps: int, total_reward: float) -> None:
+        """Keep the episode that has just ended, if it is the best so far."""
+        status = self.status[0]
+        if total_reward < status.total_reward:
+            return
+        status.length, status.total_reward = 0, total_reward
+        # One that was cut off says nothing of what would have followed.
+        if memory.steps[memory.recent(0)].outcome != ENDED or steps > min(MAX_LENGTH, memory.limit):
+            return
+        status.length = steps
+        for step in range(steps):
+            row = memory.recent(steps - 1 - step)
+            self.actions[step] = memory.steps[row].action
+            for axis in range(self.states.shape[1]):
+                self.states[step, axis] = memory.starts[row, axis]
+
+
+def new_route(dims: int) -> Route:
+    status = records(1, total_reward=float, length=int, repeated=bool, unreliable=bool)
+    route = Route(zeros((MAX_LENGTH, dims)), zeros(MAX_LENGTH, int), status)
+    route.states[0] = -1.0  # no start is like it
+    return route

@@ -1,0 +1,5 @@
+# Plans on a learned model, over a grid that it cuts itself; the same defaults for every env
+code: auto
+discount: 0.99        # γ
+optimism: 0.3         # imaginary transitions to the best of all states, for each cell and action
+transitions: 500000   # how many it remembers; this also bounds the grid

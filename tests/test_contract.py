@@ -76,6 +76,7 @@ BUSY = {
     "tile_coding": WORLD,
     "fourier": WORLD,
     "cmac": WORLD,
+    "auto": "env=acrobot env.torque=5 protocol.max_steps=200 agent.transitions=400",
     "grid_q": f"{Q_LAMBDA} agent.bins=2",
     "gng_q_plus": f"{Q_LAMBDA} agent.insert_every=1",
     "gng_q": f"{Q_LAMBDA} agent.insert_every=20",
@@ -89,7 +90,7 @@ OTHER = {
 @pytest.mark.parametrize("name", BUSY)
 def test_every_agent_setting_has_an_effect(name):
     line = f"agent={name} {BUSY[name]} protocol.episodes=30 protocol.tests=1"
-    compiled, idle = "xcsf" in name, []
+    compiled, idle = "xcsf" in name or name == "auto", []
     usual = learned(play(line, compiled=compiled))
     for key, value in values(job(line).agent).items():
         if value is not None:
@@ -132,6 +133,7 @@ def test_every_other_setting_has_an_effect(line, change):
         "env=mountain_car agent=cmac",
         "env=mountain_car agent=fourier",
         "env=puddle_world agent=grid_q",
+        "env=maze3 agent=auto",
     ],
 )
 def test_compiled_code_in_any_turns_gives_what_plain_python_gives(line):

@@ -15,6 +15,7 @@ from adaptrl.drawing import exhibits, neurons, optimal
 from adaptrl.errors import UserError
 from adaptrl.execution.trainer import Trainer
 from adaptrl.papers import baumann, lanzi
+from adaptrl.papers.auto import episodes_needed
 from adaptrl.papers.claims import Case, lower, verdict
 from adaptrl.papers.published import published
 from adaptrl.papers.results import Results
@@ -78,6 +79,24 @@ def test_a_table_holds_the_runs_means_beside_the_papers_and_says_what_was_change
     assert anova.loc[("maze3", "last"), "F"] == pytest.approx(expected)
     page = Path("runs/figures/index.html").read_text()
     assert re.search("Settings were changed.*protocol.episodes=2", page)
+
+
+def test_auto_is_set_beside_both_rivals_with_welchs_test():
+    assert run(["figures", "auto/classics", "--seeds=3", *TINY]) == 0
+    tests = adaptrl.load_runs("runs/puddle_world").query("phase == 'test'")
+    returns = tests.groupby(["agent", "seed"], observed=True)["total_reward"].mean()
+    rows = pd.read_csv("runs/figures/auto/classics.csv").set_index(["task", "agent"])
+    rows, agents = rows.loc["puddle world"], ["auto", "xcsf_rtc", "gng_q_plus"]
+    assert list(rows["last"]) == pytest.approx([returns[agent].mean() for agent in agents])
+    p = [stats.ttest_ind(returns[a], returns["auto"], equal_var=False).pvalue for a in agents[1:]]
+    assert rows["last_p"].min() == pytest.approx(min(2 * min(p), 1))
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("steps", 1), ("total_reward", -1)])
+def test_episodes_needed_end_at_the_first_point_within_a_fifth(metric, sign):
+    curves = sign * np.array([[300, 120, 130], [300, 200, 121], [90, 300, 300]])
+    found = SimpleNamespace(metric=metric, curves=lambda: curves, learned=np.array([10, 20, 30]))
+    assert list(episodes_needed(found, sign * 100)) == [20, np.inf, 10]
 
 
 def test_finished_seeds_are_reused_and_only_those_asked_for_are_drawn():

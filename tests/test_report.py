@@ -1,110 +1,16 @@
-"""`adaptrl report` on folders made by hand, as a user with pandas might make them."""
+"""`adaptrl report`: its measures and statistics, and which files it reads."""
 
-import html.parser
-import json
-import os
-import re
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-import yaml
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from reports import CAP, Report, around, only_comparison, write_run, write_seed, write_sweep
 from scipy import stats
 
-from adaptrl.analysis import report, report_plots
-from adaptrl.analysis.comparisons import comparisons
-from adaptrl.analysis.runs import read_runs
-from adaptrl.analysis.style import AGENT_COLOURS
-from adaptrl.analysis.tables import latex
+from adaptrl.analysis import report
 from adaptrl.commands.report import main
 from adaptrl.errors import UserError
-from adaptrl.paths import CONF
-from adaptrl.store.folder import find_runs
-
-CAP = 1000
-
-
-def around(level):
-    """Noisy tests, other for each seed and level."""
-    return lambda seed, learned: np.random.default_rng([seed, level]).poisson(level, len(learned))
-
-
-def write_seed(folder, seed, steps, episodes=200, every=1, tests=1, header=None, **columns):
-    is_test = np.tile(np.repeat([False, True], [every, tests]), episodes // every)
-    learned = np.cumsum(~is_test)
-    taken = np.where(is_test, steps(seed, learned), 777)
-    table = pa.table(
-        {
-            "seed": np.full(len(learned), seed),
-            "episode": np.arange(len(learned)),
-            "phase": pa.array(["learn", "test"]).take(is_test.astype(int)),
-            "learned": learned,
-            "steps": taken,
-            "total_reward": 2.0 * taken,
-            "terminated": taken < CAP,
-        }
-        | {name: column(seed, learned) for name, column in columns.items()},
-        metadata=header and {"adaptrl": json.dumps(header)},
-    )
-    path = folder / "episodes" / f"seed_{seed:04d}.parquet"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(table, path)
-    return path
-
-
-def write_run(
-    folder, steps=None, seeds=range(3), agent=(), env=(), facts=None,
-    episodes=200, every=1, tests=1, **more,
-):  # fmt: skip
-    config = {
-        "env": {"name": "maze1", "step_size": 0.05, **dict(env)},
-        "agent": {"name": "tile_coding", "tilings": 16, "discount": 0.95, **dict(agent)},
-        "protocol": {
-            "episodes": episodes, "test_every": every, "tests": tests,
-            "frozen_tests": every > 1, "max_steps": CAP,
-        },
-    }  # fmt: skip
-    (folder / "episodes").mkdir(parents=True)
-    text = yaml.safe_dump(config | ({"facts": facts} if facts else {}), sort_keys=False)
-    (folder / "config.yaml").write_text(text)
-    for seed in seeds:
-        write_seed(folder, seed, steps or around(50), episodes, every, tests, **more)
-    return folder
-
-
-def write_sweep(root, levels):
-    for level in levels:
-        write_run(root / str(level), around(level), agent={"tilings": level})
-
-
-class Report:
-    """The command's output, with the page as a reader sees it."""
-
-    def __init__(self, root, *args):
-        assert main([str(root), *map(str, args)]) == 0
-        self.out, self.tags, pieces = root / "report", set(), []
-        parser = html.parser.HTMLParser()
-        parser.handle_data = pieces.append
-        parser.handle_starttag = lambda tag, _: self.tags.add(tag)
-        parser.feed((self.out / "index.html").read_text(encoding="utf-8"))
-        self.text = " ".join(pieces)
-        files = [*self.out.glob("*.csv"), *self.out.glob("*.tex")]
-        for text in (self.text, *(path.read_text(encoding="utf-8") for path in files)):
-            assert not re.search(r"\b(nan|inf|None)\b", text)
-
-    def csv(self, name, measure="last"):
-        frame = pd.read_csv(self.out / f"{name}.csv")
-        return frame[frame.measure == measure]
-
-    def row(self, measure="last"):
-        (row,) = self.csv("summary", measure).itertuples()
-        return row
 
 
 @pytest.fixture
@@ -116,11 +22,6 @@ def real_pictures():
 def no_pictures(request, monkeypatch):
     if "real_pictures" not in request.fixturenames:
         monkeypatch.setattr(report, "_pictures", lambda *_: [])
-
-
-def only_comparison(root):
-    (comparison,) = comparisons(read_runs(find_runs([root]))[0])
-    return comparison
 
 
 def test_measures_come_from_the_tests_of_their_windows(tmp_path):
@@ -404,101 +305,3 @@ def test_bad_arguments_get_one_line(tmp_path, args, message):
     write_sweep(tmp_path, [40, 60])
     with pytest.raises(UserError, match=message):
         main([str(tmp_path), *(arg.format(tmp_path) for arg in args)])
-
-
-def test_a_sweep_ranks_all_and_plots_the_best_and_the_baseline(
-    tmp_path, real_pictures, monkeypatch
-):
-    legends, save = [], report.save
-    monkeypatch.setattr(report, "save", lambda f, stem: legends.extend(f.legends) or save(f, stem))
-    write_sweep(tmp_path, [100, 20, 80, 40, 60])
-    result = Report(tmp_path, "--top", 2, "--baseline", "tilings=100")
-    assert list(result.csv("summary").setting) == [f"tilings={t}" for t in (20, 40, 60, 80, 100)]
-    assert [t.get_text() for t in legends[0].texts] == ["tilings=20", "tilings=40", "tilings=100"]
-    assert (result.out / "maze1-learning.png").read_bytes().startswith(b"\x89PNG")
-    assert (result.out / "maze1-learning.pdf").read_bytes().startswith(b"%PDF")
-    page = (result.out / "index.html").read_text(encoding="utf-8")
-    assert set(re.findall(r'(?:src|href)="(#|data:|.)', page)) == {"data:"}
-
-
-def test_curves_show_the_mean_its_band_the_optimum_and_the_size(tmp_path):
-    write_run(
-        tmp_path / "a", lambda seed, learned: learned + 10 * seed,
-        facts={"optimum": 32.0, "optimum_is_exact": True}, neurons=lambda _, learned: 2 * learned,
-    )  # fmt: skip
-    found = only_comparison(tmp_path)
-    (axes,) = report_plots.learning_curves(found.runs, found.labels, "").axes
-    curve, optimum = axes.lines
-    assert tuple(curve.get_xydata()[-1]) == (200, 205.5)
-    assert curve.get_color() == AGENT_COLOURS["tile_coding"]
-    band = axes.collections[0].get_paths()[0].vertices[:, 1]
-    assert band.max() == pytest.approx(205.5 + 4.303 * 10 / 3**0.5, rel=1e-4)
-    assert (optimum.get_label(), optimum.get_ydata()[0]) == ("optimum", 32)
-    (axes,) = report_plots.size_curves(found.runs, found.labels, "").axes
-    assert (axes.get_ylabel(), tuple(axes.lines[0].get_xydata()[-1])) == ("neurons", (200, 400))
-
-
-def test_every_built_in_agent_has_a_colour_of_its_own():
-    names = {path.stem for path in (CONF / "agent").glob("[!_]*.yaml")}
-    assert names and len({AGENT_COLOURS[name] for name in names}) == len(names)
-
-
-@pytest.mark.parametrize(("env", "said"), [("maze3", True), ("gridworld", False)])
-def test_mazes_are_called_reconstructions(tmp_path, env, said):
-    write_run(tmp_path / "a", env={"name": env})
-    result = Report(tmp_path)
-    assert "Tests were not frozen" in result.text
-    tables = [path.read_text(encoding="utf-8") for path in result.out.glob("*.tex")]
-    assert {"reconstruction" in text for text in (result.text, *tables)} == {said}
-
-
-def test_labels_stay_text(tmp_path, real_pictures, monkeypatch):
-    names = ["=1+1 <script>x</script> & 50%", r"_$\undefined{$ é"]
-    for number, name in enumerate(names):
-        write_run(tmp_path / str(number), agent={"name": name}, env={"name": "../<b>$^$"})
-    result = Report(tmp_path)
-    assert all(name in result.text for name in names) and not result.tags & {"script", "b"}
-    assert list(result.csv("summary").agent) == ["'" + names[0], names[1]]
-    table = (result.out / "b-ranking.tex").read_text(encoding="utf-8")
-    assert r"\_\$\textbackslash{}undefined\{\$ é" in table and r"\& 50\%" in table
-
-    found, drawn = only_comparison(tmp_path), []
-    figure = report_plots.learning_curves(found.runs, found.labels, found.name)
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    monkeypatch.setattr(renderer, "draw_text", lambda gc, x, y, text, *_, **__: drawn.append(text))
-    figure.draw(renderer)
-    assert {*names, "../<b>$^$"} <= {text.strip("\N{ZERO WIDTH SPACE}") for text in drawn}
-
-
-def test_latex_keeps_what_it_would_change():
-    assert latex("[1] --top a~b λ ε") == r"{[}1{]} -{}-top a\textasciitilde{}b $\lambda$ $\epsilon$"
-
-
-def test_it_imports_neither_numba_nor_the_code_that_a_run_names(tmp_path):
-    (tmp_path / "mine.py").write_text("open('imported', 'w')")
-    run = write_run(tmp_path / "runs/a", agent={"code": "mine.py"}, env={"id": "mine:Env-v0"})
-    (run / "source").mkdir()
-    shutil.copy(tmp_path / "mine.py", run / "source/agent.py.txt")
-    script = (
-        "import os, sys; from adaptrl.run import run; os.chdir(sys.argv[1]); run(['report']); "
-        "assert not {'numba', 'mine', 'matplotlib.pyplot'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
-    assert (tmp_path / "runs/report/index.html").exists()
-    assert not (tmp_path / "imported").exists()
-
-
-def test_it_agrees_with_the_summary_that_a_real_run_prints(tmp_path):
-    command = ["env=gridworld", "agent=gng_q_plus", "seeds=2", "workers=1", f"out={tmp_path}"]
-    short = ["protocol.episodes=12", "protocol.max_steps=60"]
-    printed = subprocess.run(
-        [sys.executable, "-m", "adaptrl", *command, *short],
-        env=os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONUTF8": "1"},
-        capture_output=True, encoding="utf-8", check=True,
-    ).stdout  # fmt: skip
-    row = Report(tmp_path).row()
-    assert f"{row.mean:.1f} ± {row.sd:.1f}" in printed
-    (run,) = only_comparison(tmp_path).runs
-    assert re.search(rf"neurons +{run.curves('neurons')[:, -1].mean():.1f} ", printed)
-    assert re.search(rf"optimal steps +{run.optimum:.2f}", printed)
-    assert len(run.cpu_seconds()) == 2 and not run.warnings

@@ -12,6 +12,7 @@ import yaml
 
 import adaptrl
 from adaptrl.drawing import classifiers, gallery, neurons, optimal, values
+from adaptrl.drawing.agents import auto
 from adaptrl.drawing.learned import read_learned
 from adaptrl.drawing.paths import play_paths
 from adaptrl.drawing.scene import scene_of
@@ -58,7 +59,7 @@ class Settings(EnvSettings):
 def small_and_uncompiled(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
-    for module in values, gallery, neurons, classifiers:
+    for module in values, gallery, neurons, classifiers, auto:
         monkeypatch.setattr(module, "PIXELS", 8)
     monkeypatch.setattr(values, "ARROWS", 4)
     monkeypatch.setattr(optimal, "MAX_POINTS", 21)
@@ -99,6 +100,9 @@ def pictures(exhibits):
         ("env=continuous_world env.dims=1 agent=xcsf_tc", {"conditions", "tiles"}),
         ("env=continuous_world env.dims=1 agent=gng_q", {"neurons"}),
         ("env=continuous_world env.dims=5 agent=gng_q_plus", {"neurons"}),
+        ("env=maze3 agent=auto", {"cells"}),
+        ("env=continuous_world env.dims=1 agent=auto", {"cells"}),
+        ("env=acrobot agent=auto", {"cells"}),
         ("env=puddle_world agent=tile_coding", set()),
         ("env=mountain_car agent=fourier", set()),
         ("env=gymnasium agent=cmac", set()),

@@ -165,6 +165,7 @@ class Settings(AgentSettings):
     discount: Annotated[float, Range(0, 0.9999, above=True)]
     optimism: Positive
     transitions: Count
+    retrace: bool
 
     columns: ClassVar[dict[str, type]] = {"cells": int}
     on_divergence: ClassVar[str] = "scale the env's rewards down"
@@ -188,6 +189,6 @@ class Settings(AgentSettings):
         return Auto(
             new_grid(space.dims), new_memory(space.dims, self.transitions),
             new_model(space.dims, space.actions), new_planner(self.discount, self.optimism),
-            new_refinement(space.dims), new_explorer(), new_route(space.dims), status,
-            zeros(space.actions),
+            new_refinement(space.dims), new_explorer(), new_route(space.dims, self.retrace),
+            status, zeros(space.actions),
         ).grown()  # fmt: skip

@@ -35,7 +35,7 @@ def main(args: list[str]) -> int:
     parser.add_argument(
         "words", nargs="*", metavar="PAPER[/ITEM]",
         help="lanzi, baumann, or a part such as lanzi/table1, baumann/figure9 or lanzi/claims; "
-        "default: both papers",
+        "default: both papers. auto sets agent=auto beside the papers' agents",
     )  # fmt: skip
     parser.add_argument(
         "--seeds", type=_seeds, default=10, metavar="N|paper", help="seeds a run; default: 10"

@@ -1,5 +1,6 @@
 """Learning curves in panels, as both papers draw them."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -52,8 +53,10 @@ def curves_figure(
     """A panel for each title, and one legend."""
     columns = min(len(panels), columns)
     size = {1: (7.0, 4.0), 2: (5.2, 3.6)}.get(columns, (3.6, 2.6))
-    figure, frames = new_figure(len(panels) // columns, columns, size)
-    for axes, (title, lines) in zip(frames, panels.items(), strict=True):
+    figure, frames = new_figure(math.ceil(len(panels) / columns), columns, size)
+    for spare in frames[len(panels) :]:
+        spare.remove()
+    for axes, (title, lines) in zip(frames, panels.items(), strict=False):
         draw_lines(axes, lines, column, log)
         axes.set_title(title)
     add_legend(figure)

@@ -66,8 +66,9 @@ class Route(NamedTuple):
                 self.states[step, axis] = memory.starts[row, axis]
 
 
-def new_route(dims: int) -> Route:
+def new_route(dims: int, wanted: bool) -> Route:
     status = records(1, total_reward=float, length=int, repeated=bool, unreliable=bool)
+    status[0].unreliable = not wanted
     route = Route(zeros((MAX_LENGTH, dims)), zeros(MAX_LENGTH, int), status)
     route.states[0] = -1.0  # no start is like it
     return route

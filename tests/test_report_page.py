@@ -1,0 +1,112 @@
+"""`adaptrl report`: its plots, its text, and its agreement with a real run."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from reports import Report, only_comparison, write_run, write_sweep
+
+from adaptrl.analysis import report, report_plots
+from adaptrl.analysis.style import AGENT_COLOURS
+from adaptrl.analysis.tables import latex
+from adaptrl.paths import CONF
+
+
+def test_a_sweep_ranks_all_and_plots_the_best_and_the_baseline(tmp_path, monkeypatch):
+    legends, save = [], report.save
+    monkeypatch.setattr(report, "save", lambda f, stem: legends.extend(f.legends) or save(f, stem))
+    write_sweep(tmp_path, [100, 20, 80, 40, 60])
+    result = Report(tmp_path, "--top", 2, "--baseline", "tilings=100")
+    assert list(result.csv("summary").setting) == [f"tilings={t}" for t in (20, 40, 60, 80, 100)]
+    assert [t.get_text() for t in legends[0].texts] == ["tilings=20", "tilings=40", "tilings=100"]
+    assert (result.out / "maze1-learning.png").read_bytes().startswith(b"\x89PNG")
+    assert (result.out / "maze1-learning.pdf").read_bytes().startswith(b"%PDF")
+    page = (result.out / "index.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'(?:src|href)="(#|data:|.)', page)) == {"data:"}
+
+
+def test_curves_show_the_mean_its_band_the_optimum_and_the_size(tmp_path):
+    write_run(
+        tmp_path / "a", lambda seed, learned: learned + 10 * seed,
+        facts={"optimum": 32.0, "optimum_is_exact": True}, neurons=lambda _, learned: 2 * learned,
+    )  # fmt: skip
+    found = only_comparison(tmp_path)
+    (axes,) = report_plots.learning_curves(found.runs, found.labels, "").axes
+    curve, optimum = axes.lines
+    assert tuple(curve.get_xydata()[-1]) == (200, 205.5)
+    assert curve.get_color() == AGENT_COLOURS["tile_coding"]
+    band = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert band.max() == pytest.approx(205.5 + 4.303 * 10 / 3**0.5, rel=1e-4)
+    assert (optimum.get_label(), optimum.get_ydata()[0]) == ("optimum", 32)
+    (axes,) = report_plots.size_curves(found.runs, found.labels, "").axes
+    assert (axes.get_ylabel(), tuple(axes.lines[0].get_xydata()[-1])) == ("neurons", (200, 400))
+
+
+def test_every_built_in_agent_has_a_colour_of_its_own():
+    names = {path.stem for path in (CONF / "agent").glob("[!_]*.yaml")}
+    assert names and len({AGENT_COLOURS[name] for name in names}) == len(names)
+
+
+@pytest.mark.parametrize(("env", "said"), [("maze3", True), ("gridworld", False)])
+def test_mazes_are_called_reconstructions(tmp_path, env, said):
+    write_run(tmp_path / "a", env={"name": env})
+    result = Report(tmp_path)
+    assert "Tests were not frozen" in result.text
+    tables = [path.read_text(encoding="utf-8") for path in result.out.glob("*.tex")]
+    assert {"reconstruction" in text for text in (result.text, *tables)} == {said}
+
+
+def test_labels_stay_text(tmp_path, monkeypatch):
+    names = ["=1+1 <script>x</script> & 50%", r"_$\undefined{$ é"]
+    for number, name in enumerate(names):
+        write_run(tmp_path / str(number), agent={"name": name}, env={"name": "../<b>$^$"})
+    result = Report(tmp_path)
+    assert all(name in result.text for name in names) and not result.tags & {"script", "b"}
+    assert list(result.csv("summary").agent) == ["'" + names[0], names[1]]
+    table = (result.out / "b-ranking.tex").read_text(encoding="utf-8")
+    assert r"\_\$\textbackslash{}undefined\{\$ é" in table and r"\& 50\%" in table
+
+    found, drawn = only_comparison(tmp_path), []
+    figure = report_plots.learning_curves(found.runs, found.labels, found.name)
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    monkeypatch.setattr(renderer, "draw_text", lambda gc, x, y, text, *_, **__: drawn.append(text))
+    figure.draw(renderer)
+    assert {*names, "../<b>$^$"} <= {text.strip("\N{ZERO WIDTH SPACE}") for text in drawn}
+
+
+def test_latex_keeps_what_it_would_change():
+    assert latex("[1] --top a~b λ ε") == r"{[}1{]} -{}-top a\textasciitilde{}b $\lambda$ $\epsilon$"
+
+
+def test_it_imports_neither_numba_nor_the_code_that_a_run_names(tmp_path):
+    (tmp_path / "mine.py").write_text("open('imported', 'w')")
+    run = write_run(tmp_path / "runs/a", agent={"code": "mine.py"}, env={"id": "mine:Env-v0"})
+    (run / "source").mkdir()
+    shutil.copy(tmp_path / "mine.py", run / "source/agent.py.txt")
+    script = (
+        "import os, sys; from adaptrl.run import run; os.chdir(sys.argv[1]); run(['report']); "
+        "assert not {'numba', 'mine', 'matplotlib.pyplot'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+    assert (tmp_path / "runs/report/index.html").exists()
+    assert not (tmp_path / "imported").exists()
+
+
+def test_it_agrees_with_the_summary_that_a_real_run_prints(tmp_path):
+    command = ["env=gridworld", "agent=gng_q_plus", "seeds=2", "workers=1", f"out={tmp_path}"]
+    short = ["protocol.episodes=12", "protocol.max_steps=60"]
+    printed = subprocess.run(
+        [sys.executable, "-m", "adaptrl", *command, *short],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONUTF8": "1"},
+        capture_output=True, encoding="utf-8", check=True,
+    ).stdout  # fmt: skip
+    row = Report(tmp_path).row()
+    assert f"{row.mean:.1f} ± {row.sd:.1f}" in printed
+    (run,) = only_comparison(tmp_path).runs
+    assert re.search(rf"neurons +{run.curves('neurons')[:, -1].mean():.1f} ", printed)
+    assert re.search(rf"optimal steps +{run.optimum:.2f}", printed)
+    assert len(run.cpu_seconds()) == 2 and not run.warnings

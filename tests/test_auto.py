@@ -109,7 +109,7 @@ def test_memory_and_grid_stop_growing_at_the_transitions_setting():
 def test_it_solves_a_maze_with_walls_off_the_lattice_and_another_step_size():
     walls = "env.obstacles=[[0.31,0,0.33,0.72],[0.62,0.27,0.69,1]]"
     line = f"env=maze3 {walls} env.step_size=0.04 agent=auto protocol.episodes=400"
-    tests = table(play(line, compiled=True)).query("phase == 'test'")
+    tests = table(play(line, compiled=True)).query("is_test")
     assert tests["steps"][-200:].mean() < 1.15 * job(line).env.optimum().steps
 
 
@@ -117,5 +117,5 @@ def test_from_a_fixed_start_no_test_is_worse_than_an_earlier_episode():
     line = "env=acrobot env.torque=5 agent=auto protocol.episodes=100 protocol.tests=1"
     rows = table(play(line, compiled=True))
     best = rows["steps"].cummin()
-    assert rows["steps"][rows["phase"] == "test"].equals(best[rows["phase"] == "test"])
+    assert rows["steps"][rows["is_test"]].equals(best[rows["is_test"]])
     assert best.iloc[-1] < 30

@@ -18,7 +18,8 @@ WITH_EXAMPLES = [
 
 
 def expanded(word):
-    return map(str, Path().glob(word)) if "*" in word else [word]
+    """As the shell would, but a shrunk run's folder is not named `default`."""
+    return map(str, Path().glob(word.replace("default-", ""))) if "*" in word else [word]
 
 
 def shrunk(words):

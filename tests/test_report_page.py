@@ -6,13 +6,14 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from reports import Report, only_comparison, write_run, write_sweep
 
 from adaptrl.analysis import report, report_plots
 from adaptrl.analysis.style import AGENT_COLOURS
-from adaptrl.analysis.tables import latex
+from adaptrl.analysis.tables import latex, write_csv
 from adaptrl.paths import CONF
 
 
@@ -110,3 +111,8 @@ def test_it_agrees_with_the_summary_that_a_real_run_prints(tmp_path):
     assert re.search(rf"neurons +{run.curves('neurons')[:, -1].mean():.1f} ", printed)
     assert re.search(rf"optimal steps +{run.optimum:.2f}", printed)
     assert len(run.cpu_seconds()) == 2 and not run.warnings
+
+
+def test_csv_leaves_every_kind_of_gap_empty(tmp_path):
+    write_csv(pd.DataFrame({"p": [None, float("nan"), "=a"], "n": 1}, dtype=object), tmp_path / "a")
+    assert (tmp_path / "a").read_text().split() == ["p,n", ",1", ",1", "'=a,1"]

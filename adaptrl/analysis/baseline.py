@@ -6,7 +6,7 @@ from pathlib import Path
 from adaptrl.analysis.comparisons import Comparison, agent_settings
 from adaptrl.analysis.runs import Run
 from adaptrl.errors import UserError
-from adaptrl.settings.schema import spell
+from adaptrl.settings.schema import same_value
 
 
 def find_baselines(text: str, comparisons: Sequence[Comparison]) -> list[int | None]:
@@ -53,13 +53,6 @@ def _fits(run: Run, words: Sequence[str]) -> bool:
         if not is_setting:
             return key == run.agent
         key = f"agent.{key.removeprefix('agent.')}"
-        return key in run.settings and _same(run.settings[key], text)
+        return key in run.settings and same_value(run.settings[key], text)
 
     return bool(words) and all(map(holds, words))
-
-
-def _same(value: object, text: str) -> bool:
-    try:
-        return float(text) == value or text == value
-    except ValueError:
-        return text == spell(value)

@@ -48,7 +48,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     frame = frame.rename(columns=_no_formula)
     for position, (_, column) in enumerate(frame.items()):
         if not pd.api.types.is_numeric_dtype(column):
-            safe = {cell: _no_formula(cell) for cell in column.unique()}
+            safe = {cell: _no_formula(cell) for cell in column.dropna().unique()}
             frame.isetitem(position, column.map(safe).array)
     with replacing(path) as file:
         frame.to_csv(file, index=False, errors="replace")

@@ -16,7 +16,7 @@ from adaptrl.settings.catalogue import GROUPS, Catalogue
 from adaptrl.settings.command import Command, expand, read_overrides
 from adaptrl.settings.job import Job, RunSettings
 from adaptrl.settings.plugins import Code, find_code, locate
-from adaptrl.settings.schema import read, spell, values
+from adaptrl.settings.schema import read, same_value, spell, values
 
 PARTS = ("env", "agent", "protocol")
 LABELS = ("name", "code", "revision")  # keys of a part that are not settings
@@ -95,7 +95,7 @@ def compose_job(overrides: Mapping[str, Any], catalogue: Catalogue) -> Job:
         changed += [
             f"{group}.{key}={spell(typed[key])}"
             for key in typed
-            if key in now[group] and now[group][key] != defaults[group].get(key)
+            if key in now[group] and not same_value(now[group][key], defaults[group].get(key))
         ]
     return dataclasses.replace(job, changed=tuple(changed))
 

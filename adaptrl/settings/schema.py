@@ -91,6 +91,14 @@ def spell(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
 
 
+def same_value(one: Any, other: Any) -> bool:
+    """Whether two values are equal, where either may still be text, such as '1e-3'."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if float(one) == float(other):
+            return True
+    return spell(one) == spell(other) or bool(one == other)
+
+
 def _convert(key: str, value: Any, hint: Any) -> Any:
     def refuse(reason: str) -> UserError:
         return UserError(f"{key}={spell(value)[:80]} {reason}")

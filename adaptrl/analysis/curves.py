@@ -68,7 +68,8 @@ def draw_runs(
         spread = high - low or abs(high) or 1
         bottom = max(axes.dataLim.y0, low - spread / 2, 0 if low >= 0 else -math.inf)
         top = min(axes.dataLim.y1, high + spread / 2)
-        axes.set_ylim(bottom - spread / 20, top + spread / 20)
+        room = (top - bottom or spread) / 20
+        axes.set_ylim(bottom - room, top + room)
     axes.set_xlim(0, max(run.episodes for run in runs))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.set_xlabel("learning episodes")

@@ -6,7 +6,7 @@ from support import ENVS, job, play, table
 
 from adaptrl.agents.planning.grid import new_grid
 from adaptrl.agents.planning.memory import new_memory
-from adaptrl.agents.planning.model import new_model
+from adaptrl.agents.planning.model import RECENCY, new_model
 from adaptrl.agents.planning.planner import DOUBT, HOPEFUL, SOBER, new_planner
 from adaptrl.agents.planning.refinement import new_refinement
 from adaptrl.agents.planning.route import OFF_ROUTE, new_route
@@ -48,7 +48,8 @@ def test_a_state_lies_in_the_cell_that_numpy_finds_and_in_that_cells_parent():
 
 
 @pytest.mark.parametrize("move", [(0.05, 0.0), (-0.03, 0.08), (0.1, -0.1), (-0.02, -0.01)])
-def test_the_model_moves_a_centre_by_the_mean_displacement(move):
+def test_the_model_moves_a_centre_by_the_mean_displacement(move, monkeypatch):
+    monkeypatch.setattr("adaptrl.agents.planning.model.RECENCY", 0.0)
     grid = grid_with([0.3, 0.5], [0.4, 0.7])
     centres = np.array([(x, y) for x in (0.15, 0.4, 0.75) for y in (0.2, 0.55, 0.85)])
     start = np.array([0.45, 0.5])
@@ -56,6 +57,14 @@ def test_the_model_moves_a_centre_by_the_mean_displacement(move):
     chances = np.append(model.chances[4], model.pairs[4].staying)
     assert chances.sum() == pytest.approx(1) and chances.min() >= 0
     assert chances @ centres[[*model.successors[4], 4]] == pytest.approx(centres[4] + move)
+
+
+def test_a_share_of_the_exits_follows_the_latest_one():
+    grid, start = grid_with([0.5], [0.5]), (0.49, 0.49)
+    _, model = fitted(grid, [(start, (0.54, 0.49), False), (start, (0.49, 0.54), False)])
+    chances = np.bincount(model.successors[0], model.chances[0], 4)
+    leaving = 0.025 / 0.5  # the mean move on each axis, over the way to the next centre
+    assert chances == pytest.approx(leaving * np.array([0, RECENCY, 0, 1 - RECENCY]))
 
 
 def test_the_planner_finds_the_values_of_a_corridor():

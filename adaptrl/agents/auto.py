@@ -173,7 +173,7 @@ class Settings(AgentSettings):
     def memory(self, space: Space) -> tuple[float, str]:
         # The last cut may double the grid, and `grown` leaves room for three times that.
         pairs = 6 * OVERDRAFT * allowance(self.transitions)
-        size = self.transitions * 16 * (space.dims + 1) + pairs * (100 + 20 * space.dims)
+        size = self.transitions * 16 * (space.dims + 1) + pairs * (112 + 20 * space.dims)
         return size, "lower agent.transitions"
 
     def build(self, space: Space, rng: Rng) -> Auto:

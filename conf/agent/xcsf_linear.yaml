@@ -4,3 +4,4 @@ defaults: [_xcsf, _self_]
 code: xcsf_linear
 constant_input: 1   # x₀
 inherit_weights: true
+exploration: 0.3    # at 0.1, a few seeds learn a flat value before they ever find the goal

@@ -3,6 +3,9 @@
 The model moves a cell's centre by that displacement, and shares the point reached among the
 centres around it by simplex interpolation (as in Munos and Moore's variable resolution
 discretisation). So one transition is enough to tell how long a wide cell takes to cross.
+
+A mean move can point past the end of a wall that every real move has had to go round, and two
+cells then send the agent back and forth. So a share of the exits follows the latest real one.
 """
 
 import math
@@ -13,6 +16,7 @@ from adaptrl.agents.planning.memory import BUMPED, ENDED, Memory
 from adaptrl.jit import Array, compiled, records, resized, zeros
 
 BUMP_WEIGHT = 3  # a policy that bumps once will bump again, so a bump counts as several
+RECENCY = 0.2  # the share of a pair's exits that goes where its latest real one went
 WRAP_JUMP = 0.6  # a longer move is taken to have gone round the other way, as an angle does
 
 
@@ -22,8 +26,8 @@ class Model(NamedTuple):
 
     pairs: Array  # one record a pair
     displacements: Array  # (pairs, dims): summed over the transitions that moved
-    successors: Array  # (pairs, dims + 1): cells
-    chances: Array  # (pairs, dims + 1): of each successor; the pair's own cell is in `staying`
+    successors: Array  # (pairs, dims + 2): the simplex's corners, then the latest exit
+    chances: Array  # (pairs, dims + 2): of each successor; the pair's own cell is in `staying`
     wraps: Array  # for each axis, whether its two ends have been seen to meet
     fractions: Array  # (dims), for `link`
     offsets: Array  # (dims), for `link`
@@ -56,7 +60,9 @@ class Model(NamedTuple):
                     self.wraps[axis] = True
                 self.displacements[number, axis] += move
                 farthest = max(farthest, abs(grid.interval(axis, end) - grid.interval(axis, start)))
-            pair.exits += farthest > 0
+            if farthest:
+                pair.exits += 1
+                self.successors[number, -1] = grid.cell(memory.ends[row])
             pair.reach = max(pair.reach, farthest)
         return number
 
@@ -73,6 +79,7 @@ class Model(NamedTuple):
 
         # Walk along the simplex's edges, taking the axes in falling order of their fractions.
         corner, previous = self.aim(grid, number), 1.0
+        recency, self.chances[number, -1] = RECENCY if pair.reach else 0.0, 0.0
         for place in range(len(self.wraps) + 1):
             axis = self.fractions.argmax()
             fraction = max(self.fractions[axis], 0.0)
@@ -80,7 +87,9 @@ class Model(NamedTuple):
             if corner == cell:
                 pair.staying += chance
                 chance = 0.0
-            self.successors[number, place], self.chances[number, place] = corner, chance
+            self.successors[number, place] = corner
+            self.chances[number, place] = (1.0 - recency) * chance
+            self.chances[number, -1] += recency * chance
             corner, previous = corner + self.offsets[axis], fraction
             self.fractions[axis] = -1.0
 
@@ -138,6 +147,6 @@ def new_model(dims: int, actions: int) -> Model:
         reach=int,  # the most cuts that one of them crossed on one axis
     )
     return Model(
-        pairs, zeros((0, dims)), zeros((0, dims + 1), "i4"), zeros((0, dims + 1)),
+        pairs, zeros((0, dims)), zeros((0, dims + 2), "i4"), zeros((0, dims + 2)),
         zeros(dims, bool), zeros(dims), zeros(dims, int), actions,
     )  # fmt: skip

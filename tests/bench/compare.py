@@ -65,18 +65,26 @@ def peers():
 
 def commands():
     lines = [
-        "--help", "agent=tile_coding protocol.episodes=1", HEADLINE, f"{HEADLINE} workers=1",
+        "--help", "agent=tile_coding protocol.episodes=1", HEADLINE,
         "env=acrobot agent=gng_q_plus", "env=acrobot agent=gng_q_plus protocol.episodes=400000",
     ]  # fmt: skip
     head("Command", "Seconds", "CPU-seconds", "Peak MB")
-    for line in lines[1:3] + lines[4:5]:
+    for line in lines[1:4]:
         ours.command(line)  # compiles
-    rounds = [[ours.command(line) for line in lines] for _ in range(3)]
+    rounds = [[ours.command(line) for line in lines] for _ in range(REPEATS)]
     for line, results in zip(lines, zip(*rounds, strict=True), strict=True):
         wall, cpu, memory = map(statistics.median, zip(*results, strict=True))
         row(f"`adaptrl {line}`", f"{wall:.1f}", f"{cpu:.1f}", f"{memory:.0f}")
     wall, cpu, memory = ours.command(HEADLINE, cold=True)
     row(f"`adaptrl {HEADLINE}`, compiling first", f"{wall:.1f}", f"{cpu:.1f}", f"{memory:.0f}")
+
+
+def workers():
+    head("Seeds", "Two workers against one")
+    for seeds in 10, 40:
+        line = f"env=maze3 agent=xcsf_rtc seeds={seeds} workers="
+        ratios = [ours.command(f"{line}1")[0] / ours.command(f"{line}2")[0] for _ in range(REPEATS)]
+        row(seeds, f"{statistics.median(ratios):.2f}×")
 
 
 def growth():
@@ -133,6 +141,6 @@ def vectors():
 
 if __name__ == "__main__":
     print(f"{machine.cpu()}, {machine.cores()} cores, Numba {numba.__version__}")
-    for section in peers, commands, growth, bridge, vectors:
+    for section in peers, commands, workers, growth, bridge, vectors:
         if section.__name__ in (sys.argv[2:] or [section.__name__]):
             section()

@@ -1,10 +1,11 @@
 """adaptrl's side of the benchmarks: rates of the compiled loop, and times of whole commands."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
+from pathlib import Path
 
 import numpy as np
 
@@ -48,11 +49,6 @@ def command(line, cold=False):
     """Wall seconds, CPU-seconds and peak megabytes of the command, in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
         env = os.environ | ({"NUMBA_CACHE_DIR": folder} if cold else {})
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "adaptrl", *line.split()],
-            cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-        )  # fmt: skip
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, f"adaptrl {line} failed"
-        return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        meter = Path(__file__).with_name("meter.py")
+        call = [sys.executable, meter, sys.executable, "-m", "adaptrl", *line.split()]
+        return json.loads(subprocess.check_output(call, cwd=folder, env=env))

@@ -1,7 +1,7 @@
 # What GNG-Q, GNG-Q+ and the grid share. On the continuous world and the acrobot the values are
 # those of Baumann et al., section 5.3. The defaults are ours, for shorter runs on other envs.
 learning_rate: 1   # α = learning_rate / visits^ω
-rate_decay: {default: 0.2, continuous_world: 0.55, acrobot: 0.55}    # ω
+rate_decay: {default: 0.2, continuous_world: 0.55, acrobot: 0.55, mountain_car: 0.55}   # ω
 discount: {default: 0.99, maze: 0.95, continuous_world: 0.9, acrobot: 0.9}   # γ
 trace_decay: 0.9   # λ
 exploration: {default: 0.1, continuous_world: 0.01, acrobot: 0.01}   # ε: the chance of a random action

@@ -3,7 +3,7 @@ defaults: [_q_lambda, _self_]
 
 code: gng_q_plus
 insert_every:         # λ_insert: least number of episodes between two new neurons
-  {default: 4, continuous_world: 40, acrobot: 40}
+  {default: 4, continuous_world: 40, acrobot: 40, mountain_car: 20}
 max_age: 300          # age_max: older connections are removed
 move_rate: 0.05       # ε_b: how far a neuron moves towards its regional states
 move_threshold: 1     # Δ: only a neuron with more error moves
@@ -11,3 +11,5 @@ error_decay: 0.9999   # β: per step
 perturbation: 0.01    # a clone and its original are each displaced by up to this
 inherit_visits: {default: false, continuous_world: true}   # a clone keeps the visit counts
 forget_errors: {default: false, acrobot: true}   # clear errors after λ_insert episodes without insertion
+random_ties: {mountain_car: false}
+tie_tolerance: {mountain_car: 0}

@@ -11,5 +11,7 @@ error_decay: 0.9999   # β: per step
 perturbation: 0.01    # a clone and its original are each displaced by up to this
 inherit_visits: {default: false, continuous_world: true}   # a clone keeps the visit counts
 forget_errors: {default: false, acrobot: true}   # clear errors after λ_insert episodes without insertion
+
+# Added to the presets of _q_lambda, for this agent alone: grid_q keeps its random ties on the car.
 random_ties: {mountain_car: false}
 tie_tolerance: {mountain_car: 0}

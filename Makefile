@@ -23,6 +23,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check adaptrl tests
 	$(BIN)/ruff format --check adaptrl tests
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/.installed .venv-peers/.installed
 	$(BIN)/python tests/bench/compare.py .venv-peers/bin/python

@@ -2,15 +2,29 @@
 
 from typing import TYPE_CHECKING, Any
 
-from adaptrl.envs.registration import register_envs
+import gymnasium
+
+from adaptrl.core import VERSION
+from adaptrl.core.paths import CONF
 
 if TYPE_CHECKING:
     from adaptrl.api import load_agent, load_runs, train
 
 __all__ = ["load_agent", "load_runs", "train"]
-__version__ = "0.1.0"
+__version__ = VERSION
 
-register_envs()
+
+def _register_envs() -> None:
+    """So that `gymnasium.make("adaptrl:adaptrl/Maze3-v0")` works, for every built-in env."""
+    for path in sorted(CONF.glob("env/[!_.]*.yaml")):
+        env_id = f"adaptrl/{path.stem.title().replace('_', '')}-v0"
+        if path.stem != "gymnasium" and env_id not in gymnasium.registry:
+            gymnasium.register(
+                env_id, "adaptrl.as_gymnasium:AdaptrlEnv", kwargs={"name": path.stem}
+            )
+
+
+_register_envs()
 
 
 def __getattr__(name: str) -> Any:

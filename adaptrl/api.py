@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from adaptrl.errors import UserError
-from adaptrl.settings.schema import spell
-from adaptrl.store.episodes import read_header, read_table
-from adaptrl.store.folder import GROUPS, RunFolder, find_runs
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import GROUPS, spell
+from adaptrl.runs.episodes import read_header, read_table
+from adaptrl.runs.files import DamagedFileError
+from adaptrl.runs.folder import RunFolder, find_runs
+from adaptrl.runs.status import Stage, file_status, stale_warnings
 
 if TYPE_CHECKING:
-    from adaptrl.trained import TrainedAgent
+    from adaptrl.engine.trained import TrainedAgent
 
 
 def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> pd.DataFrame:
@@ -23,23 +25,24 @@ def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> 
     Finished seeds are reused. Returns the episodes of the seeds asked for, as `load_runs` does.
     Raises ValueError on bad settings, and if a seed fails, once the others have finished.
     """
-    from adaptrl.commands.training import execute
-    from adaptrl.execution.summary import failures
-    from adaptrl.settings.build import plan
-    from adaptrl.settings.catalogue import Catalogue
-    from adaptrl.settings.command import parse
-    from adaptrl.settings.job import Job
+    from adaptrl.cli.train import execute
+    from adaptrl.config.catalogue import Catalogue
+    from adaptrl.config.command import parse
+    from adaptrl.engine.admission import asked_by_folder
+    from adaptrl.engine.outcomes import failures
+    from adaptrl.runs.job import Job
+    from adaptrl.runs.plan import plan
 
     command = parse(overrides)
+    if command.dry_run:
+        raise UserError("--dry-run gives no episodes to return; use it on the command line")
     catalogue = Catalogue(config_dir or command.config_dir)
     jobs = plan(command, catalogue)
     if causes := failures(execute(jobs, command, catalogue)):
         raise UserError("\n".join(causes))
-    seeds: dict[os.PathLike[str], set[int]] = {}
-    for job in jobs:
-        if isinstance(job, Job):
-            seeds.setdefault(job.folder.path, set()).update(job.seeds)
-    return _frame([(RunFolder(path), sorted(numbers)) for path, numbers in seeds.items()])
+    asked = asked_by_folder(job for job in jobs if isinstance(job, Job))
+    runs = [(RunFolder(path), sorted(seeds)) for path, seeds in asked.items()]
+    return _frame([(folder, _usable(folder, seeds)) for folder, seeds in runs])
 
 
 def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
@@ -50,14 +53,13 @@ def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
     """
     runs, seen = [], set()
     for folder in find_runs([path]):
-        identity = spell([folder.config[group] for group in GROUPS])
-        seeds = [seed for seed in folder.seeds() if (identity, seed) not in seen]
-        seen |= {(identity, seed) for seed in seeds}
-        if len({read_header(folder.episodes_file(seed)).get("fingerprint") for seed in seeds}) > 1:
-            warnings.warn(
-                f"the seeds of {folder.path} were written by different code", stacklevel=2
-            )
-        if seeds:
+        try:
+            identity = spell([folder.config[group] for group in GROUPS])
+        except DamagedFileError as error:
+            warnings.warn(f"{error}; its run is left out", stacklevel=2)
+            continue
+        if seeds := _usable(folder, [n for n in folder.seeds() if (identity, n) not in seen]):
+            seen |= {(identity, seed) for seed in seeds}
             runs.append((folder, seeds))
     if not runs:
         raise UserError(f"there are no finished seeds in {path}; name a results folder or a run")
@@ -71,14 +73,33 @@ def load_agent(
 
     If the run holds a user's own agent, loading it runs that code, and needs `trust_code=True`.
     """
-    from adaptrl.trained import TrainedAgent
+    from adaptrl.engine.trained import TrainedAgent
+    from adaptrl.runs.stored_agent import stored_agent
 
-    return TrainedAgent(RunFolder(run), int(seed), trust_code)
+    stored = stored_agent(RunFolder(run), int(seed), trust_code)
+    for warning in stored.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return TrainedAgent(stored)
+
+
+def _usable(folder: RunFolder, seeds: list[int]) -> list[int]:
+    """Those whose files are their own. It warns of the others, and of stale ones."""
+    causes, messages = {}, []
+    for seed in seeds:
+        path = folder.file("episodes", seed)
+        status = file_status(folder, folder.config, seed, path, read_header(path))
+        if status.stage == Stage.DAMAGED:
+            messages.append(f"{status.cause}; it is left out")
+        else:
+            causes[seed] = status.cause
+    for message in messages + stale_warnings(folder, causes):
+        warnings.warn(message, stacklevel=3)
+    return list(causes)
 
 
 def _frame(runs: Sequence[tuple[RunFolder, list[int]]]) -> pd.DataFrame:
     tables = [
-        pd.concat([read_table(folder.episodes_file(seed)).to_pandas() for seed in seeds])
+        pd.concat([read_table(folder.file("episodes", seed)).to_pandas() for seed in seeds])
         for folder, seeds in runs
     ]
     frame: pd.DataFrame = pd.concat(tables, ignore_index=True)

@@ -1,6 +1,6 @@
-"""The entrypoint: composes the settings with Hydra, builds the jobs from them, and runs them.
+"""The entrypoint: hands a command line to its module in `cli`.
 
-Subcommands are handed on. Heavy imports wait until they are needed, so that --help is quick.
+Heavy imports wait until they are needed, so that --help is quick.
 """
 
 import gc
@@ -11,17 +11,11 @@ import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
-import adaptrl
-from adaptrl.errors import UserError
+from adaptrl.core import VERSION
+from adaptrl.core.errors import UserError, suggest
 
-# Each is a module with `main(args: list[str]) -> int`.
-SUBCOMMANDS = {
-    "list": "adaptrl.commands.listing",
-    "report": "adaptrl.commands.report",
-    "show": "adaptrl.commands.show",
-    "rerun": "adaptrl.commands.rerun",
-    "figures": "adaptrl.commands.figures",
-}
+# Each names a module of `cli` with `main(args: list[str]) -> int`.
+SUBCOMMANDS = {"list": "listing"} | {n: n for n in ("status", "report", "show", "rerun", "figures")}
 
 HELP = """\
 adaptrl: reinforcement learning with function approximators that adapt their own resolution
@@ -36,6 +30,7 @@ After any failure or Ctrl-C, run the same command again: it goes on where it sto
 
 Commands (each has its own --help):
   adaptrl list                               the envs, agents, protocols and experiments
+  adaptrl status [DIR ...]                   each run's seeds: done, running, failed, stale, damaged
   adaptrl report [DIR ...]                   tables, statistical tests and curves for any runs
   adaptrl show RUN                           what one agent learned
   adaptrl show env=NAME                      an env, before any training
@@ -48,34 +43,33 @@ Settings, written NAME=VALUE:
   seeds=1  first_seed=0                      how many seeds, counted from which
   workers=CORES                              seeds at a time
   out=runs                                   the results folder
-  force=false                                compute finished seeds again
+  force=false                                true: compute all seeds again; stale: only stale ones
 
 Flags:
   -m, --multirun                             sweep over comma-separated values
   --cfg                                      print all settings of the command, and run nothing
+  --dry-run                                  print what it would compute and reuse; write nothing
   --config-dir DIR                           your own envs and agents, in DIR/env and DIR/agent
   -h, --help, --version"""
 
 
 def run(args: Sequence[str]) -> int:
     """Carry out a command line, and return its exit status."""
-    if args and args[0] in SUBCOMMANDS:
-        return int(importlib.import_module(SUBCOMMANDS[args[0]]).main(list(args[1:])))
-    if {"-h", "--help"} & set(args) or list(args) == ["help"]:
+    first, module = args[0] if args else "-", "train"
+    if first in SUBCOMMANDS:
+        module, args = SUBCOMMANDS[first], args[1:]
+    elif first != "help" and not first.startswith("-") and "=" not in first:
+        raise UserError(
+            f"{first} is not a command; {suggest(first, [*SUBCOMMANDS, 'help'])} "
+            "(To run an experiment, write NAME=VALUE without spaces, as in env=maze3.)"
+        )
+    elif first == "help" or {"-h", "--help"} & set(args):
         print(HELP)
         return 0
-    if "--version" in args:
-        print(f"adaptrl {adaptrl.__version__}")
+    elif "--version" in args:
+        print(f"adaptrl {VERSION}")
         return 0
-
-    from adaptrl.commands.training import carry_out
-    from adaptrl.settings.build import plan
-    from adaptrl.settings.catalogue import Catalogue
-    from adaptrl.settings.command import parse
-
-    command = parse(args)
-    catalogue = Catalogue(command.config_dir)
-    return carry_out(plan(command, catalogue), command, catalogue)
+    return int(importlib.import_module(f"adaptrl.cli.{module}").main(list(args)))
 
 
 def main() -> NoReturn:
@@ -92,9 +86,8 @@ def main() -> NoReturn:
         print(f"error: {error}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt as stop:
-        print(
-            "\nStopped. Run the same command again to go on from here.", file=sys.stderr, flush=True
-        )
+        advice = getattr(stop, "__notes__", ["run the same command again to go on from here"])[0]
+        print(f"\nStopped. {advice[0].upper()}{advice[1:]}.", file=sys.stderr, flush=True)
         status = 128 + getattr(stop, "number", 2)
         if threading.active_count() > 1:
             os._exit(status)  # a thread that is still compiling would crash an orderly exit

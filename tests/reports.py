@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import yaml
 
 from adaptrl.analysis.comparisons import comparisons
-from adaptrl.analysis.runs import read_runs
-from adaptrl.commands.report import main
-from adaptrl.store.folder import find_runs
+from adaptrl.analysis.reading import read_runs
+from adaptrl.cli.report import main
+from adaptrl.runs.folder import find_runs
 
 CAP = 1000
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from adaptrl import protocol
-from adaptrl.execution.trainer import Trainer
-from adaptrl.rng import stream
+from adaptrl.config.catalogue import Catalogue
+from adaptrl.config.command import parse
+from adaptrl.core.loop import play as play_loop
+from adaptrl.core.rng import stream
+from adaptrl.engine.trainer import Trainer
 from adaptrl.run import run
-from adaptrl.settings.build import plan
-from adaptrl.settings.catalogue import Catalogue
-from adaptrl.settings.command import parse
-from adaptrl.store.arrays import flatten
+from adaptrl.runs.arrays import flatten
+from adaptrl.runs.plan import plan
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
@@ -43,7 +43,7 @@ class PlainTrainer(Trainer):
     """Runs the loop as Python, which is quicker than compiling it for a few steps."""
 
     def compile(self, announce=None):
-        self._play = protocol.play
+        self._play = play_loop
         return self._play
 
 

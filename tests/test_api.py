@@ -6,8 +6,9 @@ import pytest
 from support import AGENTS, PlainTrainer, finish, job, only_run, q_values
 
 import adaptrl
-from adaptrl import trained
-from adaptrl.execution.saving import save_result
+from adaptrl.engine import trained
+from adaptrl.engine.folders import Folders
+from adaptrl.engine.saving import save_result
 
 TILES = ("agent=tile_coding", "protocol.episodes=20")
 
@@ -42,7 +43,7 @@ def test_load_runs_gives_the_settings_that_differ_as_columns():
 
 def save(line):
     trainer = finish(PlainTrainer(job(line), 0))
-    trainer.job.folder.write(trainer.job.config(), {})
+    Folders([trainer.job]).open(trainer.job)
     save_result(trainer)
     return trainer
 

@@ -7,10 +7,11 @@ from support import ENVS, job, play, table
 from adaptrl.agents.planning.grid import new_grid
 from adaptrl.agents.planning.memory import new_memory
 from adaptrl.agents.planning.model import RECENCY, new_model
-from adaptrl.agents.planning.planner import DOUBT, HOPEFUL, SOBER, new_planner
+from adaptrl.agents.planning.planner import EXPECTED, OPTIMISTIC, PESSIMISM, new_planner
 from adaptrl.agents.planning.refinement import new_refinement
 from adaptrl.agents.planning.route import OFF_ROUTE, new_route
-from adaptrl.settings.schema import values
+from adaptrl.core.arrays import resize
+from adaptrl.core.schema import values
 
 
 def grid_with(*cuts):
@@ -24,8 +25,8 @@ def grid_with(*cuts):
 def fitted(grid, transitions):
     """The memory and the one-action model of some (start, end, terminal), at a reward of −1."""
     dims = len(grid.intervals)
-    memory = new_memory(dims, 1000).with_rows(1000)
-    model = new_model(dims, 1).with_cells(grid.cells())
+    memory = resize(new_memory(dims, 1000), transitions=1000)
+    model = resize(new_model(dims, 1), pairs=grid.cells())
     for start, end, terminal in transitions:
         model.add(grid, memory, memory.add(tuple(start), 0, -1.0, tuple(end), terminal))
     for number in range(grid.cells()):
@@ -76,18 +77,18 @@ def test_the_planner_finds_the_values_of_a_corridor():
     planner.status[0].due = 4
     planner.sweep(model, 4, 1000)
     left = np.array([4, 3, 2, 1])
-    sober = -(1 + DOUBT / 2) * (1 - discount**left) / (1 - discount)
+    expected = -(1 + PESSIMISM / 2) * (1 - discount**left) / (1 - discount)
     real = 1 / (1 + optimism)  # the rest of each step leads to the best value, which is 0
-    hopeful = -real * (1 - (real * discount) ** left) / (1 - real * discount)
-    assert planner.values[:, SOBER] == pytest.approx(sober)
-    assert planner.values[:, HOPEFUL] == pytest.approx(hopeful)
+    optimistic = -real * (1 - (real * discount) ** left) / (1 - real * discount)
+    assert planner.values[:, EXPECTED] == pytest.approx(expected)
+    assert planner.values[:, OPTIMISTIC] == pytest.approx(optimistic)
 
 
 def test_the_grid_is_cut_where_a_wall_ends():
     grid, heights = grid_with([0.5], []), np.linspace(0.01, 0.99, 50)
     steps = [((0.49, y), (0.49 if y < 0.69 else 0.54, y), False) for y in heights]
     memory, model = fitted(grid, steps)
-    axis, x = new_refinement(2).with_pairs(2).choose(grid, model, memory)
+    axis, x = resize(new_refinement(2), checked_pairs=2).choose(grid, model, memory)
     assert (axis, x) == (1, pytest.approx(0.69, abs=1 / 32))
 
 

@@ -18,8 +18,8 @@ from support import (
     subprocess_adaptrl,
 )
 
-from adaptrl.execution import machine
-from adaptrl.store.episodes import read_header
+from adaptrl.engine import machine
+from adaptrl.runs.episodes import read_header
 
 SHORT = "env=maze3 agent=xcsf_rtc protocol.episodes=120"
 TILES = "agent=tile_coding protocol.episodes=30"

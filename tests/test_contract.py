@@ -16,9 +16,9 @@ from support import (
     table,
 )
 
-from adaptrl.execution.saving import resume, save_checkpoint
-from adaptrl.execution.trainer import Trainer
-from adaptrl.settings.schema import spell, values
+from adaptrl.core.schema import spell, values
+from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.trainer import Trainer
 
 TINY = "protocol.episodes=3 protocol.max_steps=12 protocol.max_test_steps=9"
 FROZEN = "protocol=learn_test protocol.test_every=2 protocol.tests=2"
@@ -53,7 +53,7 @@ def test_every_agent_runs_on_every_env_and_resumes_from_any_step(name, env, tmp_
             save_checkpoint(broken)
             broken = PlainTrainer(made, 3)
             resume(broken, lambda message: None)
-            assert broken.game.rows["steps"][0] > 0
+            assert broken.loop.rows["steps"][0] > 0
         assert_equal_runs(whole, broken)
 
 

@@ -8,7 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from support import DATA, ENVS, job
 
-from adaptrl.rng import stream
+from adaptrl.core.rng import stream
 
 BUILT_IN = [name for name in ENVS if name != "gymnasium"]
 OFF_LATTICE = "env.obstacles=[[0.313,0,0.317,0.777],[0.317,0.4,0.613,0.401],[0.7,0.52,1,0.6]]"

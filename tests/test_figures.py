@@ -11,17 +11,20 @@ import pytest
 from scipy import stats
 
 import adaptrl
-from adaptrl.drawing import exhibits, neurons, optimal
-from adaptrl.errors import UserError
-from adaptrl.execution.trainer import Trainer
+from adaptrl.analysis import optimal
+from adaptrl.config.catalogue import Catalogue
+from adaptrl.core.errors import UserError
+from adaptrl.core.metric import Metric
+from adaptrl.engine.trainer import Trainer
 from adaptrl.papers import baumann, lanzi
 from adaptrl.papers.auto import episodes_needed
 from adaptrl.papers.claims import Case, lower, verdict
 from adaptrl.papers.published import published
 from adaptrl.papers.results import Results
 from adaptrl.papers.suite import choose
+from adaptrl.present import publish
+from adaptrl.present.pictures import neurons
 from adaptrl.run import run
-from adaptrl.settings.catalogue import Catalogue
 
 TINY = ["protocol.episodes=2", "protocol.max_steps=4", "protocol.max_test_steps=4", "workers=1"]
 TINY += ["protocol.tests=1"]
@@ -47,7 +50,7 @@ def test_every_table_and_figure_of_both_papers_is_made(monkeypatch):
         stem.with_suffix(".png").touch()
         return stem.with_suffix(".png")
 
-    monkeypatch.setattr(exhibits, "save", skip_rendering)
+    monkeypatch.setattr(publish, "save", skip_rendering)
     monkeypatch.setattr(optimal, "MAX_POINTS", 5)
     for module in lanzi, neurons:
         monkeypatch.setattr(module, "PIXELS", 20)
@@ -95,7 +98,9 @@ def test_auto_is_set_beside_both_rivals_with_welchs_test():
 @pytest.mark.parametrize(("metric", "sign"), [("steps", 1), ("total_reward", -1)])
 def test_episodes_needed_end_at_the_first_point_within_a_fifth(metric, sign):
     curves = sign * np.array([[300, 120, 130], [300, 200, 121], [90, 300, 300]])
-    found = SimpleNamespace(metric=metric, curves=lambda: curves, learned=np.array([10, 20, 30]))
+    found = SimpleNamespace(
+        metric=Metric(metric), curves=lambda: curves, learned=np.array([10, 20, 30])
+    )
     assert list(episodes_needed(found, sign * 100)) == [20, np.inf, 10]
 
 

@@ -14,10 +14,9 @@ import pytest
 from support import DATA, adaptrl
 
 from adaptrl import load_agent, load_runs
-from adaptrl.drawing import classifiers, gallery, neurons, values
-from adaptrl.drawing.agents import auto
-from adaptrl.errors import UserError
-from adaptrl.store.arrays import read_arrays, write_arrays
+from adaptrl.core.errors import UserError
+from adaptrl.present.pictures import cells, classifiers, gallery, neurons, values
+from adaptrl.runs.arrays import read_arrays, write_arrays
 
 EXPECTED = json.loads((DATA / "format1/expected.json").read_text())
 
@@ -46,7 +45,7 @@ def test_stored_runs_are_reported(runs):
     ("agent", "picture"), [("xcsf_rtc", "tiles"), ("gng_q_plus", "neurons"), ("auto", "cells")]
 )
 def test_stored_agents_are_shown(runs, agent, picture, monkeypatch):
-    for module in values, gallery, neurons, classifiers, auto:
+    for module in values, gallery, neurons, classifiers, cells:
         monkeypatch.setattr(module, "PIXELS", 8)
     monkeypatch.setattr(values, "ARROWS", 4)
     (run,) = runs.glob(f"*/{agent}/*")

@@ -5,7 +5,7 @@ import pytest
 from oracles import PlainGngQPlus
 from support import agent, job, play, q_values, table
 
-from adaptrl.rng import stream
+from adaptrl.core.rng import stream
 
 CHAIN = "env=continuous_world env.dims=1 agent=grid_q agent.bins=3 agent.discount=0.5 "
 CHAIN += "agent.trace_decay=0.8 agent.rate_decay=0 agent.learning_rate=0.5 agent.tie_tolerance=0"
@@ -60,7 +60,7 @@ def test_the_grids_offset_puts_an_edge_in_the_middle():
 @pytest.mark.parametrize(
     "reading",
     ["", "agent.own_rates=true agent.inherit_visits=false agent.forget_errors=true"],
-    ids=["worlds", "acrobot"],
+    ids=["continuous_world", "acrobot"],
 )
 def test_gng_q_plus_agrees_with_a_slow_plain_algorithm_2(reading):
     made = job(
@@ -88,7 +88,7 @@ def test_gng_q_plus_agrees_with_a_slow_plain_algorithm_2(reading):
     assert pytest.approx(np.array([n.w for n in plain.neurons])) == network.positions[:, :size].T
     assert network.table.q[: 4 * size] == pytest.approx([q for n in plain.neurons for q in n.q])
     edges = sorted(sorted(map(plain.neurons.index, ends)) for ends in plain.ages)
-    assert sorted(network.edges.pairs().tolist()) == edges
+    assert sorted([a, b] for a, b in network.edges.listed() if a < b) == edges
     assert min(plain.events["cloned"], plain.events["removed"]) > 0
 
 
@@ -104,7 +104,7 @@ def test_gng_q_inserts_midway_between_the_worst_neuron_and_its_worst_neighbour()
     assert network.positions[:, 3] == pytest.approx([0.4, 0.3])
     assert network.errors[:4].tolist() == [2, 5, 2, 5]
     assert network.table.q[12:16].tolist() == [1, 2, 3, 4]
-    assert sorted(network.edges.pairs().tolist()) == [[0, 3], [1, 2], [1, 3]]
+    assert sorted([a, b] for a, b in network.edges.listed() if a < b) == [[0, 3], [1, 2], [1, 3]]
 
 
 def test_gng_q_moves_a_neuron_and_its_neighbour_towards_the_regional_centroid():

@@ -10,7 +10,7 @@ from support import PlainTrainer, adaptrl, finish, job, only_run, play, table
 from test_protocol import Recorder
 
 import adaptrl as api
-from adaptrl.errors import UserError
+from adaptrl.core.errors import UserError
 
 CORRIDOR = """
 import gymnasium, numpy as np

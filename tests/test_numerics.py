@@ -3,10 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from adaptrl.jit import lowest_bit, origin, put, specialise
-from adaptrl.lanes import least, load, ramp, store, total, where_less
-from adaptrl.rng import stream
-from adaptrl.trigonometry import sine_and_cosine
+from adaptrl.core.jit import lowest_bit, origin, put
+from adaptrl.core.lanes import least, load, ramp, store, total, where_less
+from adaptrl.core.machine_code import specialise
+from adaptrl.core.rng import stream
+from adaptrl.core.trigonometry import sine_and_cosine
 
 
 def test_the_random_stream_is_numpys_sfc64():

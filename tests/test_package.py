@@ -37,8 +37,9 @@ def test_it_installs_and_runs_from_an_empty_folder(source, python, tmp_path):
     }
     # Nothing can be cached beside the code, as in a read-only install; this stops root too.
     (installed,) = venv.glob("lib/*/site-packages/adaptrl")
-    call("rm", "-r", installed / "__pycache__")
-    (installed / "__pycache__").touch()
+    for cache in list(installed.rglob("__pycache__")):
+        call("rm", "-r", cache)
+        cache.touch()
     env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
 
     def adaptrl(line):

@@ -9,7 +9,7 @@ from manual import write_files
 from support import adaptrl, assert_same_results, job, learned, only_run, play, same_arrays
 
 import adaptrl as api
-from adaptrl.errors import UserError
+from adaptrl.core.errors import UserError
 
 LINE = "--config-dir mine env=river agent=boxes"
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from support import PlainTrainer, finish, job, learned, play, same_arrays, table
 
-from adaptrl.agents.base import compiled_agent
-from adaptrl.execution.trainer import Trainer
+from adaptrl.core.agent import compiled_agent
+from adaptrl.engine.trainer import Trainer
 
 
 @compiled_agent
@@ -119,7 +119,7 @@ def test_no_shortcut_is_taken_where_it_would_be_wrong(line):
 def test_alternating_tests_update_values_but_not_structure(name, structure):
     trainer = play(f"env=maze1 agent={name} protocol.episodes=1 protocol.max_steps=30")
     before = {key: array.copy() for key, array in learned(trainer).items()}
-    trainer.game.rows[-1] = np.zeros((), trainer.game.rows.dtype)
+    trainer.loop.rows[-1] = np.zeros((), trainer.loop.rows.dtype)
     trainer.clock.episode, trainer.clock.tests_due = 1, 1
     after = learned(finish(trainer))
     assert not same_arrays(before, after)

@@ -8,9 +8,9 @@ import pytest
 from reports import CAP, Report, around, only_comparison, write_run, write_seed, write_sweep
 from scipy import stats
 
-from adaptrl.analysis import report
-from adaptrl.commands.report import main
-from adaptrl.errors import UserError
+from adaptrl.cli.report import main
+from adaptrl.core.errors import UserError
+from adaptrl.present import report
 
 
 @pytest.fixture

@@ -11,15 +11,15 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from reports import Report, only_comparison, write_run, write_sweep
 
-from adaptrl.analysis import report, report_plots
-from adaptrl.analysis.style import AGENT_COLOURS
-from adaptrl.analysis.tables import latex, write_csv
-from adaptrl.paths import CONF
+from adaptrl.core.paths import CONF
+from adaptrl.present import publish, report_plots
+from adaptrl.present.style import AGENT_COLOURS
+from adaptrl.present.tables import latex, write_csv
 
 
 def test_a_sweep_ranks_all_and_plots_the_best_and_the_baseline(tmp_path, monkeypatch):
-    legends, save = [], report.save
-    monkeypatch.setattr(report, "save", lambda f, stem: legends.extend(f.legends) or save(f, stem))
+    legends, save = [], publish.save
+    monkeypatch.setattr(publish, "save", lambda f, stem: legends.extend(f.legends) or save(f, stem))
     write_sweep(tmp_path, [100, 20, 80, 40, 60])
     result = Report(tmp_path, "--top", 2, "--baseline", "tilings=100")
     assert list(result.csv("summary").setting) == [f"tilings={t}" for t in (20, 40, 60, 80, 100)]

@@ -7,11 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 from support import adaptrl, assert_same_results, job, only_run
 
-from adaptrl.errors import UserError
-from adaptrl.execution.saving import save_checkpoint
-from adaptrl.execution.trainer import Trainer
-from adaptrl.settings import plugins
-from adaptrl.store.arrays import read_arrays, write_arrays
+from adaptrl.core.errors import UserError
+from adaptrl.engine.saving import save_checkpoint
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.arrays import read_arrays, write_arrays
 
 TILES = "env=maze3 agent=tile_coding protocol.episodes=40"
 
@@ -63,26 +62,6 @@ def test_seeds_of_other_code_are_neither_reused_nor_mixed_silently(run, capsys):
     assert "other code than this wrote seed 1" in capsys.readouterr().err
     assert adaptrl(f"{TILES} seeds=2 force=true") == adaptrl(f"{TILES} seeds=2") == 0
     assert_same_results(run, only_run("clean"))
-
-
-@pytest.mark.parametrize(
-    ("module", "matters"),
-    [
-        ("agents.tiles", True),
-        ("envs.maze", True),
-        ("protocol", True),
-        ("rng", True),
-        ("agents.fourier", False),
-        ("envs.acrobot", False),
-        ("execution.pool", False),
-    ],
-)
-def test_the_fingerprint_covers_the_code_that_a_run_uses(module, matters, monkeypatch):
-    before, source = job(TILES).fingerprint, plugins._source
-    monkeypatch.setattr(
-        plugins, "_source", lambda name: source(name) + "#" * (name == f"adaptrl.{module}")
-    )
-    assert (job(TILES).fingerprint != before) == matters
 
 
 @pytest.mark.parametrize(

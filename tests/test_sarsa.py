@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import agent, job, play, q_values, table
 
-from adaptrl.rng import stream
+from adaptrl.core.rng import stream
 
 
 def fourier_features(settings, state):

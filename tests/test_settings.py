@@ -5,8 +5,8 @@ import re
 import pytest
 from support import adaptrl, job, subprocess_adaptrl
 
-from adaptrl.errors import UserError
-from adaptrl.settings.schema import Schema, hashed_values, read
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import Schema, hashed_values, read
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_file_as_people_save_it_gives_the_same_run(saved, tmp_path):
         0.001,
         1,
     )
-    assert (other.folder.path, other.config()) == (clean.folder.path, clean.config())
+    assert (other.folder.path, other.config) == (clean.folder.path, clean.config)
 
 
 @pytest.mark.parametrize(

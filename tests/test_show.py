@@ -11,25 +11,24 @@ import pytest
 import yaml
 
 import adaptrl
-from adaptrl.drawing import classifiers, gallery, neurons, optimal, values
-from adaptrl.drawing.agents import auto
-from adaptrl.drawing.learned import read_learned
-from adaptrl.drawing.paths import play_paths
-from adaptrl.drawing.scene import scene_of
-from adaptrl.drawing.view import Picture, view_of
-from adaptrl.errors import UserError
+from adaptrl.analysis import optimal
+from adaptrl.config.catalogue import Catalogue
+from adaptrl.core.errors import UserError
+from adaptrl.engine.trajectories import trajectories
+from adaptrl.present.pictures import cells, classifiers, gallery, neurons, values
+from adaptrl.present.pictures.view import view_of
+from adaptrl.present.publish import Picture
 from adaptrl.run import run
-from adaptrl.settings.build import compose_job
-from adaptrl.settings.catalogue import Catalogue
-from adaptrl.store.folder import RunFolder
+from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.plan import compose_job
+from adaptrl.runs.stored_agent import stored_agent
 
 TINY = "protocol.episodes=6", "protocol.max_steps=25", "protocol.max_test_steps=25"
 
 CORRIDOR = """
 import pathlib
 from typing import ClassVar, NamedTuple
-from adaptrl.envs.base import EnvSettings, Space
-from adaptrl.jit import compiled
+from adaptrl.extend import EnvSettings, Space, compiled
 
 @compiled
 class Corridor(NamedTuple):
@@ -59,7 +58,7 @@ class Settings(EnvSettings):
 def small_and_uncompiled(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
-    for module in values, gallery, neurons, classifiers, auto:
+    for module in values, gallery, neurons, classifiers, cells:
         monkeypatch.setattr(module, "PIXELS", 8)
     monkeypatch.setattr(values, "ARROWS", 4)
     monkeypatch.setattr(optimal, "MAX_POINTS", 21)
@@ -89,6 +88,11 @@ def job_of(**overrides):
 
 def pictures(exhibits):
     return {e.name: e for e in exhibits if isinstance(e, Picture)}
+
+
+def table_of(module, folder):
+    stored = stored_agent(folder, 0)
+    return module.table(stored.agent, stored.space)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +135,7 @@ def test_show_writes_a_page_and_the_whole_population_and_leaves_the_run_alone():
 
 def test_the_table_of_classifiers_has_the_tiles_that_the_run_recorded():
     folder, table = trained("env=maze1", "agent=xcsf_rtc")
-    parts = classifiers.table(read_learned(folder, 0))
+    parts = table_of(classifiers, folder)
     for name in "tilings", "resolution":
         mean = np.average(parts[name], weights=parts["numerosity"])
         assert mean == pytest.approx(table[f"mean_{name}"].iloc[-1])
@@ -139,7 +143,7 @@ def test_the_table_of_classifiers_has_the_tiles_that_the_run_recorded():
 
 def test_each_neuron_in_the_table_has_the_values_that_the_agent_gives_at_its_position():
     folder, table = trained("env=mountain_car", "agent=gng_q", "agent.insert_every=10")
-    parts = neurons.table(read_learned(folder, 0))
+    parts = table_of(neurons, folder)
     assert len(parts) == table["neurons"].iloc[-1] > 2
     q = adaptrl.load_agent(folder.path).q_values(parts[["position_0", "position_1"]])
     np.testing.assert_array_equal(q, parts[["q_0", "q_1", "q_2"]])
@@ -160,7 +164,7 @@ def test_a_slice_shows_the_agents_values_in_that_plane():
 def test_a_bad_slice_is_refused(wanted):
     job = job_of(env="acrobot")
     with pytest.raises(UserError, match="--slice"):
-        view_of(scene_of(job.space, job.env), wanted)
+        view_of(job.space, job.env, wanted)
 
 
 def test_a_stored_env_is_run_only_with_trust(own_files):
@@ -213,9 +217,9 @@ def test_value_iteration_finds_the_return_of_a_corridor_and_calls_it_an_estimate
 
 def test_exact_steps_in_a_cube_are_those_of_walking_to_its_corner():
     env = job_of(**{"env": "continuous_world", "env.dims": 3}).env
-    paths = play_paths(env, lambda state: 2 * int(np.argmin(state)) + 1, cap=100)
+    paths = trajectories(env, lambda state: 2 * int(np.argmin(state)) + 1, cap=100)
     starts = np.array([path.states[0] for path in paths])
-    assert optimal.exact_steps(env, starts).tolist() == [len(path.states) - 1 for path in paths]
+    assert env.optimal_steps(starts).tolist() == [len(path.states) - 1 for path in paths]
 
 
 def test_an_env_too_large_for_a_grid_says_so_and_is_still_drawn(monkeypatch):

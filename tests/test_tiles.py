@@ -5,7 +5,7 @@ import pytest
 from oracles import ExplicitTilings
 from support import agent, q_values
 
-from adaptrl.rng import stream
+from adaptrl.core.rng import stream
 
 
 @pytest.mark.parametrize(

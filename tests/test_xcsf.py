@@ -6,7 +6,7 @@ from oracles import PlainXcsf
 from support import agent, job, learned, play, q_values, same_arrays, table
 
 from adaptrl.agents.xcsf.population import new_classifiers
-from adaptrl.rng import stream
+from adaptrl.core.rng import stream
 
 HERE = (0.5, 0.5)
 FULL_SQUARE = {"lower": (0, 0), "upper": (1, 1)}

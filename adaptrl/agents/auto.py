@@ -9,12 +9,11 @@ from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
-from adaptrl.agents.base import AgentSettings, any_best_action, best_value, compiled_agent
 from adaptrl.agents.planning.explorer import Explorer, new_explorer
 from adaptrl.agents.planning.grid import Grid, new_grid
-from adaptrl.agents.planning.memory import BUMPED, Memory, new_memory
+from adaptrl.agents.planning.memory import COLLIDED, Memory, new_memory
 from adaptrl.agents.planning.model import Model, new_model
-from adaptrl.agents.planning.planner import HOPEFUL, SOBER, Planner, new_planner
+from adaptrl.agents.planning.planner import EXPECTED, OPTIMISTIC, Planner, new_planner
 from adaptrl.agents.planning.refinement import (
     NO_AXIS,
     OVERDRAFT,
@@ -23,14 +22,25 @@ from adaptrl.agents.planning.refinement import (
     new_refinement,
 )
 from adaptrl.agents.planning.route import OFF_ROUTE, Route, new_route
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, State, records, resized, zeros
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Count, Positive, Range
+from adaptrl.core.agent import AgentSettings, any_best_action, best_value, compiled_agent
+from adaptrl.core.arrays import Array, State, records, resize, resized, within, zeros
+from adaptrl.core.env import Space
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Count, Positive, Range
+
+REVISION = 1
 
 STEP_BACKUPS, PAUSE_BACKUPS = 2000, 100_000  # the most after a step, and after a cut or an episode
 REVIEW_GROWTH, REVIEW_GAP = 1.02, 10  # a cut reads all the memory, so they come ever more rarely
 DETOUR_CHANCE = 0.5  # that a greedy learning episode leaves the route, at a random step
+
+FORMER_PATHS = {
+    "explorer.status.dash": "explorer.status.repeats",
+    "explorer.status.flurry": "explorer.status.escaping",
+    "explorer.status.heading": "explorer.status.action",
+    "model.pairs.bumps": "model.pairs.collisions",
+    "refinement.suspects": "refinement.conflicts",
+}
 
 
 @compiled_agent
@@ -46,16 +56,16 @@ class Auto(NamedTuple):
     choices: Array  # a value for each action
 
     def predict(self, state: State, values: Array) -> None:
-        """The sober values; on the route, its action is raised just above the best."""
-        self.evaluate(self.grid.cell(state), SOBER, values)
+        """The expected values; on the route, its action is raised just above the best."""
+        self.evaluate(self.grid.cell(state), EXPECTED, values)
         action = self.route.action(state)
         if action != OFF_ROUTE:
             values[action] = np.nextafter(best_value(values), math.inf)
 
-    def evaluate(self, cell: int, outlook: int, values: Array) -> None:
+    def evaluate(self, cell: int, kind: int, values: Array) -> None:
         for action in range(len(values)):
             both = self.planner.pair_values(self.model, cell * len(values) + action)
-            values[action] = both[outlook]
+            values[action] = both[kind]
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
         status = self.status[0]
@@ -77,9 +87,9 @@ class Auto(NamedTuple):
 
         cell = self.grid.cell(state)
         lost = self.planner.is_lost(cell)
-        if self.explorer.is_dashing(lost, rng, actions):
-            return int(explorer.heading)
-        self.evaluate(cell, HOPEFUL if lost or explorer.exploring else SOBER, self.choices)
+        if self.explorer.is_repeating(lost, rng, actions):
+            return int(explorer.action)
+        self.evaluate(cell, OPTIMISTIC if lost or explorer.exploring else EXPECTED, self.choices)
         return any_best_action(self.choices, 0.0, rng)
 
     def learn(
@@ -94,10 +104,10 @@ class Auto(NamedTuple):
         planner.notice(reward, memory.total[0], cells)
 
         here, there = grid.cell(state), grid.cell(next_state)
-        future = 0.0 if terminal else planner.discount * planner.values[there, SOBER]
-        error = float(reward + future - planner.values[here, SOBER])
-        unit, bumped = planner.status[0].unit, memory.steps[row].outcome == BUMPED
-        self.explorer.follow(bumped, error / unit if unit else 0.0)
+        future = 0.0 if terminal else planner.discount * planner.values[there, EXPECTED]
+        error = float(reward + future - planner.values[here, EXPECTED])
+        unit, collided = planner.status[0].unit, memory.steps[row].outcome == COLLIDED
+        self.explorer.follow(collided, error / unit if unit else 0.0)
 
         model.link(grid, model.add(grid, memory, row), planner.best() == 0)
         for cell in here, there:
@@ -118,8 +128,8 @@ class Auto(NamedTuple):
         for cell in range(grid.cells() - 1, -1, -1):  # downwards, so no parent is overwritten
             parent = grid.parent(cell, axis, interval)
             model.inherit(cell, parent)
-            for outlook in SOBER, HOPEFUL:
-                planner.values[cell, outlook] = planner.values[parent, outlook]
+            for kind in EXPECTED, OPTIMISTIC:
+                planner.values[cell, kind] = planner.values[parent, kind]
         for row in range(memory.size()):
             model.add(grid, memory, row)
         for number in range(grid.cells() * model.actions):
@@ -143,21 +153,34 @@ class Auto(NamedTuple):
         # A cut at most doubles the cells.
         return self.memory.is_full() or 2 * self.grid.cells() > len(self.planner.values)
 
-    def grown(self) -> "Auto":
-        rows = min(2 * self.memory.size() + 1024, self.memory.limit)
-        return self._with_room(3 * self.grid.cells(), rows)
+    def with_capacity(self, spare: bool) -> "Auto":
+        cells, rows = self.grid.cells(), self.memory.size()
+        if spare:
+            cells, rows = 3 * cells, min(2 * rows + 1024, self.memory.limit)
+        pairs = cells * self.model.actions
+        return resize(self, cells=cells, pairs=pairs, checked_pairs=pairs, transitions=rows)
 
     def packed(self) -> "Auto":
         """Without the transitions and the working space, which only learning needs."""
-        agent = self._with_room(self.grid.cells(), 0)
+        agent = resize(self.with_capacity(spare=False), transitions=0)
         return agent._replace(refinement=Refinement(*(resized(x, 0) for x in self.refinement)))
 
-    def _with_room(self, cells: int, rows: int) -> "Auto":
-        return self._replace(
-            memory=self.memory.with_rows(rows),
-            model=self.model.with_cells(cells),
-            planner=self.planner._replace(values=resized(self.planner.values, cells)),
-            refinement=self.refinement.with_pairs(cells * self.model.actions),
+    def indices_fit(self) -> bool:
+        model, memory, route, status = self.model, self.memory, self.route, self.status[0]
+        cells, actions = math.prod(self.grid.intervals.tolist()), len(self.choices)
+        can_learn = len(self.refinement.conflicts) == len(model.pairs) and (
+            0 <= status.steps <= memory.total[0] and memory.size() <= len(memory.steps)
+        )
+        return (
+            (can_learn or not self.refinement.gains.size)  # else it was packed
+            and cells * actions <= len(self.planner.values) * actions == len(model.pairs)
+            and within(model.successors, 0, cells - 1)
+            and within(self.planner.status["cursor"], 0, cells - 1)
+            and bool(np.isfinite(model.displacements).all())
+            and within(memory.starts, 0, 1)
+            and within(memory.ends, 0, 1)
+            and within(np.append(memory.steps["action"], route.actions), 0, actions - 1)
+            and within(np.append(route.status["length"], status.retrace), 0, len(route.actions))
         )
 
 
@@ -187,8 +210,16 @@ class Settings(AgentSettings):
         )
         status[0].next_review = REVIEW_GAP
         return Auto(
-            new_grid(space.dims), new_memory(space.dims, self.transitions),
-            new_model(space.dims, space.actions), new_planner(self.discount, self.optimism),
-            new_refinement(space.dims), new_explorer(), new_route(space.dims, self.retrace),
-            status, zeros(space.actions),
-        ).grown()  # fmt: skip
+            grid=new_grid(space.dims),
+            memory=new_memory(space.dims, self.transitions),
+            model=new_model(space.dims, space.actions),
+            planner=new_planner(self.discount, self.optimism),
+            refinement=new_refinement(space.dims),
+            explorer=new_explorer(),
+            route=new_route(space.dims, self.retrace),
+            status=status,
+            choices=zeros(space.actions),
+        ).with_capacity(spare=True)
+
+    def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        return {FORMER_PATHS.get(path, path): array for path, array in arrays.items()}

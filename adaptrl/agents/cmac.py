@@ -9,22 +9,29 @@ import numpy as np
 from adaptrl.agents.sarsa import Sarsa, SarsaSettings
 from adaptrl.agents.tiles import ALMOST_ONE
 from adaptrl.agents.traces import Traces, new_traces
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, State, compiled, zeros
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Fraction, Range
+from adaptrl.core.arrays import Array, Constant, State, within, zeros
+from adaptrl.core.env import Space
+from adaptrl.core.jit import compiled
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Fraction, Range
+
+REVISION = 1
 
 
 @compiled
 class Tilings(NamedTuple):
     weights: Array  # flat: (tiling, tile, action)
-    offsets: Array  # (tilings, dims), in tile widths
+    offsets: Constant  # (tilings, dims), in tile widths
     active: Array  # for each tiling, where the weights of the state's tile begin
     traces: Traces
     tiles: int  # to a unit of length; an offset tiling needs one more to cover it
+    actions: int
 
     def scratch(self) -> tuple[Array, ...]:
         return (self.active,)
+
+    def indices_fit(self) -> bool:
+        return within(self.active, 0, len(self.weights) - self.actions)
 
     def see(self, state: State, values: Array) -> None:
         for tiling in range(len(self.active)):
@@ -62,9 +69,8 @@ class Settings(SarsaSettings):
         return int(self.tilings * (self.tiles + 1) ** space.dims * space.actions)
 
     def memory(self, space: Space) -> tuple[float, str]:
-        return 20 * self.weights(
-            space
-        ), f"lower agent.tiles={self.tiles} or agent.tilings={self.tilings}"
+        way_out = f"lower agent.tiles={self.tiles} or agent.tilings={self.tilings}"
+        return 20 * self.weights(space), way_out
 
     def build(self, space: Space, rng: Rng) -> Sarsa:
         # Asymmetric offsets: the odd numbers, in units of 1 / tilings. One that shares a factor
@@ -79,5 +85,6 @@ class Settings(SarsaSettings):
                 self.weights(space), self.discount * self.trace_decay, self.min_trace
             ),
             tiles=self.tiles,
+            actions=space.actions,
         )
         return self.sarsa(tilings, space.actions)

@@ -9,12 +9,15 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from adaptrl.agents.sarsa import Sarsa, SarsaSettings
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, State, compiled, resized, zeros
-from adaptrl.lanes import LANES, load, ramp, store, total
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Range
-from adaptrl.trigonometry import sine_and_cosine
+from adaptrl.core.arrays import Array, Constant, State, resized, zeros
+from adaptrl.core.env import Space
+from adaptrl.core.jit import compiled
+from adaptrl.core.lanes import LANES, load, ramp, store, total
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Range
+from adaptrl.core.trigonometry import sine_and_cosine
+
+REVISION = 1
 
 TINY = 1e-200  # added to decaying traces to keep them off denormals, which some CPUs crawl through
 
@@ -27,7 +30,7 @@ class FourierBasis(NamedTuple):
     traces: Array  # the same shape
     cosines: Array  # the features
     sines: Array
-    rates: Array  # 1 / ‖c‖
+    rates: Constant  # 1 / ‖c‖
     order: int
     decay: float  # γλ
 

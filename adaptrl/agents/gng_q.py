@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from adaptrl.agents.gng.hooks import compiled_gng
 from adaptrl.agents.gng.network import GngSettings, Network
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, State
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Probability
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import Space
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Probability
+
+REVISION = 1
 
 
 @compiled_gng

@@ -4,10 +4,13 @@ from typing import NamedTuple, Protocol
 
 from adaptrl.agents.gng.hooks import compiled_gng
 from adaptrl.agents.gng.network import GngSettings, Network
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, State, compiled
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Fraction, NonNegative
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import Space
+from adaptrl.core.jit import compiled
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Fraction, NonNegative
+
+REVISION = 1
 
 
 class Refinement(Protocol):
@@ -102,6 +105,10 @@ class Settings(GngSettings):
 
     def build(self, space: Space, rng: Rng) -> GngQPlus:
         return GngQPlus(
-            self.network(space, rng), self.refinement(), self.insert_every, self.move_rate,
-            self.move_threshold, self.forget_errors,
-        )  # fmt: skip
+            network=self.network(space, rng),
+            refinement=self.refinement(),
+            insert_every=self.insert_every,
+            move_rate=self.move_rate,
+            move_threshold=self.move_threshold,
+            forget_errors=self.forget_errors,
+        )

@@ -2,12 +2,14 @@
 
 from typing import Annotated, ClassVar, NamedTuple
 
-from adaptrl.agents.base import compiled_agent
 from adaptrl.agents.q_lambda import BYTES_PER_PAIR, QLambda, QLambdaSettings
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, State
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Probability, Range
+from adaptrl.core.agent import compiled_agent
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import Space
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Probability, Range
+
+REVISION = 1
 
 
 @compiled_agent

@@ -5,11 +5,12 @@ GNG-Q, GNG-Q+ and the grid baseline all learn with this table. They differ in ho
 
 from typing import NamedTuple, Self
 
-from adaptrl.agents.base import AgentSettings, any_best_action, best_action, best_value
-from adaptrl.agents.traces import Traces, new_traces
-from adaptrl.jit import Array, compiled, resized, zeros
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Fraction, NonNegative, Probability
+from adaptrl.agents.traces import PerWeight, Traces, new_traces
+from adaptrl.core.agent import AgentSettings, any_best_action, best_action, best_value
+from adaptrl.core.arrays import Array, resize, zeros
+from adaptrl.core.jit import compiled
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Fraction, NonNegative, Probability
 
 TRACE_FLOOR = 1e-12
 BYTES_PER_PAIR = 36
@@ -17,9 +18,9 @@ BYTES_PER_PAIR = 36
 
 @compiled
 class QLambda(NamedTuple):
-    q: Array  # flat: region · actions + action, like the next two
-    visits: Array
-    rates: Array  # each pair's learning rate at its latest visit
+    q: PerWeight  # flat: region · actions + action
+    visits: PerWeight
+    rates: PerWeight  # each pair's learning rate at its latest visit
     traces: Traces
     actions: int
     learning_rate: float
@@ -81,16 +82,7 @@ class QLambda(NamedTuple):
             self.rates[new] = self.rates[old]
 
     def with_regions(self, regions: int) -> Self:
-        pairs, traces = regions * self.actions, self.traces
-        return self._replace(
-            q=resized(self.q, pairs),
-            visits=resized(self.visits, pairs),
-            rates=resized(self.rates, pairs),
-            traces=traces._replace(
-                eligibility=resized(traces.eligibility, pairs),
-                listed=resized(traces.listed, pairs + 1),
-            ),
-        )
+        return resize(self, weights=regions * self.actions, listed=regions * self.actions + 1)
 
 
 class QLambdaSettings(AgentSettings):
@@ -106,9 +98,19 @@ class QLambdaSettings(AgentSettings):
     bootstrap_at_goal: bool
 
     def table(self, regions: int, actions: int) -> QLambda:
-        traces = new_traces(0, self.discount * self.trace_decay, TRACE_FLOOR)
         return QLambda(
-            zeros(0), zeros(0), zeros(0), traces, actions, self.learning_rate, self.rate_decay,
-            self.discount, self.exploration, self.random_ties, self.tie_tolerance,
-            self.cut_traces_first, self.own_rates, self.bootstrap_at_goal,
-        ).with_regions(regions)  # fmt: skip
+            q=zeros(0),
+            visits=zeros(0),
+            rates=zeros(0),
+            traces=new_traces(0, self.discount * self.trace_decay, TRACE_FLOOR),
+            actions=actions,
+            learning_rate=self.learning_rate,
+            rate_decay=self.rate_decay,
+            discount=self.discount,
+            exploration=self.exploration,
+            random_ties=self.random_ties,
+            tie_tolerance=self.tie_tolerance,
+            cut_traces_first=self.cut_traces_first,
+            own_rates=self.own_rates,
+            bootstrap_at_goal=self.bootstrap_at_goal,
+        ).with_regions(regions)

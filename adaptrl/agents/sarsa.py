@@ -2,10 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
-from adaptrl.agents.base import AgentSettings, compiled_agent, epsilon_greedy
-from adaptrl.jit import Array, State, records, zeros
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Fraction, Probability
+from adaptrl.core.agent import AgentSettings, compiled_agent, epsilon_greedy
+from adaptrl.core.arrays import Array, State, records, within, zeros
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Fraction, Probability
 
 
 class Approximator(Protocol):
@@ -38,6 +38,9 @@ class Sarsa(NamedTuple):
 
     def scratch(self) -> tuple[Array, ...]:
         return self.values, self.pending
+
+    def indices_fit(self) -> bool:
+        return within(self.pending["action"], 0, len(self.values) - 1)
 
     def predict(self, state: State, values: Array) -> None:
         self.approximator.see(state, values)
@@ -75,13 +78,6 @@ class SarsaSettings(AgentSettings):
     trace_decay: Probability
     exploration: Probability
 
-    def sarsa(self, approximator: Approximator, actions: int) -> Sarsa:
-        pending = records(1, action=int, value=float)
-        return Sarsa(
-            approximator,
-            zeros(actions),
-            pending,
-            self.learning_rate,
-            self.discount,
-            self.exploration,
-        )
+    def sarsa(self, features: Approximator, actions: int) -> Sarsa:
+        values, pending = zeros(actions), records(1, action=int, value=float)
+        return Sarsa(features, values, pending, self.learning_rate, self.discount, self.exploration)

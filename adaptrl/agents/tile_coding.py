@@ -2,12 +2,14 @@
 
 from typing import Annotated, NamedTuple
 
-from adaptrl.agents.base import AgentSettings, best_value, compiled_agent, epsilon_greedy
 from adaptrl.agents.tiles import cell_index, cell_of, flat_index, spread, tile_cells
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, Cell, State, zeros
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Count, Fraction, Probability, Range
+from adaptrl.core.agent import AgentSettings, best_value, compiled_agent, epsilon_greedy
+from adaptrl.core.arrays import Array, Cell, State, zeros
+from adaptrl.core.env import Space
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Count, Fraction, Probability, Range
+
+REVISION = 1
 
 
 @compiled_agent

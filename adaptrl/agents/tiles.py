@@ -8,9 +8,10 @@ how much of an update to one of them reaches the other.
 
 import math
 
-from adaptrl.errors import UserError
-from adaptrl.jit import Array, Cell, State, kernel, origin, put
-from adaptrl.lanes import LANES, load, ramp, store, where_less
+from adaptrl.core.arrays import Array, Cell, State
+from adaptrl.core.errors import UserError
+from adaptrl.core.jit import kernel, origin, put
+from adaptrl.core.lanes import LANES, load, ramp, store, where_less
 
 ALMOST_ONE = 1.0 - 1e-12  # the upper border belongs to the last cell
 
@@ -54,28 +55,31 @@ def spread(
     weights: Array, start: int, shape: Cell | Array, cell: Cell, k: int, change: float
 ) -> None:
     """Add `change` to one cell of the table at `start`, and its share to the cells around."""
-    last = len(cell) - 1
     low = high = cell
     for i in range(len(cell)):
         low = put(low, i, max(cell[i] - k + 1, 0))
         high = put(high, i, min(cell[i] + k, shape[i]))
-    per_cell = 1.0 / k
+    # The last axis lies side by side in memory, so each row takes LANES columns at once.
+    last, per_cell = len(cell) - 1, 1.0 / k
     for column in range(low[last], high[last], LANES):
-        count = high[last] - column
-        offsets = ramp(column - cell[last], 1.0)
+        offsets, count = ramp(column - cell[last], 1.0), high[last] - column
         changes = where_less(offsets, 0.0, k + offsets, k - offsets) * (per_cell * change)
-        row = put(low, last, column)
-        while True:
-            share = 1.0
+        row, done = put(low, last, column), False
+        while not done:
+            shared_tiles = 1.0
             for i in range(last):
-                share *= (k - abs(row[i] - cell[i])) * per_cell
+                shared_tiles *= (k - abs(row[i] - cell[i])) * per_cell
             at = start + flat_index(row, shape)
-            store(weights, at, count, load(weights, at, count) + changes * share)
-            # Count through the other dimensions like an odometer.
-            carry = True
-            for i in range(last - 1, -1, -1):
-                if carry:
-                    carry = row[i] + 1 == high[i]
-                    row = put(row, i, low[i] if carry else row[i] + 1)
-            if carry:
-                break
+            store(weights, at, count, load(weights, at, count) + changes * shared_tiles)
+            row, done = next_row(row, low, high)
+
+
+@kernel
+def next_row(row: Cell, low: Cell, high: Cell) -> tuple[Cell, bool]:
+    """Count through all axes but the last, like an odometer. Also: has it come full circle?"""
+    carry = True
+    for i in range(len(row) - 2, -1, -1):
+        if carry:
+            carry = row[i] + 1 == high[i]
+            row = put(row, i, low[i] if carry else row[i] + 1)
+    return row, carry

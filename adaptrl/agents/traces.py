@@ -1,22 +1,33 @@
 """Eligibility traces over many weights, of which few are ever eligible at once."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from adaptrl.jit import Array, compiled, zeros
+from adaptrl.core.arrays import Array, Grows, zeros
+from adaptrl.core.jit import compiled
+
+PerWeight = Annotated[Array, Grows("weights")]
 
 
 @compiled
 class Traces(NamedTuple):
-    eligibility: Array  # one a weight
-    listed: Array  # the weights whose eligibility is not zero
+    eligibility: PerWeight
+    listed: Annotated[Array, Grows("listed")]  # the weights whose eligibility is not zero
     length: Array  # one number: how many are listed
     decay: float  # γλ
     floor: float  # a trace is dropped once it is no larger
 
     def scratch(self) -> tuple[Array, ...]:
         return self.eligibility, self.listed, self.length
+
+    def indices_fit(self) -> bool:
+        eligible = np.flatnonzero(self.eligibility)
+        return (
+            len(self.listed) > len(self.eligibility)
+            and self.length[0] == len(eligible)
+            and np.array_equal(np.sort(self.listed[: len(eligible)]), eligible)
+        )
 
     def set(self, weight: int, eligibility: float) -> None:
         """Give a weight a positive eligibility."""

@@ -2,9 +2,11 @@
 
 from adaptrl.agents.xcsf.prediction import LinearPredictor, Predictor
 from adaptrl.agents.xcsf.settings import XcsfSettings
-from adaptrl.envs.base import Space
-from adaptrl.jit import zeros
-from adaptrl.settings.schema import Positive
+from adaptrl.core.arrays import zeros
+from adaptrl.core.env import Space
+from adaptrl.core.schema import Positive
+
+REVISION = 1
 
 
 class Settings(XcsfSettings):

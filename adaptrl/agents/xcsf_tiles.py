@@ -9,9 +9,11 @@ from typing import Annotated, ClassVar
 from adaptrl.agents.tiles import cell_index, tile_cells
 from adaptrl.agents.xcsf.prediction import Predictor, tile_predictor
 from adaptrl.agents.xcsf.settings import XcsfSettings
-from adaptrl.envs.base import Space
-from adaptrl.errors import UserError
-from adaptrl.settings.schema import Count, Positive, Range
+from adaptrl.core.env import Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import Count, Positive, Range
+
+REVISION = 1
 
 Resolution = Annotated[float, Range(1e-6, 1)]
 
@@ -83,10 +85,9 @@ class Settings(XcsfSettings):
         finest = self.resolutions()[0]
         side = cell_index(1.0, 1 / finest) + 1
         tables = self.population_size / 2 * min(side / 3 + 1, side) ** space.dims
+        newcomers = (4 * space.actions + 2) * side**space.dims
         key = "resolution" if self.resolution else "min_resolution"
-        return 8 * (
-            tables + (4 * space.actions + 2) * side**space.dims
-        ), f"raise agent.{key}={finest:g}"
+        return 8 * (tables + newcomers), f"raise agent.{key}={finest:g}"
 
     def predictor(self, space: Space) -> Predictor:
         return tile_predictor(

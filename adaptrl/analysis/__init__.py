@@ -1,1 +1,1 @@
-"""Measures, statistics, plots and reports, all from stored files."""
+"""Measures and statistics: numbers in, numbers out."""

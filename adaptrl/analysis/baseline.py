@@ -5,8 +5,8 @@ from pathlib import Path
 
 from adaptrl.analysis.comparisons import Comparison, agent_settings
 from adaptrl.analysis.runs import Run
-from adaptrl.errors import UserError
-from adaptrl.settings.schema import same_value
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import same_value
 
 
 def find_baselines(text: str, comparisons: Sequence[Comparison]) -> list[int | None]:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adaptrl.analysis.runs import Run, canonical
-from adaptrl.settings.schema import spell
+from adaptrl.analysis.runs import Run
+from adaptrl.core.metric import Metric
+from adaptrl.core.schema import canonical, spell
 
 RECONSTRUCTIONS = ("maze1", "maze2", "maze3", "maze4")
 LONGEST_VALUE = 60
+AGENTS_CODE = ("agent.name", "agent.code", "agent.revision")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Comparison:
         return self.runs[0].env
 
     @property
-    def metric(self) -> str:
+    def metric(self) -> Metric:
         return self.runs[0].metric
 
     @property
@@ -35,8 +37,9 @@ class Comparison:
 
 def ranking(runs: Sequence[Run], measure: str) -> list[int]:
     """The positions of the runs, best first: fewest steps, or highest return."""
-    sign = 1 if runs[0].metric == "steps" else -1
-    return sorted(range(len(runs)), key=lambda i: sign * runs[i].scores(measure).mean())
+    return sorted(
+        range(len(runs)), key=lambda i: -runs[i].metric.sign * runs[i].scores(measure).mean()
+    )
 
 
 def conditions(run: Run) -> dict[str, Any]:
@@ -81,6 +84,39 @@ def labels(runs: Sequence[Run]) -> list[str]:
         named = len(by_agent) > 1 or not words
         result.append(" ".join([run.agent] * named + words))
     return _numbered(result)
+
+
+def length_hints(comparisons: Sequence[Comparison]) -> list[str]:
+    """A sentence for each set of comparisons that differ in length alone."""
+    families: dict[str, list[Comparison]] = {}
+    for comparison in comparisons:
+        key = canonical(conditions(comparison.runs[0]) | {"protocol.episodes": None})
+        families.setdefault(key, []).append(comparison)
+    hints = []
+    for family in families.values():
+        lengths = sorted(comparison.runs[0].episodes for comparison in family)
+        if len(lengths) > 1:
+            hints.append(
+                f"The runs on {family[0].env} with {' and '.join(map(str, lengths))} learning "
+                f"episodes are reported apart. To compare them, use --until {lengths[0]}."
+            )
+    return hints
+
+
+def code_warnings(comparisons: Sequence[Comparison]) -> list[str]:
+    """Settings of one agent should share their revisions. Each edit of a user's code is apart."""
+    warnings = []
+    for comparison in comparisons:
+        runs = (run for run in comparison.runs if len(run.origins) == 1)
+        for alike in _grouped(
+            runs, lambda run: canonical([*map(run.settings.get, AGENTS_CODE)])
+        ).values():
+            if len(origins := sorted(set().union(*(run.origins for run in alike)))) > 1:
+                warnings.append(
+                    f"The settings of {alike[0].agent} on {comparison.name} were written by "
+                    f"different code ({'; '.join(origins)}), which may be why they differ."
+                )
+    return warnings
 
 
 def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:

@@ -1,114 +1,47 @@
-"""All the statistics of one comparison, and the CSV files that hold them."""
+"""All the statistics of some runs. `report` and `figures` both take theirs from here."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+import functools
+from collections.abc import Sequence
 
-import numpy as np
-import pandas as pd
-
-from adaptrl.analysis import statistics
+from adaptrl.analysis import posthoc, statistics
 from adaptrl.analysis.comparisons import Comparison, ranking
-from adaptrl.analysis.measures import MEASURES, Array
-from adaptrl.analysis.posthoc import posthoc
-from adaptrl.analysis.statistics import ALPHA, Anova, Contrast, Summary
-from adaptrl.analysis.tables import write_csv
+from adaptrl.analysis.measures import MEASURES
+from adaptrl.analysis.runs import Run
+from adaptrl.analysis.statistics import Contrast, Summary
+from adaptrl.core.arrays import Array
 
 MAX_POSTHOC = 500  # settings: they make 1.5 million rows
 
-SHARED = ("env", "comparison", "metric", "measure", "window")
-COLUMNS = {
-    "summary": ("run", "agent", "setting", "rank", *Summary._fields, "capped", "fingerprint"),
-    "anova": Anova._fields,
-    "posthoc": ("test", "a", "b", "difference", "p", "significant"),
-    "curve_anova": ("effect", *Anova._fields),
-    "baseline": ("setting", "baseline", *Contrast._fields, "significant"),
-}
 
-
-@dataclass(frozen=True)
 class Measured:
-    """One measure of one comparison. Lists and matrices follow the comparison's runs."""
+    """One measure of some runs. Lists and matrices follow the runs."""
 
-    ranking: list[int]
-    summaries: list[Summary]
-    untestable: str | None
-    anova: Anova | None
-    posthoc: dict[str, Array]
-    contrasts: dict[int, Contrast]  # with the baseline
-
-
-@dataclass(frozen=True)
-class Findings:
-    comparison: Comparison
-    baseline: int | None
-    measures: dict[str, Measured]
-    curve_anova: dict[str, Anova]
-
-
-def analyse(comparison: Comparison, baseline: int | None) -> Findings:
-    runs, measures = comparison.runs, {}
-    for measure in MEASURES:
-        samples = [run.scores(measure) for run in runs]
-        contrasts = {}
+    def __init__(self, runs: Sequence[Run], measure: str, baseline: int | None = None) -> None:
+        self.samples = samples = [run.scores(measure) for run in runs]
+        self.ranking = ranking(runs, measure)
+        self.untestable = statistics.why_untestable(samples)
+        self.anova = statistics.anova(samples)
+        self.contrasts: dict[int, Contrast] = {}  # with the baseline
         if baseline is not None:
             others = [i for i in range(len(runs)) if i != baseline]
             tested = statistics.against_baseline([samples[i] for i in others], samples[baseline])
-            contrasts = dict(zip(others, tested, strict=True))
-        measures[measure] = Measured(
-            ranking(runs, measure),
-            [statistics.summarise(sample) for sample in samples],
-            statistics.why_untestable(samples),
-            statistics.anova(samples),
-            posthoc(samples) if len(samples) <= MAX_POSTHOC else {},
-            contrasts,
-        )
-    curves = statistics.curve_anova([run.sampled() for run in runs])
-    return Findings(comparison, baseline, measures, curves)
+            self.contrasts = dict(zip(others, tested, strict=True))
+
+    @functools.cached_property
+    def summaries(self) -> list[Summary]:
+        return [statistics.summarise(sample) for sample in self.samples]
+
+    @functools.cached_property
+    def posthoc(self) -> dict[str, Array]:
+        return posthoc.posthoc(self.samples) if len(self.samples) <= MAX_POSTHOC else {}
+
+    def letters(self) -> dict[str, list[str]]:
+        """For each post hoc test that could be made, the groups of each run."""
+        return {test: posthoc.letters(p, self.ranking) for test, p in self.posthoc.items()}
 
 
-def write_csv_files(everything: Sequence[Findings], out: Path) -> None:
-    """Every file is written, if only with its header, so that none is left from an older report."""
-    frames: dict[str, list[pd.DataFrame]] = {name: [] for name in COLUMNS}
-    for findings in everything:
-        comparison = findings.comparison
-        for measure in MEASURES:
-            keys = (comparison.env, comparison.name, comparison.metric, measure)
-            shared: dict[str, Any] = dict(
-                zip(SHARED, (*keys, comparison.runs[0].window), strict=True)
-            )
-            for name, rows in _rows(findings, measure):
-                frame = pd.DataFrame(rows, columns=list(COLUMNS[name]))
-                if len(frame):
-                    frames[name].append(frame.assign(**shared))
-    for name, parts in frames.items():
-        frame = pd.concat(parts) if parts else pd.DataFrame()
-        write_csv(frame.reindex(columns=[*SHARED, *COLUMNS[name]]), out / f"{name}.csv")
-
-
-def _rows(findings: Findings, measure: str) -> Iterator[tuple[str, Any]]:
-    runs, labels = findings.comparison.runs, findings.comparison.labels
-    measured = findings.measures[measure]
-    yield "summary", [
-        (
-            str(runs[i].folders[0].path), runs[i].agent, labels[i], rank, *measured.summaries[i],
-            runs[i].capped(measure), " ".join(runs[i].fingerprints),
-        )
-        for rank, i in enumerate(measured.ranking, 1)
-    ]  # fmt: skip
-    if measured.anova:
-        yield "anova", [measured.anova]
-    if measure == "curve":
-        yield "curve_anova", [(effect, *test) for effect, test in findings.curve_anova.items()]
-    if findings.baseline is not None:
-        base = labels[findings.baseline]
-        yield "baseline", [
-            (labels[i], base, *contrast, contrast.p is not None and contrast.p < ALPHA)
-            for i, contrast in measured.contrasts.items()
-        ]  # fmt: skip
-    a, b = np.array(measured.ranking)[np.array(np.triu_indices(len(runs), 1))]
-    means, names_of = np.array([s.mean for s in measured.summaries]), np.array(labels, object)
-    for test, p in measured.posthoc.items():
-        columns = (test, names_of[a], names_of[b], means[a] - means[b], p[a, b], p[a, b] < ALPHA)
-        yield "posthoc", dict(zip(COLUMNS["posthoc"], columns, strict=True))
+class Findings:
+    def __init__(self, comparison: Comparison, baseline: int | None = None) -> None:
+        self.comparison, self.baseline = comparison, baseline
+        self.measures = {name: Measured(comparison.runs, name, baseline) for name in MEASURES}
+        self.curve_anova = statistics.curve_anova([run.sampled() for run in comparison.runs])

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import stats
 
 from adaptrl.analysis import studentized_range
-from adaptrl.analysis.measures import Array
 from adaptrl.analysis.statistics import ALPHA, why_untestable
+from adaptrl.core.arrays import Array
 
 TESTS = {"tukey": "Tukey", "scheffe": "Scheffé", "bonferroni": "Bonferroni", "snk": "SNK"}
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from adaptrl.analysis.measures import Array
+from adaptrl.core.arrays import Array
 
 ALPHA = 0.05
 RESAMPLES = 1999

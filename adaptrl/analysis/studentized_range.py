@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate, special
 
-from adaptrl.analysis.measures import Array
+from adaptrl.core.arrays import Array
 
 WIDEST = 30  # a wider range of normals counts as this wide; its chance is below 1e-90
 STEP = 0.1

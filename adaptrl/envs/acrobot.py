@@ -15,11 +15,15 @@ Sources disagree on the dynamics, so there are three:
 import math
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
-from adaptrl.envs.base import EnvSettings, Space
-from adaptrl.jit import State, compiled, kernel
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Range
-from adaptrl.trigonometry import sine_and_cosine, wrap
+from adaptrl.core.arrays import State
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.jit import compiled, kernel
+from adaptrl.core.rng import Rng
+from adaptrl.core.scene import Scene, Shape
+from adaptrl.core.schema import Range
+from adaptrl.core.trigonometry import sine_and_cosine, wrap
+
+REVISION = 1
 
 SUTTON, GYMNASIUM, RL_LIBRARY = 0, 1, 2
 GRAVITY = 9.8
@@ -135,3 +139,14 @@ class Settings(EnvSettings):
     def build(self) -> Acrobot:
         numbers = {"sutton": SUTTON, "gymnasium": GYMNASIUM, "rl_library": RL_LIBRARY}
         return Acrobot(self.torque, numbers[self.dynamics])
+
+    def scenery(self) -> Scene:
+        axes = "angle θ₁", "angle θ₂", "velocity of θ₁", "velocity of θ₂"
+        return Scene(axes, ("−torque", "none", "+torque"))
+
+    def side_view(self, state: State) -> list[Shape]:
+        link, joints = 0.22, [(0.5, 0.5)]
+        for angle in state[0], state[0] + state[1]:
+            x, y = joints[-1]
+            joints.append((x + link * math.sin(angle), y - link * math.cos(angle)))
+        return [Shape("target", [(0, 0.5 + link), (1, 0.5 + link)]), Shape("limb", joints)]

@@ -6,14 +6,19 @@ Start: uniform outside the goal. Goal: every coordinate above 1 - step_size.
 Reward: -1 a step and 0 for the step into the goal.
 """
 
+from dataclasses import replace
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
-from adaptrl.envs.base import MAX_DIMS, EnvSettings, Optimum, Space
-from adaptrl.jit import State, compiled, put
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Range
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import MAX_DIMS, EnvSettings, Optimum, Space
+from adaptrl.core.jit import compiled, put
+from adaptrl.core.rng import Rng
+from adaptrl.core.scene import PLANE, Box, Scene
+from adaptrl.core.schema import Range
+
+REVISION = 1
 
 
 @compiled
@@ -51,6 +56,10 @@ class Settings(EnvSettings):
         per_axis = float(np.arange(1 - self.step_size, 0, -self.step_size).sum())
         return Optimum(self.dims * per_axis / (1 - self.step_size**self.dims))
 
+    def optimal_steps(self, states: Array) -> Array:
+        per_axis = np.maximum(np.floor((1 - self.step_size - states) / self.step_size) + 1, 0)
+        return np.asarray(per_axis.sum(axis=-1))
+
     def step_limit(self) -> int:
         """The paper's (1 / step_size)^d, but no more than in 4-D."""
         return min(int(round(1 / self.step_size) ** min(self.dims, 4)), 10**9)
@@ -60,3 +69,11 @@ class Settings(EnvSettings):
 
     def build(self) -> ContinuousWorld:
         return ContinuousWorld((0.0,) * self.dims, self.step_size)
+
+    def scenery(self) -> Scene:
+        goal = Box("goal", [1 - self.step_size] * self.dims, [1.0] * self.dims)
+        if self.dims == 2:
+            return replace(PLANE, boxes=[goal])
+        axes = [f"x{i}" for i in range(self.dims)]
+        actions = [f"{axis} {way}" for axis in axes for way in ("down", "up")]
+        return Scene(axes, actions, [goal], home=(1 - self.step_size / 2,) * self.dims, moves=True)

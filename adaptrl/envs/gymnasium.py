@@ -12,11 +12,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import gymnasium
 import numpy as np
 
-from adaptrl.envs.base import MAX_DIMS, ONGOING, TERMINAL, TRUNCATED, EnvSettings, Space
+from adaptrl.core.arrays import Array, State, zeros
+from adaptrl.core.env import MAX_DIMS, ONGOING, TERMINAL, TRUNCATED, EnvSettings, Space
+from adaptrl.core.errors import UserError, one_line
+from adaptrl.core.jit import as_state, compiled
+from adaptrl.core.rng import Rng
 from adaptrl.envs.outside_code import describe_env
-from adaptrl.errors import UserError, one_line
-from adaptrl.jit import Array, State, as_state, compiled, zeros
-from adaptrl.rng import Rng
+
+REVISION = 1
 
 RESET = -1
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)

@@ -7,16 +7,21 @@ Reward: -0.5 a step and 0 for the step into the goal, as in the authors' xcslib;
 none. Obstacles are closed rectangles, and a move ends just short of the first one in its path.
 """
 
+from dataclasses import replace
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from adaptrl.envs.base import EnvSettings, Optimum, Space
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import EnvSettings, Optimum, Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.jit import compiled, put
+from adaptrl.core.rng import Rng
+from adaptrl.core.scene import PLANE, Box, Scene
+from adaptrl.core.schema import Range, spell
 from adaptrl.envs.maze_solver import Solution, solve
-from adaptrl.errors import UserError
-from adaptrl.jit import Array, State, compiled, put
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Range, spell
+
+REVISION = 1
 
 MAX_OBSTACLES = 1000
 MIN_THICKNESS = 1e-6
@@ -110,8 +115,15 @@ class Settings(EnvSettings):
     def optimum(self) -> Optimum:
         return Optimum(self.solution().mean_steps(), self.solution().exact)
 
+    def optimal_steps(self, states: Array) -> Array:
+        return self.solution().steps_from(states[..., 0], states[..., 1])
+
     def space(self) -> Space:
         return Space((0.0, 0.0), (1.0, 1.0), actions=4)
 
     def build(self) -> Maze:
         return Maze(np.array(self.obstacles, float).reshape(-1, 4), self.step_size)
+
+    def scenery(self) -> Scene:
+        goal = Box("goal", [1 - self.step_size] * 2, (1.0, 1.0))
+        return replace(PLANE, boxes=[goal, *(Box("wall", b[:2], b[2:]) for b in self.obstacles)])

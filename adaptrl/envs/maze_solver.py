@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adaptrl.jit import Array
+from adaptrl.core.arrays import Array
 
 MAX_CUTS = 1000  # per axis; past this, edges are rounded and the result is an estimate
 

@@ -8,9 +8,13 @@ Start: at rest between -0.6 and -0.4 (`gymnasium`), or anywhere short of the goa
 import math
 from typing import ClassVar, Literal, NamedTuple
 
-from adaptrl.envs.base import EnvSettings, Space
-from adaptrl.jit import State, compiled
-from adaptrl.rng import Rng
+from adaptrl.core.arrays import State
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.jit import compiled
+from adaptrl.core.rng import Rng
+from adaptrl.core.scene import Box, Scene, Shape
+
+REVISION = 1
 
 LEFT, GOAL, RIGHT = -1.2, 0.5, 0.6
 MAX_SPEED = 0.07
@@ -47,3 +51,17 @@ class Settings(EnvSettings):
 
     def build(self) -> MountainCar:
         return MountainCar(self.starts == "uniform")
+
+    def scenery(self) -> Scene:
+        goal = Box("goal", (GOAL, 0.0), (RIGHT, MAX_SPEED))
+        return Scene(("position", "velocity"), ("push left", "coast", "push right"), [goal])
+
+    def side_view(self, state: State) -> list[Shape]:
+        def place(position: float, above: float = 0.0) -> tuple[float, float]:
+            return (position - LEFT) / (RIGHT - LEFT), 0.45 + 0.3 * math.sin(3 * position) + above
+
+        return [
+            Shape("ground", [place(LEFT + (RIGHT - LEFT) * n / 60) for n in range(61)]),
+            Shape("target", [place(GOAL), place(GOAL, above=0.1)]),
+            Shape("agent", [place(state[0])]),
+        ]

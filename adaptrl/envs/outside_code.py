@@ -18,7 +18,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from adaptrl.settings.plugins import fingerprint
+from adaptrl.core.sources import revision
 
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, Path, range)
@@ -54,8 +54,9 @@ def describe_env(env: Any) -> str:
         [w.kwargs for w in spec.additional_wrappers],
     )
     text = "\n".join(walker.walk(recipe))
-    if str(spec.entry_point).startswith("adaptrl."):
-        text += fingerprint(f"import {type(env.unwrapped.settings).__module__}")
+    if str(spec.entry_point).startswith("adaptrl."):  # one of our own, whose code declares that
+        inner = env.unwrapped.settings
+        text += repr((inner, revision(type(inner).__module__.removeprefix("adaptrl."))))
     return f"# {spec.id}: {hashlib.sha256(text.encode()).hexdigest()}\n"
 
 
@@ -66,7 +67,7 @@ def _stock(spec: Any) -> bool:
 
 class _Walker:
     def __init__(self, modules: set[str]) -> None:
-        self.modules = {name for name in modules if not name.startswith("gymnasium.")}
+        self.modules = {name for name in modules if not name.startswith(("gymnasium.", "adaptrl."))}
         self.seen: dict[int, Any] = {}
 
     def is_users(self, module: str | None) -> bool:

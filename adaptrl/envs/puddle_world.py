@@ -6,12 +6,17 @@ Reward: -1 every step, and -400 times the distance into each of two puddles of r
 """
 
 import math
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
-from adaptrl.envs.base import EnvSettings, Space
-from adaptrl.jit import State, compiled, kernel, put
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Range
+from adaptrl.core.arrays import State
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.jit import compiled, kernel, put
+from adaptrl.core.rng import Rng
+from adaptrl.core.scene import PLANE, Scene, Shape
+from adaptrl.core.schema import Range
+
+REVISION = 1
 
 STEP_SIZE = 0.05
 GOAL = 1.9
@@ -54,3 +59,15 @@ class Settings(EnvSettings):
 
     def build(self) -> PuddleWorld:
         return PuddleWorld(self.noise)
+
+    def scenery(self) -> Scene:
+        angles = [n * math.tau / 120 for n in range(120)]
+        rim = [(RADIUS * math.cos(angle), RADIUS * math.sin(angle)) for angle in angles]
+        puddles = [
+            Shape(
+                "hazard", [((x1 if x > 0 else x0) + x, (y1 if y > 0 else y0) + y) for x, y in rim]
+            )
+            for x0, y0, x1, y1 in PUDDLES
+        ]
+        goal = Shape("goal", [(GOAL - 1, 1), (1, GOAL - 1), (1, 1)])
+        return replace(PLANE, shapes=[*puddles, goal])

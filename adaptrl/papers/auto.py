@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptrl.analysis.measures import Array
+from adaptrl.analysis.findings import Measured
 from adaptrl.analysis.runs import Run
-from adaptrl.analysis.statistics import against_baseline
-from adaptrl.analysis.tables import NOTHING, Table, mean_and_sd, number, p_value
-from adaptrl.drawing.exhibits import Exhibit, Sheet
-from adaptrl.drawing.view import Picture
+from adaptrl.core.arrays import Array
 from adaptrl.papers.lanzi_tables import RECONSTRUCTED
 from adaptrl.papers.plots import Lines, averaged, curves_figure
 from adaptrl.papers.results import Results
 from adaptrl.papers.suite import Item, Suite
+from adaptrl.present.publish import Content, Picture, Sheet
+from adaptrl.present.tables import NOTHING, Table, mean_and_sd, number, p_value
 
 AGENTS = {"auto": "auto", "XCSF-RTC": "xcsf_rtc", "GNG-Q+": "gng_q_plus"}
 SIZES = {"auto": "cells", "xcsf_rtc": "classifiers", "gng_q_plus": "neurons"}
@@ -37,26 +36,19 @@ LEGEND = (
 
 def episodes_needed(run: Run, level: float) -> Array:
     """For each seed, the first point of its curve that is near `level` or better; else infinity."""
-    sign = 1 if run.metric == "steps" else -1
-    near = sign * (run.curves() - level) <= NEAR * abs(level)
+    near = run.metric.sign * (level - run.curves()) <= NEAR * abs(level)
     return np.where(near.any(axis=1), run.learned[near.argmax(axis=1)], np.inf)
 
 
 def _numbers(task: str, lines: Lines) -> Iterator[dict[str, Any]]:
-    auto, *rivals = lines.values()
-    lasts = [run.scores("last").mean() for run in lines.values()]
-    level = min(lasts) if auto.metric == "steps" else max(lasts)
-    tests = {
-        measure: against_baseline([run.scores(measure) for run in rivals], auto.scores(measure))
-        for measure in ("first", "last")
-    }
+    runs = list(lines.values())
+    tests = {measure: Measured(runs, measure, baseline=0) for measure in ("first", "last")}
+    level = runs[tests["last"].ranking[0]].scores("last").mean()
     for place, (label, run) in enumerate(lines.items()):
-        row: dict[str, Any] = {"task": task, "agent": label, "metric": run.metric}
-        for measure, contrasts in tests.items():
-            scores = run.scores(measure)
-            row[measure] = scores.mean()
-            row[f"{measure}_sd"] = scores.std(ddof=1) if len(scores) > 1 else None
-            row[f"{measure}_p"] = contrasts[place - 1].p if place else None
+        row: dict[str, Any] = {"task": task, "agent": label, "metric": run.metric.value}
+        for measure, measured in tests.items():
+            summary, p = measured.summaries[place], measured.contrasts[place].p if place else None
+            row |= {measure: summary.mean, f"{measure}_sd": summary.sd, f"{measure}_p": p}
         needed = episodes_needed(run, level)
         yield row | {
             "last_median": np.median(run.scores("last")),
@@ -82,7 +74,7 @@ def _cells(row: Mapping[str, Any]) -> list[str]:
 
 def _compare(
     name: str, tasks: Mapping[str, str], remark: str, results: Results
-) -> Iterator[Exhibit]:
+) -> Iterator[Content]:
     panels = {
         task: {
             label: results.run(f"+experiment=auto_{name} {words} agent={agent}")
@@ -107,8 +99,8 @@ SUITE = Suite(
     title="auto",
     note="Our own agent beside XCSF-RTC (Lanzi and Loiacono) and GNG-Q+ (Baumann et al.), all with "
     "their defaults and the same episodes. Outside its own paper's envs, a rival's defaults are "
-    "ours, and tuning might help it. In the worlds and on the acrobot, these runs are far shorter "
-    "than those of Baumann et al.",
+    "ours, and tuning might help it. On continuous_world and the acrobot, these runs are far "
+    "shorter than those of Baumann et al.",
     items=[
         _item("mazes", "mazes", {maze: f"env={maze}" for maze in MAZES},
               f"Steps per test. {RECONSTRUCTED}"),

@@ -9,15 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Rectangle
 
-from adaptrl.analysis.curves import add_legend
-from adaptrl.analysis.measures import Array
 from adaptrl.analysis.runs import Run
-from adaptrl.analysis.style import new_figure
-from adaptrl.analysis.tables import Table, percent
-from adaptrl.drawing.exhibits import Exhibit, Sheet
-from adaptrl.drawing.learned import Learned, read_learned
-from adaptrl.drawing.neurons import draw_regions, positions
-from adaptrl.drawing.view import Picture, view_of
+from adaptrl.core.arrays import Array
 from adaptrl.papers.baumann_claims import (
     ACROBOT,
     CLAIMS,
@@ -32,7 +25,14 @@ from adaptrl.papers.plots import Lines, averaged, curves_figure, draw_lines
 from adaptrl.papers.published import COLUMNS, beside, cells, published
 from adaptrl.papers.results import Results
 from adaptrl.papers.suite import Item, Suite
-from adaptrl.store.episodes import read_episodes
+from adaptrl.present.curves import add_legend
+from adaptrl.present.pictures.neurons import draw_regions, positions
+from adaptrl.present.pictures.view import View, view_of
+from adaptrl.present.publish import Content, Picture, Sheet
+from adaptrl.present.style import new_figure
+from adaptrl.present.tables import Table, percent
+from adaptrl.runs.episodes import read_episodes
+from adaptrl.runs.stored_agent import stored_agent
 
 TORQUES, DYNAMICS, OFFSETS = (1, 2, 5), ("sutton", "rl_library"), (0, 0.5)
 STUCK, STUCK_SEEDS = GRID.format(1, 0), 2
@@ -44,7 +44,7 @@ ZOOM = 0.7  # where the enlarged corner of Figure 6 begins
 DENSITY_BINS = 20
 
 
-def figure3(results: Results) -> Iterator[Exhibit]:
+def figure3(results: Results) -> Iterator[Content]:
     lines = {f"λ_insert = {n}": results.run(INSERTION.format(n)) for n in (10, 20, 30, 40, 50)}
     figure, (left, right) = new_figure(1, 2)
     draw_lines(left, lines, log=True)
@@ -59,7 +59,7 @@ def _both_gases(results: Results) -> Lines:
     return {"GNG-Q": results.run(GNG_Q), "GNG-Q+": results.run(GNG_Q_PLUS)}
 
 
-def figure4(results: Results) -> Iterator[Exhibit]:
+def figure4(results: Results) -> Iterator[Content]:
     lines = _both_gases(results)
     figure, (left, right) = new_figure(1, 2)
     draw_lines(left, lines, log=True)
@@ -76,33 +76,35 @@ def figure4(results: Results) -> Iterator[Exhibit]:
     yield Picture("figure4", caption, figure)
 
 
-def figure5(results: Results) -> Iterator[Exhibit]:
+def figure5(results: Results) -> Iterator[Content]:
     lines = _both_gases(results)
     caption = f"The runs of Figure 4. {averaged([lines])}"
     yield Picture("figure5", caption, curves_figure({"": lines}, "neurons"))
 
 
-def _agent(run: Run, position: int) -> Learned:
-    return read_learned(run.folders[0], run.seeds[position].number)
+def _agents(results: Results, words: str) -> tuple[Iterator[Any], View]:
+    """Of each seed of a run, and the view of their env."""
+    run, job = results.run(words), results.job(words)
+    agents = (stored_agent(run.folders[0], seed.number).agent for seed in run.seeds)
+    return agents, view_of(job.space, job.env)
 
 
-def figure6(results: Results) -> Iterator[Exhibit]:
-    learned = _agent(results.run(GNG_Q), 0)
-    view = view_of(learned.scene)
+def figure6(results: Results) -> Iterator[Content]:
+    agents, view = _agents(results, GNG_Q)
+    first = next(agents)
     figure, (left, right) = view.panels(2)
-    draw_regions(left, learned, view, policy=False)
+    draw_regions(left, first, view, policy=False)
     left.add_patch(Rectangle((ZOOM, ZOOM), 1, 1, fill=False, linestyle="--", linewidth=1.6))
     corner = replace(view, window=(ZOOM, 1, ZOOM, 1))
-    draw_regions(right, learned, corner)
+    draw_regions(right, first, corner)
     right.set(xlim=(ZOOM, 1), ylim=(ZOOM, 1), title="the policy in the dashed area")
-    left.set_title(f"{len(positions(learned))} regions")
+    left.set_title(f"{len(positions(first))} regions")
     yield Picture("figure6", "The first seed of GNG-Q in Figure 4. The goal is red.", figure)
 
 
-def figure7(results: Results) -> Iterator[Exhibit]:
-    run = results.run(GNG_Q_PLUS)
-    agents = [_agent(run, position) for position in range(len(run.seeds))]
-    view = view_of(agents[0].scene)
+def figure7(results: Results) -> Iterator[Content]:
+    found, view = _agents(results, GNG_Q_PLUS)
+    agents = list(found)
     figure, (left, right) = view.panels(2)
     draw_regions(left, agents[0], view)
     left.set_title(f"(a) {len(positions(agents[0]))} regions")
@@ -119,7 +121,7 @@ def figure7(results: Results) -> Iterator[Exhibit]:
     yield Picture("figure7", caption, figure)
 
 
-def figure8(results: Results) -> Iterator[Exhibit]:
+def figure8(results: Results) -> Iterator[Content]:
     agents = {"GNG-Q+": "gng_q_plus", "Fourier": "fourier"}
     lines = {label: results.run(CUBE.format(agent)) for label, agent in agents.items()}
     caption = f"The 3-D continuous world. {averaged([lines])}"
@@ -130,13 +132,13 @@ def _by_torque(results: Results, words: str, variant: object) -> Lines:
     return {f"torque {torque}": results.run(words.format(torque, variant)) for torque in TORQUES}
 
 
-def _acrobot(results: Results, name: str, column: str | None) -> Iterator[Exhibit]:
+def _acrobot(results: Results, name: str, column: str | None) -> Iterator[Content]:
     panels = {f"{kind} dynamics": _by_torque(results, ACROBOT, kind) for kind in DYNAMICS}
     caption = f"rl_library is our guess at the paper's dynamics. {averaged([*panels.values()])}"
     yield Picture(name, caption, curves_figure(panels, column))
 
 
-def figure11(results: Results) -> Iterator[Exhibit]:
+def figure11(results: Results) -> Iterator[Content]:
     titles = "equal thirds (offset 0)", "shifted by half a cell (offset 0.5)"
     panels = {t: _by_torque(results, GRID, o) for t, o in zip(titles, OFFSETS, strict=True)}
     figure = curves_figure(panels, log=True)
@@ -148,7 +150,7 @@ def figure11(results: Results) -> Iterator[Exhibit]:
 
 def _fewest_steps(run: Run) -> Array:
     """In any test of any seed, as a sample of one."""
-    files = (run.folders[0].episodes_file(seed.number) for seed in run.seeds)
+    files = (run.folders[0].file("episodes", seed.number) for seed in run.seeds)
     tables = (read_episodes(file, ["phase", "steps"]) for file in files)
     return np.array([min(table["steps"][table["is_test"]].min() for table in tables)])
 
@@ -169,7 +171,7 @@ def _compared(results: Results, measure: str) -> Iterator[tuple[list[str], Run, 
             yield [torque, label], run, keys | both | {"seeds": len(run.seeds)}
 
 
-def table1(results: Results) -> Iterator[Exhibit]:
+def table1(results: Results) -> Iterator[Content]:
     steps = list(_compared(results, "last"))
     rows = [[*labels, *cells(both), percent(run.capped("last"))] for labels, run, both in steps]
     caption = (

@@ -4,8 +4,8 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from adaptrl.analysis.measures import Array
 from adaptrl.analysis.runs import Run
+from adaptrl.core.arrays import Array
 from adaptrl.papers.claims import Case, Claim, between, lower, ratio
 from adaptrl.papers.results import Results
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from adaptrl.analysis.measures import Array
 from adaptrl.analysis.statistics import ALPHA, against_baseline
-from adaptrl.analysis.tables import Table, p_value
-from adaptrl.drawing.exhibits import Exhibit, Sheet
+from adaptrl.core.arrays import Array
 from adaptrl.papers.results import Results
+from adaptrl.present.publish import Content, Sheet
+from adaptrl.present.tables import Table, p_value
 
 SCALE = (
     "A claim holds if all its cases pass, holds partly if at least a third do, and otherwise does "
@@ -57,7 +57,7 @@ def between(name: str, values: Array, low: float = 0, high: float = 1e300) -> Ca
     return Case(name, f"{values.mean():.4g}", bool(low <= values.mean() <= high))
 
 
-def verdict_sheets(claims: Sequence[Claim], caveat: str, results: Results) -> Iterator[Exhibit]:
+def verdict_sheets(claims: Sequence[Claim], caveat: str, results: Results) -> Iterator[Content]:
     verdicts, evidence = [], []
     for number, claim in enumerate(claims, 1):
         cases = list(claim.cases(results))

@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from adaptrl.analysis.style import new_figure
-from adaptrl.drawing.exhibits import Exhibit
-from adaptrl.drawing.optimal import optimal_values
-from adaptrl.drawing.scene import scene_of
-from adaptrl.drawing.view import PANEL, Picture, view_of
+from adaptrl.analysis.optimal import optimal_values
+from adaptrl.core.metric import Metric
 from adaptrl.papers import lanzi_tables
 from adaptrl.papers.lanzi_claims import CLAIMS
 from adaptrl.papers.lanzi_tables import ADAPTIVE, MAZES, NAMES, RECONSTRUCTED
 from adaptrl.papers.plots import Lines, averaged, curves_figure
 from adaptrl.papers.results import Results
 from adaptrl.papers.suite import Item, Suite
+from adaptrl.present.pictures.view import PANEL, view_of
+from adaptrl.present.publish import Content, Picture
+from adaptrl.present.style import new_figure
 
-Maker = Callable[[Results], Iterator[Exhibit]]
+Maker = Callable[[Results], Iterator[Content]]
 
 PIXELS = 400
 DISCOUNT, STEP_REWARD = 0.95, -0.5  # of the mazes
@@ -30,19 +30,19 @@ BY_RESOLUTION = {
 
 
 def value_functions(name: str, envs: Mapping[str, str], caption: str) -> Maker:
-    def make(results: Results) -> Iterator[Exhibit]:
+    def make(results: Results) -> Iterator[Content]:
         columns = 2 if len(envs) == 4 else len(envs)
         figure, panels = new_figure(len(envs) // columns, columns, PANEL)
         for axes, (title, env) in zip(panels, envs.items(), strict=True):
             job = results.job(f"env={env}")
-            view = view_of(scene_of(job.space, job.env))
+            view = view_of(job.space, job.env)
             optimal = optimal_values(job.env, job.code["env"], view.grid(PIXELS), cap=1000)
             assert optimal
             values, label = optimal.values, "optimal value (an estimate)"
             if job.code["env"].name == "maze":
                 paid = np.maximum(values - 1, 0)  # the step into the goal is free
                 values, label = STEP_REWARD * (1 - DISCOUNT**paid) / (1 - DISCOUNT), "optimal value"
-            elif job.env.metric == "steps":
+            elif job.env.metric == Metric.STEPS:
                 values = -values
             view.frame(axes)
             view.heat_map(axes, values, label)
@@ -56,11 +56,11 @@ def value_functions(name: str, envs: Mapping[str, str], caption: str) -> Maker:
     return make
 
 
-def layouts(results: Results) -> Iterator[Exhibit]:
+def layouts(results: Results) -> Iterator[Content]:
     figure, panels = new_figure(1, len(MAZES), (2.9, 3.1))
     for axes, maze in zip(panels, MAZES, strict=True):
         job = results.job(f"env={maze}")
-        view_of(scene_of(job.space, job.env)).frame(axes)
+        view_of(job.space, job.env).frame(axes)
         optimum = job.env.optimum()
         assert optimum
         axes.set_title(f"{maze}: {optimum.steps:.2f} steps")
@@ -74,7 +74,7 @@ def _steps(name: str, panels: Mapping[str, Lines], columns: int) -> Picture:
     return Picture(name, f"{caption} {RECONSTRUCTED}", figure)
 
 
-def figure5(results: Results) -> Iterator[Exhibit]:
+def figure5(results: Results) -> Iterator[Content]:
     """The paper has one panel a maze. Its claim is about equal t, which a panel for each shows."""
     panels = {
         f"{maze}, t = {t}": {
@@ -88,7 +88,7 @@ def figure5(results: Results) -> Iterator[Exhibit]:
 
 
 def performance(name: str, systems: Mapping[str, str]) -> Maker:
-    def make(results: Results) -> Iterator[Exhibit]:
+    def make(results: Results) -> Iterator[Content]:
         panels = {
             maze: {label: results.run(f"env={maze} {words}") for label, words in systems.items()}
             for maze in MAZES
@@ -99,7 +99,7 @@ def performance(name: str, systems: Mapping[str, str]) -> Maker:
 
 
 def evolution(name: str, agent: str, column: str) -> Maker:
-    def make(results: Results) -> Iterator[Exhibit]:
+    def make(results: Results) -> Iterator[Content]:
         lines = {maze: results.run(f"env={maze} agent={agent}") for maze in MAZES}
         caption = f"The mean over the population's microclassifiers. {averaged([lines])}"
         yield Picture(name, f"{caption} {RECONSTRUCTED}", curves_figure({"": lines}, column))

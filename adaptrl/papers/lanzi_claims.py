@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from adaptrl.analysis.measures import Array
+from adaptrl.core.arrays import Array
 from adaptrl.papers.claims import Case, Claim, between, lower, ratio
 from adaptrl.papers.lanzi_tables import ADAPTIVE, MAZES
 from adaptrl.papers.results import Results

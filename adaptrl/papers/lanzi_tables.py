@@ -3,43 +3,41 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib import ticker
 
-from adaptrl.analysis import posthoc
-from adaptrl.analysis.curves import add_legend
-from adaptrl.analysis.measures import MEASURES, Array
+from adaptrl.analysis.comparisons import Comparison
+from adaptrl.analysis.findings import Findings, Measured
+from adaptrl.analysis.posthoc import TESTS
 from adaptrl.analysis.runs import Run
-from adaptrl.analysis.statistics import anova, curve_anova, why_untestable
-from adaptrl.analysis.style import looks, new_figure
-from adaptrl.analysis.tables import NOTHING, Table, number, p_value
-from adaptrl.drawing.exhibits import Exhibit, Sheet
-from adaptrl.drawing.view import Picture
 from adaptrl.papers.published import COLUMNS, beside, cells, published
 from adaptrl.papers.results import Results
+from adaptrl.present.curves import add_legend
+from adaptrl.present.publish import Content, Picture, Sheet
+from adaptrl.present.style import line_styles, new_figure
+from adaptrl.present.tables import NOTHING, Table, number, p_value
 
 MAZES = ("maze1", "maze2", "maze3", "maze4")
 ADAPTIVE = {"xcsf_tc": "XCSF-TC", "xcsf_rc": "XCSF-RC", "xcsf_rtc": "XCSF-RTC"}
 NAMES = {"tile_coding": "tile coding", "xcsf_c": "XCSF-C", **ADAPTIVE}
 RECONSTRUCTED = "The layouts of the mazes are reconstructions."
-GROUPS = "Within a maze, systems that share a letter do not differ under that test (α = 0.05)."
+LETTERS = "Within a maze, systems that share a letter do not differ under that test (α = 0.05)."
 
 
-def table1(results: Results) -> Iterator[Exhibit]:
+def table1(results: Results) -> Iterator[Content]:
     return _table("table1", results, "table in ['1a', '1b']", "t")
 
 
-def table2(results: Results) -> Iterator[Exhibit]:
+def table2(results: Results) -> Iterator[Content]:
     rows = "table in ['1a', '1b'] and agent == 'tile_coding' or agent == 'xcsf_tc'"
     return _table("table2", results, rows, "t")
 
 
-def table3(results: Results) -> Iterator[Exhibit]:
+def table3(results: Results) -> Iterator[Content]:
     return _table("table3", results, "table in ['3a', '3b'] or agent == 'xcsf_rc'", "r")
 
 
-def table4(results: Results) -> Iterator[Exhibit]:
+def table4(results: Results) -> Iterator[Content]:
     return _table("table4", results, "table in ['4a', '4b']", "")
 
 
@@ -54,17 +52,15 @@ def _label(run: Run, symbol: str) -> str:
     return f"{NAMES[run.agent]}, {symbol} = {value}"
 
 
-def _letters(samples: Sequence[Array]) -> list[dict[str, str]]:
-    """For each sample, its groups under each post hoc test."""
-    ranking = np.argsort([sample.mean() for sample in samples], kind="stable").tolist()
-    found = {test: posthoc.letters(p, ranking) for test, p in posthoc.posthoc(samples).items()}
+def _letters(runs: Sequence[Run], measure: str) -> list[dict[str, str]]:
+    """For each run, its groups under each post hoc test."""
+    found = Measured(runs, measure).letters()
     return [
-        {test: found[test][n] if found else NOTHING for test in posthoc.TESTS}
-        for n in range(len(samples))
+        {test: found[test][n] if found else NOTHING for test in TESTS} for n in range(len(runs))
     ]
 
 
-def _table(name: str, results: Results, selection: str, symbol: str) -> Iterator[Exhibit]:
+def _table(name: str, results: Results, selection: str, symbol: str) -> Iterator[Content]:
     """`selection` picks the published rows, and `symbol` is what tells fixed settings apart."""
     printed, runs = published().query(selection), {}
     for part, measure in ("a", "first"), ("b", "last"):
@@ -72,17 +68,17 @@ def _table(name: str, results: Results, selection: str, symbol: str) -> Iterator
         for maze in MAZES:
             entries = [*printed[(printed.env == maze) & (printed.measure == measure)].itertuples()]
             runs[maze] = [_run(results, entry) for entry in entries]
-            samples = [run.scores(measure) for run in runs[maze]]
-            for entry, run, groups in zip(entries, runs[maze], _letters(samples), strict=True):
+            letters = _letters(runs[maze], measure)
+            for entry, run, groups in zip(entries, runs[maze], letters, strict=True):
                 both = beside(run.scores(measure), entry)
                 rows.append([maze, _label(run, symbol), *cells(both), *groups.values()])
                 keys = {"env": maze, "agent": run.agent, "setting": entry.setting}
                 numbers.append(keys | {"measure": measure} | both | groups)
         caption = (
             f"({part}) Steps in the {measure} {run.window} test problems: mean ± sd over seeds, "
-            f"and how far our mean lies from the paper's. {GROUPS} {RECONSTRUCTED}"
+            f"and how far our mean lies from the paper's. {LETTERS} {RECONSTRUCTED}"
         )
-        header = ["maze", "system", *COLUMNS, *posthoc.TESTS.values()]
+        header = ["maze", "system", *COLUMNS, *TESTS.values()]
         yield Sheet(name + part, Table(header, rows, caption, 2), pd.DataFrame(numbers))
     yield _curves(name, runs, symbol)
     yield _anovas(name, runs)
@@ -92,22 +88,22 @@ def _curves(name: str, runs: dict[str, list[Run]], symbol: str) -> Sheet:
     rows = [
         [maze, _label(run, symbol), number(run.scores("curve").mean()), *groups.values()]
         for maze, own in runs.items()
-        for run, groups in zip(own, _letters([run.scores("curve") for run in own]), strict=True)
+        for run, groups in zip(own, _letters(own, "curve"), strict=True)
     ]
-    caption = f"Mean steps over the curves, sampled every 100 problems. {GROUPS} {RECONSTRUCTED}"
-    table = Table(["maze", "system", "mean", *posthoc.TESTS.values()], rows, caption, 2)
+    caption = f"Mean steps over the curves, sampled every 100 problems. {LETTERS} {RECONSTRUCTED}"
+    table = Table(["maze", "system", "mean", *TESTS.values()], rows, caption, 2)
     return Sheet(f"{name}_curves", table, folded_under="Post hoc tests on the whole curves")
 
 
 def _anovas(name: str, runs: dict[str, list[Run]]) -> Sheet:
     rows, numbers, remarks = [], [], set()
     for maze, own in runs.items():
-        tests = {measure: anova([run.scores(measure) for run in own]) for measure in MEASURES}
-        randomised = curve_anova([run.sampled() for run in own])
-        tests |= {f"curves, randomised: {effect}": test for effect, test in randomised.items()}
+        found = Findings(Comparison(maze, own, [run.agent for run in own]))
+        tests = {measure: measured.anova for measure, measured in found.measures.items()}
+        tests |= {f"curves, randomised: {effect}": f for effect, f in found.curve_anova.items()}
         for measure, test in tests.items():
             if test is None:
-                remarks.add(why_untestable([run.scores(measure) for run in own]) or "")
+                remarks.add(found.measures[measure].untestable or "")
                 rows.append([maze, measure, NOTHING, NOTHING, NOTHING])
             else:
                 df = f"{test.df_between}, {test.df_within}"
@@ -121,7 +117,7 @@ def _anovas(name: str, runs: dict[str, list[Run]]) -> Sheet:
     return Sheet(f"{name}_anova", table, pd.DataFrame(numbers), "Analysis of variance")
 
 
-def deviation(results: Results) -> Iterator[Exhibit]:
+def deviation(results: Results) -> Iterator[Content]:
     frame = pd.DataFrame(
         {"agent": entry.agent, "measure": entry.measure}
         | beside(_run(results, entry).scores(str(entry.measure)), entry)
@@ -131,10 +127,15 @@ def deviation(results: Results) -> Iterator[Exhibit]:
     rows = []
     for axes, measure in zip(panels, ("first", "last"), strict=True):
         part = frame[frame.measure == measure]
-        for (agent, label), look in zip(NAMES.items(), looks(list(NAMES)), strict=True):
+        for (agent, label), style in zip(NAMES.items(), line_styles(list(NAMES)), strict=True):
             own = part[part.agent == agent]
             axes.scatter(
-                own["published_mean"], own["mean"], 22, look.colour, marker=look.marker, label=label
+                own["published_mean"],
+                own["mean"],
+                22,
+                style.colour,
+                marker=style.marker,
+                label=label,
             )
         span = part[["mean", "published_mean"]].to_numpy()
         limits = span.min() / 1.2, span.max() * 1.2

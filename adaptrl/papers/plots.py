@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
-from adaptrl.analysis.curves import add_legend, draw_runs
 from adaptrl.analysis.runs import Run
-from adaptrl.analysis.style import AGENT_COLOURS, DASHES, MARKERS, Look, new_figure
+from adaptrl.present.curves import add_legend, draw_runs
+from adaptrl.present.style import AGENT_COLOURS, DASHES, MARKERS, LineStyle, new_figure
 
 Lines = Mapping[str, Run]  # by label
 
@@ -33,13 +33,13 @@ def _most_seeds(panels: Sequence[Lines]) -> int:
     return max(len(run.seeds) for lines in panels for run in lines.values())
 
 
-def _shades(agent: str, count: int) -> list[Look]:
+def _shades(agent: str, count: int) -> list[LineStyle]:
     """Settings of one agent keep its colour, from light to dark."""
     colour = np.array(to_rgb(AGENT_COLOURS[agent]))
     tones = np.linspace(0.35, -0.7, count) if count > 1 else [0.0]
     shades = [colour + tone * (1 - colour if tone > 0 else colour) for tone in tones]
     return [
-        Look(to_hex(tuple(shade)), DASHES[n % len(DASHES)], MARKERS[n % len(MARKERS)])
+        LineStyle(to_hex(tuple(shade)), DASHES[n % len(DASHES)], MARKERS[n % len(MARKERS)])
         for n, shade in enumerate(shades)
     ]
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptrl.analysis.measures import Array
-from adaptrl.analysis.tables import mean_and_sd, number
+from adaptrl.core.arrays import Array
+from adaptrl.present.tables import mean_and_sd, number
 
 COLUMNS = ("seeds", "ours", "our median", "paper", "deviation")
 

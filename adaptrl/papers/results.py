@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from adaptrl.analysis.runs import Run, Selection, read_run
-from adaptrl.errors import UserError
-from adaptrl.execution import machine
-from adaptrl.settings.build import BadJob, compose_job, plan
-from adaptrl.settings.catalogue import GROUPS, Catalogue
-from adaptrl.settings.command import Command, expand, read_overrides
-from adaptrl.settings.job import Job
-from adaptrl.settings.schema import spell
+from adaptrl.analysis.reading import Selection, read_run
+from adaptrl.analysis.runs import Run
+from adaptrl.config.catalogue import CHOICES, Catalogue
+from adaptrl.config.command import Command, expand, read_overrides
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import spell
+from adaptrl.engine import machine
+from adaptrl.runs.job import Job
+from adaptrl.runs.plan import BadJob, compose_job, plan
 
 
 class Results:
@@ -25,7 +26,7 @@ class Results:
         self.given, *others = expand(read_overrides(overrides, catalogue, sweeping=True))
         if others:
             raise UserError("figures cannot sweep; give each setting one value")
-        self._refuse(GROUPS)
+        self._refuse(CHOICES)
         self.jobs: dict[Path, Job] = {}
         self._composed: dict[str, Job] = {}
         self._runs: dict[Path, Run] = {}
@@ -34,7 +35,7 @@ class Results:
     @property
     def folder(self) -> Path:
         """Where the runs lie."""
-        return Path(self.given.get("out") or self.catalogue.compose({})[0]["out"]).expanduser()
+        return Path(self.given.get("out") or self.catalogue.compose({}).tree["out"]).expanduser()
 
     def changes(self) -> str:
         """The overrides that bear on the results."""
@@ -57,7 +58,7 @@ class Results:
                 limited[self.job(words).folder.path] = limit
         for experiment in dict.fromkeys(experiments):
             name, *narrowing = experiment.split()
-            self._refuse(self.catalogue.compose({"experiment": name})[1].sweeper.params or {})
+            self._refuse(self.catalogue.compose({"experiment": name}).sweep)
             command = Command([f"+experiment={name}", *narrowing, *self.overrides], multirun=True)
             for job in plan(command, self.catalogue):
                 if isinstance(job, BadJob):
@@ -65,7 +66,10 @@ class Results:
                 count = seeds or job.run.seeds
                 self.short_of_seeds |= count < job.run.seeds
                 count = min(count, limited.get(job.folder.path, count))
-                self.jobs[job.folder.path] = _with_seeds(job, count)
+                run = dataclasses.replace(job.run, seeds=count)
+                self.jobs[job.folder.path] = Job.of(
+                    dataclasses.replace(job, run=run), accepts_stale=True
+                )
 
     def read(self) -> list[Run]:
         """All the runs, with exactly the seeds that were asked for."""
@@ -85,9 +89,3 @@ class Results:
 
     def run(self, words: str) -> Run:
         return self._runs[self.job(words).folder.path]
-
-
-def _with_seeds(job: Job, count: int) -> Job:
-    first = job.run.first_seed
-    run = dataclasses.replace(job.run, seeds=count)
-    return dataclasses.replace(job, run=run, seeds=tuple(range(first, first + count)))

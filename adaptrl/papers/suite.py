@@ -3,14 +3,15 @@
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from adaptrl import papers
-from adaptrl.drawing.exhibits import Exhibit
-from adaptrl.errors import UserError, suggest
+from adaptrl.core.errors import UserError, suggest
 from adaptrl.papers.claims import Claim, verdict_sheets
 from adaptrl.papers.results import Results
+from adaptrl.present.page import Heading, Notice, Paragraph
+from adaptrl.present.publish import Content, Picture, Sheet
 
 DEFAULT = ("lanzi", "baumann")
 
@@ -23,7 +24,7 @@ class Item:
     title: str
     # Names from conf/experiment, each with any overrides that narrow it: "NAME agent=xcsf_tc".
     experiments: Sequence[str]
-    make: Callable[[Results], Iterable[Exhibit]]
+    make: Callable[[Results], Iterable[Content]]
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Suite:
     caveat: str = ""  # for the captions of the claims
     seed_limits: Mapping[str, int] = field(default_factory=dict)  # by run, for those at the cap
 
-    def contents(self) -> list[Item]:
+    def all_items(self) -> list[Item]:
         """The items, after one for the claims."""
         if not self.claims:
             return list(self.items)
@@ -44,17 +45,20 @@ class Suite:
         return [Item("claims", "Claims", experiments, verdicts), *self.items]
 
 
+Chosen = dict[str, tuple[Suite, list[Item]]]
+
+
 def suites() -> dict[str, Suite]:
     names = sorted(module.name for module in pkgutil.iter_modules(papers.__path__))
     modules = {name: importlib.import_module(f"{papers.__name__}.{name}") for name in names}
     return {name: module.SUITE for name, module in modules.items() if hasattr(module, "SUITE")}
 
 
-def choose(words: Sequence[str]) -> dict[str, tuple[Suite, list[Item]]]:
+def choose(words: Sequence[str]) -> Chosen:
     """The items that words such as `lanzi` and `baumann/table1` name, by suite."""
     known = suites()
-    contents = {name: suite.contents() for name, suite in known.items()}
-    names = [*known, *(f"{name}/{item.name}" for name in known for item in contents[name])]
+    items = {name: suite.all_items() for name, suite in known.items()}
+    names = [*known, *(f"{name}/{item.name}" for name in known for item in items[name])]
     words = words or DEFAULT
     for word in words:
         if word not in names:
@@ -62,7 +66,20 @@ def choose(words: Sequence[str]) -> dict[str, tuple[Suite, list[Item]]]:
     return {
         name: (
             known[name],
-            [item for item in contents[name] if {name, f"{name}/{item.name}"} & set(words)],
+            [item for item in items[name] if {name, f"{name}/{item.name}"} & set(words)],
         )
         for name in (word.partition("/")[0] for word in words)
     }
+
+
+def contents(chosen: Chosen, results: Results, notices: list[str]) -> Iterator[Content]:
+    """The whole page. Each paper's files go into a folder of its own."""
+    yield Notice(notices)
+    for name, (suite, items) in chosen.items():
+        yield from (Heading(suite.title, 1), Paragraph(suite.note))
+        for item in items:
+            yield Heading(f"{suite.title}, {item.title}")
+            for content in item.make(results):
+                if isinstance(content, Picture | Sheet):
+                    content = content._replace(name=f"{name}/{content.name}")
+                yield content

@@ -16,8 +16,8 @@ import gymnasium
 import numba
 import ours
 
-from adaptrl import protocol
-from adaptrl.execution import machine
+from adaptrl.core.loop import play as play_loop
+from adaptrl.engine import machine
 
 REPEATS = 5
 HEADLINE = "env=maze3 agent=xcsf_rtc seeds=10"
@@ -131,7 +131,7 @@ def vectors():
     head("Work", "Vector instructions", "Widest register")
     for line in (WORK[n][0] for n in (0, 4, 5)):
         arguments = ours.learning(line, 1, 0)._arguments(0)
-        fresh = numba.njit(protocol.play, _nrt=False, error_model="numpy")
+        fresh = numba.njit(play_loop, _nrt=False, error_model="numpy")
         fresh(*arguments)
         found = re.findall(
             r"v(?:add|sub|mul)pd.*%([xyz]mm)", fresh.inspect_asm(fresh.signatures[0])

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from adaptrl.execution.trainer import Trainer
-from adaptrl.settings.build import plan
-from adaptrl.settings.catalogue import Catalogue
-from adaptrl.settings.command import parse
+from adaptrl.config.catalogue import Catalogue
+from adaptrl.config.command import parse
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.plan import plan
 
 
 def learning(line, episodes, seed):
@@ -32,7 +32,7 @@ def rate(line, episodes, seed):
         and trainer.agent.population.counts[0].microclassifiers < trainer.job.agent.population_size
     ):
         assert not trainer.advance(500), "the population never filled"
-    steps = trainer.game.rows["steps"]
+    steps = trainer.loop.rows["steps"]
     before, trainer.cpu_seconds = steps.sum(), 0.0
     while not trainer.advance(2000 if is_xcsf else None):
         if is_xcsf:
@@ -41,7 +41,7 @@ def rate(line, episodes, seed):
         "rate": (steps.sum() - before) / trainer.cpu_seconds,
         "reached": steps[-51:-1].mean(),
         "match_set": np.mean(match_sets) if is_xcsf else None,
-        "size": trainer.game.sizes[-1, 0] if trainer.job.agent.columns else None,
+        "size": trainer.loop.sizes[-1, 0] if trainer.job.agent.columns else None,
     }
 
 

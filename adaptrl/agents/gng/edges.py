@@ -5,18 +5,21 @@ clocks at its two ends have moved since it was last made. One that is too old li
 `prune`, which is harmless, as making it again does the same as renewing it.
 """
 
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from adaptrl.jit import Array, compiled, records, resized, zeros
+from adaptrl.core.arrays import Array, Grows, records, within, zeros
+from adaptrl.core.jit import compiled
+
+PerNeuron = Annotated[Array, Grows("neurons")]
 
 
 @compiled
 class Edges(NamedTuple):
-    links: Array  # (neurons, room): each connection is listed at both its ends
-    degrees: Array
-    clocks: Array
+    links: Annotated[Array, Grows("neurons", "links")]  # a connection is listed at both its ends
+    degrees: PerNeuron
+    clocks: PerNeuron
     widest: Array  # one number: the highest degree so far
     max_age: int
 
@@ -66,19 +69,20 @@ class Edges(NamedTuple):
         # A step, then an insertion at the end of the episode, add at most this many to a neuron.
         return bool(self.widest[0] + 4 > self.links.shape[1])
 
-    def grown(self, neurons: int) -> Self:
-        room = self.links.shape[1] * (2 if self.is_full() else 1)
-        return self._replace(
-            links=resized(self.links, neurons, room),
-            degrees=resized(self.degrees, neurons),
-            clocks=resized(self.clocks, neurons),
-        )
-
-    def pairs(self) -> Array:
-        """Each connection once, as a row of two neurons. Runs in Python."""
+    def listed(self) -> set[tuple[int, int]]:
+        """Each connection from both its ends. Runs in Python."""
         neurons, places = np.nonzero(np.arange(self.links.shape[1]) < self.degrees[:, None])
-        pairs = np.column_stack([neurons, self.links["neuron"][neurons, places]])
-        return np.asarray(pairs[pairs[:, 0] < pairs[:, 1]])
+        others = self.links["neuron"][neurons, places]
+        return set(zip(neurons.tolist(), others.tolist(), strict=True))
+
+    def indices_fit(self) -> bool:
+        listed = self.listed()
+        return (
+            within(self.degrees, 0, min(self.widest[0], self.links.shape[1]))
+            and within(self.widest, 0, self.links.shape[1])
+            and len(listed) == self.degrees.sum()
+            and listed == {(b, a) for a, b in listed if a != b}
+        )
 
 
 def new_edges(max_age: int) -> Edges:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from adaptrl.agents.base import Hooks, T, with_hooks
-from adaptrl.jit import Array, State, compiled
-from adaptrl.rng import Rng
+from adaptrl.core.agent import Hooks, T, with_hooks
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.jit import compiled
+from adaptrl.core.rng import Rng
 
 
 class NetworkHooks(Hooks):
@@ -19,8 +20,8 @@ class NetworkHooks(Hooks):
     def is_full(self: Any) -> bool:
         return bool(self.network.is_full())
 
-    def grown(self: Any) -> Any:
-        return self._replace(network=self.network.grown())
+    def with_capacity(self: Any, spare: bool) -> Any:
+        return self._replace(network=self.network.grown()) if spare else self
 
 
 def compiled_gng(cls: type[T]) -> type[T]:

@@ -1,27 +1,46 @@
 """The neurons: their positions, Q-vectors, errors and regional states."""
 
-from typing import ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from adaptrl.agents.gng.edges import Edges, new_edges
+from adaptrl.agents.gng.edges import Edges, PerNeuron, new_edges
 from adaptrl.agents.q_lambda import QLambda, QLambdaSettings
-from adaptrl.envs.base import Space
-from adaptrl.jit import Array, State, compiled, records, resized, zeros
-from adaptrl.lanes import LANES, least, load, ramp, where_less
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Count, Fraction, Probability
+from adaptrl.core.arrays import Array, Grows, State, records, resize, zeros
+from adaptrl.core.env import Space
+from adaptrl.core.jit import compiled, kernel
+from adaptrl.core.lanes import LANES, least, load, ramp, where_less
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Count, Fraction, Probability
 
 MIN_NEURONS = 2
 NEGLIGIBLE = 1e-100
 
 
+@kernel
+def nearest_neuron(positions: Array, neurons: int, state: State, excluded: int) -> int:
+    """nn(s): the first of the nearest. Each lane keeps the best of every LANES-th neuron."""
+    shortest, winners = ramp(np.inf, 0.0), ramp(0.0, 0.0)
+    for first in range(0, neurons, LANES):
+        numbers = ramp(first, 1.0)
+        distances = where_less(numbers, neurons, 0.0, np.inf)  # spare room is infinitely far
+        if excluded >= 0:
+            off = numbers - excluded
+            distances = where_less(off * off, 0.5, np.inf, distances)
+        for i in range(len(state)):
+            gaps = load(positions[i], first, LANES) - state[i]
+            distances = distances + gaps * gaps
+        winners = where_less(distances, shortest, numbers, winners)
+        shortest = where_less(distances, shortest, distances, shortest)
+    return int(least(where_less(least(shortest), shortest, np.inf, winners)))
+
+
 @compiled
 class Network(NamedTuple):
-    positions: Array  # (dims, room): by columns, for the vectorised search
-    errors: Array  # in units of `error_unit`
-    visited: Array  # how many regional states each neuron has in this episode
-    visited_sums: Array  # (room, dims): their sum, which is all that the centroid needs
+    positions: Annotated[Array, Grows(None, "neurons")]  # by columns, for the vectorised search
+    errors: PerNeuron  # in units of `error_unit`
+    visited: PerNeuron  # how many regional states each neuron has in this episode
+    visited_sums: PerNeuron  # their sum, which is all that the centroid needs
     # One record. `neurons`: how many there are; `winner`: the nearest to the state seen last;
     # `waited`: time since the last insertion; `error_unit`: shrinks, instead of every error.
     status: Array
@@ -33,21 +52,7 @@ class Network(NamedTuple):
         return int(self.status[0].neurons)
 
     def nearest(self, state: State, excluded: int = -1) -> int:
-        """nn(s): the first of the nearest neurons."""
-        size = self.size()
-        best, best_neurons = ramp(np.inf, 0.0), ramp(0.0, 0.0)
-        for first in range(0, size, LANES):
-            neurons = ramp(first, 1.0)
-            distances = where_less(neurons, size, 0.0, np.inf)
-            if excluded >= 0:
-                off = neurons - excluded
-                distances = where_less(off * off, 0.5, np.inf, distances)
-            for i in range(len(state)):
-                gaps = load(self.positions[i], first, LANES) - state[i]
-                distances = distances + gaps * gaps
-            best_neurons = where_less(distances, best, neurons, best_neurons)
-            best = where_less(distances, best, distances, best)
-        return int(least(where_less(least(best), best, np.inf, best_neurons)))
+        return nearest_neuron(self.positions, self.size(), state, excluded)
 
     def begin(self, state: State) -> None:
         self.table.traces.clear()
@@ -122,16 +127,19 @@ class Network(NamedTuple):
         return self.size() == len(self.errors) or self.edges.is_full()
 
     def grown(self) -> Self:
-        room = len(self.errors)
+        room, links = len(self.errors), self.edges.links.shape[1]
         if self.size() >= room:
             room = max(2 * room, 4 * LANES)
-        return self._replace(
-            positions=resized(self.positions, len(self.positions), room),
-            errors=resized(self.errors, room),
-            visited=resized(self.visited, room),
-            visited_sums=resized(self.visited_sums, room),
-            edges=self.edges.grown(room),
-            table=self.table.with_regions(room),
+        network = resize(self, neurons=room, links=2 * links if self.edges.is_full() else links)
+        return network._replace(table=self.table.with_regions(room))
+
+    def indices_fit(self) -> bool:
+        room = len(self.errors)
+        return (
+            (room % LANES, len(self.table.q)) == (0, room * self.table.actions)
+            and MIN_NEURONS <= self.size() <= room
+            and 0 <= self.status[0].winner < room
+            and not self.edges.degrees[self.size() :].any()
         )
 
 

@@ -1,20 +1,21 @@
-"""When to explore, and the dashes: one random action, kept up for a random time.
+"""When to explore, and how: by repeating one random action for a random time.
 
-Dashes are the temporally extended ε-greedy of Dabney, Ostrovski and Barreto. They reach the walls
-and corners that a cell hides from the planner, and they break loops that the model cannot see.
+That is the temporally extended ε-greedy of Dabney, Ostrovski and Barreto. It reaches the walls
+and corners that a cell hides from the planner, and it breaks loops that the model cannot see.
 """
 
 import math
 from typing import NamedTuple
 
-from adaptrl.jit import Array, compiled, records
-from adaptrl.rng import Rng
+from adaptrl.core.arrays import Array, records
+from adaptrl.core.jit import compiled
+from adaptrl.core.rng import Rng
 
 HEAD_START = 5000  # steps of exploring before it has to be earned, one for each greedy step
 OVERDRAFT = 200  # how far an episode may explore beyond what has been earned
-DASH_CHANCE = 0.025  # a step, while exploring or lost
-LONGEST_DASH = 300  # lengths are log-uniform, so that no scale is favoured
-FLURRY = 0.9  # the chance that a dash made in trouble is followed by another
+EPSILON = 0.025  # the chance that a random action begins, while exploring or lost
+MAX_REPEATS = 300  # lengths are log-uniform, so that no scale is favoured
+ESCAPE_CHANCE = 0.9  # that a random action taken in trouble is followed by another
 PATIENCE = 50  # steps' worth of reward by which a greedy episode may fall short of its plan
 
 
@@ -25,34 +26,34 @@ class Explorer(NamedTuple):
     def begin(self, learning: bool) -> None:
         status = self.status[0]
         status.exploring = learning and status.credit > 0
-        status.dash, status.flurry, status.shortfall = 0, False, 0.0
+        status.repeats, status.escaping, status.shortfall = 0, False, 0.0
 
-    def is_dashing(self, lost: bool, rng: Rng, actions: int) -> bool:
-        """Whether this step belongs to a dash, whose action is then `heading`."""
+    def is_repeating(self, lost: bool, rng: Rng, actions: int) -> bool:
+        """Whether this step repeats a random action, which is then in `status`."""
         status = self.status[0]
-        if status.dash == 0:
-            chance = FLURRY if status.flurry else DASH_CHANCE if lost or status.exploring else 0.0
-            if rng.random() >= chance:
-                status.flurry = False
+        if status.repeats == 0:
+            chance = EPSILON if lost or status.exploring else 0.0
+            if rng.random() >= (ESCAPE_CHANCE if status.escaping else chance):
+                status.escaping = False
                 return False
-            status.flurry = status.flurry or lost
-            status.dash = int(math.pow(LONGEST_DASH, rng.random()))
-            status.heading = rng.below(actions)
-        status.dash -= 1
+            status.escaping = status.escaping or lost
+            status.repeats = int(math.pow(MAX_REPEATS, rng.random()))
+            status.action = rng.below(actions)
+        status.repeats -= 1
         return True
 
-    def follow(self, bumped: bool, surprise: float) -> None:
+    def follow(self, collided: bool, surprise: float) -> None:
         """Take note of a step. `surprise` is its TD error, in steps' worth of reward."""
         status = self.status[0]
         status.credit += -1 if status.exploring else 1
-        if not (status.exploring or status.flurry or status.dash):
+        if not (status.exploring or status.escaping or status.repeats):
             status.shortfall = max(status.shortfall - surprise, 0.0)
             if status.shortfall > PATIENCE:
-                status.flurry, status.shortfall = True, 0.0
+                status.escaping, status.shortfall = True, 0.0
         if status.credit < -OVERDRAFT:
             status.exploring = False
-        if bumped:
-            status.dash = 0
+        if collided:
+            status.repeats = 0
 
 
 def new_explorer() -> Explorer:
@@ -60,10 +61,10 @@ def new_explorer() -> Explorer:
         1,
         shortfall=float,
         credit=int,  # steps of exploring that it has earned
-        dash=int,  # steps left of the dash under way
-        heading=int,  # its action
+        repeats=int,  # steps left of the random action under way
+        action=int,
         exploring=bool,
-        flurry=bool,
+        escaping=bool,  # from a loop, or from where the model knows no way on
     )
     status[0].credit = HEAD_START
     return Explorer(status)

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-from adaptrl.jit import Array, State, compiled, zeros
+import numpy as np
+
+from adaptrl.core.arrays import Array, State, within, zeros
+from adaptrl.core.jit import compiled
 
 MAX_INTERVALS = 256  # on one axis
 
@@ -71,6 +74,12 @@ class Grid(NamedTuple):
         stride, count = self.stride(axis), int(self.intervals[axis])
         before, own = cell // (stride * count), cell // stride % count
         return (before * (count - 1) + own - int(own > interval)) * stride + cell % stride
+
+    def indices_fit(self) -> bool:
+        return within(self.intervals, 1, MAX_INTERVALS) and all(
+            (cuts[0], cuts[n]) == (0, 1) and within(np.diff(cuts[: n + 1]), 0, 1)
+            for cuts, n in zip(self.cuts, self.intervals, strict=True)
+        )
 
 
 def new_grid(dims: int) -> Grid:

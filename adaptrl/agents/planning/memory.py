@@ -1,20 +1,23 @@
 """The latest transitions, from which the model is fitted again after every cut."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from adaptrl.jit import Array, State, compiled, records, resized, zeros
+from adaptrl.core.arrays import Array, Grows, State, records, zeros
+from adaptrl.core.jit import compiled
 
-# How a transition ends. A bump leaves the state exactly as it was.
-MOVED, BUMPED, ENDED = range(3)
+# How a transition ends. A collision leaves the state exactly as it was.
+MOVED, COLLIDED, ENDED = range(3)
+
+PerTransition = Annotated[Array, Grows("transitions")]
 
 
 @compiled
 class Memory(NamedTuple):
     """A ring: transition number n lies in row n % limit."""
 
-    starts: Array  # (rows, dims)
-    ends: Array  # (rows, dims)
-    steps: Array  # one record a row
+    starts: PerTransition  # a state each
+    ends: PerTransition
+    steps: PerTransition  # a record each
     total: Array  # one number: the transitions seen so far
     limit: int
 
@@ -33,18 +36,11 @@ class Memory(NamedTuple):
             self.starts[row, axis], self.ends[row, axis] = start[axis], end[axis]
         step = self.steps[row]
         step.action, step.reward = action, reward
-        step.outcome = ENDED if terminal else BUMPED if start == end else MOVED
+        step.outcome = ENDED if terminal else COLLIDED if start == end else MOVED
         return row
 
     def is_full(self) -> bool:
         return self.size() == len(self.steps) < self.limit
-
-    def with_rows(self, rows: int) -> "Memory":
-        return self._replace(
-            starts=resized(self.starts, rows),
-            ends=resized(self.ends, rows),
-            steps=resized(self.steps, rows),
-        )
 
 
 def new_memory(dims: int, limit: int) -> Memory:

@@ -1,4 +1,4 @@
-"""What each action does in each cell: its mean displacement and reward, bumps and endings.
+"""What each action does in each cell: its mean displacement and reward, collisions and endings.
 
 The model moves a cell's centre by that displacement, and shares the point reached among the
 centres around it by simplex interpolation (as in Munos and Moore's variable resolution
@@ -9,25 +9,28 @@ cells then send the agent back and forth. So a share of the exits follows the la
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from adaptrl.agents.planning.grid import Grid
-from adaptrl.agents.planning.memory import BUMPED, ENDED, Memory
-from adaptrl.jit import Array, compiled, records, resized, zeros
+from adaptrl.agents.planning.memory import COLLIDED, ENDED, Memory
+from adaptrl.core.arrays import Array, Grows, records, zeros
+from adaptrl.core.jit import compiled
 
-BUMP_WEIGHT = 3  # a policy that bumps once will bump again, so a bump counts as several
+COLLISION_WEIGHT = 3  # a policy that collides once will again, so each counts as several
 RECENCY = 0.2  # the share of a pair's exits that goes where its latest real one went
 WRAP_JUMP = 0.6  # a longer move is taken to have gone round the other way, as an angle does
+
+PerPair = Annotated[Array, Grows("pairs")]
 
 
 @compiled
 class Model(NamedTuple):
     """A pair of a cell and an action has the number cell * actions + action."""
 
-    pairs: Array  # one record a pair
-    displacements: Array  # (pairs, dims): summed over the transitions that moved
-    successors: Array  # (pairs, dims + 2): the simplex's corners, then the latest exit
-    chances: Array  # (pairs, dims + 2): of each successor; the pair's own cell is in `staying`
+    pairs: PerPair  # a record each
+    displacements: PerPair  # (pairs, dims): summed over the transitions that moved
+    successors: PerPair  # (pairs, dims + 2): the simplex's corners, then the latest exit
+    chances: PerPair  # (pairs, dims + 2): of each successor; the pair's own cell is in `staying`
     wraps: Array  # for each axis, whether its two ends have been seen to meet
     fractions: Array  # (dims), for `link`
     offsets: Array  # (dims), for `link`
@@ -39,14 +42,14 @@ class Model(NamedTuple):
         number = grid.cell(memory.starts[row]) * self.actions + int(step.action)
         pair = self.pairs[number]
         if pair.tries == 0:  # what it has inherited gives way to its own experience
-            pair.samples = pair.bumps = pair.endings = pair.exits = 0
+            pair.samples = pair.collisions = pair.endings = pair.exits = 0
             pair.reward = 0.0
             self.displacements[number].fill(0.0)
         pair.tries += 1
         pair.samples += 1
         pair.reward += step.reward
-        if step.outcome == BUMPED:
-            pair.bumps += 1
+        if step.outcome == COLLIDED:
+            pair.collisions += 1
         elif step.outcome == ENDED:
             pair.endings += 1
             pair.exits += 1
@@ -66,15 +69,16 @@ class Model(NamedTuple):
             pair.reach = max(pair.reach, farthest)
         return number
 
-    def link(self, grid: Grid, number: int, hope_to_end: bool) -> None:
+    def link(self, grid: Grid, number: int, ending_is_best: bool) -> None:
         """Work out a pair's successors and their chances."""
         pair, cell = self.pairs[number], number // self.actions
         if pair.samples == 0:
             return
-        ending = pair.endings / (pair.samples + (BUMP_WEIGHT - 1) * pair.bumps)
-        if pair.tries == 0 and hope_to_end:  # a cell inherits its parent's dangers, not its goals
+        ending = pair.endings / (pair.samples + (COLLISION_WEIGHT - 1) * pair.collisions)
+        if pair.tries == 0 and ending_is_best:  # a cell inherits dangers, but not goals
             ending = 0.0
-        passing = pair.exits / (pair.exits + BUMP_WEIGHT * pair.bumps) if pair.bumps else 1.0
+        attempts = pair.exits + COLLISION_WEIGHT * pair.collisions
+        passing = pair.exits / attempts if pair.collisions else 1.0
         pair.staying = (1.0 - ending) * (1.0 - passing)
 
         # Walk along the simplex's edges, taking the axes in falling order of their fractions.
@@ -100,7 +104,7 @@ class Model(NamedTuple):
         and in `offsets` what that step adds to a cell's number.
         """
         pair, cell = self.pairs[number], number // self.actions
-        moves = max(pair.samples - pair.bumps - pair.endings, 1)
+        moves = max(pair.samples - pair.collisions - pair.endings, 1)
         corner, rest, stride = cell, cell, 1
         for axis in range(len(self.wraps) - 1, -1, -1):
             rest, own = divmod(rest, int(grid.intervals[axis]))
@@ -124,15 +128,6 @@ class Model(NamedTuple):
             for axis in range(len(self.wraps)):
                 self.displacements[number, axis] = self.displacements[source, axis]
 
-    def with_cells(self, cells: int) -> "Model":
-        rows = cells * self.actions
-        return self._replace(
-            pairs=resized(self.pairs, rows),
-            displacements=resized(self.displacements, rows),
-            successors=resized(self.successors, rows),
-            chances=resized(self.chances, rows),
-        )
-
 
 def new_model(dims: int, actions: int) -> Model:
     pairs = records(
@@ -141,12 +136,18 @@ def new_model(dims: int, actions: int) -> Model:
         staying=float,  # the chance that a step ends in the same cell
         tries=int,  # transitions of its own
         samples=int,  # those in the sums: its own, or else an ancestor's
-        bumps=int,
+        collisions=int,
         endings=int,
         exits=int,  # transitions that left the cell or ended the episode
         reach=int,  # the most cuts that one of them crossed on one axis
     )
     return Model(
-        pairs, zeros((0, dims)), zeros((0, dims + 2), "i4"), zeros((0, dims + 2)),
-        zeros(dims, bool), zeros(dims), zeros(dims, int), actions,
-    )  # fmt: skip
+        pairs=pairs,
+        displacements=zeros((0, dims)),
+        successors=zeros((0, dims + 2), "i4"),
+        chances=zeros((0, dims + 2)),
+        wraps=zeros(dims, bool),
+        fractions=zeros(dims),
+        offsets=zeros(dims, int),
+        actions=actions,
+    )

@@ -1,28 +1,29 @@
 """Value iteration on the model, a little at every step, for two sets of values at once.
 
-Sober values take the model at its word, and serve the greedy policy. Hopeful values serve
+Expected values take the model at its word, and serve the greedy policy. Optimistic values serve
 exploration: as in Szita and Lőrincz's optimistic initial model, every pair has an imaginary
 transition to the best of all states, which fades as real ones come in.
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from adaptrl.agents.planning.model import BUMP_WEIGHT, Model
-from adaptrl.jit import Array, compiled, records, zeros
+from adaptrl.agents.planning.model import COLLISION_WEIGHT, Model
+from adaptrl.core.arrays import Array, Grows, records, zeros
+from adaptrl.core.jit import compiled
 
-SOBER, HOPEFUL = 0, 1
+EXPECTED, OPTIMISTIC = 0, 1
 
 BACKUPS_PER_STEP = 20  # on average: what a step leaves unused is saved up
 HEAD_START = 3_000_000  # backups saved up at birth, when every step brings news
 # These two are in units of the mean size of a reward.
 TOLERANCE = 0.02  # a smaller change of a value calls for no further sweep
-DOUBT = 0.03  # the sober cost of a step by an untried pair
+PESSIMISM = 0.03  # the extra cost of a step by an untried pair, in the expected values
 
 
 @compiled
 class Planner(NamedTuple):
-    values: Array  # (cells, 2): sober and hopeful
+    values: Annotated[Array, Grows("cells")]  # expected and optimistic
     status: Array  # one record
     discount: float
     optimism: float
@@ -36,7 +37,7 @@ class Planner(NamedTuple):
 
     def is_lost(self, cell: int) -> bool:
         """Whether the model knows of nothing better than the worst from here."""
-        return bool(self.values[cell, SOBER] <= 0.99 * self.worst() + 0.01 * self.best())
+        return bool(self.values[cell, EXPECTED] <= 0.99 * self.worst() + 0.01 * self.best())
 
     def notice(self, reward: float, steps: int, cells: int) -> None:
         """Learn the scale of the rewards, and keep values that are at a bound at that bound."""
@@ -47,36 +48,38 @@ class Planner(NamedTuple):
             status.least_reward = min(status.least_reward, reward)
             status.most_reward = max(status.most_reward, reward)
             for cell in range(cells):
-                if self.values[cell, SOBER] <= worst:
-                    self.values[cell, SOBER] = self.worst()
-                self.values[cell, HOPEFUL] += self.best() - best
+                if self.values[cell, EXPECTED] <= worst:
+                    self.values[cell, EXPECTED] = self.worst()
+                self.values[cell, OPTIMISTIC] += self.best() - best
 
     def pair_values(self, model: Model, number: int) -> tuple[float, float]:
-        """The sober and hopeful value of keeping to an action until it leaves the cell."""
+        """The expected and optimistic value of keeping to an action until it leaves the cell."""
         pair = model.pairs[number]
         if pair.samples == 0:
             return self.worst(), self.best()
-        sober = hopeful = 0.0
+        expected = optimistic = 0.0
         for place in range(model.chances.shape[1]):
             cell, chance = model.successors[number, place], model.chances[number, place]
-            sober += chance * self.values[cell, SOBER]
-            hopeful += chance * self.values[cell, HOPEFUL]
+            expected += chance * self.values[cell, EXPECTED]
+            optimistic += chance * self.values[cell, OPTIMISTIC]
         reward, staying = pair.reward / pair.samples, self.discount * pair.staying
-        doubt = DOUBT * self.status[0].unit / (1 + pair.tries)
-        sober = (reward - doubt + self.discount * sober) / (1.0 - staying)
-        evidence = pair.tries + (BUMP_WEIGHT - 1) * pair.bumps if pair.tries else 0
-        hopeful = evidence * (reward + self.discount * hopeful) + self.optimism * self.best()
-        return max(sober, self.worst()), hopeful / (evidence * (1.0 - staying) + self.optimism)
+        penalty = PESSIMISM * self.status[0].unit / (1 + pair.tries)
+        expected = (reward - penalty + self.discount * expected) / (1.0 - staying)
+        evidence = pair.tries + (COLLISION_WEIGHT - 1) * pair.collisions if pair.tries else 0
+        optimistic = evidence * (reward + self.discount * optimistic) + self.optimism * self.best()
+        optimistic /= evidence * (1.0 - staying) + self.optimism
+        return max(expected, self.worst()), optimistic
 
     def back_up(self, model: Model, cell: int, cells: int) -> None:
-        sober = hopeful = -math.inf
+        expected = optimistic = -math.inf
         for action in range(model.actions):
             one, other = self.pair_values(model, cell * model.actions + action)
-            sober, hopeful = max(sober, one), max(hopeful, other)
+            expected, optimistic = max(expected, one), max(optimistic, other)
         old, status = self.values[cell], self.status[0]
-        if max(abs(sober - old[SOBER]), abs(hopeful - old[HOPEFUL])) > TOLERANCE * status.unit:
+        change = max(abs(expected - old[EXPECTED]), abs(optimistic - old[OPTIMISTIC]))
+        if change > TOLERANCE * status.unit:
             status.due = cells
-        old[SOBER], old[HOPEFUL] = sober, hopeful
+        old[EXPECTED], old[OPTIMISTIC] = expected, optimistic
 
     def sweep(self, model: Model, cells: int, limit: int) -> None:
         """Back up the cells to and fro, until none changes or the credit or `limit` is spent."""

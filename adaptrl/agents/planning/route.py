@@ -8,7 +8,8 @@ import math
 from typing import NamedTuple
 
 from adaptrl.agents.planning.memory import ENDED, Memory
-from adaptrl.jit import Array, State, as_state, compiled, records, zeros
+from adaptrl.core.arrays import Array, State, records, zeros
+from adaptrl.core.jit import as_state, compiled
 
 MAX_LENGTH = 2000
 OFF_ROUTE = -1

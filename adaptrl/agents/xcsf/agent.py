@@ -2,12 +2,12 @@
 
 from typing import NamedTuple, Self
 
-from adaptrl.agents.base import best_value, compiled_agent, epsilon_greedy
 from adaptrl.agents.xcsf.discovery import Discovery
 from adaptrl.agents.xcsf.population import Population
-from adaptrl.agents.xcsf.prediction import Predictor
-from adaptrl.jit import Array, State
-from adaptrl.rng import Rng
+from adaptrl.agents.xcsf.prediction import Predictor, TilePredictor
+from adaptrl.core.agent import best_value, compiled_agent, epsilon_greedy
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.rng import Rng
 
 INITIAL_FITNESS = 0.01
 MIN_ACCURACY = 1e-100  # keeps fitness off zero and off denormals, whatever the scale of the errors
@@ -151,19 +151,17 @@ class Xcsf(NamedTuple):
         free = len(self.population.classifiers) - self.population.size()
         return free < self.headroom() or not self.predictor.has_room(self.headroom())
 
-    def grown(self) -> Self:
-        population = self.population
-        needed = population.size() + self.headroom()
-        if len(population.classifiers) < needed:
-            population = population.with_slots(max(2 * needed, 256))
-        predictor = self.predictor.with_room(
-            population.size(), len(population.classifiers), self.headroom()
+    def with_capacity(self, spare: bool) -> Self:
+        population, size, newcomers = (
+            self.population,
+            self.population.size(),
+            self.headroom() * spare,
         )
+        if not spare or len(population.classifiers) < size + newcomers:
+            population = population.with_slots(max(2 * (size + newcomers), 256) if spare else size)
+        predictor = self.predictor.with_room(size, len(population.classifiers), newcomers)
         return self._replace(population=population, predictor=predictor)
 
-    def packed(self) -> Self:
-        size = self.population.size()
-        return self._replace(
-            population=self.population.with_slots(size),
-            predictor=self.predictor.with_room(size, size, 0),
-        )
+    def indices_fit(self) -> bool:
+        rules = self.population.classifiers[: self.population.size()]
+        return not isinstance(self.predictor, TilePredictor) or self.predictor.serves(rules)

@@ -4,8 +4,9 @@ from typing import NamedTuple, Protocol
 
 from adaptrl.agents.xcsf.population import Population, includes
 from adaptrl.agents.xcsf.prediction import Predictor
-from adaptrl.jit import Array, Record, State, compiled, kernel
-from adaptrl.rng import Rng
+from adaptrl.core.arrays import Array, Record, State
+from adaptrl.core.jit import compiled, kernel
+from adaptrl.core.rng import Rng
 
 FITNESS_REDUCTION = 0.1
 

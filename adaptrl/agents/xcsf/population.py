@@ -4,14 +4,15 @@ A classifier is a record, whose condition is one closed interval a dimension.
 `gene` is whatever else the predictor lets evolve, such as t and r.
 """
 
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from adaptrl.agents.xcsf.deletion import Deletion
+from adaptrl.agents.xcsf.deletion import BLOCK, Deletion, PerSlot
 from adaptrl.agents.xcsf.prediction import Predictor
-from adaptrl.jit import Array, Record, State, compiled, kernel, lowest_bit, records, resized, zeros
-from adaptrl.rng import Rng
+from adaptrl.core.arrays import Array, Grows, Record, State, records, resize, within, zeros
+from adaptrl.core.jit import compiled, kernel, lowest_bit
+from adaptrl.core.rng import Rng
 
 BINS = 64  # slices of each axis, by which conditions are indexed
 WORD = 64  # slots to a word of a bit set
@@ -44,10 +45,11 @@ def includes(general: Record, specific: Record) -> bool:
 
 @compiled
 class Population(NamedTuple):
-    classifiers: Array  # the first `size()` slots are in use
+    classifiers: PerSlot  # the first `size()` slots are in use
     counts: Array  # one record: classifiers and microclassifiers
-    touching: Array  # (dims, BINS + 1, words): bit sets of the conditions that reach into a slice
-    members: Array  # (actions + 1, slots): [M] by action, then [A]
+    # For each axis and each of its slices, a bit set of the conditions that reach into it.
+    touching: Annotated[Array, Grows(None, None, "words")]
+    members: Annotated[Array, Grows(None, "slots")]  # [M] by action, then [A]
     sizes: Array  # how many of each row of `members` count
     deletion: Deletion
     max_size: int  # N
@@ -165,11 +167,24 @@ class Population(NamedTuple):
         self.counts[0].classifiers = last
 
     def with_slots(self, slots: int) -> Self:
-        return self._replace(
-            classifiers=resized(self.classifiers, slots),
-            touching=resized(self.touching, *self.touching.shape[:2], -(-slots // WORD)),
-            members=resized(self.members, len(self.members), slots),
-            deletion=self.deletion.with_slots(slots),
+        return resize(self, slots=slots, words=-(-slots // WORD), blocks=slots // BLOCK + 1)
+
+    def indices_fit(self) -> bool:
+        size, slots, rules = self.size(), len(self.classifiers), self.classifiers[: self.size()]
+        indexed = np.bitwise_or.reduce(self.touching, axis=(0, 1))
+        return (
+            0 <= size <= slots <= min(len(indexed) * WORD, len(self.deletion.block_votes) * BLOCK)
+            and int.from_bytes(indexed.tobytes(), "little") == 2**size - 1
+            and within(rules["action"], 0, len(self.sizes) - 2)
+            and within(rules["lower"], 0, rules["upper"])
+            and within(rules["upper"], 0, 1)
+            and within(rules["numerosity"], 1, self.max_size)
+            and rules["numerosity"].sum() == self.counts[0].microclassifiers
+            and within(self.sizes, 0, size)
+            and all(
+                within(row[:n], 0, size - 1)
+                for row, n in zip(self.members, self.sizes, strict=True)
+            )
         )
 
 

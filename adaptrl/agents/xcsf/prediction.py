@@ -1,12 +1,25 @@
 """How a classifier computes its prediction: by tile coding, or by a linear function."""
 
-from typing import NamedTuple, Protocol, Self
+from typing import Annotated, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from adaptrl.agents.tiles import cell_index, flat_index, spread
-from adaptrl.jit import Array, Cell, Record, State, compiled, origin, put, records, resized, zeros
-from adaptrl.rng import Rng
+from adaptrl.agents.tiles import ALMOST_ONE, cell_index, flat_index, spread
+from adaptrl.agents.xcsf.deletion import PerSlot
+from adaptrl.core.arrays import (
+    Array,
+    Cell,
+    Constant,
+    Grows,
+    Record,
+    State,
+    records,
+    resized,
+    within,
+    zeros,
+)
+from adaptrl.core.jit import compiled, origin, put
+from adaptrl.core.rng import Rng
 
 
 class Predictor(Protocol):
@@ -50,10 +63,11 @@ class TilePredictor(NamedTuple):
     Genes number the pairs (t, r) row by row, with t down the rows and r along them.
     """
 
-    weights: Array  # all tables, end to end; those of deleted classifiers stay until `with_room`
-    tables: Array  # one record a slot
+    # All tables, end to end; those of deleted classifiers stay until `with_room`.
+    weights: Annotated[Array, Grows("cells")]
+    tables: PerSlot  # one record each
     used: Array  # one number: the weights handed out
-    genes: Array  # one record a gene
+    genes: Constant  # one record a gene
     resolutions: int
     largest_table: int
     rate: float
@@ -147,18 +161,31 @@ class TilePredictor(NamedTuple):
         tables["start"] = np.cumsum(cells) - cells
         return self._replace(weights=weights, tables=tables, used=resized(np.array([used]), 1))
 
+    def serves(self, classifiers: Array) -> bool:
+        """Whether the tables are those that `create` makes for these classifiers."""
+        if not within(classifiers["gene"], 0, len(self.genes) - 1):
+            return False
+        tables, genes = self.tables[: len(classifiers)], self.genes[classifiers["gene"]]
+        per_unit = 1.0 / genes["resolution"]
+        first, last = (
+            (np.minimum(classifiers[side], ALMOST_ONE) * per_unit[:, None]).astype(int)
+            for side in ("lower", "upper")
+        )
+        made = {"cells_per_unit": per_unit, "tile_cells": genes["tile_cells"], "first": first}
+        made |= {"extent": last + 1 - first, "cells": (last + 1 - first).prod(axis=1)}
+        return (
+            all(np.array_equal(tables[name], made[name]) for name in made)
+            and within(self.used, 0, len(self.weights))
+            and within(tables["start"], 0, self.used[0] - tables["cells"])
+        )
+
 
 def tile_predictor(
     dims: int, widths: list[int], resolutions: list[float], max_width: float, rate: float
 ) -> TilePredictor:
     """`widths` are the choices of k; a tile may be at most `max_width` wide."""
-    genes = records(
-        len(widths) * len(resolutions),
-        tile_cells=int,
-        tilings=float,
-        resolution=float,
-        allowed=bool,
-    )
+    count = len(widths) * len(resolutions)
+    genes = records(count, tile_cells=int, tilings=float, resolution=float, allowed=bool)
     genes[:] = [(k, k**dims, r, k * r <= max_width + 1e-9) for k in widths for r in resolutions]
     cells = (np.int32, (dims,))
     return TilePredictor(
@@ -178,7 +205,7 @@ def tile_predictor(
 class LinearPredictor(NamedTuple):
     """Wilson's prediction w₀·x₀ + Σ wᵢ·sᵢ, trained by normalised least mean squares."""
 
-    weights: Array  # (slots, 1 + dims)
+    weights: PerSlot  # rows of 1 + dims
     constant_input: float  # x₀
     rate: float  # η
 

@@ -2,17 +2,17 @@
 
 from typing import Annotated, ClassVar
 
-from adaptrl.agents.base import AgentSettings
 from adaptrl.agents.xcsf.agent import Xcsf
 from adaptrl.agents.xcsf.deletion import new_deletion
 from adaptrl.agents.xcsf.discovery import Discovery, Mutation, UniformMutation
 from adaptrl.agents.xcsf.population import new_classifiers, new_population
 from adaptrl.agents.xcsf.prediction import Predictor
-from adaptrl.envs.base import Space
-from adaptrl.errors import UserError
-from adaptrl.jit import zeros
-from adaptrl.rng import Rng
-from adaptrl.settings.schema import Fraction, Positive, Probability, Range, Whole
+from adaptrl.core.agent import AgentSettings
+from adaptrl.core.arrays import zeros
+from adaptrl.core.env import Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Fraction, Positive, Probability, Range, Whole
 
 
 class XcsfSettings(AgentSettings):
@@ -54,17 +54,23 @@ class XcsfSettings(AgentSettings):
             )
 
     def build(self, space: Space, rng: Rng) -> Xcsf:
+        deletion = new_deletion(self.deletion_experience, self.deletion_fraction)
+        discovery = Discovery(
+            offspring=new_classifiers(2, space.dims),
+            mutation=self.mutation(),
+            actions=space.actions,
+            ga_every=self.ga_every,
+            crossover_rate=self.crossover_rate,
+            mutation_rate=self.mutation_rate,
+            subsumption=self.subsumption,
+            subsumption_experience=self.subsumption_experience,
+            error_threshold=self.error_threshold,
+            inherit_weights=self.inherit_weights,
+        )
         return Xcsf(
-            population=new_population(
-                space.dims, space.actions, self.population_size,
-                new_deletion(self.deletion_experience, self.deletion_fraction),
-            ),
+            population=new_population(space.dims, space.actions, self.population_size, deletion),
             predictor=self.predictor(space),
-            discovery=Discovery(
-                new_classifiers(2, space.dims), self.mutation(), space.actions, self.ga_every,
-                self.crossover_rate, self.mutation_rate, self.subsumption,
-                self.subsumption_experience, self.error_threshold, self.inherit_weights,
-            ),
+            discovery=discovery,
             predictions=zeros(space.actions),
             time=zeros(1, int),
             learning_rate=self.learning_rate,
@@ -74,4 +80,4 @@ class XcsfSettings(AgentSettings):
             accuracy_falloff=self.accuracy_falloff,
             accuracy_power=self.accuracy_power,
             cover_range=self.cover_range,
-        ).grown()  # fmt: skip
+        ).with_capacity(spare=True)

@@ -1,0 +1,103 @@
+"""The best that can be done from each state: exactly where there is a solver, else estimated."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from adaptrl.config.code import Code, fingerprint
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import TERMINAL, Env, EnvSettings, Space
+from adaptrl.core.jit import as_state
+from adaptrl.core.machine_code import specialise
+from adaptrl.core.metric import Metric
+from adaptrl.core.rng import Rng, stream
+
+MAX_WEIGHTS = 8_000_000  # of the interpolation; bounds both memory and time
+MAX_POINTS, FINE_POINTS, MIN_POINTS = 201, 100, 5  # along an axis
+NOISE_SAMPLES = 12
+MAX_HORIZON = 1000
+TOLERANCE = 1e-3
+
+
+class Optimal(NamedTuple):
+    values: Array
+    quantity: str  # what the values are
+    method: str  # how they were found, as a sentence
+
+
+def optimal_values(env: EnvSettings, code: Code, states: Array, cap: int) -> Optimal | None:
+    """Steps to the goal, or else the total reward. None if the env allows no estimate."""
+    if (steps := env.optimal_steps(states)) is not None:
+        if (optimum := env.optimum()) and not optimum.exact:
+            return Optimal(steps, "optimal steps (an estimate)", "The walls were rounded.")
+        return Optimal(steps, "optimal steps", "The values are exact.")
+    space, samples = env.space(), 1 if env.deterministic else NOISE_SAMPLES
+    affordable = (MAX_WEIGHTS / (space.actions * samples)) ** (1 / space.dims) / 2
+    points = (min(int(affordable), MAX_POINTS) - 1) | 1  # odd, so that the centre is one of them
+    if env.in_python or points < MIN_POINTS:
+        return None
+    horizon = min(cap, MAX_HORIZON)
+    table = _value_iteration(env, code, points, samples, horizon)
+    values = _interpolation(states.reshape(-1, space.dims), space, points) @ table
+    metric = Metric(env.metric)
+    method = (
+        f"The values are an estimate, by value iteration on a grid of {points} points an axis, "
+        f"without discount and for at most {horizon} steps."
+    )
+    if points < FINE_POINTS:
+        method += " So coarse a grid shows their shape, but may miss their size by half or more."
+    values = metric.sign * values.reshape(states.shape[:-1])
+    return Optimal(values, f"optimal {metric.noun} (an estimate)", method)
+
+
+def try_actions(
+    env: Env, like: State, rng: Rng, states: Array, after: Array, rewards: Array, ended: Array
+) -> None:
+    """Fill the results, whose axes are action, state and sample."""
+    actions, count, samples = rewards.shape
+    for action in range(actions):
+        for n in range(count):
+            for sample in range(samples):
+                state, reward, ending = env.step(as_state(states[n], like), action, rng)
+                rewards[action, n, sample], ended[action, n, sample] = reward, ending == TERMINAL
+                for i in range(len(like)):
+                    after[action, n, sample, i] = state[i]
+
+
+def _value_iteration(env: EnvSettings, code: Code, points: int, samples: int, cap: int) -> Array:
+    space = env.space()
+    lines = np.linspace(space.low, space.high, points).T
+    states = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, space.dims)
+    shape = space.actions, len(states), samples
+    after, rewards, ended = np.zeros((*shape, space.dims)), np.zeros(shape), np.zeros(shape, bool)
+    args = env.build(), space.scale().low, stream(0), states, after, rewards, ended
+    specialise(try_actions, args, fingerprint([code]))(*args)
+
+    if env.metric == Metric.STEPS:
+        rewards[...] = -1.0
+    successors = _interpolation(after.reshape(-1, space.dims), space, points)
+    values = np.zeros(len(states))
+    for _ in range(cap):
+        future = np.where(ended, 0.0, (successors @ values).reshape(shape))
+        before, values = values, (rewards + future).mean(axis=2).max(axis=0)
+        if np.abs(values - before).max() < TOLERANCE:
+            break
+    return values
+
+
+def _interpolation(states: Array, space: Space, points: int) -> sparse.csr_array:
+    """The matrix that takes values on the grid to multilinear estimates at the states."""
+    scale = space.scale()
+    place = np.clip(np.nan_to_num((states - scale.low) * scale.factor), 0, 1) * (points - 1)
+    below = np.minimum(place.astype(np.int32), points - 2)
+    beyond = place - below
+    corners = np.array([*itertools.product((0, 1), repeat=space.dims)])
+    strides = points ** np.arange(space.dims - 1, -1, -1)
+    weights = np.column_stack([np.where(c, beyond, 1 - beyond).prod(axis=1) for c in corners])
+    columns = np.add.outer(below @ strides, corners @ strides)
+    row_starts = np.arange(len(states) + 1) * len(corners)
+    return sparse.csr_array(
+        (weights.ravel(), columns.ravel(), row_starts), shape=(len(states), points**space.dims)
+    )

@@ -1,0 +1,95 @@
+"""`adaptrl figures`: run what the papers' tables and figures lack, and draw them."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from adaptrl.cli import Parser
+from adaptrl.core.errors import UserError
+from adaptrl.core.text import warn
+
+MAX_ERRORS = 5
+FEW_SEEDS = (
+    "Some runs have fewer seeds than the paper's, so means are noisier and verdicts that need "
+    "significance may fail for that alone. For the papers' counts, use --seeds paper."
+)
+
+
+def _seeds(text: str) -> int | None:
+    if text == "paper":
+        return None
+    if not (text.isdecimal() and 1 <= int(text) <= 100_000):
+        raise argparse.ArgumentTypeError(f"{text} is neither a count from 1 to 100000 nor `paper`")
+    return int(text)
+
+
+def main(args: list[str]) -> int:
+    parser = Parser(
+        "adaptrl figures",
+        usage="adaptrl figures [PAPER[/ITEM] ...] [--seeds N|paper] [--out DIR] [--force] "
+        "[--dry-run] [NAME=VALUE ...]",
+        description="The papers' tables and figures, with their numbers and claims beside ours. "
+        "Missing seeds are run, and finished ones reused. Settings such as out=FOLDER, workers=4, "
+        "force=stale or protocol.episodes=100 apply to every run.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "words", nargs="*", metavar="PAPER[/ITEM]",
+        help="lanzi, baumann, or a part such as lanzi/table1, baumann/figure9 or lanzi/claims; "
+        "default: both papers. auto sets agent=auto beside the papers' agents",
+    )  # fmt: skip
+    parser.add_argument(
+        "--seeds", type=_seeds, default=10, metavar="N|paper", help="seeds a run; default: 10"
+    )
+    parser.add_argument("--out", metavar="DIR", help="for the page; default: runs/figures")
+    parser.add_argument("--force", action="store_true", help="compute finished seeds again")
+    parser.add_argument("--dry-run", action="store_true", help="say what would be computed")
+    return _make(parser.parse_intermixed_args(args))
+
+
+def _make(options: argparse.Namespace) -> int:
+    from adaptrl.cli.train import carry_out, execute
+    from adaptrl.config.catalogue import Catalogue
+    from adaptrl.config.command import parse
+    from adaptrl.engine.outcomes import failures
+    from adaptrl.papers.results import Results
+    from adaptrl.papers.suite import choose, contents
+    from adaptrl.present.publish import publish
+
+    chosen = choose([word for word in options.words if "=" not in word])
+    command = parse(
+        [word for word in options.words if "=" in word] + ["--dry-run"] * options.dry_run
+    )
+    catalogue = Catalogue()
+    results = Results(command.overrides + ["force=true"] * options.force, catalogue)
+    if "seeds" in results.given:
+        raise UserError("seeds= is not a setting of figures; write --seeds N or --seeds paper")
+    for suite, items in chosen.values():
+        experiments = (name for item in items for name in item.experiments)
+        results.require(experiments, options.seeds, suite.seed_limits)
+    jobs = list(results.jobs.values())
+    if command.dry_run:
+        return carry_out(jobs, command, catalogue)
+    out = Path(options.out).expanduser() if options.out else results.folder / "figures"
+    out.mkdir(parents=True, exist_ok=True)  # fail now, not after the runs
+
+    # A figure without its failed seeds would look better than the truth, so there is none.
+    if causes := failures(execute(jobs, command, catalogue)):
+        for cause in causes[:MAX_ERRORS]:
+            print(f"error: {cause}", file=sys.stderr)
+        if len(causes) > MAX_ERRORS:
+            print(f"error: and {len(causes) - MAX_ERRORS} more", file=sys.stderr)
+        return 1
+
+    runs = results.read()
+    warnings = [warning for run in runs for warning in run.warnings]
+    if changed := results.changes():
+        warnings.insert(
+            0, f"Settings were changed, so these are not the papers' experiments: {changed}"
+        )
+    notices = warnings + [FEW_SEEDS] * results.short_of_seeds
+    page = publish("The papers' tables and figures", contents(chosen, results, notices), out)
+    for warning in warnings:
+        warn(warning)
+    print(f"{len(runs)} runs, {sum(len(run.seeds) for run in runs)} seeds\nFigures: {page}")
+    return 0

@@ -1,0 +1,1 @@
+"""From what the user typed to checked, typed settings."""

@@ -1,0 +1,88 @@
+"""The YAML files, built in and the user's own, and their composition."""
+
+import copy
+import functools
+import os
+from pathlib import Path
+
+from adaptrl.config.hydra_adapter import Composed, Hydra, quoted
+from adaptrl.core.errors import UserError, suggest
+from adaptrl.core.paths import CONF, PACKAGE
+from adaptrl.core.schema import GROUPS
+
+CHOICES = (*GROUPS, "experiment")  # each is a folder of files to choose from
+
+
+class Catalogue:
+    def __init__(self, config_dir: str | os.PathLike[str] | None = None) -> None:
+        self.folders = [CONF]
+        if config_dir is not None:
+            self._add(Path(config_dir).expanduser().resolve())
+        self.hydra = Hydra(self.folders)
+        self._composed: dict[tuple[str, ...], Composed] = {}
+
+    def _add(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise UserError(
+                f"--config-dir {folder} is not a folder; name the one that holds env/ or agent/"
+            )
+        if folder == CONF:
+            return
+        for group in CHOICES:
+            for path in folder.glob(f"{group}/*.yaml"):
+                if (CONF / group / path.name).exists():
+                    raise UserError(
+                        f"{path} has the name of a built-in {group}, which would hide it; rename it"
+                    )
+        self.folders.append(folder)
+
+    def files(self, group: str) -> dict[str, Path]:
+        """The choices of a group. Names that start with `_` are parts of others."""
+        paths = (
+            path for folder in self.folders for path in sorted(folder.glob(f"{group}/[!_.]*.yaml"))
+        )
+        return {path.stem: path for path in paths}
+
+    def _check_choice(self, group: str, name: str) -> None:
+        if name in self.files(group):
+            return
+        for folder in self.folders[1:]:
+            for place in f"{name}.yaml", f"{name}.yml", f"{group}/{name}.yml":
+                if (stray := folder / place).is_file():
+                    raise UserError(
+                        f"{group}={name} is unknown; move {stray} to {folder / group / name}.yaml"
+                    )
+        raise UserError(f"{group}={name} is unknown; {suggest(name, self.files(group))}")
+
+    @functools.cached_property
+    def env_names(self) -> set[str]:
+        """Every env's name, and every name that an env's `code` may have."""
+        modules = (path.stem for path in PACKAGE.glob("envs/[!_]*.py"))
+        own = (path.name for folder in self.folders[1:] for path in folder.glob("env/*.py"))
+        return {*self.files("env"), *modules, *own}
+
+    def compose(self, choices: dict[str, str]) -> Composed:
+        """The files that some choices lead to, as one tree, which the caller may change."""
+        overrides = tuple(
+            f"{'+' * (group == 'experiment')}{group}={quoted(name)}"
+            for group, name in choices.items()
+        )
+        if overrides not in self._composed:
+            for group, name in choices.items():
+                self._check_choice(group, name)
+            tree, chosen, _ = composed = self.hydra.compose(overrides)
+            for group in GROUPS:
+                if not isinstance(tree.get(group), dict):
+                    raise UserError(f"{group}={chosen[group]} has no settings under `{group}`")
+                tree[group]["name"] = chosen[group]
+            self._composed[overrides] = composed
+        return copy.deepcopy(self._composed[overrides])
+
+
+def summary(path: Path) -> str:
+    """A file's first comment."""
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return next(
+        (line[1:].strip() for line in lines[:2] if line.startswith("#") and "@package" not in line),
+        "",
+    )

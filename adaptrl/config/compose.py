@@ -1,0 +1,160 @@
+"""From overrides, or from stored settings, to checked and typed objects."""
+
+import copy
+import dataclasses
+import functools
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from adaptrl.config.catalogue import CHOICES, Catalogue
+from adaptrl.config.code import Code, find_code, located
+from adaptrl.config.hydra_adapter import Tree, interpolated
+from adaptrl.config.per_env import choose_for_env
+from adaptrl.core.agent import AgentSettings
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.errors import UserError, suggest
+from adaptrl.core.metric import Metric
+from adaptrl.core.protocol import ProtocolSettings
+from adaptrl.core.schema import (
+    GROUPS,
+    LABELS,
+    MAX_SEEDS,
+    Positive,
+    Range,
+    S,
+    Schema,
+    Whole,
+    read,
+    same_value,
+    spell,
+    values,
+)
+
+
+class RunSettings(Schema):
+    """The settings that have no say in a seed's result."""
+
+    seeds: Annotated[int, Range(1, MAX_SEEDS)]
+    first_seed: Whole
+    workers: Annotated[int, Range(1, 4096)] | None
+    out: str
+    force: Literal[False, True, "stale"]
+    checkpoint_every: Positive
+
+    def __post_init__(self) -> None:
+        if not self.out.strip():
+            raise UserError("out is empty; name a folder, such as out=runs")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One env, agent and protocol."""
+
+    env: EnvSettings
+    agent: AgentSettings
+    protocol: ProtocolSettings
+    run: RunSettings
+    names: Mapping[str, str]  # of the YAML files, by group
+    code: Mapping[str, Code]  # of the env and the agent
+    changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
+    passed_over: frozenset[str] = frozenset()  # the entries of mappings that are for other envs
+
+    @property
+    def title(self) -> str:
+        return " ".join([f"env={self.names['env']}", f"agent={self.names['agent']}", *self.changed])
+
+    @functools.cached_property
+    def space(self) -> Space:
+        return self.env.space()
+
+
+def compose(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
+    choices = {group: spell(overrides[group]) for group in CHOICES if group in overrides}
+    tree = catalogue.compose(choices).tree
+    for key, value in overrides.items():
+        if key not in CHOICES:
+            assign(tree, key, value)
+    tree, code = interpolated(tree), {}
+    for group, example in ("env", "gridworld"), ("agent", "xcsf_rtc"):
+        if "code" not in tree[group]:
+            raise UserError(
+                f"{group}={tree[group]['name']} names no code; start its file with "
+                f"`defaults: [{example}]`, or give it `code: FILE.py`"
+            )
+        code[group] = find_code(group, spell(tree[group]["code"]))
+    setup = build(tree, code, catalogue.env_names)
+    return dataclasses.replace(setup, changed=_changes(setup, tree, choices, catalogue))
+
+
+def compose_env(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
+    """For the env and its protocol alone. A setup needs an agent, and this one suits any env."""
+    return compose({**overrides, "agent": "grid_q"}, catalogue)
+
+
+def _changes(
+    setup: Setup, tree: Tree, choices: dict[str, str], catalogue: Catalogue
+) -> tuple[str, ...]:
+    """Against the defaults of the chosen env and agent, with the protocol that was used."""
+    plain, changed = {group: setup.names[group] for group in setup.code}, []
+    defaults = catalogue.compose(choices if choices.keys() <= plain.keys() else plain).tree
+    if defaults["protocol"]["name"] != setup.names["protocol"]:
+        changed.append(f"protocol={setup.names['protocol']}")
+        defaults = catalogue.compose(dict(setup.names)).tree
+    if defaults["protocol"].get("max_test_steps") == "${.max_steps}":
+        # A test cap that merely follows a changed learning cap is no change of its own.
+        defaults["protocol"]["max_test_steps"] = setup.protocol.max_steps
+    defaults = interpolated(defaults)
+    choose_for_env(defaults, setup.env, catalogue.env_names)
+    for group in GROUPS:
+        typed = values(getattr(setup, group))
+        given = tree["env"] if group == "env" else typed  # an env may fill in gaps of its own
+        changed += [
+            f"{group}.{key}={spell(typed[key])}"
+            for key in typed
+            if key in given and not same_value(given[key], defaults[group].get(key))
+        ]
+    return tuple(changed)
+
+
+def assign(tree: Tree, key: str, value: Any) -> None:
+    """Set a dotted key. Whether the setting exists is for its schema to say."""
+    *path, last = key.split(".")
+    if path and path[0] not in GROUPS:
+        way_out = suggest(path[0], GROUPS).replace("?", f".{key.partition('.')[2]}?")
+        raise UserError(f"unknown setting {key}; {way_out}")
+    if len(path) == 1 and last in ("name", "revision"):
+        raise UserError(f"{key} is not a setting; choose with {path[0]}=NAME")
+    for step in path:
+        if not isinstance(tree.get(step), dict):
+            raise UserError(f"unknown setting {key}; {step} has no parts")
+        tree = tree[step]
+    tree[last] = copy.deepcopy(value)
+
+
+def build(tree: Tree, code: Mapping[str, Code], env_names: Collection[str] = ()) -> Setup:
+    """Check every setting, and build the typed objects."""
+    top = {key: value for key, value in tree.items() if key not in GROUPS}
+    for key in top.keys() - RunSettings.__annotations__.keys():
+        meant = [f"{group}.{key}" for group in GROUPS if key in tree[group] and key not in LABELS]
+        known = [*RunSettings.__annotations__, *CHOICES]
+        way_out = f"did you mean {meant[0]}?" if meant else suggest(str(key), known)
+        raise UserError(f"unknown setting {key}; {way_out}")
+    run = read(RunSettings, top)
+    with located(code.values()):
+        env = read_group(code["env"].settings_class(EnvSettings), tree, "env").resolved()
+        if env.metric not in [*Metric]:
+            raise UserError(
+                f"the env's metric={env.metric} is unknown; {suggest(env.metric, [*Metric])}"
+            )
+        passed_over = choose_for_env(tree, env, env_names)
+        agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
+        agent.check(env.space())
+    protocol = read_group(ProtocolSettings, tree, "protocol")
+    names = {group: tree[group]["name"] for group in GROUPS}
+    return Setup(env, agent, protocol, run, names, code, passed_over=frozenset(passed_over))
+
+
+def read_group(schema: type[S], tree: Tree, group: str) -> S:
+    given = {key: value for key, value in tree[group].items() if key not in LABELS}
+    return read(schema, given, f"{group}.")

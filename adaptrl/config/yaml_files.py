@@ -1,0 +1,75 @@
+"""Reading a YAML file as plain data, with errors that name the file and the line."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import HAS_COMMA
+
+MAX_BYTES = 1_000_000
+
+
+def load_yaml(path: Path, loader: Any = None) -> dict[str, Any]:
+    """The default loader, OmegaConf's, takes 1e-3 for a number and refuses a repeated key."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes for settings")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        # Text copied from a web page has no-break spaces, which YAML would take for letters.
+        if "\xa0" in text and (pasted := re.search(r"^[^#'\"\n]*\xa0", text, re.MULTILINE)):
+            number = text.count("\n", 0, pasted.end()) + 1
+            raise UserError(f"{path}, line {number}: it has a no-break space; use plain spaces")
+        data = yaml.load(text, loader or _loader())
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = str(error.problem)
+        if "'\\t'" in problem:
+            problem = "a tab is not allowed here; use spaces"
+        raise UserError(f"{path}{line}: {problem}") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path}: {str(error).splitlines()[0]}; save it as UTF-8 text") from None
+    if not isinstance(data, dict):
+        raise UserError(f"{path} holds no settings; write one `name: value` a line")
+    return data
+
+
+@functools.cache
+def _loader() -> Any:
+    from omegaconf._utils import get_yaml_loader  # slow, and stored runs do without it
+
+    loader = get_yaml_loader()
+    # It would build pathlib objects for these tags.
+    loader.yaml_constructors = {
+        tag: build for tag, build in loader.yaml_constructors.items() if "python/" not in str(tag)
+    }
+    return loader
+
+
+def check_numbers(path: Path) -> None:
+    """Refuse the numbers that YAML reads otherwise than the one who typed them meant."""
+    waiting, seen = [yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)], set()
+    while waiting:
+        node = waiting.pop()
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        if isinstance(node, yaml.MappingNode):
+            # Among Hydra's own settings, commas separate the values of a sweep.
+            waiting += [part for pair in node.value if pair[0].value != "hydra" for part in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            waiting += node.value
+        elif isinstance(node, yaml.ScalarNode) and not node.style:
+            culprit = f"{path}, line {node.start_mark.line + 1}: {node.value}"
+            if re.fullmatch(r"[-+]?\d+(,\d+)+(e[-+]?\d+)?", node.value):
+                raise UserError(f"{culprit} {HAS_COMMA}")
+            if re.fullmatch(r"[-+]?0\d+", node.value):
+                raise UserError(
+                    f"{culprit} has a leading zero, which makes it octal; "
+                    "drop the zero, or write decimals with a point"
+                )

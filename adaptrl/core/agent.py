@@ -1,0 +1,141 @@
+"""What an agent must provide, and the action choices that all of them share."""
+
+import inspect
+from typing import ClassVar, Protocol, Self, TypeVar
+
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import Space
+from adaptrl.core.jit import compiled, kernel
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Schema
+
+T = TypeVar("T")
+
+
+class Agent(Protocol):
+    """A learner, as a `@compiled_agent` NamedTuple. It sees states scaled to the unit cube.
+
+    `learning` is false in a test that is not frozen: there the agent acts greedily and updates
+    its values, but not its structure. A frozen test calls `predict` alone.
+
+    All that changes must live in arrays. The agent, and any part of it, may have two more methods,
+    which run in Python. `scratch()` returns the arrays that carry nothing from one episode to the
+    next; a saved agent holds zeros there. `indices_fit()` says whether all that compiled code will
+    use as an index is in range; it is asked of whatever is loaded from a file.
+    """
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        """Choose an action in the state that `start` or `learn` saw last."""
+
+    def learn(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool, rng: Rng,
+    ) -> float:  # fmt: skip
+        """Learn from one step. Return the TD error, which the loop watches for divergence."""
+
+    def predict(self, state: State, values: Array) -> None:
+        """Write each action's value into `values`, and learn nothing."""
+
+
+class Hooks:
+    """The methods that an agent may leave out."""
+
+    def start(self, state: State, learning: bool, rng: Rng) -> None:
+        """An episode begins in `state`."""
+
+    def finish(self, learning: bool, rng: Rng) -> None:
+        """The episode is over."""
+
+    def measure(self, sizes: Array) -> None:
+        """Write the value of each of `AgentSettings.columns` into `sizes`."""
+
+    def is_full(self) -> bool:
+        """Whether the next step might run out of room. Compiled code cannot allocate."""
+        return False
+
+    def with_capacity(self, spare: bool) -> Self:
+        """The same agent, with its growing arrays cut to what is in use, or with room to spare."""
+        return self
+
+    def grown(self) -> Self:
+        """Runs in Python, like the one above and the one below."""
+        return self.with_capacity(spare=True)
+
+    def packed(self) -> Self:
+        """The agent as it is saved. One that overrides this is taken to leave something out."""
+        return self.with_capacity(spare=False)
+
+
+def overrides(agent: object, *hooks: str) -> bool:
+    """Whether an agent has its own version of any of these hooks."""
+    return any(getattr(type(agent), name) is not getattr(Hooks, name) for name in hooks)
+
+
+def with_hooks(cls: type[T], hooks: type[Hooks]) -> type[T]:
+    """Fill in the hooks that a class leaves out. A NamedTuple cannot inherit them."""
+    for name, hook in inspect.getmembers(hooks, inspect.isfunction):
+        if name not in vars(cls):
+            setattr(cls, name, hook)
+    return cls
+
+
+def compiled_agent(cls: type[T]) -> type[T]:
+    """Like `compiled`, for a class that is an `Agent`."""
+    return compiled(with_hooks(cls, Hooks))
+
+
+class AgentSettings(Schema):
+    """An agent's settings, and the facts about it that Python needs."""
+
+    columns: ClassVar[dict[str, type]] = {}  # the agent's own result columns: int or float
+    on_divergence: ClassVar[str] = "lower agent.learning_rate"
+
+    def build(self, space: Space, rng: Rng) -> Agent:
+        raise NotImplementedError(f"{type(self).__name__} needs a method build()")
+
+    def check(self, space: Space) -> None:
+        """Raise a UserError if the settings do not suit the space."""
+
+    def memory(self, space: Space) -> tuple[float, str]:
+        """The bytes that the agent is expected to need, and how to need fewer."""
+        return 0.0, ""
+
+    def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        """Stored arrays of any earlier layout, by their paths, in today's layout."""
+        return arrays
+
+
+@kernel
+def best_action(values: Array) -> int:
+    """The first of the best actions."""
+    best = 0
+    for action in range(1, len(values)):
+        if values[action] > values[best]:
+            best = action
+    return best
+
+
+@kernel
+def best_value(values: Array) -> float:
+    return float(values[best_action(values)])
+
+
+@kernel
+def any_best_action(values: Array, tolerance: float, rng: Rng) -> int:
+    """One of the actions within `tolerance` of the best, each as likely."""
+    enough = best_value(values) - tolerance
+    chosen = ties = 0
+    for action in range(len(values)):
+        if values[action] >= enough:
+            ties += 1
+            if ties == 1 or rng.below(ties) == 0:
+                chosen = action
+    return chosen
+
+
+@kernel
+def epsilon_greedy(values: Array, exploration: float, learning: bool, rng: Rng) -> int:
+    """While learning, any action with probability `exploration`; else any of the best."""
+    if learning and rng.random() < exploration:
+        return rng.below(len(values))
+    return any_best_action(values, 0.0, rng)

@@ -1,0 +1,75 @@
+"""The arrays in which envs and agents keep their state, and how those arrays grow."""
+
+import inspect
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any  # one row of an array made by `records`
+# A tuple's length is part of its type, so loops over the dimensions are unrolled.
+State: TypeAlias = tuple[float, ...]
+Cell: TypeAlias = tuple[int, ...]
+# It follows from the settings, so a stored copy is never read.
+Constant: TypeAlias = Annotated[Array, "constant"]
+
+T = TypeVar("T")
+
+CACHE_LINE = 128
+
+
+def zeros(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """An array on cache lines of its own, so that seeds on other cores never contend for them."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 2 * CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return np.ndarray(shape, dtype, memory[start : start + size])
+
+
+def records(count: int, **fields: Any) -> Array:
+    """Zeroed rows whose fields are attributes: `records(1, steps=int)[0].steps += 1`."""
+    return zeros(count, np.dtype((np.record, np.dtype([*fields.items()], align=True))))
+
+
+def resized(array: Array, *shape: int) -> Array:
+    """A copy with its leading axes cut, or extended by zeros, to `shape`."""
+    copy = zeros((*shape, *array.shape[len(shape) :]), array.dtype)
+    shared = tuple(slice(min(sizes)) for sizes in zip(shape, array.shape, strict=False))
+    copy[shared] = array[shared]
+    return copy
+
+
+class Grows(tuple[str | None, ...]):
+    """Names an array's leading axes, or None for one that does not grow.
+
+    A field `errors: Annotated[Array, Grows("neurons")]` follows `resize(agent, neurons=64)`.
+    """
+
+    def __new__(cls, *axes: str | None) -> "Grows":
+        return super().__new__(cls, axes)
+
+
+def marks(tree: object) -> dict[str, Any]:
+    """For each field of a NamedTuple, what `Annotated` says of it, or None."""
+    hints = inspect.get_annotations(type(tree))
+    return {name: getattr(hint, "__metadata__", [None])[0] for name, hint in hints.items()}
+
+
+def resize(tree: T, **lengths: int) -> T:
+    """A NamedTuple with the named axes of its arrays, and of its parts' arrays, at new lengths."""
+    parts: dict[str, Any] = {}
+    for name, mark in marks(tree).items():
+        part = getattr(tree, name)
+        if isinstance(mark, Grows):
+            shape = (lengths.get(axis or "", n) for axis, n in zip(mark, part.shape, strict=False))
+            parts[name] = resized(part, *shape)
+        elif hasattr(part, "_fields"):
+            parts[name] = resize(part, **lengths)
+    changed: T = tree._replace(**parts)  # type: ignore[attr-defined]
+    return changed
+
+
+def within(values: Any, low: Any, high: Any) -> bool:
+    """Whether all values lie from `low` to `high`, both included. NaN does not."""
+    return bool(np.all((low <= values) & (values <= high)))

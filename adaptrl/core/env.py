@@ -1,0 +1,148 @@
+"""What an env must provide."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.errors import UserError
+from adaptrl.core.jit import compiled, put
+from adaptrl.core.rng import Rng
+from adaptrl.core.scene import Scene, Shape
+from adaptrl.core.schema import Schema
+
+MAX_DIMS = 32
+MAX_ACTIONS = 1000
+
+# How a step ends. False and True serve for the first two.
+ONGOING, TERMINAL, TRUNCATED = 0, 1, 2
+
+
+class Env(Protocol):
+    """The dynamics, as a `@compiled` NamedTuple. States are in the env's own units."""
+
+    def reset(self, rng: Rng) -> State:
+        """A start state."""
+
+    def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
+        """The next state, the reward, and whether that state is terminal."""
+
+
+@compiled
+class Scale(NamedTuple):
+    """Maps an env's states to the unit cube, which is all that agents see."""
+
+    low: State
+    factor: State
+
+    def apply(self, state: State) -> State:
+        """The scaled state; beyond the bounds, the nearest one within them."""
+        scaled = self.low
+        for i in range(len(scaled)):
+            x = (state[i] - self.low[i]) * self.factor[i]
+            scaled = put(scaled, i, min(x, 1.0) if x > 0.0 else 0.0)
+        return scaled
+
+
+@dataclass(frozen=True)
+class Space:
+    """The bounds of the states and the number of actions."""
+
+    low: State
+    high: State
+    actions: int
+    first_action: int = 0  # what the env itself calls action 0
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.dims <= MAX_DIMS or not 1 <= self.actions <= MAX_ACTIONS:
+            raise UserError(
+                f"the env has {self.dims} dimensions and {self.actions} actions; "
+                f"the limits are 1 to {MAX_DIMS} and 1 to {MAX_ACTIONS}"
+            )
+        if len(self.high) != self.dims or not all(
+            0 < high - low < math.inf for low, high in zip(self.low, self.high, strict=True)
+        ):
+            raise UserError(
+                f"the env's bounds are low={list(self.low)}, high={list(self.high)}; "
+                "each dimension needs a finite low below a finite high"
+            )
+
+    @property
+    def dims(self) -> int:
+        return len(self.low)
+
+    def scale(self) -> Scale:
+        factors = (1.0 / (high - low) for low, high in zip(self.low, self.high, strict=True))
+        return Scale(tuple(map(float, self.low)), tuple(map(float, factors)))
+
+    def from_unit(self, points: Array) -> Array:
+        """From the unit cube, in which agents live, to the env's own units."""
+        return np.asarray(self.low + points * np.subtract(self.high, self.low))
+
+    def to_unit(self, states: Array) -> Array:
+        return np.asarray((states - self.low) / np.subtract(self.high, self.low))
+
+    def plain_scene(self) -> Scene:
+        actions = range(self.first_action, self.first_action + self.actions)
+        return Scene([f"dimension {i}" for i in range(self.dims)], [f"action {n}" for n in actions])
+
+
+class Optimum(NamedTuple):
+    """The least possible mean number of steps over the start states."""
+
+    steps: float
+    exact: bool = True
+
+
+class EnvSettings(Schema):
+    """An env's settings, and the facts about it that Python needs."""
+
+    metric: ClassVar[str] = "total_reward"  # or "steps": a `Metric`
+    deterministic: ClassVar[bool] = False  # `step` draws no random numbers and keeps no state
+    in_python: ClassVar[bool] = False  # its state lives in Python objects, which cannot be saved
+
+    def space(self) -> Space:
+        raise NotImplementedError(f"{type(self).__name__} needs a method space()")
+
+    def build(self) -> Env:
+        raise NotImplementedError(f"{type(self).__name__} needs a method build()")
+
+    def resolved(self) -> Self:
+        """These settings with every gap filled, after any check too costly to make on reading."""
+        return self
+
+    def fixed_start(self) -> bool:
+        """Whether every episode starts in the same state."""
+        return False
+
+    def optimum(self) -> Optimum | None:
+        return None
+
+    def optimal_steps(self, states: Array) -> Array | None:
+        """The fewest steps from each state, where that is known; NaN inside a wall."""
+        return None
+
+    def scenery(self) -> Scene:
+        return self.space().plain_scene()
+
+    def side_view(self, state: State) -> Sequence[Shape]:
+        """One frame in the unit square, for an env that looks unlike its state space."""
+        return ()
+
+    def aliases(self) -> tuple[str, ...]:
+        """Further names under which YAML files may give defaults for this env."""
+        return ()
+
+    def step_limit(self) -> int | None:
+        """The env's own cap on an episode, for protocols that set none."""
+        return None
+
+    def outside_code(self) -> str:
+        """Text that changes whenever code does that adaptrl does not load itself."""
+        return ""
+
+    def check_health(self, env: Env) -> None:
+        """Raise whatever went wrong in `env` that compiled code could not raise."""

@@ -1,0 +1,28 @@
+"""Failures that the user can mend, and help with wording them."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class UserError(ValueError):
+    """Bad input. The message is one line that names the cause and the way out."""
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.5) -> str | None:
+    """The known name that a misspelt one most resembles."""
+    names = {name.lower().replace("-", "_"): name for name in known}
+    close = difflib.get_close_matches(word.lower().replace("-", "_"), names, 1, cutoff)
+    return names[close[0]] if close else None
+
+
+def suggest(word: str, known: Collection[str], prefix: str = "") -> str:
+    """The way out of a misspelt name: the nearest known one, or else all of them."""
+    if name := nearest(word, known):
+        return f"did you mean {prefix}{name}?"
+    return f"choose from {', '.join(sorted(known))}"
+
+
+def one_line(error: BaseException) -> str:
+    """An exception as one line, with its type unless it was worded for the user."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, UserError) else f"{type(error).__name__}: {text}"

@@ -1,0 +1,146 @@
+"""Typed schemas: a dataclass states each setting's type and range, and `read` enforces them."""
+
+import contextlib
+import dataclasses
+import json
+import math
+import re
+import types
+import typing
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
+
+from adaptrl.core.errors import UserError, suggest
+
+GROUPS = ("env", "agent", "protocol")
+LABELS = ("name", "code", "revision")  # the keys of a group that are not settings
+MAX_SEEDS = 100_000  # of one job
+HAS_COMMA = "has a comma; write decimals with a point, and thousands without a mark"
+
+
+@dataclasses.dataclass(frozen=True)
+class Range:
+    """The values that a number may take, for use in `Annotated`."""
+
+    low: float
+    high: float = math.inf
+    above: bool = False  # `low` itself is excluded
+
+    def __contains__(self, value: float) -> bool:
+        return (value > self.low if self.above else value >= self.low) and value <= self.high
+
+    def __str__(self) -> str:
+        low = f"{'above' if self.above else 'at least'} {self.low:.12g}"
+        return low if self.high == math.inf else f"{low} and at most {self.high:.12g}"
+
+
+Probability = Annotated[float, Range(0, 1)]
+Fraction = Annotated[float, Range(0, 1, above=True)]
+Positive = Annotated[float, Range(0, above=True)]
+NonNegative = Annotated[float, Range(0)]
+Count = Annotated[int, Range(1, 10**9)]
+Whole = Annotated[int, Range(0, 10**9)]
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Schema:
+    """Base of all settings; each subclass is a frozen dataclass.
+
+    Defaults belong in the YAML files. A default in the class marks a setting that was added
+    later, and must be the value that gives the earlier behaviour: runs stored without the setting
+    get it, and at that value the setting stays out of a run's hash.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def _fields(schema: Any) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(schema)
+
+
+def read(schema: type[S], given: Mapping[str, Any], prefix: str = "") -> S:
+    """Check and convert plain values. `prefix` is their group, such as "agent."."""
+    hints = typing.get_type_hints(schema, include_extras=True)
+    fields = {field.name: field for field in _fields(schema)}
+    for key in given.keys() - fields.keys():
+        raise UserError(f"unknown setting {prefix}{key}; {suggest(str(key), fields, prefix)}")
+    for name, field in fields.items():
+        if name not in given and field.default is field.default_factory is dataclasses.MISSING:
+            raise UserError(f"{prefix}{name} has no value; give it one")
+    return schema(**{key: _convert(prefix + key, given[key], hints[key]) for key in given})
+
+
+def values(settings: Schema) -> dict[str, Any]:
+    """All settings as plain values."""
+    plain = {field.name: getattr(settings, field.name) for field in _fields(settings)}
+    return typing.cast(dict[str, Any], json.loads(json.dumps(plain)))
+
+
+def hashed_values(settings: Schema) -> dict[str, Any]:
+    """The settings that go into a run's hash."""
+    idle = {f.name for f in _fields(settings) if getattr(settings, f.name) == f.default}
+    return {key: value for key, value in values(settings).items() if key not in idle}
+
+
+def spell(value: Any) -> str:
+    """A value as one types it on the command line."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
+
+
+def canonical(value: Any) -> str:
+    """Equal for equal settings, whatever the order of their keys, and for 1 and 1.0."""
+    plain = json.loads(json.dumps(value, default=str), parse_int=float)
+    return json.dumps(plain, sort_keys=True)
+
+
+def same_value(one: Any, other: Any) -> bool:
+    """Whether two values are equal, where either may still be text, such as '1e-3'."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if float(one) == float(other):
+            return True
+    return spell(one) == spell(other) or bool(one == other)
+
+
+def _convert(key: str, value: Any, hint: Any) -> Any:
+    def refuse(reason: str) -> UserError:
+        return UserError(f"{key}={spell(value)[:80]} {reason}")
+
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType):
+        return None if value is None else _convert(key, value, args[0])
+    if origin is Annotated:
+        number = _convert(key, value, args[0])
+        if number not in args[1]:
+            raise refuse(f"is out of range; it must be {args[1]}")
+        return number
+    if origin is Literal:
+        if value not in args:
+            raise refuse(f"is unknown; {suggest(str(value), [*map(spell, args)])}")
+        return args[args.index(value)]
+    if origin in (tuple, list):
+        if not isinstance(value, list | tuple):
+            raise refuse("is not a list; write it in square brackets")
+        return tuple(_convert(f"{key}[{i}]", item, args[0]) for i, item in enumerate(value))
+    if hint in (int, float):
+        if isinstance(value, str) and re.fullmatch(r"[-+]?\d+(,\d+)+", value):
+            raise refuse(HAS_COMMA)
+        if isinstance(value, str):  # in quotes, or such as -.5, which YAML leaves as text
+            with contextlib.suppress(ValueError):
+                value = float(value)
+        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
+            raise refuse("is not a number; write one such as 10 or 0.5")
+        if hint is int and value != int(value):
+            raise refuse(f"is not a whole number; use {math.floor(value)} or {math.ceil(value)}")
+        return hint(value) + 0  # -0.0 and 0.0 must hash alike
+    if hint is str and isinstance(value, int | float):
+        return spell(value)
+    if not isinstance(value, origin or hint):
+        wanted = {bool: "true or false", str: "text", dict: "a mapping such as {a: 1}"}
+        raise refuse(f"must be {wanted.get(origin or hint, hint)}")
+    return value

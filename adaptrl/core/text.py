@@ -1,0 +1,54 @@
+"""Lists, tables and warnings for the terminal."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+
+def name_seeds(numbers: Iterable[int]) -> str:
+    seeds = sorted(numbers)
+    if len(seeds) == 1:
+        return f"seed {seeds[0]}"
+    if len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1:
+        return f"seeds {seeds[0]} to {seeds[-1]}"
+    more = f" and {len(seeds) - 10} more" if len(seeds) > 10 else ""
+    return f"seeds {', '.join(map(str, seeds[:10]))}{more}"
+
+
+def by_cause(causes: Mapping[int, str]) -> dict[str, str]:
+    """Each distinct cause, with the seeds that have it in words. Empty causes are left out."""
+    seeds: dict[str, list[int]] = {}
+    for seed, cause in sorted(causes.items()):
+        seeds.setdefault(cause, []).append(seed)
+    return {cause: name_seeds(numbers) for cause, numbers in seeds.items() if cause}
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def printable(text: str) -> str:
+    """On one line, and without the control characters that would steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in ("days", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.{int(seconds < 10)}f} s"
+
+
+def size(count: float) -> str:
+    """Of bytes."""
+    power = sum(count >= 1000 * 1024**n for n in (1, 2))
+    return f"{count / 1024 ** (power + 1):,.1f} {'kMG'[power]}B"

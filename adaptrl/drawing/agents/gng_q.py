@@ -1,5 +1,0 @@
-"""A neural gas."""
-
-from adaptrl.drawing.neurons import pictures, table
-
-__all__ = ["pictures", "table"]

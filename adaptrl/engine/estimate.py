@@ -1,0 +1,31 @@
+"""How long a seed will take, by the CPU times in stored ones."""
+
+import contextlib
+import itertools
+import statistics
+from collections.abc import Iterable, Iterator
+
+from adaptrl.core.errors import UserError
+from adaptrl.runs.episodes import read_header
+from adaptrl.runs.folder import RunFolder, names_in
+from adaptrl.runs.job import Job
+
+SAMPLES = 10
+
+
+def cpu_seconds(job: Job) -> float | None:
+    """By the job's own seeds, else by its other lengths, else by other settings of its agent."""
+    parent = job.folder.path.parent
+    neighbours = (RunFolder(parent / name) for name in sorted(names_in(parent)))
+    for folders in [job.folder], job.relatives, neighbours:
+        if rates := list(itertools.islice(_rates(folders), SAMPLES)):
+            return statistics.fmean(rates) * job.protocol.episodes
+    return None
+
+
+def _rates(folders: Iterable[RunFolder]) -> Iterator[float]:
+    for folder in folders:
+        for seed in folder.seeds():
+            with contextlib.suppress(UserError, OSError, KeyError):
+                header = read_header(folder.file("episodes", seed))
+                yield header["cpu_seconds"] / header["episodes"]

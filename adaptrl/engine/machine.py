@@ -1,0 +1,62 @@
+"""What this process may use of the machine."""
+
+import contextlib
+import functools
+import os
+import platform
+from collections.abc import Collection
+from pathlib import Path
+
+import psutil
+
+from adaptrl.core.errors import UserError
+from adaptrl.runs.job import Job
+
+MAX_AGENT_BYTES = 32 * 2**30  # agents index their weights with 32 bits
+
+
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Not every Slurm binds a job to the cores that it was given.
+    given = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or ""
+    return min(count or 1, int(given)) if given.isdigit() else count or 1
+
+
+def memory() -> int:
+    """Bytes: the machine's, or less under a container's or Slurm's limit."""
+    limits = [psutil.virtual_memory().total]
+    with contextlib.suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
+        limits.append(int(os.environ["SLURM_MEM_PER_NODE"]) * 2**20)
+    return min(limits)
+
+
+@functools.cache
+def cpu() -> str:
+    from llvmlite.binding import get_host_cpu_name
+
+    return f"{platform.machine()} {get_host_cpu_name()}"
+
+
+def memory_per_seed(job: Job) -> float:
+    """The bytes that one seed is expected to need."""
+    return job.agent.memory(job.space)[0] + job.protocol.rows * (48 + 8 * len(job.agent.columns))
+
+
+def check_memory(job: Job) -> None:
+    (agent, way_out), needed = job.agent.memory(job.space), memory_per_seed(job)
+    if agent < needed / 2:
+        way_out = f"lower protocol.episodes={job.protocol.episodes}"
+    if needed > (limit := memory() if agent < needed / 2 else min(memory(), MAX_AGENT_BYTES)):
+        raise UserError(
+            f"agent={job.names['agent']} in {job.space.dims}-D would need about "
+            f"{needed / 2**30:,.4g} GB a seed, and the limit here is {limit / 2**30:.3g} GB; "
+            + way_out
+        )
+
+
+def workers(jobs: Collection[Job], available: int | None = None) -> int:
+    """How many seeds run at a time: as many as were asked for, or as there are cores and memory."""
+    wanted = max(job.run.workers or available or cores() for job in jobs)
+    return min(wanted, max(int(memory() // max(map(memory_per_seed, jobs))), 1))

@@ -1,0 +1,172 @@
+"""The seeds of all jobs, side by side on threads. The compiled loop releases Python's lock."""
+
+import collections
+import contextlib
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numba
+
+from adaptrl.core.errors import UserError
+from adaptrl.core.text import printable
+from adaptrl.core.tracebacks import locate
+from adaptrl.engine import machine, signals
+from adaptrl.engine.admission import Work, admit, reuses
+from adaptrl.engine.folders import Folders
+from adaptrl.engine.outcomes import Outcome, Score, read_score, score
+from adaptrl.engine.progress import Progress
+from adaptrl.engine.saving import resume, save_checkpoint, save_result
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.files import DamagedFileError
+from adaptrl.runs.job import Job
+from adaptrl.runs.notes import HEARTBEAT, write_note
+from adaptrl.runs.plan import BadJob
+
+GRACE_SECONDS = 20  # for a turn to end and a checkpoint to be written
+
+
+@dataclass
+class Task:
+    """One seed of one run. Several jobs of a sweep may ask for it."""
+
+    job: Job
+    seed: int
+    is_stored: bool
+    outcomes: list[Outcome] = field(default_factory=list)
+    trainer: Trainer | None = None  # while it has progress to lose
+
+    @property
+    def note(self) -> Path:
+        return self.job.folder.file("status", self.seed)
+
+
+def run_jobs(jobs: Sequence[Job | BadJob], cores: int | None = None) -> list[Outcome]:
+    """Finish every seed that can be finished."""
+    outcomes, tasks = [], dict[tuple[Path, int], Task]()
+    with Progress() as progress:
+        for work in admit(jobs):
+            outcomes.append(Outcome.before(work))
+            if isinstance(work, Work):
+                for warning in work.warnings:
+                    progress.say(f"warning: {printable(warning)}")
+                stored = set(work.reuse)
+                for seed in work.job.seeds:
+                    task = Task(work.job, seed, seed in stored)
+                    tasks.setdefault((work.job.folder.path, seed), task).outcomes.append(
+                        outcomes[-1]
+                    )
+        if tasks:
+            Pool([*tasks.values()], progress).run(cores)
+    return outcomes
+
+
+class Pool:
+    def __init__(self, tasks: list[Task], progress: Progress) -> None:
+        self.waiting, self.progress = collections.deque(tasks), progress
+        self.jobs = [*{id(task.job): task.job for task in tasks}.values()]
+        self.folders = Folders(self.jobs)
+        self.running: dict[threading.Thread, Task] = {}
+        self.stopping = False
+        self.lock = threading.Lock()
+        self.python_envs = threading.Lock()  # they hold Python's lock anyway, and may share state
+        progress.expect(sum(task.job.protocol.episodes for task in tasks))
+
+    def run(self, cores: int | None) -> None:
+        count = min(machine.workers(self.jobs, cores), len(self.waiting))
+        # Daemons, because a compilation cannot be interrupted and has nothing to save.
+        threads = [threading.Thread(target=self.work, daemon=True) for _ in range(count)]
+        self.folders.update()
+        with signals.deferred() as received:
+            for thread in threads:
+                thread.start()
+            while not received and (alive := [thread for thread in threads if thread.is_alive()]):
+                alive[0].join(0.1)
+                self.progress.show([t for task in [*self.running.values()] if (t := task.trainer)])
+            self.stopping = True
+            deadline = time.monotonic() + GRACE_SECONDS
+            for thread, task in [*self.running.items()]:
+                if task.trainer:
+                    thread.join(max(deadline - time.monotonic(), 0))
+            self.folders.update()  # another command may have written at the same moment
+
+    def work(self) -> None:
+        while not self.stopping:
+            try:
+                task = self.running[threading.current_thread()] = self.waiting.popleft()
+            except IndexError:
+                return
+            try:
+                self.settle(task)
+            except (Exception, SystemExit) as error:
+                write_note(task.note, cause := _explain(error, task.job))
+                for outcome in task.outcomes:
+                    outcome.failures[task.seed] = cause
+            finally:
+                self.progress.done(task.job.protocol.episodes, played=task.trainer is not None)
+                task.trainer = None
+
+    def settle(self, task: Task) -> None:
+        found = reused = self.reuse(task)
+        if not found:
+            with self.python_envs if task.job.env.in_python else contextlib.nullcontext():
+                found = None if self.stopping else self.compute(task)
+        if found:
+            with self.lock:
+                for outcome in task.outcomes:
+                    outcome.scores[task.seed] = found
+                    outcome.reused += bool(reused)
+
+    def reuse(self, task: Task) -> Score | None:
+        job, seed = task.job, task.seed
+        if not task.is_stored:  # unless another command has finished it since
+            status = job.status(seed)
+            if status.cause or not reuses(job, seed, status):
+                return None
+        try:
+            return read_score(job, seed)
+        except DamagedFileError as error:
+            self.progress.say(f"warning: {error}; seed {seed} is computed again")
+            return None
+
+    def compute(self, task: Task) -> Score | None:
+        """Returns None if told to stop."""
+        job, trainer = task.job, Trainer(task.job, task.seed)
+        resume(trainer, self.progress.say)
+        news = f"Compiling {job.names['agent']} for {job.names['env']} (only the first time)..."
+        trainer.compile(lambda: self.progress.say(news))
+        task.trainer = trainer
+        if self.stopping:
+            return None
+        self.folders.open(job)
+        write_note(task.note)
+        saved = noted = time.monotonic()
+        while not (finished := trainer.advance()):
+            stopping, now = self.stopping, time.monotonic()
+            if stopping or now - saved >= job.run.checkpoint_every:
+                save_checkpoint(trainer)
+                saved = time.monotonic()
+            if stopping:
+                break
+            if now - noted >= HEARTBEAT:
+                write_note(task.note)
+                noted = now
+        if finished:
+            save_result(trainer)
+        task.note.unlink(missing_ok=True)
+        loop = trainer.loop
+        return score(job, loop.rows[job.env.metric], loop.sizes[-1]) if finished else None
+
+
+def _explain(error: BaseException, job: Job) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"out of memory; {job.agent.memory(job.space)[1] or 'lower workers'}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"cannot use {job.folder.path} ({error.strerror}); mend that and run again"
+    place = locate(error, [file for code in job.code.values() for file in code.files])
+    advice = "; to debug it as plain Python, set NUMBA_DISABLE_JIT=1"
+    return place if numba.config.DISABLE_JIT else place + advice

@@ -1,0 +1,69 @@
+"""The progress bar, and messages above it. Both go to standard error."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from typing import Any, Self
+
+from tqdm import tqdm
+
+from adaptrl.engine.trainer import Trainer
+
+
+class Progress:
+    """Counts learning episodes over all seeds."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._total = self._finished = 0
+        self._said: set[str] = set()
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def say(self, message: str) -> None:
+        """Print a line, unless it has been printed before."""
+        with self._lock:
+            if message not in self._said:
+                self._said.add(message)
+                if self._bar is not None:
+                    self._bar.clear()
+                print(message, file=sys.stderr, flush=True)
+
+    def expect(self, episodes: int) -> None:
+        self._total = episodes
+
+    def done(self, episodes: int, played: bool) -> None:
+        """Seeds that took no time leave the total, so as not to skew the time left."""
+        with self._lock:
+            if played:
+                self._finished += episodes
+            else:
+                self._total -= episodes
+
+    def show(self, trainers: Sequence[Trainer]) -> None:
+        if not trainers or not sys.stderr.isatty():
+            return
+        with self._lock:
+            if self._bar is None:
+                layout = (
+                    "{percentage:3.0f}%|{bar}| {n:,}/{total:,} episodes, {remaining} left{postfix}"
+                )
+                self._bar = tqdm(
+                    total=self._total,
+                    bar_format=layout,
+                    leave=False,
+                    smoothing=0,
+                    dynamic_ncols=True,
+                )
+            self._bar.total = self._total
+            self._bar.n = min(
+                self._finished + sum(int(t.clock.learned) for t in trainers), self._total
+            )
+            steps = trainers[0].recent_steps()
+            self._bar.set_postfix_str("" if steps is None else f"{steps:.0f} steps")

@@ -1,0 +1,164 @@
+"""A seed on disk: its results, and the snapshots that learning can go on from.
+
+A checkpoint is always a snapshot. A saved agent is one only if packing it left nothing out.
+"""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from adaptrl.core import VERSION
+from adaptrl.core.agent import overrides
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import values
+from adaptrl.engine import machine
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.arrays import Arrays, flatten, read_arrays, write_arrays
+from adaptrl.runs.episodes import read_episodes, read_header, write_episodes
+from adaptrl.runs.files import FORMAT, reading, replacing
+from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.job import Job
+from adaptrl.runs.restore import missing_arrays, restore
+from adaptrl.runs.revisions import Header, why_stale
+
+RNG_PATH, AGENT_PATH, LOOP_PATH = "random_stream", "agent.", "game."
+
+
+def _header(trainer: Trainer) -> dict[str, Any]:
+    job = trainer.job
+    return {
+        "format": FORMAT,
+        "adaptrl": VERSION,
+        "numpy": np.__version__,
+        "numba": numba.__version__,
+        "cpu": machine.cpu(),
+        "cpu_seconds": round(trainer.cpu_seconds, 6),
+        "fingerprint": job.fingerprint,
+        "revisions": job.revisions,
+        "hash": job.hash,
+        "family": job.family,
+        "seed": trainer.seed,
+        "episodes": job.protocol.episodes,
+    }
+
+
+def save_result(trainer: Trainer) -> None:
+    job, seed, header = trainer.job, trainer.seed, _header(trainer)
+    arrays = flatten(trainer.agent.packed(), blank_scratch=True)
+    settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
+    more = {"settings": settings, "snapshot": not overrides(trainer.agent, "packed")}
+    # The table marks the seed as finished, so it lands last, and only once the agent has.
+    with replacing(job.folder.file("episodes", seed)) as table_file:
+        write_episodes(table_file, trainer.table(), header)
+        table_file.flush()
+        with replacing(job.folder.file("agents", seed)) as agent_file:
+            write_arrays(
+                agent_file, arrays | {RNG_PATH: trainer.loop.agent_rng.words}, header | more
+            )
+    job.folder.file("checkpoints", seed).unlink(missing_ok=True)
+
+
+def save_checkpoint(trainer: Trainer) -> None:
+    if trainer.job.env.in_python:
+        return
+    arrays = flatten(trainer.agent, AGENT_PATH) | flatten(trainer.loop.played(), LOOP_PATH)
+    with replacing(trainer.job.folder.file("checkpoints", trainer.seed)) as file:
+        write_arrays(file, arrays, _header(trainer))
+
+
+def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
+    """Skip ahead by the checkpoint, or else by the longest finished run that is shorter."""
+    job, seed = trainer.job, trainer.seed
+    if job.env.in_python:
+        return
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            _from_checkpoint(trainer)
+            say(f"seed {seed} resumes from its checkpoint, after {trainer.clock.learned} episodes")
+            return
+    except UserError as error:
+        say(f"{error}; going on without that checkpoint")
+    for episodes, folder in [] if job.run.force is True else shorter_runs(job, seed):
+        if overrides(trainer.agent, "packed"):
+            say(f"a saved {job.names['agent']} cannot learn on, so the longer run starts afresh")
+            return
+        try:
+            _from_shorter_run(trainer, folder, episodes)
+        except (UserError, OSError) as error:
+            say(f"{error}; going on without that shorter run")
+        else:
+            say(f"continuing from the {episodes} episodes of {folder.path}")
+            return
+
+
+def shorter_runs(job: Job, seed: int) -> list[tuple[int, RunFolder]]:
+    """The runs that have this seed and that the job begins with, longest first."""
+    found, plan = [], job.protocol
+    for folder in job.relatives:
+        with contextlib.suppress(UserError, OSError, KeyError):
+            header = read_header(folder.file("episodes", seed))
+            episodes = header["episodes"]
+            # The longer run has no tests after a last, short round, so they must have left no mark.
+            unmarked = plan.frozen_tests or episodes % plan.test_every == 0
+            if header["family"] == job.family and episodes < plan.episodes and unmarked:
+                found.append((episodes, folder))
+    return sorted(found, key=lambda pair: -pair[0])
+
+
+def _check_header(trainer: Trainer, path: Path, header: Header, episodes: int) -> None:
+    job = trainer.job
+    ours = {"family": job.family, "seed": trainer.seed, "episodes": episodes}
+    if any(header.get(key) != value for key, value in ours.items()):
+        raise UserError(f"{path} belongs to another run or seed")
+    if cause := why_stale(header, job.config):
+        raise UserError(f"{path} was {cause}")
+    # One who forces a run may have changed the code without raising its revision.
+    if job.run.force is True and header["fingerprint"] != job.fingerprint:
+        raise UserError(f"{path} was written by other code")
+
+
+def _whole(path: Path, template: Any, arrays: Arrays, prefix: str = "") -> Any:
+    if missing := missing_arrays(template, arrays, prefix):
+        raise UserError(f"{path} is no complete snapshot, as it lacks {missing[0]}")
+    return restore(template, arrays, prefix)
+
+
+def _from_checkpoint(trainer: Trainer) -> None:
+    job, path = trainer.job, trainer.job.folder.file("checkpoints", trainer.seed)
+    arrays, header = read_arrays(path)
+    with reading(path):
+        _check_header(trainer, path, header, job.protocol.episodes)
+        own = {k.removeprefix(AGENT_PATH): v for k, v in arrays.items() if k.startswith(AGENT_PATH)}
+        agent = _whole(path, trainer.agent, job.agent.upgraded_arrays(own))
+        played = int(arrays[f"{LOOP_PATH}clock.episode"][0])
+        loop = _whole(path, trainer.loop.played(played), arrays, LOOP_PATH)
+        now = loop.clock[0]
+        if (now.learned, now.tests_due) != job.protocol.position(played):
+            raise ValueError("its clock is off the schedule")
+        trainer.go_on(agent, loop, float(header["cpu_seconds"]))
+
+
+def _from_shorter_run(trainer: Trainer, folder: RunFolder, episodes: int) -> None:
+    job, plan = trainer.job, trainer.job.protocol
+    path, table_path = (folder.file(kind, trainer.seed) for kind in ("agents", "episodes"))
+    played = episodes + episodes // plan.test_every * plan.tests
+    arrays, header = read_arrays(path)
+    loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
+    with reading(table_path):
+        _check_header(trainer, table_path, read_header(table_path), episodes)
+        targets = flatten(loop.rows) | dict(zip(job.agent.columns, loop.sizes.T, strict=True))
+        table = read_episodes(table_path, targets)
+        for name, target in targets.items():
+            target[:played] = table[name][:played].reshape(played)
+    with reading(path):
+        _check_header(trainer, path, header, episodes)
+        if not header.get("snapshot", True):
+            raise UserError(f"{path} is no complete snapshot")
+        agent = _whole(path, trainer.agent, job.agent.upgraded_arrays(arrays))
+        loop.agent_rng.words[:] = arrays[RNG_PATH]
+        loop.clock[0].episode, loop.clock[0].learned = played, episodes
+        trainer.go_on(agent, loop, float(header["cpu_seconds"]))

@@ -1,0 +1,111 @@
+"""One seed in memory: builds the objects, and drives the compiled loop in short turns."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from adaptrl.core.errors import UserError
+from adaptrl.core.loop import AGENT_FULL, DONE, PAUSED, LoopState, check_stop, new_loop_state, play
+from adaptrl.core.machine_code import specialise
+from adaptrl.runs.episodes import Columns
+from adaptrl.runs.job import Job
+
+TURN_SECONDS = 0.05  # how long Ctrl-C, the progress bar and checkpoints may have to wait
+MAX_TURN_STEPS = 100_000
+PIECE_ROWS = 2**18
+
+
+class Trainer:
+    def __init__(self, job: Job, seed: int) -> None:
+        self.job, self.seed = job, seed
+        space = job.space
+        self.loop = new_loop_state(
+            seed, job.protocol.rows, len(job.agent.columns), space.dims, space.actions
+        )
+        self.agent: Any = job.agent.build(space, self.loop.agent_rng)
+        self.envs = job.env.build(), job.env.build()
+        self.schedule, self.scale = job.protocol.schedule(job.env), space.scale()
+        self.cpu_seconds = 0.0
+        self._turn_steps = 16
+        self._play: Callable[..., int] | None = None
+
+    @property
+    def clock(self) -> Any:
+        return self.loop.clock[0]
+
+    def go_on(self, agent: Any, played: LoopState, cpu_seconds: float) -> None:
+        """Take over a snapshot, whose rows end with the episode under way."""
+        rows, sizes = self.loop.rows, self.loop.sizes
+        rows[: len(played.rows)], sizes[: len(played.sizes)] = played.rows, played.sizes
+        self.agent, self.loop = agent, played._replace(rows=rows, sizes=sizes)
+        self.cpu_seconds, self._play = cpu_seconds, None
+
+    def _arguments(self, budget: int) -> tuple[Any, ...]:
+        return self.schedule, *self.envs, self.scale, self.agent, self.loop, budget
+
+    def compile(self, announce: Callable[[], None] = lambda: None) -> Callable[..., int]:
+        self._play = specialise(play, self._arguments(0), self.job.fingerprint, announce)
+        return self._play
+
+    def advance(self, steps: int | None = None) -> bool:
+        """Play some steps, by default a turn's worth. Returns whether the seed is finished."""
+        machine_code = self._play or self.compile()
+        began, cpu_before = time.perf_counter(), time.thread_time()
+        with np.errstate(all="ignore"):  # uncompiled, NumPy would warn of what the loop reports
+            why = machine_code(*self._arguments(steps or self._turn_steps))
+        if why == AGENT_FULL:
+            self._grow()
+        elif why == PAUSED:
+            pace = min(TURN_SECONDS / (time.perf_counter() - began + 1e-9), 4.0)
+            self._turn_steps = min(int(self._turn_steps * pace) + 1, MAX_TURN_STEPS)
+        self.cpu_seconds += time.thread_time() - cpu_before
+        for env in self.envs:
+            self.job.env.check_health(env)
+        check_stop(why, self.loop, self.job.agent.on_divergence)
+        return why == DONE
+
+    def _grow(self) -> None:
+        agent = self.agent.grown()
+        if agent.is_full():
+            raise UserError(
+                f"agent={self.job.names['agent']} is still full after grown(); give it more room"
+            )
+        before, self.agent = self.agent, agent
+        if _layout(before) != _layout(agent):
+            self._play = None  # the machine code takes its arguments' types on trust
+
+    def recent_steps(self) -> float | None:
+        """The mean length of the last ten tests."""
+        plan, now = self.schedule, self.clock
+        period = plan.test_every + plan.tests
+        rows = np.arange(max(now.episode - 10 * period, 0), now.episode)
+        tests = rows[rows % period >= plan.test_every][-max(10, plan.tests) :]
+        return float(self.loop.rows["steps"][tests].mean()) if len(tests) else None
+
+    def table(self) -> Iterator[Columns]:
+        """The finished seed's columns, in pieces."""
+        is_test, learned = self.job.protocol.timeline()
+        for start in range(0, len(is_test), PIECE_ROWS):
+            piece = slice(start, start + PIECE_ROWS)
+            rows = self.loop.rows[piece]
+            yield {
+                "seed": np.full(len(rows), self.seed),
+                "episode": np.arange(start, start + len(rows)),
+                "is_test": is_test[piece],
+                "learned": learned[piece],
+                "steps": rows["steps"].astype(np.int64),
+                "total_reward": rows["total_reward"],
+                "terminated": rows["terminated"],
+            } | {
+                name: self.loop.sizes[piece, column].astype(kind)
+                for column, (name, kind) in enumerate(self.job.agent.columns.items())
+            }
+
+
+def _layout(tree: Any) -> Any:
+    """All that decides how compiled code reads a tree of tuples."""
+    if isinstance(tree, np.ndarray):
+        return tree.dtype, tree.ndim, tree.flags.c_contiguous
+    return type(tree), [_layout(part) for part in tree] if isinstance(tree, tuple) else None

@@ -1,0 +1,63 @@
+"""Sample episodes under a fixed policy: frozen tests of the one loop, run as plain Python."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptrl.core.agent import Hooks
+from adaptrl.core.arrays import Array, State
+from adaptrl.core.env import Env, EnvSettings
+from adaptrl.core.loop import check_stop, new_loop_state, play
+from adaptrl.core.protocol import Schedule
+from adaptrl.core.rng import Rng
+
+EPISODES = 12
+MAX_STEPS = 5000
+
+
+class Trajectory(NamedTuple):
+    states: Array
+    total_reward: float
+    terminated: bool
+
+
+class _Recorder(Hooks):
+    """Stands in for the env, to note its states, and for the agent, to give it those unscaled."""
+
+    def __init__(self, env: Env, policy: Callable[[State], int]) -> None:
+        self.env, self.policy = env, policy
+        self.episodes: list[list[State]] = []
+
+    def reset(self, rng: Rng) -> State:
+        self.episodes.append([self.env.reset(rng)])
+        return self.episodes[-1][0]
+
+    def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
+        outcome = self.env.step(state, action, rng)
+        self.episodes[-1].append(outcome[0])
+        return outcome
+
+    def predict(self, state: State, values: Array) -> None:
+        values[:] = np.arange(len(values)) == self.policy(self.episodes[-1][-1])
+
+
+def trajectories(env: EnvSettings, policy: Callable[[State], int], cap: int) -> list[Trajectory]:
+    """From the env's own starts, which are the same for every policy."""
+    count, space = 1 if env.deterministic and env.fixed_start() else EPISODES, env.space()
+    schedule = Schedule(
+        episodes=0, test_every=1, tests=count, max_steps=0, max_test_steps=min(cap, MAX_STEPS),
+        frozen_tests=True, skip_cycles=False, repeat_tests=False,
+    )  # fmt: skip
+    loop, recorder = (
+        new_loop_state(0, count, 0, space.dims, space.actions),
+        _Recorder(env.build(), policy),
+    )
+    loop.clock[0].tests_due = count
+    why = play(schedule, recorder, recorder, space.scale(), recorder, loop, count * MAX_STEPS)
+    env.check_health(recorder.env)
+    check_stop(why, loop)
+    return [
+        Trajectory(np.array(states, float), row.total_reward, bool(row.terminated))
+        for states, row in zip(recorder.episodes, loop.rows, strict=True)
+    ]

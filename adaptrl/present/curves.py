@@ -1,0 +1,109 @@
+"""Drawing curves with confidence bands."""
+
+import math
+from collections.abc import Sequence
+
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from adaptrl.analysis.runs import Run, optimum
+from adaptrl.analysis.statistics import margin
+from adaptrl.core.arrays import Array
+from adaptrl.core.metric import Metric
+from adaptrl.present.style import LineStyle, line_styles, plain
+
+AXIS_NAMES = {metric.value: f"{metric.noun} per test" for metric in Metric} | {
+    "mean_tilings": "mean tilings t",
+    "mean_resolution": "mean resolution r",
+}
+LOG_RATIO = 8  # steps that span more than this factor get a logarithmic axis
+
+
+def draw_curve(axes: Axes, x: Array, curves: Array, label: str, style: LineStyle) -> None:
+    """The mean of `curves` (seeds, points), and its 95% band if there are two seeds or more."""
+    mean = curves.mean(axis=0)
+    axes.plot(
+        x, mean, color=style.colour, linestyle=style.dashes, linewidth=1.4, label=plain(label),
+        marker=style.marker, markersize=4, markevery=max(len(x) // 10, 1),
+    )  # fmt: skip
+    if len(curves) > 1:
+        half = margin(curves)
+        axes.fill_between(x, mean - half, mean + half, color=style.colour, alpha=0.14, linewidth=0)
+
+
+def draw_runs(
+    axes: Axes,
+    runs: Sequence[Run],
+    labels: Sequence[str],
+    column: str | None = None,
+    styles: Sequence[LineStyle] | None = None,
+    log: bool | None = None,
+) -> None:
+    """A whole panel but for title and legend: the metric and its optimum, or another column.
+
+    Runs that lack the column are skipped. By default, the axis is logarithmic where that helps.
+    """
+    styles = styles or line_styles([run.agent for run in runs])
+    drawn = []
+    for run, label, style in zip(runs, labels, styles, strict=True):
+        if column is None or column in run.columns:
+            drawn.append(run.curves(column))
+            draw_curve(axes, run.learned, drawn[-1], label, style)
+    # With few seeds a band can be far wider than the data, so the seeds limit the scale.
+    low, high = min(c.min() for c in drawn), max(c.max() for c in drawn)
+    if column is None and (best := optimum(runs)):
+        label = "optimum" if best.exact else "optimum (an estimate)"
+        axes.axhline(best.steps, color="#222222", linewidth=0.9, dashes=(6, 3), label=label)
+        low, high = min(low, best.steps), max(high, best.steps)
+    name = column or runs[0].metric
+    if log is None:
+        log = needs_log(name, low, high)
+    if log:
+        log_scale(axes, low, high)
+    else:
+        spread = high - low or abs(high) or 1
+        bottom = max(axes.dataLim.y0, low - spread / 2, 0 if low >= 0 else -math.inf)
+        top = min(axes.dataLim.y1, high + spread / 2)
+        room = (top - bottom or spread) / 20
+        axes.set_ylim(bottom - room, top + room)
+    axes.set_xlim(0, max(run.episodes for run in runs))
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.set_xlabel("learning episodes")
+    axes.set_ylabel(plain(AXIS_NAMES.get(name, name.replace("_", " ")), 40))
+
+
+def log_scale(axes: Axes, low: float, high: float) -> None:
+    """A logarithmic y axis from `low` to `high`, with plain numbers on it."""
+    axes.set_yscale("log")
+    axes.set_ylim(low / 1.12, high * 1.12)
+    plain_log_ticks(axes.yaxis, high / low)
+
+
+def needs_log(column: str, low: float, high: float) -> bool:
+    return column == Metric.STEPS and bool(high > LOG_RATIO * low > 0)
+
+
+def plain_log_ticks(axis: Axis, ratio: float, crowded: float = 2000) -> None:
+    """At 1, 2 and 5 of each decade, or at 1 alone if the axis spans a factor above `crowded`."""
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if ratio < crowded else (1,)))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def add_legend(figure: Figure) -> None:
+    """One legend for all panels, below them, where it hides nothing. The figure grows to fit."""
+    entries: dict[str, Artist] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    longest = max(len(line) for label in entries for line in label.splitlines() or [""])
+    width, height = figure.get_size_inches()
+    columns = min(max(int(width / (0.075 * longest + 0.75)), 1), len(entries))
+    legend = figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False,
+        fontsize=9, handlelength=3,
+    )  # fmt: skip
+    figure.set_size_inches(width, height + legend.get_window_extent().height / figure.dpi)

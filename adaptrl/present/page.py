@@ -1,0 +1,72 @@
+"""A self-contained HTML page, from a list of blocks. All text is escaped."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from adaptrl.core import VERSION
+from adaptrl.present.tables import Table
+from adaptrl.runs.files import replacing
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2  # those of level 2 make the table of contents
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Warnings, in a box that stands out. Without lines there is no box."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Image:
+    png: Path
+    caption: str
+
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(self.png.read_bytes()).decode()
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Blocks that show after a click on the title."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Heading | Paragraph | Notice | Image | Table | Folded
+
+
+def write_page(path: Path, title: str, blocks: Sequence[Block]) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("adaptrl.present"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["kind"] = lambda block: type(block).__name__
+    contents = [
+        (position, block.text)
+        for position, block in enumerate(blocks)
+        if isinstance(block, Heading) and block.level == 2
+    ]
+    page = templates.get_template("page.html").render(
+        title=title, blocks=blocks, contents=contents, version=VERSION
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))

@@ -1,0 +1,53 @@
+"""The grid that `auto` has cut, and where its experience lies."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LogNorm
+
+from adaptrl.agents.auto import Auto
+from adaptrl.agents.planning.planner import EXPECTED
+from adaptrl.core.arrays import Array
+from adaptrl.core.env import Space
+from adaptrl.present.pictures.view import View
+from adaptrl.present.publish import Picture
+
+PIXELS = 600
+
+
+def cuts(agent: Auto, space: Space) -> list[Array]:
+    """For each axis, its cuts and both its ends, in the env's units."""
+    edges = space.from_unit(agent.grid.cuts.T).T
+    return [edges[axis, : n + 1] for axis, n in enumerate(agent.grid.intervals)]
+
+
+def transitions(agent: Auto) -> Array:
+    """How many of those in memory began in each cell, shaped like the grid."""
+    tries = agent.model.pairs["tries"].reshape(*agent.grid.intervals, -1)
+    return np.asarray(tries.sum(axis=-1))
+
+
+def table(agent: Auto, space: Space) -> pd.DataFrame:
+    counts = transitions(agent)
+    columns = {"cell": np.arange(counts.size)}
+    for axis, (edges, own) in enumerate(
+        zip(cuts(agent, space), np.indices(counts.shape), strict=True)
+    ):
+        columns |= {f"lower_{axis}": edges[own.ravel()], f"upper_{axis}": edges[own.ravel() + 1]}
+    values = agent.planner.values[:, EXPECTED]
+    return pd.DataFrame(columns | {"transitions": counts.ravel(), "value": values})
+
+
+def pictures(agent: Auto, view: View) -> Iterator[Picture]:
+    figure, (left, right) = view.panels(2)
+    edges, counts, states = cuts(agent, view.space), transitions(agent), view.grid(PIXELS)
+    for axis, draw in zip(view.axes, (left.axvline, left.axhline), strict=False):
+        for cut in edges[axis][1:-1]:
+            draw(cut, color="#0072B2", linewidth=0.6)
+    left.set_title(" × ".join(map(str, counts.shape)) + " cells")
+    cells = (np.searchsorted(e[1:-1], states[..., axis], "right") for axis, e in enumerate(edges))
+    view.heat_map(right, counts[*cells], "transitions", norm=LogNorm(1, max(counts.max(), 2)))
+    right.set_title("Experience in each cell")
+    caption = f"The grid that the agent cut. White cells were never visited.{view.remark()}"
+    yield Picture("cells", caption, figure)

@@ -1,0 +1,109 @@
+"""XCSF's population: the conditions of its classifiers, and the tiles that they have evolved."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LogNorm
+
+from adaptrl.agents.xcsf.prediction import TilePredictor
+from adaptrl.core.arrays import Array
+from adaptrl.core.env import Space
+from adaptrl.present.pictures.values import action_colours, colour_key
+from adaptrl.present.pictures.view import View
+from adaptrl.present.publish import Picture
+
+PIXELS = 200
+MAX_CONDITIONS = 60
+FIELDS = "numerosity", "fitness", "error", "experience", "set_size"
+GENES = {"tilings": "t", "resolution": "r"}
+
+
+def table(agent: Any, space: Space) -> pd.DataFrame:
+    """The most numerous first."""
+    rules = agent.population.classifiers[: agent.population.size()]
+    bounds = {side: space.from_unit(rules[side]) for side in ("lower", "upper")}
+    frame = pd.DataFrame(
+        {f"{side}_{i}": bounds[side][:, i] for i in range(space.dims) for side in bounds}
+        | {"action": rules["action"] + space.first_action}
+        | {name: rules[name] for name in FIELDS}
+    )
+    if isinstance(agent.predictor, TilePredictor):
+        genes = agent.predictor.genes[rules["gene"]]
+        frame = frame.assign(tilings=genes["tilings"].astype(int), resolution=genes["resolution"])
+    return frame.sort_values(["numerosity", "fitness"], ascending=False, ignore_index=True)
+
+
+def pictures(agent: Any, view: View) -> Iterator[Picture]:
+    population = cut = table(agent, view.space)
+    for i in view.hidden:
+        cut = cut[(cut[f"lower_{i}"] <= view.point[i]) & (view.point[i] <= cut[f"upper_{i}"])]
+    shown, genes = cut.head(MAX_CONDITIONS), [name for name in GENES if name in population]
+    figure, panels = view.panels(len(genes) or 1)
+    for axes, name in zip(panels, genes or ["action"], strict=True):
+        if name == "action":
+            names = view.scene.action_names
+            keys = np.arange(len(names)) + view.space.first_action
+            labels, colours = list(names), action_colours(len(names)) ** 2
+        else:
+            keys = np.unique(agent.predictor.genes[name])
+            labels = [f"{GENES[name]} = {key:g}" for key in keys]
+            colours = colormaps["viridis"](np.linspace(0, 0.9, len(keys)))[:, :3]
+        choices = np.searchsorted(keys, shown[name])
+        _draw_conditions(axes, view, shown, colours[choices])
+        colour_key(axes, {labels[n]: colours[n] for n in np.unique(choices)})
+        axes.set_title(f"Conditions by {name}")
+    reach = f", of which {len(cut)} reach into the slice" if view.hidden else ""
+    caption = (
+        f"The population has {len(population)} distinct classifiers{reach}. These are the "
+        f"conditions of the {len(shown)} most numerous.{view.remark()}"
+    )
+    yield Picture("conditions", caption, figure)
+
+    evolved = [name for name in genes if population[name].nunique() > 1]
+    if evolved and len(cut):
+        figure, panels = view.panels(len(evolved))
+        for axes, name in zip(panels, evolved, strict=True):
+            draw_gene_map(axes, view, cut, name)
+        caption = (
+            "The tiles that have evolved in each place: the geometric mean over the matching "
+            "classifiers, weighted by fitness as their predictions are. White: none matches."
+        )
+        yield Picture("tiles", caption + view.remark(), figure)
+
+
+def draw_gene_map(axes: Axes, view: View, classifiers: pd.DataFrame, name: str) -> None:
+    states = view.grid(PIXELS)
+    inside = []  # by axis: which classifiers reach each column, or each row, of pixels
+    for axis, line in (view.axes[-1], states[:, 0]), (view.axes[0], states[0]):
+        lower, upper = (classifiers[f"{side}_{axis}"].to_numpy() for side in ("lower", "upper"))
+        inside.append((lower <= line[:, [axis]]) & (line[:, [axis]] <= upper))
+    rows, columns = inside
+    if len(view.axes) == 1:
+        rows = np.ones_like(columns)
+    fitness, logs = classifiers["fitness"].to_numpy(), np.log(classifiers[name].to_numpy())
+    with np.errstate(invalid="ignore"):
+        mean = np.exp((rows * fitness * logs) @ columns.T / ((rows * fitness) @ columns.T))
+    keys = np.unique(classifiers[name])
+    scale = LogNorm(keys[0] / 1.01, keys[-1] * 1.01)
+    bar = view.heat_map(axes, mean, f"{name} {GENES[name]}", norm=scale)
+    bar.set_ticks(keys.tolist(), labels=[f"{key:g}" for key in keys])
+    bar.minorticks_off()
+    axes.set_title(f"Evolved {name}")
+
+
+def _draw_conditions(axes: Axes, view: View, classifiers: pd.DataFrame, colours: Array) -> None:
+    dims = range(len(view.point))
+    (x0, y0), (x1, y1) = (
+        view.project(classifiers[[f"{side}_{i}" for i in dims]].to_numpy()).T
+        for side in ("lower", "upper")
+    )
+    corners = np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)]).transpose(2, 0, 1)
+    tints = np.column_stack([colours, np.full(len(colours), 0.04)])
+    axes.add_collection(
+        PolyCollection([*corners], edgecolors=colours, facecolors=tints, linewidths=1.1)
+    )

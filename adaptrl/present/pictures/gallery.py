@@ -1,0 +1,104 @@
+"""All that `adaptrl show` has to say about one learned agent, or about one env."""
+
+from collections.abc import Iterator
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+
+from adaptrl.agents.auto import Auto
+from adaptrl.agents.gng.network import Network
+from adaptrl.agents.xcsf.agent import Xcsf
+from adaptrl.analysis.optimal import optimal_values
+from adaptrl.config.compose import Setup
+from adaptrl.engine.trained import TrainedAgent
+from adaptrl.engine.trajectories import trajectories
+from adaptrl.present.page import Notice, Paragraph
+from adaptrl.present.pictures import cells, classifiers, neurons
+from adaptrl.present.pictures.paths import paths_picture
+from adaptrl.present.pictures.values import PIXELS, values_picture
+from adaptrl.present.pictures.view import view_of
+from adaptrl.present.publish import Content, Picture, Sheet
+from adaptrl.present.style import PALETTE, new_figure
+from adaptrl.present.tables import Table
+from adaptrl.runs.files import reading
+from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.stored import stored_env
+from adaptrl.runs.stored_agent import stored_agent
+
+UNTRUSTED = (
+    "There are no sample paths, as they would run the code that this run names as its env; "
+    "if you trust it, pass --trust-code."
+)
+UPDATING = (
+    "Here the agent is frozen. This run's own tests went on updating values, which frees an agent "
+    "from a loop, so they may have done better."
+)
+MAX_ROWS = 200  # of a table on the page
+
+
+def of_agent(folder: RunFolder, seed: int, wanted: str | None, trust_code: bool) -> list[Content]:
+    stored, env = stored_agent(folder, seed, trust_code), stored_env(folder, trust_code)
+    q_values, view = TrainedAgent(stored).q_values, view_of(stored.space, env, wanted)
+    contents: list[Content] = [Notice(stored.warnings), values_picture(q_values, view, env)]
+    if env is None:
+        contents.append(Notice([UNTRUSTED]))
+    else:
+        with reading(folder.config_file):
+            cap = max(int(folder.config["protocol"]["max_test_steps"]), 1)
+        paths = trajectories(env, lambda state: int(q_values(state).argmax()), cap)
+        contents.append(paths_picture(paths, view, "the greedy policy"))
+        if not folder.config["protocol"].get("frozen_tests"):
+            contents.append(Paragraph(UPDATING))
+    if module := _structure(stored.agent):
+        contents += module.pictures(stored.agent, view)
+        contents.append(_sheet(module.table(stored.agent, stored.space)))
+    return contents
+
+
+def _structure(agent: object) -> ModuleType | None:
+    """What draws the agent's parts. That goes by what it holds, not by its settings' class."""
+    if isinstance(getattr(agent, "network", None), Network):
+        return neurons
+    return {Xcsf: classifiers, Auto: cells}.get(type(agent))
+
+
+def _sheet(parts: pd.DataFrame) -> Sheet:
+    rows = [
+        [f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row]
+        for row in parts.head(MAX_ROWS).itertuples(index=False)
+    ]
+    caption = f"{len(rows)} of the agent's {len(parts)} parts; parts.csv holds them all."
+    return Sheet("parts", Table(list(parts.columns), rows, caption, text_columns=0), parts)
+
+
+def of_env(setup: Setup, wanted: str | None) -> Iterator[Content]:
+    view, cap = view_of(setup.space, setup.env, wanted), setup.protocol.max_test_steps
+    space, states = setup.space, view.grid(2 * PIXELS)
+    bounds = zip(view.scene.axis_names, space.low, space.high, strict=True)
+    yield Paragraph(
+        f"States: {'; '.join(f'{name} from {low:.4g} to {high:.4g}' for name, low, high in bounds)}"
+        f". Actions: {', '.join(view.scene.action_names)}."
+    )
+    if optimum := setup.env.optimum():
+        estimate = "" if optimum.exact else " (an estimate)"
+        yield Paragraph(f"The optimal policy takes {optimum.steps:.2f} steps on average{estimate}.")
+    if (optimal := optimal_values(setup.env, setup.code["env"], states, cap)) is None:
+        reason = (
+            "cannot be put into a given state" if setup.env.in_python else "is too large for a grid"
+        )
+        yield Notice([f"There are no optimal values, as this env {reason}."])
+    else:
+        if len(view.axes) == 1:
+            figure, (axes,) = new_figure()
+            axes.plot(states[0, :, 0], optimal.values[0], color=PALETTE[0])
+            axes.set(xlabel=view.scene.axis_names[0], ylabel=optimal.quantity)
+        else:
+            figure, (axes,) = view.panels()
+            colours = "viridis_r" if "steps" in optimal.quantity else "viridis"  # bright is good
+            view.heat_map(axes, optimal.values, optimal.quantity, cmap=colours)
+        caption = f"The best that can be done from each state. {optimal.method}{view.remark()}"
+        yield Picture("values", caption, figure)
+    choices = np.random.default_rng(0)
+    paths = trajectories(setup.env, lambda _: int(choices.integers(space.actions)), min(cap, 200))
+    yield paths_picture(paths, view, "random actions, for at most 200 steps")

@@ -1,0 +1,85 @@
+"""The value function and the greedy policy of any agent."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, to_rgb
+from matplotlib.patches import Patch
+
+from adaptrl.core.arrays import Array
+from adaptrl.core.env import EnvSettings
+from adaptrl.present.pictures.view import View
+from adaptrl.present.publish import Picture
+from adaptrl.present.style import PALETTE, new_figure
+
+PIXELS, ARROWS = 200, 20  # along an axis
+MAX_LEGEND = 12
+
+
+def action_colours(actions: int) -> Array:
+    """Pale, so that arrows and edges show on them."""
+    if actions > len(PALETTE):
+        return np.asarray(colormaps["turbo"](np.linspace(0, 1, actions))[:, :3] * 0.6 + 0.4)
+    return np.asarray(np.array([*map(to_rgb, PALETTE[:actions])]) * 0.55 + 0.45)
+
+
+def paint_policy(axes: Axes, view: View, actions: Array) -> None:
+    """Colour each pixel by its action, with a legend of the actions that occur."""
+    names = view.scene.action_names
+    colours = action_colours(len(names))
+    view.image(axes, actions, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(names) - 0.5)
+    if len(used := np.unique(actions)) <= MAX_LEGEND:
+        colour_key(axes, {names[action]: colours[action] for action in used})
+
+
+def colour_key(axes: Axes, colours: dict[str, Array]) -> None:
+    """A legend beside the panel."""
+    handles = [Patch(color=tuple(colour), label=label) for label, colour in colours.items()]
+    axes.legend(
+        handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9,
+        handlelength=1,
+    )  # fmt: skip
+
+
+def draw_arrows(axes: Axes, view: View, places: Array, actions: Array, length: float) -> None:
+    """Arrows at rows of x and y, where actions are moves within the plane."""
+    if not view.scene.moves:
+        return
+    moves = np.zeros((len(actions), 2))
+    for column, axis in enumerate(view.axes):
+        moves[:, column] = (actions // 2 == axis) * (actions % 2 * 2 - 1) * length
+    shown = moves.any(axis=1)
+    axes.quiver(
+        *places[shown].T, *moves[shown].T, pivot="middle", angles="xy", scale_units="xy", scale=1,
+        width=0.004, headwidth=4, headlength=4, headaxislength=3.6, color="#222222", zorder=4,
+    )  # fmt: skip
+
+
+def values_picture(
+    q_values: Callable[[Array], Array], view: View, env: EnvSettings | None
+) -> Picture:
+    states = view.grid(PIXELS)
+    q = q_values(states)
+    caption = (
+        "The learned value, which is that of the best action, and the greedy policy. Ties go to "
+        "the first action, and states that were never visited are drawn like any other."
+    )
+    if len(view.axes) == 1:
+        figure, (left, right) = new_figure(1, 2)
+        left.plot(states[0, :, view.axes[0]], q[0].max(axis=-1), color=PALETTE[0])
+        left.set(xlabel=view.scene.axis_names[view.axes[0]], ylabel="value")
+        view.frame(right)
+    else:
+        figure, (left, right) = view.panels(2)
+        values, steps = q.max(axis=-1), env.optimal_steps(states) if env else None
+        if steps is not None:  # no agent learns about walls or the goal: keep them off the scale
+            values = np.where(steps > 0, values, np.nan)
+        view.heat_map(left, values, "value")
+    left.set_title("Learned value")
+    right.set_title("Greedy policy")
+    paint_policy(right, view, q.argmax(axis=-1))
+    greedy = q_values(view.grid(ARROWS)).argmax(axis=-1).ravel()
+    draw_arrows(right, view, view.pixels(ARROWS).reshape(-1, 2), greedy, 0.6 / ARROWS)
+    return Picture("values", caption + view.remark(), figure)

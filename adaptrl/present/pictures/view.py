@@ -1,0 +1,123 @@
+"""The plane in which a state space is drawn: all of it in 2-D, and a slice in more dimensions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from adaptrl.core.arrays import Array
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.scene import Scene
+from adaptrl.present.pictures.scenery import cross_section, draw_shapes
+from adaptrl.present.style import new_figure
+
+PANEL = 5.6, 4.2  # inches, with room for a colour bar or a legend
+
+
+@dataclass(frozen=True)
+class View:
+    """A view of one dimension is a strip: its second coordinate runs from 0 to 1, unlabelled."""
+
+    space: Space
+    scene: Scene
+    axes: tuple[int, ...]  # the one or two dimensions that are drawn
+    point: tuple[float, ...]  # gives the others their values
+    window: tuple[float, float, float, float] | None = None  # an `extent` short of the whole
+
+    @property
+    def hidden(self) -> list[int]:
+        return [i for i in range(len(self.point)) if i not in self.axes]
+
+    @property
+    def extent(self) -> tuple[float, float, float, float]:
+        """Left, right, bottom and top."""
+        if self.window:
+            return self.window
+        low, high = self.space.low, self.space.high
+        first, last = self.axes[0], self.axes[-1]
+        if first == last:
+            return low[first], high[first], 0.0, 1.0
+        return low[first], high[first], low[last], high[last]
+
+    def remark(self) -> str:
+        """For captions: where the slice lies."""
+        places = ", ".join(f"{self.scene.axis_names[i]} = {self.point[i]:g}" for i in self.hidden)
+        return f" The slice lies at {places}." if places else ""
+
+    def pixels(self, n: int) -> Array:
+        """The centres of n × n pixels, as (row, column, x and y)."""
+        x0, x1, y0, y1 = self.extent
+        share = (np.arange(n) + 0.5) / n
+        return np.stack(np.meshgrid(x0 + share * (x1 - x0), y0 + share * (y1 - y0)), axis=-1)
+
+    def grid(self, n: int) -> Array:
+        """The states at those pixels, as (row, column, dimension)."""
+        states = np.tile(np.array(self.point, float), (n, n, 1))
+        states[..., self.axes] = self.pixels(n)[..., : len(self.axes)]
+        return states
+
+    def project(self, states: Array) -> Array:
+        """Rows of states as rows of x and y. In a strip they are spread out in their order."""
+        if len(self.axes) == 2:
+            return states[:, self.axes]
+        heights = (np.arange(len(states)) + 0.5) / max(len(states), 1)
+        return np.column_stack([states[:, self.axes[0]], heights])
+
+    def panels(self, count: int = 1) -> tuple[Figure, list[Axes]]:
+        figure, panels = new_figure(1, count, PANEL)
+        for axes in panels:
+            self.frame(axes)
+        return figure, panels
+
+    def frame(self, axes: Axes) -> None:
+        """Label a panel, and put the scenery on top of whatever will be drawn in it."""
+        x0, x1, y0, y1 = self.extent
+        names = [self.scene.axis_names[i] for i in self.axes]
+        axes.set(xlim=(x0, x1), ylim=(y0, y1), xlabel=names[0], box_aspect=1)
+        if len(names) == 2:
+            axes.set_ylabel(names[1])
+        else:
+            axes.set_yticks([])
+        axes.grid(False)
+        axes.spines[:].set_visible(True)
+        draw_shapes(axes, cross_section(self.scene, self.axes, self.point))
+
+    def image(self, axes: Axes, values: Array, **look: Any) -> AxesImage:
+        """Fill a panel with one value for each state of `grid`."""
+        look = {"interpolation": "nearest"} | look
+        return axes.imshow(values, origin="lower", extent=self.extent, aspect="auto", **look)
+
+    def heat_map(self, axes: Axes, values: Array, label: str, **look: Any) -> Colorbar:
+        """An image with its colour bar."""
+        image = self.image(axes, np.ma.masked_invalid(values), **look)
+        return axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.045, 1)), label=label)
+
+
+def view_of(space: Space, env: EnvSettings | None, wanted: str | None = None) -> View:
+    """`wanted` has a colon for each dimension to draw and a number for each other: `:,:,0.5`."""
+    scene = env.scenery() if env else space.plain_scene()
+    home = scene.home or tuple((a + b) / 2 for a, b in zip(space.low, space.high, strict=True))
+    if wanted is None:
+        return View(space, scene, tuple(range(min(space.dims, 2))), home)
+    words = [word.strip() for word in wanted.split(",")]
+    axes = tuple(i for i, word in enumerate(words) if word == ":")
+    example = ",".join(":" if i < 2 else f"{x:g}" for i, x in enumerate(home))
+    way_out = f"write one like --slice={example}"
+    if len(words) != space.dims or len(axes) != min(space.dims, 2):
+        raise UserError(
+            f"--slice={wanted} needs {space.dims} entries, {min(space.dims, 2)} of them colons; "
+            + way_out
+        )
+    try:
+        point = tuple(home[i] if i in axes else float(word) for i, word in enumerate(words))
+    except ValueError:
+        raise UserError(f"--slice={wanted} has more than colons and numbers; {way_out}") from None
+    for name, x, low, high in zip(scene.axis_names, point, space.low, space.high, strict=True):
+        if not low <= x <= high:
+            raise UserError(f"--slice has {name} = {x:g}; keep it between {low:g} and {high:g}")
+    return View(space, scene, axes, point)

@@ -1,0 +1,66 @@
+"""The unrounded numbers of a report, as CSV files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adaptrl.analysis.findings import Findings
+from adaptrl.analysis.measures import MEASURES
+from adaptrl.analysis.statistics import ALPHA, Anova, Contrast, Summary
+from adaptrl.present.tables import write_csv
+
+SHARED = ("env", "comparison", "metric", "measure", "window")
+COLUMNS = {
+    "summary": ("run", "agent", "setting", "rank", *Summary._fields, "capped", "fingerprint"),
+    "anova": Anova._fields,
+    "posthoc": ("test", "a", "b", "difference", "p", "significant"),
+    "curve_anova": ("effect", *Anova._fields),
+    "baseline": ("setting", "baseline", *Contrast._fields, "significant"),
+}
+
+
+def write_csv_files(everything: Sequence[Findings], out: Path) -> None:
+    """Every file is written, if only with its header, so that none is left from an older report."""
+    frames: dict[str, list[pd.DataFrame]] = {name: [] for name in COLUMNS}
+    for findings in everything:
+        comparison, window = findings.comparison, findings.comparison.runs[0].window
+        for measure in MEASURES:
+            keys = (comparison.env, comparison.name, comparison.metric.value, measure, window)
+            shared: dict[str, Any] = dict(zip(SHARED, keys, strict=True))
+            for name, rows in _rows(findings, measure):
+                frame = pd.DataFrame(rows, columns=list(COLUMNS[name]))
+                if len(frame):
+                    frames[name].append(frame.assign(**shared))
+    for name, parts in frames.items():
+        frame = pd.concat(parts) if parts else pd.DataFrame()
+        write_csv(frame.reindex(columns=[*SHARED, *COLUMNS[name]]), out / f"{name}.csv")
+
+
+def _rows(findings: Findings, measure: str) -> Iterator[tuple[str, Any]]:
+    runs, labels = findings.comparison.runs, findings.comparison.labels
+    measured = findings.measures[measure]
+    yield "summary", [
+        (
+            str(runs[i].folders[0].path), runs[i].agent, labels[i], rank, *measured.summaries[i],
+            runs[i].capped(measure), " ".join(runs[i].fingerprints),
+        )
+        for rank, i in enumerate(measured.ranking, 1)
+    ]  # fmt: skip
+    if measured.anova:
+        yield "anova", [measured.anova]
+    if measure == "curve":
+        yield "curve_anova", [(effect, *test) for effect, test in findings.curve_anova.items()]
+    if findings.baseline is not None:
+        base = labels[findings.baseline]
+        yield "baseline", [
+            (labels[i], base, *contrast, contrast.p is not None and contrast.p < ALPHA)
+            for i, contrast in measured.contrasts.items()
+        ]  # fmt: skip
+    a, b = np.array(measured.ranking)[np.array(np.triu_indices(len(runs), 1))]
+    means, names_of = np.array([s.mean for s in measured.summaries]), np.array(labels, object)
+    for test, p in measured.posthoc.items():
+        columns = (test, names_of[a], names_of[b], means[a] - means[b], p[a, b], p[a, b] < ALPHA)
+        yield "posthoc", dict(zip(COLUMNS["posthoc"], columns, strict=True))

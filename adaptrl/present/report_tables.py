@@ -1,0 +1,202 @@
+"""The tables of a report, and the sentences that go with them."""
+
+from adaptrl.analysis.comparisons import Comparison, agent_settings, conditions
+from adaptrl.analysis.findings import MAX_POSTHOC, Findings
+from adaptrl.analysis.measures import MEASURES, SAMPLE_EVERY
+from adaptrl.analysis.posthoc import TESTS
+from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
+from adaptrl.core.arrays import Array
+from adaptrl.core.schema import spell
+from adaptrl.present.tables import (
+    NOTHING,
+    Table,
+    decimals,
+    interval,
+    mean_and_sd,
+    number,
+    p_value,
+    percent,
+)
+
+UNEQUAL_SPREAD = 4  # the ratio of two settings' sd above which pooling them is doubtful
+
+TESTING = {
+    True: "Tests were frozen: they changed nothing in the agent.",
+    False: "Tests were not frozen: they were greedy, and still updated values.",
+    None: "The runs do not record whether tests were frozen.",
+}
+
+
+def circumstances(comparison: Comparison, with_metric: bool = True) -> str:
+    """What a reader must know to read any of its numbers. It goes into every caption."""
+    frozen = comparison.runs[0].settings.get("protocol.frozen_tests")
+    words = [comparison.metric.sentence] * with_metric
+    words.append(TESTING[frozen if frozen is None else bool(frozen)])
+    if comparison.is_reconstruction:
+        words.append(f"The layout of {comparison.env} is a reconstruction of Lanzi and Loiacono's.")
+    if any(len(run.origins) > 1 for run in comparison.runs):
+        words.append("Some settings mix seeds that were written by different code.")
+    if any(seed.caveat for run in comparison.runs for seed in run.seeds):
+        words.append("Some seeds are stale or in doubt.")
+    return " ".join(words)
+
+
+def describe(comparison: Comparison, measure: str) -> str:
+    if measure == "curve":
+        return f"the curve, sampled every {SAMPLE_EVERY} learning episodes"
+    return f"the tests of the {measure} {comparison.runs[0].window} learning episodes"
+
+
+def ranked(findings: Findings) -> Table:
+    comparison = findings.comparison
+    digits = {measure: _digits(findings, measure) for measure in MEASURES}
+    rows = []
+    for i, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True)):
+        summaries = {measure: findings.measures[measure].summaries[i] for measure in MEASURES}
+        spreads = [mean_and_sd(s.mean, s.sd, digits[m]) for m, s in summaries.items()]
+        rows.append([str(i + 1), label, str(len(run.seeds)), *spreads, percent(run.capped("last"))])
+    caption = (
+        f"{comparison.name}: mean ± sd over seeds, ranked by last. First and last cover "
+        f"{comparison.runs[0].window} of {comparison.runs[0].episodes} learning episodes. "
+        + circumstances(comparison)
+    )
+    return Table(["rank", "setting", "seeds", *MEASURES, "last at cap"], rows, caption, 2)
+
+
+def sizes(comparison: Comparison) -> Table | None:
+    """The agents' own columns at the end, if they have any."""
+    names = list(dict.fromkeys(name for run in comparison.runs for name in run.columns))
+    ends = {
+        label: {name: run.curves(name)[:, -1] for name in run.columns}
+        for run, label in zip(comparison.runs, comparison.labels, strict=True)
+        if run.columns
+    }
+    digits = {
+        name: decimals([own[name].mean() for own in ends.values() if name in own]) for name in names
+    }
+
+    def cell(values: Array | None, digits: int) -> str:
+        if values is None:
+            return NOTHING
+        return mean_and_sd(values.mean(), values.std(ddof=1) if len(values) > 1 else None, digits)
+
+    rows = [
+        [label, *(cell(own.get(name), digits[name]) for name in names)]
+        for label, own in ends.items()
+    ]
+    caption = f"{comparison.name}: the agents at the end, mean ± sd over seeds. "
+    header = ["setting", *(name.replace("_", " ") for name in names)]
+    return Table(header, rows, caption + circumstances(comparison, False)) if rows else None
+
+
+def estimates(findings: Findings, measure: str) -> Table:
+    comparison, measured = findings.comparison, findings.measures[measure]
+    digits = _digits(findings, measure)
+    groups = {TESTS[test]: letters for test, letters in measured.letters().items()}
+    rows = []
+    for i in measured.ranking:
+        s = measured.summaries[i]
+        rows.append([
+            comparison.labels[i],
+            mean_and_sd(s.mean, s.sd, digits),
+            interval(s.ci_low, s.ci_high, digits),
+            number(s.median, digits),
+            number(s.iqm, digits),
+            interval(s.iqm_low, s.iqm_high, digits),
+            percent(comparison.runs[i].capped(measure)),
+            *(own[i] for own in groups.values()),
+        ])  # fmt: skip
+    header = ["setting", "mean ± sd", "95% CI", "median", "IQM", "95% CI", "at cap", *groups]
+    caption = f"{comparison.name}: {describe(comparison, measure)}. {circumstances(comparison)}"
+    if groups:
+        caption += f" Settings that share a group do not differ by that test at {ALPHA:.0%}."
+    return Table(header, rows, caption)
+
+
+def contrasts(findings: Findings) -> Table | None:
+    comparison = findings.comparison
+    if findings.baseline is None or len(comparison.runs) == 1:
+        return None
+    rows = {i: [comparison.labels[i]] for i in findings.measures["last"].contrasts}
+    header = ["setting"]
+    for measure, measured in findings.measures.items():
+        digits = _digits(findings, measure)
+        header += [measure, "95% CI", "p"]
+        for i, c in measured.contrasts.items():
+            rows[i] += [number(c.difference, digits), interval(c.ci_low, c.ci_high, digits)]
+            rows[i].append(p_value(c.p))
+    caption = (
+        f"{comparison.name}: each setting minus {comparison.labels[findings.baseline]}. Welch's "
+        "t-tests, with Holm's correction of p within each measure; the intervals are not "
+        "corrected. A test needs two seeds on each side, and some spread. "
+    )
+    return Table(header, list(rows.values()), caption + circumstances(comparison))
+
+
+def sources(comparison: Comparison) -> list[Table]:
+    """The folder of each setting, and the settings that all share."""
+    runs = comparison.runs
+    folders = [
+        [label, ", ".join(str(f.path) for f in run.folders), " ".join(run.fingerprints)]
+        for run, label in zip(runs, comparison.labels, strict=True)
+    ]
+    shared = conditions(runs[0]) | {
+        key: value
+        for key, value in agent_settings(runs[0]).items()
+        if all(key in run.settings and run.settings[key] == value for run in runs)
+    }
+    return [
+        Table(["setting", "folder", "code fingerprint"], folders, text_columns=3),
+        Table(["shared setting", "value"], [[k, spell(v)] for k, v in shared.items()], "", 2),
+    ]
+
+
+def verdict(findings: Findings, measure: str) -> str:
+    """What the analysis of variance says, or why there is none."""
+    measured, runs = findings.measures[measure], findings.comparison.runs
+    words = []
+    if all(run.capped(measure) == 1 for run in runs):
+        words.append("Every test ended at the cap.")
+    if measured.anova is None:
+        return " ".join([*words, str(measured.untestable)])
+    outcome = "the settings differ" if measured.anova.p < ALPHA else "no difference was found"
+    return " ".join([*words, f"ANOVA: {outcome}, {_f_test(measured.anova)}."])
+
+
+def cautions(findings: Findings, measure: str) -> list[str]:
+    measured, words = findings.measures[measure], []
+    spreads = [summary.sd for summary in measured.summaries if summary.sd is not None]
+    if measured.anova and max(spreads) > UNEQUAL_SPREAD * min(spreads):
+        words.append(
+            f"The sd runs from {min(spreads):.3g} to {max(spreads):.3g}, but the ANOVA and the "
+            "post hoc tests assume one sd for all, so their p-values are rough. "
+            "The tests of --baseline do not assume it."
+        )
+    if measured.anova and not measured.posthoc:
+        words.append(f"Post hoc tests are left out above {MAX_POSTHOC} settings; use --baseline.")
+    return words
+
+
+def curve_verdict(findings: Findings) -> str | None:
+    if not findings.curve_anova:
+        return None
+    aspects = {"setting": "height", "interaction": "shape"}
+    words = [
+        f"{'they differ' if test.p < ALPHA else 'no difference was found'} in {aspects[effect]}, "
+        + _f_test(test)
+        for effect, test in findings.curve_anova.items()
+    ]
+    text = f"Randomised two-way ANOVA, {RESAMPLES} shuffles of whole curves: {'; '.join(words)}."
+    if (floor := least_shuffled_p([len(run.seeds) for run in findings.comparison.runs])) >= ALPHA:
+        text += f" With so few seeds it cannot find a difference: the least p is about {floor:.2f}."
+    return text
+
+
+def _f_test(test: Anova) -> str:
+    p = p_value(test.p)
+    relation = p if p.startswith("<") else f"= {p}"
+    return f"F({test.df_between}, {test.df_within}) = {test.F:.2f}, p {relation}"
+
+
+def _digits(findings: Findings, measure: str) -> int:
+    return decimals([summary.mean for summary in findings.measures[measure].summaries])

@@ -1,0 +1,50 @@
+"""Agents and checkpoints as .npz files of plain arrays.
+
+An object is a tree of NamedTuples. Each array in it is stored under its path, such as
+`network.positions`, and each field of a record array apart: `population.classifiers.fitness`.
+Numbers in the tree come from the settings, so they are not stored.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from adaptrl.core.arrays import Array
+from adaptrl.runs.files import check_format, reading
+
+Arrays = dict[str, Array]
+
+
+def flatten(tree: Any, prefix: str = "", blank_scratch: bool = False) -> Arrays:
+    if isinstance(tree, np.ndarray):
+        if tree.dtype.names is None:
+            return {prefix.removesuffix("."): tree}
+        return {prefix + field: tree[field] for field in tree.dtype.names}
+    blank = tree.scratch() if blank_scratch and hasattr(tree, "scratch") else ()
+    arrays: Arrays = {}
+    for name, part in parts_of(tree).items():
+        if any(part is array for array in blank):
+            part = np.zeros_like(part)
+        arrays |= flatten(part, f"{prefix}{name}.", blank_scratch)
+    return arrays
+
+
+def parts_of(tree: Any) -> dict[Any, Any]:
+    if not isinstance(tree, tuple):
+        return {}
+    return dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
+
+
+def write_arrays(file: BinaryIO, arrays: Arrays, header: Mapping[str, Any]) -> None:
+    np.savez(file, allow_pickle=False, header=np.array(json.dumps(header)), **arrays)
+
+
+def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    """The arrays and the header. The zip format's checksums expose damage."""
+    with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        header = json.loads(stored["header"].item())
+        check_format(path, header)
+        return {name: stored[name] for name in stored.files if name != "header"}, header

@@ -1,0 +1,143 @@
+"""A seed's table of episodes, as Parquet.
+
+Columns pass as NumPy arrays, through raw buffers: pyarrow's own conversions import pandas, which
+would take a third of the time of a short run. In memory, `phase` is the boolean `is_test`.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from adaptrl.core.arrays import Array
+from adaptrl.core.text import name_seeds
+from adaptrl.runs.files import DamagedFileError, check_format, reading
+
+Columns = dict[str, Array]
+
+BASE_COLUMNS = ("seed", "episode", "phase", "learned", "steps", "total_reward", "terminated")
+METADATA_KEY = b"adaptrl"
+
+
+def write_episodes(file: BinaryIO, pieces: Iterable[Columns], header: Mapping[str, Any]) -> None:
+    """Write a table piece by piece, so that a long one is never in memory twice."""
+    writer = None
+    for piece in pieces:
+        columns = dict(_to_arrow(name, values) for name, values in piece.items())
+        table = pa.Table.from_arrays(
+            [*columns.values()], [*columns], metadata={METADATA_KEY: json.dumps(header)}
+        )
+        counters = {"episode": "DELTA_BINARY_PACKED", "learned": "DELTA_BINARY_PACKED"}
+        writer = writer or pq.ParquetWriter(
+            file,
+            table.schema,
+            use_dictionary=[name for name in columns if name not in counters],
+            column_encoding=counters,
+            write_page_checksum=True,
+        )
+        writer.write_table(table)
+    if writer:
+        writer.close()
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """A file's metadata; empty if another program has rewritten the file without it."""
+    with reading(path), pa.OSFile(str(path)) as file:
+        reader = pq.ParquetReader()  # half the time of a ParquetFile
+        reader.open(file)
+        return _header(path, reader.metadata)
+
+
+def count_whole_rows(path: Path) -> int:
+    """Read all of a file, a piece at a time, so that damage anywhere in it shows."""
+    with (
+        reading(path),
+        pq.ParquetFile(path, page_checksum_verification=True) as file,
+    ):
+        return sum(len(piece) for piece in file.iter_batches(2**18, use_threads=False))
+
+
+def read_table(path: Path, names: Iterable[str] | None = None) -> Any:
+    """An Arrow table of all columns, or of those among `names` that the file has."""
+    with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        _header(path, file.metadata)
+        present = file.schema_arrow.names
+        if missing := [name for name in BASE_COLUMNS if name not in present]:
+            raise KeyError(f"no column {missing[0]}")
+        wanted = present if names is None else [name for name in names if name in present]
+        return file.read(wanted, use_threads=False)
+
+
+def read_episodes(path: Path, names: Iterable[str] | None = None) -> Columns:
+    """Like `read_table`, as NumPy arrays, and with `is_test` for `phase`."""
+    table = read_table(path, names)
+    with reading(path):
+        return dict(_to_numpy(name, table[name].combine_chunks()) for name in table.column_names)
+
+
+def read_tests(path: Path, seed: int, metric: str, until: int | None = None) -> Columns:
+    """The tests up to `until` learning episodes, in order, even if pandas has rewritten the file.
+
+    The columns are `learned`, and as floats `terminated`, the metric and the agent's own.
+    """
+    table = read_table(path)
+    with reading(path):
+        if (numbers := pc.unique(table["seed"]).to_pylist()) != [seed]:
+            raise DamagedFileError(f"{path} holds {name_seeds(numbers)}")
+        is_test = pc.equal(table["phase"].cast(pa.string()), "test").to_numpy()
+        learned = table["learned"].to_numpy().astype(np.int64, casting="same_kind")
+        rows = np.flatnonzero(is_test & (learned <= (until or np.inf)))
+        if not len(rows):
+            raise DamagedFileError(f"{path} holds no tests" + (" that early" if until else ""))
+        rows = rows[np.argsort(learned[rows], kind="stable")]
+        names = ["terminated", metric, *_own_columns(table)]
+        tests = {name: np.asarray(table[name].to_numpy()[rows], float) for name in names}
+        if not np.isfinite(tests["terminated"] + tests[metric]).all():
+            raise DamagedFileError(f"{path} is damaged (it has gaps)")
+        return tests | {"learned": learned[rows]}
+
+
+def _own_columns(table: Any) -> list[str]:
+    """Such as `neurons`, but not the index or the settings that a detour through pandas adds."""
+    return [
+        field.name
+        for field in table.schema
+        if field.name not in (*BASE_COLUMNS, "index", "__index_level_0__")
+        and "." not in field.name
+        and (pa.types.is_integer(field.type) or pa.types.is_floating(field.type))
+    ]
+
+
+def _header(path: Path, footer: Any) -> dict[str, Any]:
+    header: dict[str, Any] = json.loads((footer.metadata or {}).get(METADATA_KEY, "{}"))
+    check_format(path, header)
+    return header
+
+
+def _to_arrow(name: str, values: Array) -> tuple[str, Any]:
+    data = (
+        np.packbits(values, bitorder="little")
+        if values.dtype == bool
+        else np.ascontiguousarray(values)
+    )
+    array = pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)]
+    )
+    if name != "is_test":
+        return name, array
+    offsets = pa.py_buffer(np.array([0, 5, 9], np.int32))
+    phases = pa.Array.from_buffers(pa.string(), 2, [None, offsets, pa.py_buffer(b"learntest")])
+    return "phase", phases.take(array.cast(pa.int8()))
+
+
+def _to_numpy(name: str, array: Any) -> tuple[str, Array]:
+    if name == "phase":
+        name, array = "is_test", pc.starts_with(array.cast(pa.string()), "test")
+    if array.type == pa.bool_():
+        return name, np.from_dlpack(array.cast(pa.uint8())).view(bool)
+    return name, np.from_dlpack(array)

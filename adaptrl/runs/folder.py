@@ -1,0 +1,130 @@
+"""The layout of a run folder, and finding such folders."""
+
+import contextlib
+import functools
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from adaptrl.config.yaml_files import load_yaml
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import GROUPS
+from adaptrl.runs.config_file import QuickLoader, as_yaml, asked_seeds, seed_settings
+from adaptrl.runs.files import DamagedFileError, check_format, reading, replacing
+from adaptrl.runs.identity import is_edited
+
+# The folders with a file for each seed, and the endings of those files.
+SEED_FILES = {"episodes": "parquet", "agents": "npz", "checkpoints": "npz", "status": "json"}
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.yaml"
+
+    def file(self, kind: str, seed: int) -> Path:
+        return self.path.joinpath(kind, f"seed_{seed:04d}.{SEED_FILES[kind]}")
+
+    def seeds(self, kind: str = "episodes") -> list[int]:
+        """By default, the finished ones. A file of any other name than a seed's does not count."""
+        pattern = re.compile(rf"seed_([0-9]{{4}}|[1-9][0-9]{{4,}})\.{SEED_FILES[kind]}")
+        return sorted(int(m[1]) for m in map(pattern.fullmatch, names_in(self.path / kind)) if m)
+
+    def source_file(self, name: str) -> Path:
+        """The user's own `env` or `agent`, or a helper such as `agent/decay`, as text."""
+        return self.path / "source" / f"{name}.py.txt"
+
+    @functools.cached_property
+    def sources(self) -> dict[str, str]:
+        root = self.path / "source"
+        return {
+            path.relative_to(root).as_posix()[:-7]: path.read_text("utf-8", errors="replace")
+            for path in sorted(root.rglob("*.py.txt"))
+        }
+
+    def edit_times(self, config: Mapping[str, Any]) -> dict[str, float]:
+        """When the user's own env and agent were saved; failing that, when they first ran."""
+        files = {group: self.source_file(group) for group in GROUPS if "revision" in config[group]}
+        first_ran = {group: path.stat().st_mtime for group, path in files.items() if path.exists()}
+        with reading(self.config_file):
+            recorded = (config.get("facts") or {}).get("edited", {})
+            return first_ran | {group: float(moment) for group, moment in recorded.items()}
+
+    @functools.cached_property
+    def config(self) -> dict[str, Any]:
+        """The stored settings, as plain data. They are those that the seeds ran with."""
+        config = self.read_config()
+        with reading(self.config_file):
+            if is_edited(config, lambda: self.sources):
+                raise DamagedFileError(
+                    f"{self.config_file} was edited, so the run was not learned with the settings "
+                    "in it; to repair it, give the run's command again"
+                )
+        return config
+
+    def read_config(self) -> dict[str, Any]:
+        """What config.yaml says now, true or not."""
+        if not self.config_file.is_file():
+            raise UserError(
+                f"{self.path} is not a run folder, as it has no config.yaml; "
+                "name a folder such as runs/ENV/AGENT/SETTINGS-HASH"
+            )
+        with reading(self.config_file):
+            try:
+                config = load_yaml(self.config_file, QuickLoader)
+            except UserError as error:
+                raise DamagedFileError(str(error)) from None
+            check_format(self.config_file, config)
+            if not all(isinstance(config.get(group), dict) for group in GROUPS):
+                raise ValueError("it lacks env, agent or protocol")
+            asked_seeds(config)
+        return config
+
+    def record(
+        self, config: dict[str, Any], sources: Mapping[str, str], seeds: Iterable[int]
+    ) -> None:
+        """Write whatever is missing, damaged or outdated. Seeds once asked for stay asked for."""
+        vars(self).pop("config", None)
+        for name, text in sources.items():
+            if self.sources.get(name) != text:
+                with replacing(self.source_file(name)) as file:
+                    file.write(text.encode())
+        vars(self).pop("sources", None)
+        asked, facts, old = set(seeds), config["facts"], RunFolder(self.path)
+        with contextlib.suppress(UserError):
+            before = asked_seeds(old.read_config())
+            asked |= before
+            known = old.config.get("facts") or {}
+            times = old.edit_times(old.config)
+            is_later = any(t > times.get(group, t) for group, t in facts.get("edited", {}).items())
+            if known.get("hash") == facts["hash"] and asked == before and not is_later:
+                return
+        with replacing(self.config_file) as file:
+            file.write(as_yaml(config | seed_settings(asked)).encode())
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208 (a Path for each would take ten times as long)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def find_runs(places: Iterable[str | os.PathLike[str]]) -> list[RunFolder]:
+    """Every run folder at or below the given folders, each once. Links are followed."""
+    found, seen = [], set()
+    for place in (Path(place).expanduser() for place in places):
+        if not place.is_dir():
+            raise UserError(f"{place} is not a folder; name a results folder, such as runs")
+        for path, folders, files in os.walk(place, followlinks=True):
+            stat = Path(path).stat()
+            if (stat.st_dev, stat.st_ino) in seen:
+                folders.clear()
+            elif "config.yaml" in files and "episodes" in folders:
+                found.append(RunFolder(path))
+                folders[:] = set(folders) - {*SEED_FILES, "source"}
+            seen.add((stat.st_dev, stat.st_ino))
+            folders.sort()
+    return found

@@ -1,0 +1,48 @@
+"""The jobs of a command line."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from adaptrl.config.catalogue import Catalogue
+from adaptrl.config.command import Command, combinations
+from adaptrl.config.compose import compose
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import GROUPS, spell
+from adaptrl.core.text import warn
+from adaptrl.runs.job import Job
+
+
+@dataclass(frozen=True)
+class BadJob:
+    """A combination of a sweep that cannot run."""
+
+    title: str
+    cause: str
+
+
+def plan(command: Command, catalogue: Catalogue) -> list[Job | BadJob]:
+    """One bad combination does not hold up the others."""
+    jobs: list[Job | BadJob] = []
+    used: dict[str, bool] = {}
+    for overrides in list(combinations(command, catalogue)):
+        try:
+            jobs.append(job := compose_job(overrides, catalogue))
+            used |= {key: used.get(key) or key not in job.passed_over for key in overrides}
+        except UserError as error:
+            shown = [f"{k}={spell(v)}" for k, v in overrides.items() if k.split(".")[0] in GROUPS]
+            jobs.append(BadJob(" ".join(shown), str(error)))
+    causes = [job.cause for job in jobs if isinstance(job, BadJob)]
+    if len(causes) == len(jobs) and len(set(causes)) == 1:
+        raise UserError(causes[0])
+    for key in (key for key in used if not used[key]):
+        warn(f"{key} has no effect, as another entry fits the env; set {key.rpartition('.')[0]}")
+    return jobs
+
+
+def compose_job(overrides: Mapping[str, Any], catalogue: Catalogue) -> Job:
+    setup = compose(overrides, catalogue)
+    files = {group: code.files for group, code in setup.code.items() if code.source}
+    edited = {group: max(Path(file).stat().st_mtime for file in files[group]) for group in files}
+    return Job.of(setup, edited=edited)

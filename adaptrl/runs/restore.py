@@ -1,0 +1,66 @@
+"""From stored arrays back to an agent that compiled code can be trusted with.
+
+That code checks no index. So every shape must be the one that the settings give, but for the axes
+that are declared to grow, and then each part is asked whether its indices fit.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adaptrl.core.agent import overrides
+from adaptrl.core.arrays import Array, marks, resized
+from adaptrl.core.jit import is_built_in
+from adaptrl.runs.arrays import Arrays, flatten, parts_of
+
+
+def missing_arrays(template: Any, arrays: Arrays, prefix: str = "") -> list[str]:
+    return [path for path in flatten(template, prefix) if path not in arrays]
+
+
+def restore(template: Any, arrays: Arrays, prefix: str = "") -> Any:
+    """A tree like `template` that holds the stored arrays. Raises ValueError if they do not fit.
+
+    An array that is not stored keeps the template's values.
+    """
+    grows = hasattr(template, "grown") and overrides(template, "grown", "with_capacity", "packed")
+    return _restore(template, arrays, prefix, grows, {})
+
+
+def _restore(tree: Any, arrays: Arrays, prefix: str, grows: bool, lengths: dict[Any, int]) -> Any:
+    """`lengths` are those of the named axes so far. Each of a user's parts has its own."""
+    if not (parts := parts_of(tree)):
+        return tree
+    built_in = is_built_in(type(tree))
+    for name, part in parts.items():
+        path, mark = f"{prefix}{name}.", marks(tree)[name] if built_in else None
+        if not isinstance(part, np.ndarray):
+            parts[name] = _restore(part, arrays, path, grows, lengths if built_in else {})
+        elif mark != "constant":
+            # A user's own code is checked as it runs, so any of its axes may grow.
+            axes = (mark or ()) if built_in else [(path, axis) for axis in range(part.ndim)]
+            parts[name] = _fill(part, arrays, path, axes if grows else (), lengths)
+    restored = getattr(tree, "_make", tuple)(parts.values())
+    if hasattr(restored, "indices_fit") and not restored.indices_fit():
+        raise ValueError(f"an index of its {type(tree).__name__} is out of range")
+    return restored
+
+
+def _fill(
+    fresh: Array, arrays: Arrays, path: str, growing: Sequence[Any], lengths: dict[Any, int]
+) -> Array:
+    stored = {key: arrays[key] for key in flatten(fresh, path) if key in arrays}
+    for array in stored.values():
+        for name, length in zip(growing, array.shape, strict=False):
+            if name:
+                lengths.setdefault(name, length)
+    filled = resized(
+        fresh, *(lengths.get(name, n) for name, n in zip(growing, fresh.shape, strict=False))
+    )
+    for key, target in flatten(filled, path).items():
+        if key in stored:
+            if stored[key].shape != target.shape:
+                raise ValueError(f"{key} has the shape {stored[key].shape}, not {target.shape}")
+            np.copyto(target, stored[key], casting="equiv")
+    return filled

@@ -1,0 +1,71 @@
+"""Whether today's code would give the result that a stored file holds."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from adaptrl.core.sources import LOOP, revision
+
+# adaptrl 0.1.0 recorded no revisions. The fingerprints of its built-in envs and agents start so,
+# and count as revision 1. Any other was left by a source that someone had edited.
+FIRST_RELEASE = """
+012777b7 07b6fa65 0cd69559 11e5907a 12c0ba98 16e71744 1e6939b3 1fa87a92 1fe2850d 200477f6 21dfaa95
+2222ec2a 25da3d74 2b4d134f 2e3e4409 32407e82 3a1b1ab6 3a3a9328 40a57084 418bc455 477ca3a7 4c65df54
+55f16277 58592d03 5cdf388c 5e8230b5 6552f7d4 6c97abe7 6e51dff2 76044c6b 7874d7a7 7abda5ac 82f7397b
+85877ce2 940e4779 954801af 957ae679 95e02de4 99c9fa0c 9af1eb09 9b7b1810 9c7d8ad7 a1f15935 a77334a2
+b2e9f390 b493bd04 be0d4203 c0e88256 cf17719b d405a47a e2f09cac eb1405fb eeb2aaa0 ff7fd7ff
+"""
+UNKNOWN = "unknown"  # the fingerprint of a file that has lost its metadata
+
+Header = Mapping[str, Any]
+
+
+def modules_of(config: Mapping[str, Any]) -> list[str]:
+    """The built-in modules whose revisions bear on a run, such as `agents.cmac`."""
+    named = [f"{group}s.{config[group].get('code')}" for group in ("env", "agent")]
+    return [*map(str, (config.get("facts") or {}).get("modules") or [LOOP, *named])]
+
+
+def _revisions(header: Header, config: Mapping[str, Any]) -> dict[str, Any] | None:
+    """None if the file does not tell."""
+    fingerprint = str(header.get("fingerprint"))[:8]
+    # With a user's code, 0.1.0's fingerprint cannot be known; that code is in the hash.
+    users = any(str(config[group].get("code")).endswith(".py") for group in ("env", "agent"))
+    if "revisions" in header or (users and header) or fingerprint in FIRST_RELEASE.split():
+        return dict.fromkeys(modules_of(config), 1) | dict(header.get("revisions", {}))
+    return None
+
+
+def origin(header: Header, config: Mapping[str, Any]) -> str:
+    """Words that are equal for the files of one env and agent whose code gave equal results."""
+    if (revisions := _revisions(header, config)) is None:
+        return f"fingerprint {header['fingerprint']}" if "fingerprint" in header else UNKNOWN
+    raised = [f"revision {n} of {module}" for module, n in sorted(revisions.items()) if n != 1]
+    return ", ".join(raised) or "revision 1"
+
+
+def why_stale(header: Header, config: Mapping[str, Any]) -> str:
+    """Empty if the result stands."""
+    if (revisions := _revisions(header, config)) is None:
+        if "code" not in config["agent"]:
+            return ""  # a folder made by hand claims no code
+        return "written by other code than any release" if header else "rewritten without metadata"
+    return "; ".join(
+        f"written by revision {number} of {module}, which is at revision {revision(module)} here"
+        for module, number in revisions.items()
+        if number != revision(module)
+    )
+
+
+def why_doubtful(header: Header, config: Mapping[str, Any], agent_source: str) -> str:
+    """Whether a known fault may have spoilt a result, and left no sign of that in its files."""
+    is_auto = config["agent"].get("code") == "auto" or re.search(
+        r"agents\b.*\bauto\b", agent_source
+    )
+    could_resume = config["env"].get("code") != "gymnasium" and header.get("episodes") != 1
+    if is_auto and could_resume and "revisions" not in header:
+        return (
+            "possibly wrong, since adaptrl 0.1.0 may have lengthened a shorter run of auto "
+            "without its memory"
+        )
+    return ""

@@ -1,0 +1,104 @@
+"""Settings and code from a run folder, which may be a stranger's."""
+
+import copy
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from adaptrl.config.catalogue import CHOICES
+from adaptrl.config.code import Code, users_code
+from adaptrl.config.compose import assign, build, read_group
+from adaptrl.config.helpers import Helper, Source
+from adaptrl.config.yaml_files import load_yaml
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.paths import CONF
+from adaptrl.core.schema import GROUPS, spell, values
+from adaptrl.runs.config_file import asked_seeds
+from adaptrl.runs.files import DamagedFileError, reading
+from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.job import Job
+
+TRUST = "if you trust it, pass --trust-code (in Python, trust_code=True)"
+
+
+class UntrustedCodeError(UserError):
+    """A run needs code that is not adaptrl's, and the caller has not allowed it."""
+
+
+def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
+    name = spell(folder.read_config()[group].get("code"))
+    if not name.endswith(".py"):
+        return Code(group, name)
+    path = folder.source_file(group)
+    if not trust_code:
+        raise UntrustedCodeError(
+            f"this run's {group} is the code in {path.parent}; read it, and {TRUST}"
+        )
+    helpers = tuple(
+        Helper(key.removeprefix(f"{group}/"), Source(str(folder.source_file(key))[:-4], text))
+        for key, text in folder.sources.items()
+        if key.startswith(f"{group}/")
+    )
+    with reading(path):
+        source = Source(str(path.with_name(name)), path.read_text(encoding="utf-8"))
+    return users_code(group, source, helpers)
+
+
+def stored_env(folder: RunFolder, trust_code: bool) -> EnvSettings | None:
+    """None if building it would run code that is not trusted."""
+    try:
+        schema = stored_code(folder, "env", trust_code).settings_class(EnvSettings)
+    except UntrustedCodeError:
+        return None
+    # Gymnasium imports whatever an id names, and hands it the stored arguments.
+    if schema.in_python and not trust_code:
+        return None
+    env = read_group(schema, folder.config, "env").resolved()
+    if env.space() != stored_space(folder):
+        raise DamagedFileError(f"{folder.config_file} is damaged (its facts are not its env's)")
+    return env
+
+
+def stored_space(folder: RunFolder) -> Space:
+    with reading(folder.config_file):
+        facts = folder.config["facts"]
+        low, high = (tuple(map(float, facts[bound])) for bound in ("low", "high"))
+        return Space(low, high, int(facts["actions"]), int(facts["first_action"]))
+
+
+def stored_job(folder: RunFolder, overrides: Mapping[str, Any], trust_code: bool) -> Job:
+    """The stored run again: by default all its seeds, in the results folder that it lies in."""
+    config = folder.read_config()
+    for group in GROUPS:
+        # Names become folders, so a stored one must not lead out of the results folder.
+        if not re.fullmatch(r"[^./\\:][^/\\:]*", spell(config[group].get("name", ""))):
+            raise UserError(f"{folder.config_file} is damaged ({group}.name is not a file name)")
+    if ":" in spell(config["env"].get("id", "")) and not trust_code:
+        raise UntrustedCodeError(f"env.id={config['env']['id']} imports a module; {TRUST}")
+    tree = load_yaml(CONF / "config.yaml")
+    del tree["defaults"]
+    tree |= {
+        key: copy.deepcopy(config[key]) for key in (*GROUPS, "seeds", "first_seed") if key in config
+    }
+    for place in folder.path.resolve(), folder.path:
+        if place.parts[-3:-1] == (config["env"]["name"], config["agent"]["name"]):
+            tree["out"] = str(place.parents[2])
+    for key, value in overrides.items():
+        if key in CHOICES:
+            raise UserError(f"rerun keeps the run's {key}; change single settings, or start anew")
+        assign(tree, key, value)
+    setup = build(tree, {group: stored_code(folder, group, trust_code) for group in GROUPS[:2]})
+
+    facts = config.get("facts") or {}
+    changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))
+    for group in GROUPS:
+        for key, value in values(getattr(setup, group)).items():
+            if value != config[group].get(key, value):
+                changed[f"{group}.{key}"] = spell(value)
+    job = Job.of(
+        setup, changed=tuple(map("=".join, changed.items())), edited=folder.edit_times(config)
+    )
+    if overrides.keys() & {"seeds", "first_seed"}:
+        return job
+    return Job.of(job, seeds=tuple(sorted({*job.seeds, *asked_seeds(config), *folder.seeds()})))

@@ -2,7 +2,7 @@ PYTHON ?= python3
 SEEDS ?= 10
 BIN := .venv/bin
 
-.PHONY: run figures test test-slurm test-package lint bench
+.PHONY: run figures test pin test-slurm test-package lint bench
 
 run: .venv/.installed
 	$(BIN)/adaptrl env=maze3 agent=xcsf_rtc seeds=10
@@ -12,6 +12,9 @@ figures: .venv/.installed
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+pin: .venv/.installed-dev
+	$(BIN)/python tests/pins.py
 
 test-slurm: .venv/.installed-dev
 	$(BIN)/pytest -q -m slurm

@@ -1,21 +1,26 @@
 """What many tests need: jobs from overrides, seeds played in memory, and the command."""
 
 import functools
+import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.command import parse
 from adaptrl.core.loop import play as play_loop
 from adaptrl.core.rng import stream
+from adaptrl.core.schema import values
 from adaptrl.engine.trainer import Trainer
 from adaptrl.run import run
-from adaptrl.runs.arrays import flatten
+from adaptrl.runs.arrays import flatten, read_arrays, write_arrays
+from adaptrl.runs.episodes import read_header
 from adaptrl.runs.plan import plan
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +31,9 @@ UNCOMPILED = {"NUMBA_DISABLE_JIT": "1"}
 catalogue = functools.cache(Catalogue)
 AGENTS = sorted(catalogue().files("agent"))
 ENVS = sorted(catalogue().files("env"))
+
+# Values that make rare events common, for whichever agents have such a setting.
+BUSY = {"population_size": 300, "ga_every": 5, "error_threshold": 0.3, "transitions": 4000}
 
 
 def job(line, *more):
@@ -76,6 +84,52 @@ def q_values(learner, state, actions):
     return values
 
 
+def busy(name):
+    """An agent in maze3, for long enough to grow, shrink and delete."""
+    own = values(job(f"agent={name}").agent)
+    changes = "".join(f" agent.{key}={value}" for key, value in BUSY.items() if key in own)
+    return f"env=maze3 agent={name}{changes} protocol.episodes=40 protocol.max_steps=300"
+
+
+def behaviour(trainer):
+    """What a user can see of a finished seed: its episodes, and its values at some states."""
+    space = trainer.job.space
+    states = np.random.default_rng(0).random((50, space.dims)).tolist()
+    found = [q_values(trainer.agent, tuple(state), space.actions) for state in states]
+    return table(trainer)[["steps", "total_reward"]].to_numpy().tolist(), np.array(found).tolist()
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
+
+
+def edit(path, old, new):
+    text = Path(path).read_text(encoding="utf-8")
+    assert old in text
+    Path(path).write_text(text.replace(old, new), encoding="utf-8")
+
+
+def rewrite_header(path, **changes):
+    """Of a table, an agent or a checkpoint. None removes a key."""
+
+    def changed(header):
+        return {key: value for key, value in (header | changes).items() if value is not None}
+
+    if path.suffix == ".npz":
+        arrays, header = read_arrays(path)
+        with path.open("wb") as file:
+            write_arrays(file, arrays, changed(header))
+    else:
+        text = json.dumps(changed(read_header(path)))
+        pq.write_table(pq.read_table(path).replace_schema_metadata({"adaptrl": text}), path)
+
+
+def rewrite_arrays(path, changes):
+    arrays, header = read_arrays(path)
+    with path.open("wb") as file:
+        write_arrays(file, {k: v for k, v in (arrays | changes).items() if v is not None}, header)
+
+
 def adaptrl(line, *more):
     """The command, in this process. Returns its exit status."""
     return run([*line.split(), *map(str, more)])
@@ -86,6 +140,13 @@ def subprocess_adaptrl(line, *more, env=None, **options):
         [*COMMAND, *line.split(), *map(str, more)],
         capture_output=True, text=True, env=os.environ | (env or {}), timeout=600, **options,
     )  # fmt: skip
+
+
+def copy_of_package(folder):
+    """One that may be edited. `python -m adaptrl` takes it, if run in `folder`."""
+    for name in "adaptrl", "conf":
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    return folder / "adaptrl"
 
 
 def only_run(out):

@@ -1,5 +1,8 @@
 """What holds for every agent, on every env."""
 
+import contextlib
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,8 @@ from support import (
     AGENTS,
     ENVS,
     PlainTrainer,
+    behaviour,
+    busy,
     finish,
     job,
     learned,
@@ -16,6 +21,7 @@ from support import (
     table,
 )
 
+from adaptrl.core.errors import UserError
 from adaptrl.core.schema import spell, values
 from adaptrl.engine.saving import resume, save_checkpoint
 from adaptrl.engine.trainer import Trainer
@@ -65,38 +71,42 @@ def test_frozen_tests_change_nothing_in_the_agent(name):
     assert not same_arrays(learned(few), learned(play(line, seed=1)))
 
 
-# Settings that make rare events common, and other values where half of one will not do.
-XCSF = "env=maze3 agent.population_size=300 agent.ga_every=5 agent.error_threshold=0.3"
-WORLD = "env=continuous_world env.step_size=0.2 protocol.max_steps=25 agent.exploration=0.2"
-Q_LAMBDA = f"{WORLD} agent.rate_decay=0.5 agent.trace_decay=0.8"
-BUSY = {
-    "xcsf_rtc": XCSF,
-    "xcsf_linear": XCSF,
-    "xcsf_c": XCSF,
-    "tile_coding": WORLD,
-    "fourier": WORLD,
-    "cmac": WORLD,
-    "auto": "env=acrobot env.torque=5 protocol.max_steps=200 agent.transitions=400",
-    "grid_q": f"{Q_LAMBDA} agent.bins=2",
-    "gng_q_plus": f"{Q_LAMBDA} agent.insert_every=1",
-    "gng_q": f"{Q_LAMBDA} agent.insert_every=20",
-}
-OTHER = {
-    "accuracy_power": 2, "ga_every": 9, "tilings": 4, "order": 2, "bins": 4, "offset": 0.4,
-    "insert_every": 3, "max_age": 1, "min_trace": 0.9, "tie_tolerance": 0.5, "move_threshold": 30,
-}  # fmt: skip
+# Some settings show only with traces, near a large goal, or where the start is fixed.
+SITUATIONS = [
+    "",
+    "agent.trace_decay=0.8 agent.rate_decay=0.5",
+    "env.step_size=0.12 protocol.episodes=200",
+    "env=acrobot env.torque=5 protocol.tests=1",
+]
 
 
-@pytest.mark.parametrize("name", BUSY)
-def test_every_agent_setting_has_an_effect(name):
-    line = f"agent={name} {BUSY[name]} protocol.episodes=30 protocol.tests=1"
-    compiled, idle = "xcsf" in name or name == "auto", []
-    usual = learned(play(line, compiled=compiled))
-    for key, value in values(job(line).agent).items():
-        if value is not None:
-            other = not value if isinstance(value, bool) else OTHER.get(key, value / 2)
-            changed = play(f"{line} agent.{key}={spell(other)}", compiled=compiled)
-            idle += [key] * same_arrays(usual, learned(changed))
+def other_values(value):
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, int):
+        return [value // 4, value * 4, 1]
+    return [value / 2, value * 2, 0.9, 30]
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_agent_setting_has_an_effect_on_behaviour(name):
+    @functools.cache
+    def seen(line):
+        with contextlib.suppress(UserError):  # the value is out of range
+            return behaviour(play(line, compiled=True))
+
+    lines = [f"{busy(name)} {more}" for more in SITUATIONS]
+    idle = [
+        key
+        for key, value in values(job(busy(name)).agent).items()
+        if value is not None
+        and not any(
+            seen(f"{line} agent.{key}={spell(other)}") not in (None, seen(line))
+            for line in lines
+            for other in other_values(value)
+            if seen(line)
+        )
+    ]
     assert not idle
 
 
@@ -120,20 +130,15 @@ def test_every_agent_setting_has_an_effect(name):
 )
 def test_every_other_setting_has_an_effect(line, change):
     line += f" agent=fourier {TINY} protocol.tests=1"
-    assert not same_arrays(learned(play(line)), learned(play(f"{line} {change}")))
+    assert behaviour(play(line)) != behaviour(play(f"{line} {change}"))
 
 
 @pytest.mark.parametrize(
     "line",
     [
-        "env=maze3 agent=tile_coding",
-        "env=maze3 agent=xcsf_linear",
+        *(f"env=maze3 agent={name}" for name in AGENTS),
+        *(f"env={name} agent=grid_q" for name in KINDS),
         "env=acrobot agent=gng_q_plus agent.insert_every=1",
-        "env=continuous_world agent=gng_q agent.insert_every=10",
-        "env=mountain_car agent=cmac",
-        "env=mountain_car agent=fourier",
-        "env=puddle_world agent=grid_q",
-        "env=maze3 agent=auto",
     ],
 )
 def test_compiled_code_in_any_turns_gives_what_plain_python_gives(line):

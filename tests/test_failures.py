@@ -74,6 +74,14 @@ def test_a_signal_saves_a_checkpoint_and_says_how_to_go_on(number, unbroken, tmp
     assert_same_results(only_run(tmp_path), unbroken)
 
 
+def test_a_forced_run_does_not_promise_to_go_on(unbroken, tmp_path):
+    process = start(f"{LINE} force=true", tmp_path)
+    wait_for_a_write(process, tmp_path)
+    process.send_signal(signal.SIGINT)
+    said = process.communicate()[1]
+    assert "starts over" in said and "force=stale" in said and "same command" not in said
+
+
 def test_two_commands_on_one_run_both_end_well(unbroken, tmp_path):
     rivals = [start(f"{LINE} checkpoint_every=0.01", tmp_path) for _ in range(2)]
     assert ["error" in process.communicate()[1] for process in rivals] == [False, False]

@@ -1,4 +1,4 @@
-"""Runs that earlier releases stored open whole. The files in data/format1 are never written again.
+"""Runs that earlier releases stored open whole. The files in data/format1* are never rewritten.
 
 There is one run for each kind of stored agent. expected.json holds what the release that wrote
 them answered: each run's rows and summed steps, and its Q-values at some observations.
@@ -6,28 +6,40 @@ them answered: each run's rows and summed steps, and its Q-values at some observ
 
 import json
 import shutil
+from pathlib import Path
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
-from support import DATA, adaptrl
+from support import DATA, adaptrl, assert_same_results, edit, only_run, rewrite_header, stamps
 
 from adaptrl import load_agent, load_runs
+from adaptrl.agents.auto import Auto
 from adaptrl.core.errors import UserError
+from adaptrl.core.machine_code import specialise
+from adaptrl.engine import trained, trainer
 from adaptrl.present.pictures import cells, classifiers, gallery, neurons, values
 from adaptrl.runs.arrays import read_arrays, write_arrays
+from adaptrl.runs.folder import RunFolder
 
+CASES = DATA / "format1_cases"  # written by adaptrl 0.1.0 too
 EXPECTED = json.loads((DATA / "format1/expected.json").read_text())
 
 
 @pytest.fixture(autouse=True)
 def runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    # Only auto learns too slowly as plain Python.
+    monkeypatch.setattr(trained, "specialise", lambda function, *_: function)
+    monkeypatch.setattr(
+        trainer,
+        "specialise",
+        lambda f, args, *rest: specialise(f, args, *rest) if isinstance(args[4], Auto) else f,
+    )
     monkeypatch.chdir(tmp_path)
     return shutil.copytree(DATA / "format1", tmp_path / "runs")
 
 
+@pytest.mark.filterwarnings("ignore:.*possibly wrong")
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_stored_run_has_its_rows_and_its_agent(runs, name):
     expected, rows = EXPECTED[name], load_runs(runs / name)
@@ -60,3 +72,67 @@ def test_an_agent_of_a_newer_format_is_refused(runs):
         write_arrays(file, arrays, header | {"format": 99})
     with pytest.raises(UserError, match=r"format version 99.*upgrade"):
         load_agent(path.parents[1], 0)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_stored_run_is_reused_untouched_and_todays_code_gives_its_rows(runs, name, capsys):
+    before = stamps(runs / name)
+    assert adaptrl("rerun", runs / name) == 0
+    printed = capsys.readouterr()
+    assert "reused" in printed.out and stamps(runs / name) == before
+    assert ("warning" in printed.err) == ("/auto/" in name)
+    adaptrl("rerun", runs / name, "out=again")
+    old, new = (pd.read_parquet(run / "episodes") for run in (runs / name, only_run("again")))
+    pd.testing.assert_frame_equal(old, new, check_exact=True)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_stored_run_is_lengthened_to_the_rows_of_an_unbroken_one(runs, name):
+    for out in runs, "unbroken":
+        assert adaptrl("rerun", runs / name, "protocol.episodes=12", "seeds=1", f"out={out}") == 0
+    unbroken = only_run("unbroken")
+    assert_same_results((runs / name).with_name(unbroken.name), unbroken)
+
+
+def test_a_seed_by_an_edited_copy_of_the_release_is_stale(runs):
+    (run,) = runs.glob("*/cmac/*")
+    rewrite_header(run / "episodes/seed_0000.parquet", fingerprint="0123456789abcdef")
+    with pytest.raises(UserError, match="other code than any release"):
+        adaptrl("rerun", run)
+
+
+@pytest.mark.parametrize("name", ["auto", "gng_q_plus", "xcsf_linear"])
+def test_a_stored_checkpoint_is_gone_on_from(name, capsys):
+    (run,) = shutil.copytree(CASES / "interrupted", Path("cut")).glob(f"*/{name}/*")
+    assert adaptrl("rerun", run) == adaptrl("rerun", run, "out=unbroken") == 0
+    assert "resumes from its checkpoint" in capsys.readouterr().err
+    assert_same_results(run, only_run("unbroken"))
+
+
+def test_an_auto_run_that_the_release_lengthened_is_never_used_without_a_warning(runs, capsys):
+    run = only_run(shutil.copytree(CASES / "lengthened", Path("alone")))
+    for command in f"rerun {run}", "report alone", "status alone":
+        assert adaptrl(command) == 0
+        assert "possibly wrong" in "".join(capsys.readouterr())
+    for load in load_runs, load_agent:
+        with pytest.warns(UserWarning, match="possibly wrong"):
+            load(run)
+
+    # Beside the run that it was made from, it is not reused at all.
+    beside = shutil.copytree(run, runs / run.relative_to("alone"))
+    wrong = pd.read_parquet(run / "episodes")
+    assert adaptrl("rerun", beside) == adaptrl("rerun", run, "force=stale") == 0
+    assert "seed 0 is computed again" in capsys.readouterr().err
+    assert_same_results(beside, run)
+    assert not wrong.equals(load_runs(run)[list(wrong)])
+
+
+def test_edits_to_stored_settings_are_found_by_their_hash(runs):
+    own = only_run(shutil.copytree(CASES / "own", Path("own")))
+    assert load_agent(own, trust_code=True).q_values([0, 5]).min() < 0
+    assert adaptrl("rerun --trust-code", own) == 0 and only_run("own") == own
+    (built_in,) = runs.glob("*/tile_coding/*")
+    for run, old, new in (own, "bins: 10", "bins: 9"), (built_in, "tilings: 16", "tilings: 36"):
+        edit(run / "config.yaml", old, new)
+        with pytest.raises(UserError, match="was edited"):
+            _ = RunFolder(run).config

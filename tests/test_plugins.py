@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numba
 import pytest
 from manual import write_files
 from support import adaptrl, assert_same_results, job, learned, only_run, play, same_arrays
@@ -12,6 +13,21 @@ import adaptrl as api
 from adaptrl.core.errors import UserError
 
 LINE = "--config-dir mine env=river agent=boxes"
+HOOKS = {
+    "grown": """
+    def is_full(self):
+        return len(self.q) == 100
+
+    def grown(self):
+        q = zeros((200, 3))
+        q[:100] = self.q
+        return self._replace(q=q)
+""",
+    "packed": """
+    def packed(self):
+        return self._replace(q=self.q.round())
+""",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -117,3 +133,18 @@ def test_a_stored_run_cannot_name_a_module_to_import():
     edit("code: tile_coding", "code: ..execution.pool", run / "config.yaml")
     with pytest.raises(UserError, match="is not built in"):
         api.load_agent(run, 0)
+
+
+@pytest.mark.parametrize(
+    ("hook", "said"), [("grown", "continuing from"), ("packed", "starts afresh")]
+)
+def test_an_agent_that_grows_or_forgets_is_lengthened_exactly(hook, said, capsys, monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    edit("    def box(", HOOKS[hook] + "\n    def box(")
+    line = f"{LINE} protocol.max_steps=20 protocol.episodes"
+    adaptrl(f"{line}=3")
+    longer = api.train(*f"{line}=6".split())
+    adaptrl(f"{line}=6 out=unbroken")
+    assert said in capsys.readouterr().err
+    assert_same_results(Path(longer.run[0]), only_run("unbroken"))
+    assert api.load_agent(longer.run[0], trust_code=True).q_values([0, 5]).shape == (3,)

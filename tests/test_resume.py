@@ -1,28 +1,29 @@
 """Reuse, continuation and damage: the answer to every failure is the same command again."""
 
-import json
+import os
 import shutil
+from pathlib import Path
 
-import pyarrow.parquet as pq
+import pandas as pd
 import pytest
-from support import adaptrl, assert_same_results, job, only_run
+from support import (
+    adaptrl,
+    assert_same_results,
+    edit,
+    job,
+    only_run,
+    rewrite_arrays,
+    rewrite_header,
+    stamps,
+)
 
+import adaptrl as api
 from adaptrl.core.errors import UserError
 from adaptrl.engine.saving import save_checkpoint
 from adaptrl.engine.trainer import Trainer
-from adaptrl.runs.arrays import read_arrays, write_arrays
+from adaptrl.runs.folder import find_runs
 
 TILES = "env=maze3 agent=tile_coding protocol.episodes=40"
-
-
-def stamps(run):
-    return {path.name: path.stat().st_mtime_ns for path in run.glob("episodes/*")}
-
-
-def rewrite_header(path, **changes):
-    rows = pq.read_table(path)
-    header = json.loads(rows.schema.metadata[b"adaptrl"]) | changes
-    pq.write_table(rows.replace_schema_metadata({"adaptrl": json.dumps(header)}), path)
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_more_seeds_compute_only_the_new_ones(run, capsys):
-    before = stamps(run)
+    before = {path: path.stat().st_mtime_ns for path in run.glob("*/*")}
     adaptrl(f"{TILES} seeds=5")
     assert before.items() < stamps(run).items()
     assert "5 (2 reused)" in capsys.readouterr().out
@@ -54,38 +55,84 @@ def test_a_folder_named_against_other_defaults_is_still_found(run, capsys):
     assert "2 (2 reused)" in capsys.readouterr().out
 
 
-def test_seeds_of_other_code_are_neither_reused_nor_mixed_silently(run, capsys):
-    rewrite_header(run / "episodes/seed_0001.parquet", fingerprint="another")
-    with pytest.raises(UserError, match=r"other code than this wrote seed 1 .* force=true"):
-        adaptrl(f"{TILES} seeds=3")
-    assert adaptrl(f"{TILES} seeds=1") == 0
-    assert "other code than this wrote seed 1" in capsys.readouterr().err
-    assert adaptrl(f"{TILES} seeds=2 force=true") == adaptrl(f"{TILES} seeds=2") == 0
-    assert_same_results(run, only_run("clean"))
+def test_a_forced_run_takes_no_checkpoint_from_before_an_edit(run, capsys):
+    trainer = Trainer(job(TILES), 0)
+    trainer.advance(5000)
+    save_checkpoint(trainer)
+    rewrite_header(run / "checkpoints/seed_0000.npz", fingerprint="before")
+    adaptrl(f"{TILES} force=true")
+    assert "written by other code; going on without" in capsys.readouterr().err
+
+
+def test_a_shorter_run_that_fails_halfway_leaves_no_trace(run, capsys):
+    rewrite_arrays(run / "agents/seed_0000.npz", {"random_stream": None})
+    for out in "runs", "unbroken":
+        adaptrl(f"{TILES} protocol.episodes=50 out={out}")
+    assert "going on without that shorter run" in capsys.readouterr().err
+    assert_same_results(run.with_name(only_run("unbroken").name), only_run("unbroken"))
 
 
 @pytest.mark.parametrize(
-    ("line", "shorter"),
-    [
-        ("env=maze3 agent=xcsf_rtc", 60),
-        ("env=maze3 agent=xcsf_linear", 60),
-        ("env=mountain_car agent=cmac", 60),
-        ("env=acrobot agent=gng_q_plus", 60),
-        ("env=continuous_world agent=gng_q", 63),  # ends within a round
-    ],
-)
-def test_a_longer_run_continues_a_shorter_one_and_equals_an_unbroken_one(
-    line, shorter, tmp_path, capsys
-):
-    adaptrl(f"{line} protocol.episodes={shorter}", f"out={tmp_path}/a")
-    short = only_run(tmp_path / "a")
-    before = stamps(short)
-    for out in "ab":
-        adaptrl(f"{line} protocol.episodes=100", f"out={tmp_path / out}")
-    assert capsys.readouterr().err.count(f"continuing from the {shorter} episodes") == 1
-    unbroken = only_run(tmp_path / "b")
-    assert_same_results(short.with_name(unbroken.name), unbroken)
-    assert stamps(short) == before
+    ("old", "new"),
+    [("tilings: 16", "tilings: 36"), ("step_size: 0.05", "step_size: 0.1"),
+     ("max_steps: 1000", "max_steps: 900"), ("metric: steps", "metric: total_reward")],
+)  # fmt: skip
+def test_edited_settings_are_never_reported_and_the_command_repairs_them(run, old, new, capsys):
+    adaptrl(f"{TILES} agent.tilings=4")
+    edit(run / "config.yaml", old, new)
+    assert adaptrl("report") == 0
+    assert f"{run / 'config.yaml'} was edited" in capsys.readouterr().err
+    assert pd.read_csv("runs/report/summary.csv").run.nunique() == 1
+    with pytest.warns(UserWarning, match="was edited"):
+        assert api.load_runs("runs").run.nunique() == 1
+    adaptrl(f"{TILES} seeds=2")
+    assert "2 (2 reused)" in capsys.readouterr().out
+    assert (run / "config.yaml").read_text() == (only_run("clean") / "config.yaml").read_text()
+
+
+def test_rerun_runs_edited_settings_in_a_folder_of_their_own(run, capsys):
+    edit(run / "config.yaml", "tilings: 16", "tilings: 36")
+    assert adaptrl("rerun", run) == 0
+    assert "was edited" in capsys.readouterr().err
+    adaptrl(f"{TILES} seeds=2 agent.tilings=36")
+    assert "2 (2 reused)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("later", ["seeds=1 force=true", "first_seed=7", "first_seed=2 seeds=2"])
+def test_seeds_once_asked_for_stay_asked_for(run, later, capsys):
+    (run / "episodes/seed_0001.parquet").unlink()
+    adaptrl(f"{TILES} {later}")
+    adaptrl("report")
+    assert "is unfinished: it lacks seed 1." in capsys.readouterr().err
+
+
+def test_linked_folders_are_followed_once(run):
+    Path("elsewhere").mkdir()
+    for name, target in ("linked", "../runs"), ("again", "../runs/maze3"), ("loop", "."):
+        Path("elsewhere", name).symlink_to(target)
+    assert [folder.path.resolve() for folder in find_runs(["elsewhere"])] == [run.resolve()]
+
+
+def test_a_seed_more_lists_no_folder_more(run, monkeypatch):
+    counts = []
+    for name in "scandir", "listdir":
+        real = getattr(os, name)
+        monkeypatch.setattr(os, name, lambda path, real=real: counts.append(path) or real(path))
+
+    def listings(seeds):
+        counts.clear()
+        adaptrl(f"{TILES} seeds={seeds} out={seeds} workers=1")
+        return sum(str(path).startswith(f"{seeds}/") for path in counts)
+
+    assert listings(2) == listings(12) > 0
+
+
+def test_what_a_killed_write_left_is_removed(run):
+    left, fresh = (run / f"agents/.seed_0005.npz.{digit * 12}.tmp" for digit in "01")
+    left.touch(), fresh.touch()
+    os.utime(left, (0, 0))
+    adaptrl(f"{TILES} seeds=3")
+    assert (left.exists(), fresh.exists()) == (False, True)
 
 
 def cut(path):
@@ -118,9 +165,7 @@ def test_a_damaged_config_is_written_again(run):
 
 
 def from_other_code(path):
-    arrays, header = read_arrays(path)
-    with path.open("wb") as file:
-        write_arrays(file, arrays, header | {"fingerprint": "another"})
+    rewrite_header(path, revisions={"core.loop": 0})
 
 
 @pytest.mark.parametrize(
@@ -129,7 +174,7 @@ def from_other_code(path):
         (None, "resumes from its checkpoint"),
         (cut, "is damaged"),
         (flip, "is damaged"),
-        (from_other_code, "other code"),
+        (from_other_code, "revision 0"),
     ],
 )
 def test_a_bad_checkpoint_costs_only_that_seeds_progress(run, harm, said, capsys):

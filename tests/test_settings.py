@@ -7,6 +7,7 @@ from support import adaptrl, job, subprocess_adaptrl
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import Schema, hashed_values, read
+from adaptrl.runs.job import folder_name
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,19 @@ from adaptrl.core.schema import Schema, hashed_values, read
         ("--agent.tilings 4", "write agent.tilings=4"),
         ("maze3", "write NAME=VALUE"),
         ("repot", "did you mean report?"),
+        ("stats runs", "did you mean status?"),
+        ("figure --help", "did you mean figures?"),
+        ("qqq", "is not a command; choose from figures"),
+        ("env=maze3 report", "put any command first"),
+        ("--dryrun", "did you mean --dry-run?"),
+        ("force=stail", "did you mean stale?"),
+        (
+            "agent.discount.mze=0.5",
+            "agent.discount has an entry for mze, which is no env; did you mean maze?",
+        ),
+        ("protocol=learn_test protocol.tests.gymnasum=3", "did you mean gymnasium?"),
+        ("agent.discount={default:0.9,2D:0.5}", "did you mean 2d?"),
+        ("agent.discount.Cartpole-v1=1", "did you mean CartPole-v1?"),
         ("episodes=5", "did you mean protocol.episodes?"),
         ("agnet.tilings=4", "did you mean agent.tilings?"),
         ("agent.discont=0.9", "did you mean agent.discount?"),
@@ -148,6 +162,7 @@ def test_a_file_as_people_save_it_gives_the_same_run(saved, tmp_path):
         (CLEAN.replace("5000", "0500"), r"line 5: 0500 has a leading zero"),
         (CLEAN + "  discount: 0.5\n", r"mine\.yaml, line 8: found duplicate key discount"),
         (CLEAN + "  discuont: 0.5\n", r"did you mean agent\.discount"),
+        (CLEAN.replace("1.0", "{default: 1, acrobat: 0.9}"), r"did you mean acrobot\?"),
         (CLEAN.encode("cp1252"), "save it as UTF-8"),
         (CLEAN.encode("utf-16"), "save it as UTF-8"),
         ("", "holds no settings"),
@@ -251,3 +266,21 @@ def test_folder_names_are_short_and_safe():
     assert re.fullmatch(
         r"obstacles-[\w.-]{1,50}-[0-9a-f]{12}", job(f"env.obstacles=[{walls}]").folder.path.name
     )
+
+
+def test_a_folders_name_is_never_cut_inside_a_number():
+    for width in range(1, 60):
+        name = folder_name([f"agent.{'x' * width}=1", "protocol.episodes=500", "protocol.tests=25"])
+        assert re.fullmatch(r"changed|x+-1(_episodes-500(_tests-25)?)?", name) and len(name) <= 60
+        listed = folder_name([f"env.{'x' * width}=[{','.join(['0.125'] * 20)}]"])
+        assert re.fullmatch(r"changed|x+(-0\.125)+", listed)
+
+
+def test_an_entry_for_an_env_takes_effect_or_is_said_not_to(capsys):
+    assert job("agent.discount.maze1=0.5").agent.discount == 0.5
+    assert job("env=gymnasium agent.discount.CartPole-v1=0.5").agent.discount == 0.5
+    assert job("-m env=maze1,acrobot agent.discount.acrobot=0.5").agent.discount == 0.95
+    assert job("agent.discount={default:0.5,MyOwnTask-v3:1}").agent.discount == 0.5
+    assert not capsys.readouterr().err
+    job("agent.discount.default=0.5")
+    assert "agent.discount.default has no effect" in capsys.readouterr().err

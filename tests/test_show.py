@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from support import AGENTS
 
 import adaptrl
 from adaptrl.analysis import optimal
@@ -51,6 +52,22 @@ class Settings(EnvSettings):
 
     def build(self):
         return Corridor(self.length)
+"""
+WRAPPED = """
+from typing import NamedTuple
+from adaptrl.extend import GngQPlusSettings, compiled_agent
+
+@compiled_agent
+class Wrapped(NamedTuple):
+    inner: object
+
+    def act(self, *args): return self.inner.act(*args)
+    def learn(self, *args): return self.inner.learn(*args)
+    def predict(self, *args): self.inner.predict(*args)
+
+class Settings(GngQPlusSettings):
+    def build(self, space, rng):
+        return Wrapped(super().build(space, rng))
 """
 
 
@@ -189,6 +206,19 @@ def test_a_stored_agent_needs_trust_and_is_then_drawn_like_its_parent(own_files)
     with pytest.raises(UserError, match="--trust-code"):
         run(["show", str(folder.path)])
     assert "neurons" in pictures(gallery.of_agent(folder, 0, None, True))
+
+
+def test_a_variant_with_another_layout_has_its_values_and_paths_drawn(own_files):
+    Path("own/agent/mine.py").write_text(WRAPPED)
+    Path("own/agent/mine.yaml").write_text("defaults: [gng_q_plus, _self_]\ncode: mine.py\n")
+    folder, _ = trained("agent=mine", own_files)
+    assert pictures(gallery.of_agent(folder, 0, None, True)).keys() == {"values", "paths"}
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_agent_is_shown(name):
+    folder, _ = trained(f"agent={name}")
+    assert pictures(gallery.of_agent(folder, 0, None, False)).keys() >= {"values", "paths"}
 
 
 def test_names_from_a_run_stay_text_and_choose_no_path():

@@ -102,37 +102,30 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             sys.modules.update({k: v for k, v in aside.items() if k.split(".")[0] not in replaced})
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        stem = name.replace(".", "/")
-        for key in f"{stem}/__init__", stem:
-            if key in self.stored:
-                return self._spec(name, key, self.stored[key])
-        if any(key.startswith(f"{stem}/") for key in self.stored):
-            return ModuleSpec(name, None, is_package=True)  # a folder without __init__.py
         specs = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, specs), None)
+        spec, stem, on_disk = next(filter(None, specs), None), name.replace(".", "/"), None
         if path is None:
             spec = spec or PathFinder.find_spec(name, [str(Path(self.main.file).parent)])
-            if spec and _is_users(spec):
-                self.packages.add(name)
-        if (
-            spec
-            and name.split(".")[0] in self.packages
-            and isinstance(spec.loader, SourceFileLoader)
-        ):
-            key = stem if spec.submodule_search_locations is None else f"{stem}/__init__"
-            return self._spec(name, key, Source.read(spec.loader.path))
+            self.packages |= {name} if spec and _is_users(spec) else set()
+        if name.partition(".")[0] not in self.packages:
+            return spec
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            on_disk = Source.read(spec.loader.path)
+        is_package = f"{stem}/__init__" in self.stored or (spec and spec.submodule_search_locations)
+        key = f"{stem}/__init__" if is_package and stem not in self.stored else stem
+        source = self.stored.get(key, on_disk)
+        if not source:
+            is_folder = any(key.startswith(f"{stem}/") for key in self.stored)
+            return ModuleSpec(name, None, is_package=True) if is_folder and not spec else spec
+        # An equal file on the disk is better than the stored text, as data may lie beside it.
+        source = self.found[key] = on_disk if on_disk and on_disk.text == source.text else source
+        spec = ModuleSpec(name, self, origin=source.file, loader_state=source)
+        spec.submodule_search_locations = [str(Path(source.file).parent)] if key != stem else None
+        spec.has_location = True
         return spec
 
-    def _spec(self, name: str, key: str, source: Source) -> ModuleSpec | None:
-        within = [str(Path(source.file).parent)] if key.endswith("/__init__") else None
-        spec = importlib.util.spec_from_file_location(
-            name, source.file, loader=self, submodule_search_locations=within
-        )
-        self.found[key] = source
-        return spec
-
-    def exec_module(self, module: ModuleType) -> None:
-        self._execute(module, next(s for s in self.found.values() if s.file == module.__file__))
+    def exec_module(self, module: Any) -> None:
+        self._execute(module, module.__spec__.loader_state)
 
     def _execute(self, module: ModuleType, source: Source) -> None:
         self.modules[module.__name__] = module

@@ -1,0 +1,132 @@
+"""The modules that a user's agent imports are part of its run."""
+
+import sys
+from pathlib import Path
+
+import numba
+import pytest
+from manual import write_files
+from support import adaptrl, assert_same_results, edit, job, only_run, subprocess_adaptrl
+
+import adaptrl as api
+from adaptrl.core.errors import UserError
+
+LINE = "--config-dir mine env=gridworld agent=boxes protocol.episodes=5 protocol.max_steps=50"
+HELPER = "from adaptrl.extend import kernel\n@kernel\ndef chance():\n    return 0.1\n"
+BY_PATH = """
+import runpy
+chance = runpy.run_path("lib/chances.py")["chance"]
+"""
+LATER = """
+    def check(self, space):
+        import chances
+
+    def build("""
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    write_files("docs/extending.md", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    # Each test's file is its own, as it would be in a process of its own.
+    edit("mine/agent/boxes.py", "from typing", f"# {tmp_path.name}\nfrom typing")
+    yield
+    for name in [name for name in sys.modules if name.split(".")[0] in ("chances", "tools")]:
+        del sys.modules[name]
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def use(statement):
+    edit("mine/agent/boxes.py", "\n\n@compiled_agent", f"\n{statement}\n@compiled_agent")
+    edit("mine/agent/boxes.py", "0.1, learning", "chance(), learning")
+
+
+def steps(*more):
+    rows = api.train(*LINE.split(), *more)
+    return rows.run[0], rows.steps.tolist() + api.load_agent(rows.run[0], trust_code=True).q_values(
+        [0.5, 0.5]
+    ).tolist()
+
+
+@pytest.mark.parametrize(
+    ("statement", "files"),
+    [
+        ("from chances import chance", {"lib/chances.py": HELPER}),
+        ("from chances import chance", {"mine/agent/chances.py": HELPER}),
+        ("from tools.chances import chance", {"lib/tools/chances.py": HELPER}),
+        (
+            "from tools import chance",
+            {
+                "lib/tools/chances.py": HELPER,
+                "lib/tools/__init__.py": "from .chances import chance",
+            },
+        ),
+        (
+            "from tools import chance",
+            {
+                "lib/chances.py": "RATE = 0.1",
+                "lib/tools.py": "import chances\n" + HELPER.replace("0.1", "chances.RATE"),
+            },
+        ),
+        (
+            "from chances import chance",
+            {"lib/chances.py": HELPER, "lib/chances-1.dist-info/RECORD": ""},
+        ),
+        (BY_PATH, {"lib/chances.py": HELPER}),
+    ],
+    ids=[
+        "on the path",
+        "beside it",
+        "in a folder",
+        "in a package",
+        "a constant",
+        "installed",
+        "by path",
+    ],
+)
+def test_an_edit_to_a_helper_gets_new_results_in_a_folder_of_its_own(statement, files, monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    write(files)
+    use(statement)
+    first = steps()
+    edit(next(iter(files)), "0.1", "0.9")
+    second = steps()
+    assert first[0] != second[0] and first[1] != second[1]
+    edit(next(iter(files)), "0.9", "0.1")
+    assert steps("force=true") == first
+
+
+def test_no_stale_machine_code_runs_and_a_run_keeps_its_own_helper():
+    write({"mine/agent/chances.py": HELPER})
+    use("from chances import chance")
+    assert subprocess_adaptrl(f"{LINE} out=first").returncode == 0
+    edit("mine/agent/chances.py", "0.1", "0.9")
+    adaptrl(f"{LINE} out=second")
+    edit("mine/agent/boxes.py", "chance(), learning", "0.9, learning")
+    assert subprocess_adaptrl(f"{LINE} out=inline", env={"NUMBA_DISABLE_JIT": "1"}).returncode == 0
+    assert_same_results(only_run("second"), only_run("inline"))
+
+    Path("mine/agent/chances.py").unlink()
+    adaptrl("rerun --trust-code", only_run("first"), "out=again")
+    assert only_run("again").name == only_run("first").name
+    assert_same_results(only_run("again"), only_run("first"))
+
+
+def test_a_helper_that_a_function_imports_counts_and_a_library_does_not():
+    write({"lib/chances.py": "RATE = 0.1"})
+    edit("mine/agent/boxes.py", "\n    def build(", LATER)
+    edit("mine/agent/boxes.py", "from typing", "import math, colorsys, scipy.special\nfrom typing")
+    assert job(LINE).sources.keys() == {"agent", "agent/chances"}
+
+
+def test_a_mistake_in_a_helper_is_reported_with_its_file_and_line():
+    write({"lib/chances.py": HELPER + "1 / 0\n"})
+    use("from chances import chance")
+    with pytest.raises(UserError, match=r"chances\.py, line 5: ZeroDivisionError"):
+        job(LINE)

@@ -1,0 +1,44 @@
+"""The cache of machine code."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = """
+from adaptrl.core.machine_code import specialise
+def double(x):
+    return 2 * x
+print(specialise(double, (4,), "", lambda: print("compiling"))(4))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+
+    def output(**env):
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")} | env
+        return subprocess.check_output(
+            [sys.executable, tmp_path / "script.py"], env=env, text=True
+        ).split()
+
+    assert output() == ["compiling", "8"]
+    return output
+
+
+def test_a_damaged_file_is_compiled_again_and_replaced(run, tmp_path):
+    def flipped(data):
+        return data[:2000] + bytes([data[2000] ^ 1]) + data[2001:]
+
+    for ending, harm in ("nbi", lambda data: data[:40]), ("nbc", lambda _: b""), ("nbc", flipped):
+        (path,) = tmp_path.rglob(f"*.{ending}")
+        path.write_bytes(harm(path.read_bytes()))
+        assert run() == ["compiling", "8"]
+    assert run() == ["8"]
+
+
+def test_each_type_of_cpu_has_files_of_its_own(run, tmp_path):
+    assert run(NUMBA_CPU_NAME="generic") == ["compiling", "8"]
+    assert sorted("_generic_" in path.name for path in tmp_path.rglob("*.nbi")) == [False, True]

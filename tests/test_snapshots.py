@@ -1,0 +1,153 @@
+"""Lengthening, killing and loading, for every agent in the catalogue."""
+
+import contextlib
+import signal
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+from support import (
+    AGENTS,
+    PlainTrainer,
+    adaptrl,
+    assert_same_results,
+    busy,
+    job,
+    only_run,
+    rewrite_arrays,
+    stamps,
+)
+
+import adaptrl as api
+from adaptrl.core.errors import UserError
+from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.runs.arrays import flatten, read_arrays
+from adaptrl.runs.files import DamagedFileError
+from adaptrl.runs.restore import restore
+
+# The process kills itself, so that this happens in the middle of the seed on any machine.
+KILLED = """
+import os, sys
+from adaptrl.engine import pool, trainer
+from adaptrl.run import run
+
+def save_and_die(seed, save=pool.save_checkpoint):
+    if seed.clock.learned >= 25:
+        save(seed)
+        os.kill(os.getpid(), 9)
+
+pool.save_checkpoint, trainer.MAX_TURN_STEPS = save_and_die, 101
+run(sys.argv[1:])
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("shorter", ["20", "23 protocol=learn_test protocol.tests=3"])
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_lengthened_run_equals_an_unbroken_one(name, shorter, capsys):
+    line = f"{busy(name)} protocol.episodes={shorter}"
+    adaptrl(line)
+    short = only_run("runs")
+    before = stamps(short)
+    for out in "runs", "unbroken":
+        assert adaptrl(f"{line} protocol.episodes=40 out={out}") == 0
+    assert_same_results(short.with_name(only_run("unbroken").name), only_run("unbroken"))
+    assert stamps(short) == before
+    is_snapshot = read_arrays(short / "agents/seed_0000.npz")[1]["snapshot"]
+    assert ("continuing from" if is_snapshot else "starts afresh") in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_killed_run_goes_on_to_the_result_of_an_unbroken_one(name, capsys):
+    adaptrl(f"{busy(name)} out=unbroken")
+    words = [sys.executable, "-c", KILLED, *busy(name).split(), "checkpoint_every=1e-9"]
+    assert subprocess.run(words).returncode == -signal.SIGKILL
+    adaptrl("status")
+    assert "seed 0 interrupted" in capsys.readouterr().out
+    assert adaptrl(busy(name)) == 0
+    assert "resumes from its checkpoint, after 2" in capsys.readouterr().err
+    assert_same_results(only_run("runs"), only_run("unbroken"))
+
+
+def spoilt(arrays):
+    """Each array cut short along each axis, and each array of whole numbers far out of range."""
+    for path, array in arrays.items():
+        for axis in range(array.ndim):
+            yield path, np.take(array, range(array.shape[axis] // 2), axis)
+        for wild in (10**6, -(10**6)) if array.dtype.kind == "i" else (10**6,):
+            if array.dtype.kind != "b":
+                yield path, np.full_like(array, wild)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_snapshot_that_is_accepted_has_no_index_out_of_range(name):
+    """Plain Python raises an IndexError wherever compiled code would leave its arrays."""
+    made = job(f"{busy(name)} protocol.max_steps=15")
+    trainer, refused = PlainTrainer(made, 0), 0
+    while trainer.loop.rows["steps"].sum() < 100:
+        trainer.advance(7)
+    arrays, template = flatten(trainer.agent), PlainTrainer(made, 0).agent
+    for path, array in spoilt(arrays):
+        try:
+            agent = restore(template, arrays | {path: array})
+        except ValueError:
+            refused += 1
+            continue
+        going_on = PlainTrainer(made, 0)
+        going_on.go_on(agent, restore(trainer.loop, {}), 0.0)
+        with contextlib.suppress(UserError):  # it may diverge
+            while going_on.clock.episode < trainer.clock.episode + 2:
+                going_on.advance(7)
+    assert refused
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_saved_agent_with_any_array_cut_short_is_refused_or_answers_alike(name, monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    adaptrl(f"{busy(name)} protocol.episodes=3 protocol.max_steps=30")
+    run, states = only_run("runs"), np.random.default_rng(0).random((5, 2))
+    path, expected = run / "agents/seed_0000.npz", api.load_agent(run).q_values(states)
+    for key, array in read_arrays(path)[0].items():
+        rewrite_arrays(path, {key: array[:0]})
+        try:
+            assert np.array_equal(api.load_agent(run).q_values(states), expected)
+        except DamagedFileError as error:
+            assert str(path) in str(error)
+        rewrite_arrays(path, {key: array})
+
+
+@pytest.mark.parametrize("field", ["episode", "learned", "tests_due"])
+@pytest.mark.parametrize("wild", [-3, 10**6])
+def test_a_checkpoint_with_a_wild_clock_is_not_used(field, wild):
+    made, said = job(busy("tile_coding")), []
+    trainer = PlainTrainer(made, 0)
+    trainer.advance(700)
+    save_checkpoint(trainer)
+    rewrite_arrays(made.folder.file("checkpoints", 0), {f"game.clock.{field}": np.array([wild])})
+    resume(PlainTrainer(made, 0), said.append)
+    assert "going on without that checkpoint" in said[0]
+
+
+def test_an_agent_with_one_more_array_than_its_file_opens_unless_it_needs_that(monkeypatch, capsys):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    line = "agent=gng_q_plus protocol.max_steps=30"
+    adaptrl(f"{line} protocol.episodes=3")
+    run = only_run("runs")
+    path, expected = run / "agents/seed_0000.npz", api.load_agent(run).q_values([0.1, 0.2])
+    rewrite_arrays(path, {"network.table.visits": None, "network.status.waited": None})
+    with pytest.warns(
+        UserWarning, match="saved without network.status.waited, network.table.visits"
+    ):
+        assert np.array_equal(api.load_agent(run).q_values([0.1, 0.2]), expected)
+    adaptrl(f"{line} protocol.episodes=4")
+    assert "is no complete snapshot" in capsys.readouterr().err
+    rewrite_arrays(path, {"network.table.q": None})
+    with pytest.raises(UserError, match=r"network\.table\.q.* which today's agent needs"):
+        api.load_agent(run)

@@ -71,11 +71,11 @@ def test_frozen_tests_change_nothing_in_the_agent(name):
     assert not same_arrays(learned(few), learned(play(line, seed=1)))
 
 
-# Some settings show only with traces, near a large goal, or where the start is fixed.
+# Some settings show only with traces, with cells larger than the goal, or where the start is fixed.
 SITUATIONS = [
     "",
     "agent.trace_decay=0.8 agent.rate_decay=0.5",
-    "env.step_size=0.12 protocol.episodes=200",
+    "env=gridworld agent.bins=2",
     "env=acrobot env.torque=5 protocol.tests=1",
 ]
 

@@ -104,7 +104,7 @@ SUITE = Suite(
     items=[
         _item("mazes", "mazes", {maze: f"env={maze}" for maze in MAZES},
               f"Steps per test. {RECONSTRUCTED}"),
-        _item("worlds", "continuous worlds",
+        _item("worlds", "continuous_world",
               {f"{d}-D": f"env=continuous_world env.dims={d}" for d in (2, 3, 4)},
               "Steps per test."),
         _item("acrobot", "acrobot",

@@ -16,12 +16,11 @@ __version__ = VERSION
 
 def _register_envs() -> None:
     """So that `gymnasium.make("adaptrl:adaptrl/Maze3-v0")` works, for every built-in env."""
+    entry_point = "adaptrl.as_gymnasium:AdaptrlEnv"
     for path in sorted(CONF.glob("env/[!_.]*.yaml")):
         env_id = f"adaptrl/{path.stem.title().replace('_', '')}-v0"
         if path.stem != "gymnasium" and env_id not in gymnasium.registry:
-            gymnasium.register(
-                env_id, "adaptrl.as_gymnasium:AdaptrlEnv", kwargs={"name": path.stem}
-            )
+            gymnasium.register(env_id, entry_point, kwargs={"name": path.stem})
 
 
 _register_envs()

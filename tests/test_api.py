@@ -51,7 +51,7 @@ def save(line):
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_loaded_agent_has_the_saved_ones_values_in_the_envs_units(name, monkeypatch):
     if name not in ("xcsf_rtc", "gng_q_plus"):  # two compiled ones will do
-        monkeypatch.setattr(trained, "specialise", lambda function, *_: function)
+        monkeypatch.setattr(trained, "machine_code", lambda function, *_: function)
     trainer = save(f"env=mountain_car agent={name} protocol.episodes=2 protocol.max_steps=60")
     loaded = adaptrl.load_agent(only_run("runs"), 0)
     observations = [(-0.5, 0.0), (-0.45, 0.004), (0.6, -0.07), (-9.0, 9.0)]

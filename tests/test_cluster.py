@@ -27,3 +27,4 @@ def test_failures_come_back_with_their_causes(tmp_path):
     assert "diverged" in done.stderr
     assert "out of range" in done.stderr
     assert len(list(tmp_path.rglob("*.parquet"))) == 1
+    assert "seed 0 failed: learning diverged" in subprocess_adaptrl("status", cwd=tmp_path).stdout

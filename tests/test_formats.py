@@ -15,12 +15,14 @@ from support import DATA, adaptrl, assert_same_results, edit, only_run, rewrite_
 
 from adaptrl import load_agent, load_runs
 from adaptrl.agents.auto import Auto
+from adaptrl.config.code import machine_code
 from adaptrl.core.errors import UserError
-from adaptrl.core.machine_code import specialise
 from adaptrl.engine import trained, trainer
 from adaptrl.present.pictures import cells, classifiers, gallery, neurons, values
+from adaptrl.runs import revisions
 from adaptrl.runs.arrays import read_arrays, write_arrays
 from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.overview import overview
 
 CASES = DATA / "format1_cases"  # written by adaptrl 0.1.0 too
 EXPECTED = json.loads((DATA / "format1/expected.json").read_text())
@@ -29,11 +31,11 @@ EXPECTED = json.loads((DATA / "format1/expected.json").read_text())
 @pytest.fixture(autouse=True)
 def runs(tmp_path, monkeypatch):
     # Only auto learns too slowly as plain Python.
-    monkeypatch.setattr(trained, "specialise", lambda function, *_: function)
+    monkeypatch.setattr(trained, "machine_code", lambda function, *_: function)
     monkeypatch.setattr(
         trainer,
-        "specialise",
-        lambda f, args, *rest: specialise(f, args, *rest) if isinstance(args[4], Auto) else f,
+        "machine_code",
+        lambda f, args, *rest: machine_code(f, args, *rest) if isinstance(args[4], Auto) else f,
     )
     monkeypatch.chdir(tmp_path)
     return shutil.copytree(DATA / "format1", tmp_path / "runs")
@@ -136,3 +138,10 @@ def test_edits_to_stored_settings_are_found_by_their_hash(runs):
         edit(run / "config.yaml", old, new)
         with pytest.raises(UserError, match="was edited"):
             _ = RunFolder(run).config
+
+
+def test_a_stored_variant_is_stale_once_the_agent_that_it_derives_from_changes(monkeypatch):
+    (run,) = (CASES / "variant").glob("*/*/*")
+    assert overview(RunFolder(run)).done == 1
+    monkeypatch.setattr(revisions, "revision", lambda module: 1 + (module == "agents.xcsf_tiles"))
+    assert overview(RunFolder(run)).remarks[0].startswith("stale")

@@ -1,6 +1,7 @@
 """The modules that a user's agent imports are part of its run."""
 
 import sys
+from importlib import util
 from pathlib import Path
 
 import numba
@@ -12,6 +13,14 @@ import adaptrl as api
 from adaptrl.core.errors import UserError
 
 LINE = "--config-dir mine env=gridworld agent=boxes protocol.episodes=5 protocol.max_steps=50"
+CLASS = """
+from typing import NamedTuple
+from adaptrl.extend import compiled
+
+@compiled
+class Part(NamedTuple):
+    size: int
+"""
 HELPER = "from adaptrl.extend import kernel\n@kernel\ndef chance():\n    return 0.1\n"
 BY_PATH = """
 import runpy
@@ -32,8 +41,7 @@ def users_folder(tmp_path, monkeypatch):
     # Each test's file is its own, as it would be in a process of its own.
     edit("mine/agent/boxes.py", "from typing", f"# {tmp_path.name}\nfrom typing")
     yield
-    for name in [name for name in sys.modules if name.split(".")[0] in ("chances", "tools")]:
-        del sys.modules[name]
+    sys.modules.pop("chances", None)
 
 
 def write(files):
@@ -103,8 +111,9 @@ def test_an_edit_to_a_helper_gets_new_results_in_a_folder_of_its_own(statement, 
 
 
 def test_no_stale_machine_code_runs_and_a_run_keeps_its_own_helper():
-    write({"mine/agent/chances.py": HELPER})
-    use("from chances import chance")
+    write({"mine/agent/chances.py": HELPER + CLASS})
+    use("from chances import Part, chance")
+    edit("mine/agent/boxes.py", "    rate: float\n", "    rate: float\n    part: Part = Part(1)\n")
     assert subprocess_adaptrl(f"{LINE} out=first").returncode == 0
     edit("mine/agent/chances.py", "0.1", "0.9")
     adaptrl(f"{LINE} out=second")
@@ -113,16 +122,40 @@ def test_no_stale_machine_code_runs_and_a_run_keeps_its_own_helper():
     assert_same_results(only_run("second"), only_run("inline"))
 
     Path("mine/agent/chances.py").unlink()
-    adaptrl("rerun --trust-code", only_run("first"), "out=again")
+    assert not subprocess_adaptrl("rerun --trust-code", only_run("first"), "out=again").stderr
     assert only_run("again").name == only_run("first").name
     assert_same_results(only_run("again"), only_run("first"))
 
 
-def test_a_helper_that_a_function_imports_counts_and_a_library_does_not():
-    write({"lib/chances.py": "RATE = 0.1"})
-    edit("mine/agent/boxes.py", "\n    def build(", LATER)
+def test_an_import_in_a_function_counts_without_running_and_a_library_does_not_count():
+    write({"lib/chances.py": "from tools import plots", "lib/tools/plots.py": "open('ran', 'w')"})
+    edit("mine/agent/boxes.py", "\n    def build(", LATER.replace("check", "debug"))
     edit("mine/agent/boxes.py", "from typing", "import math, colorsys, scipy.special\nfrom typing")
-    assert job(LINE).sources.keys() == {"agent", "agent/chances"}
+    assert job(LINE).sources.keys() == {"agent", "agent/chances", "agent/tools/plots"}
+    assert not Path("ran").exists()
+
+
+def test_an_env_an_agent_and_the_caller_each_keep_their_own_module_of_one_name(monkeypatch):
+    write({"mine/env/chances.py": "RATE = 3.0", "mine/agent/chances.py": "RATE = 0.0"})
+    edit("mine/agent/boxes.py", "from typing", "import chances\nfrom typing")
+    edit("mine/env/river.py", "return Space(", "from chances import RATE\n        return Space(")
+    edit("mine/env/river.py", "actions=3", "actions=int(RATE)")
+    callers = util.module_from_spec(util.spec_from_file_location("chances", "notes/chances.py"))
+    monkeypatch.setitem(sys.modules, "chances", callers)
+    made = job(f"{LINE} env=river")
+    write({"mine/env/chances.py": "RATE = 5.0"})  # too late for this job
+    assert (made.env.space().actions, job(f"{LINE} env=river").space.actions) == (3, 5)
+    assert sys.modules["chances"] is callers
+
+
+def test_compiled_code_that_cannot_be_tracked_is_named_and_never_cached():
+    write({"lib/chances.py": HELPER})
+    use("chance = None")
+    loading = 'globals()["chance"] = __import__("importlib").import_module("chances").chance'
+    edit("mine/agent/boxes.py", "q = zeros(", f"{loading}\n        q = zeros(")
+    for _ in range(2):
+        said = subprocess_adaptrl(f"{LINE} force=true", env={"PYTHONPATH": "lib"}).stderr
+        assert "chances.py will not change the run's hash" in said and "Compiling" in said
 
 
 def test_a_mistake_in_a_helper_is_reported_with_its_file_and_line():

@@ -284,3 +284,5 @@ def test_an_entry_for_an_env_takes_effect_or_is_said_not_to(capsys):
     assert not capsys.readouterr().err
     job("agent.discount.default=0.5")
     assert "agent.discount.default has no effect" in capsys.readouterr().err
+    job("agent.discount={default:0.5,MyCartPole-v1:1}")
+    assert "not registered; did you mean CartPole-v1?" in capsys.readouterr().err

@@ -12,6 +12,7 @@ from manual import write_files
 from support import adaptrl, edit, job, only_run, rewrite_header, stamps
 
 from adaptrl.core.errors import UserError
+from adaptrl.engine.folders import Folders
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs import overview
 from adaptrl.runs.folder import RunFolder
@@ -138,3 +139,8 @@ def test_a_dry_run_gives_memory_and_refusals_and_submits_nothing(look):
     assert "refused" in look(f"-m {LINE} agent.tilings=4,5 --dry-run", status=1)
     assert "1 seed to compute" in look(f"{LINE} hydra/launcher=submitit_local --dry-run")
     assert "12 jobs: 36 seeds to compute" in look("figures lanzi/table4 --seeds 3 --dry-run")
+
+
+def test_a_run_that_waits_in_a_queue_is_listed(look):
+    Folders([job(f"{LINE} seeds=3")]).update(create=True)
+    assert re.search("0 of 3 .* seeds 0 to 2 missing", look("status"))

@@ -36,10 +36,9 @@ class Comparison:
 
 
 def ranking(runs: Sequence[Run], measure: str) -> list[int]:
-    """The positions of the runs, best first: fewest steps, or highest return."""
-    return sorted(
-        range(len(runs)), key=lambda i: -runs[i].metric.sign * runs[i].scores(measure).mean()
-    )
+    """The positions of the runs, best first."""
+    losses = [-run.metric.sign * run.scores(measure).mean() for run in runs]
+    return sorted(range(len(runs)), key=losses.__getitem__)
 
 
 def conditions(run: Run) -> dict[str, Any]:
@@ -108,9 +107,8 @@ def code_warnings(comparisons: Sequence[Comparison]) -> list[str]:
     warnings = []
     for comparison in comparisons:
         runs = (run for run in comparison.runs if len(run.origins) == 1)
-        for alike in _grouped(
-            runs, lambda run: canonical([*map(run.settings.get, AGENTS_CODE)])
-        ).values():
+        by_code = _grouped(runs, lambda run: canonical([*map(run.settings.get, AGENTS_CODE)]))
+        for alike in by_code.values():
             if len(origins := sorted(set().union(*(run.origins for run in alike)))) > 1:
                 warnings.append(
                     f"The settings of {alike[0].agent} on {comparison.name} were written by "

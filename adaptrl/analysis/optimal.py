@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from adaptrl.config.code import Code, fingerprint
+from adaptrl.config.code import Code, machine_code
 from adaptrl.core.arrays import Array, State
 from adaptrl.core.env import TERMINAL, Env, EnvSettings, Space
 from adaptrl.core.jit import as_state
-from adaptrl.core.machine_code import specialise
 from adaptrl.core.metric import Metric
 from adaptrl.core.rng import Rng, stream
 
@@ -73,7 +72,7 @@ def _value_iteration(env: EnvSettings, code: Code, points: int, samples: int, ca
     shape = space.actions, len(states), samples
     after, rewards, ended = np.zeros((*shape, space.dims)), np.zeros(shape), np.zeros(shape, bool)
     args = env.build(), space.scale().low, stream(0), states, after, rewards, ended
-    specialise(try_actions, args, fingerprint([code]))(*args)
+    machine_code(try_actions, args, [code])(*args)
 
     if env.metric == Metric.STEPS:
         rewards[...] = -1.0

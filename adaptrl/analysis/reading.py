@@ -117,13 +117,8 @@ def _read_seed(
         raise DamagedFileError(cause)
     tests = read_tests(path, number, run.metric, until)
     measures = measure_seed(tests, run.metric, run.settings["protocol.test_every"], window)
-    return Seed(
-        **vars(measures),
-        number=number,
-        header=header,
-        origin=origin(header, folder.config),
-        caveat=cause,
-    )
+    written_by = origin(header, folder.config)
+    return Seed(**vars(measures), number=number, header=header, origin=written_by, caveat=cause)
 
 
 def _read_seeds(run: Run, selection: Selection) -> None:

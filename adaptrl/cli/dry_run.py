@@ -40,6 +40,8 @@ def describe(jobs: Sequence[Job | BadJob], here: bool) -> int:
     print(f"{counted(len(jobs), 'job')}: {seeds} to compute, {len(reused)} to reuse.")
     if busy := [work.job for work in works if isinstance(work, Work) and work.compute]:
         print(*_totals(busy, list(seconds.values()), here), sep="\n")
+        if any(seconds.values()) and not all(job.folder.seeds() for job in busy):
+            print("Times for new runs are scaled from other runs, and may be off severalfold.")
     return int(any(isinstance(work, BadJob) for work in works))
 
 

@@ -48,7 +48,8 @@ def main(args: list[str]) -> int:
 
 
 def _make(options: argparse.Namespace) -> int:
-    from adaptrl.cli.train import carry_out, execute
+    from adaptrl.cli import dry_run
+    from adaptrl.cli.train import execute
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.config.command import parse
     from adaptrl.engine.outcomes import failures
@@ -57,9 +58,7 @@ def _make(options: argparse.Namespace) -> int:
     from adaptrl.present.publish import publish
 
     chosen = choose([word for word in options.words if "=" not in word])
-    command = parse(
-        [word for word in options.words if "=" in word] + ["--dry-run"] * options.dry_run
-    )
+    command = parse([word for word in options.words if "=" in word])
     catalogue = Catalogue()
     results = Results(command.overrides + ["force=true"] * options.force, catalogue)
     if "seeds" in results.given:
@@ -68,8 +67,8 @@ def _make(options: argparse.Namespace) -> int:
         experiments = (name for item in items for name in item.experiments)
         results.require(experiments, options.seeds, suite.seed_limits)
     jobs = list(results.jobs.values())
-    if command.dry_run:
-        return carry_out(jobs, command, catalogue)
+    if options.dry_run:
+        return dry_run.describe(jobs, here=not catalogue.hydra.launcher(command.hydra_overrides))
     out = Path(options.out).expanduser() if options.out else results.folder / "figures"
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the runs
 

@@ -30,9 +30,8 @@ def describe(job: Job, outcome: Outcome) -> str:
         (f"{metric}, last {plan.window} {span}", _spread([score.last for score in scores])),
     ]
     if optimum := job.env.optimum():
-        rows.append(
-            ("optimal steps", f"{optimum.steps:.2f}{' (an estimate)' * (not optimum.exact)}")
-        )
+        caveat = "" if optimum.exact else " (an estimate)"
+        rows.append(("optimal steps", f"{optimum.steps:.2f}{caveat}"))
     for name in job.agent.columns:
         sizes = [score.sizes[name] for score in scores]
         rows.append((name.replace("_", " "), _spread(sizes, 3 if max(sizes) < 1 else 1)))

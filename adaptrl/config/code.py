@@ -2,21 +2,24 @@
 
 import contextlib
 import importlib
-import sys
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from adaptrl.config.helpers import Helper, Source, run_with_helpers
+from adaptrl.config.helpers import Helper, Program, Source, files_of
 from adaptrl.core.errors import UserError, one_line
+from adaptrl.core.jit import USERS_FUNCTIONS
+from adaptrl.core.machine_code import specialise
 from adaptrl.core.sources import digest, module_file, source_digest
 from adaptrl.core.tracebacks import locate
 
 T = TypeVar("T")
 
-_modules: dict[str, dict[str, ModuleType]] = {}  # by `Code.digest`: the file's own comes first
+_PROCESS = uuid.uuid4().hex
+_programs: dict[str, Program] = {}  # by `Code.digest`
+_tracked: set[str] = set()  # the files of all programs so far
 _found: dict[tuple[str, Source, tuple[Helper, ...]], "Code"] = {}
 
 
@@ -43,29 +46,27 @@ class Code:
 
     @property
     def digest(self) -> str:
-        return digest(
-            "".join([self.source, *(f"\0{h.path}\0{h.source.text}" for h in self.helpers)])
-        )
+        return digest(repr((self.source, [(h.path, h.source.text) for h in self.helpers])))
 
     @property
     def files(self) -> list[str]:
         return [self.name, *(helper.source.file for helper in self.helpers)] if self.source else []
 
     def settings_class(self, base: type[T]) -> type[T]:
-        found = getattr(self._module(), "Settings", None)
+        built_in = f"adaptrl.{self.group}s.{self.name}"
+        module = self.program.main if self.source else importlib.import_module(built_in)
+        found = getattr(module, "Settings", None)
         if not (isinstance(found, type) and issubclass(found, base)):
             raise UserError(
                 f"{self.group}.code={self.name} needs a class Settings({base.__name__})"
             )
         return found
 
-    def _module(self) -> ModuleType:
-        if not self.source:
-            return importlib.import_module(f"adaptrl.{self.group}s.{self.name}")
-        if self.digest not in _modules:  # as in a job on a cluster
+    @property
+    def program(self) -> Program:
+        if self.digest not in _programs:  # as in a job on a cluster
             users_code(self.group, Source(self.name, self.source), self.helpers)
-        sys.modules.update(_modules[self.digest])  # another edit may have taken their names
-        return next(iter(_modules[self.digest].values()))
+        return _programs[self.digest]
 
 
 def find_code(group: str, name: str) -> Code:
@@ -85,9 +86,10 @@ def users_code(group: str, source: Source, stored: tuple[Helper, ...] = ()) -> C
     """Run a file to find its helpers. Those in `stored` take the place of any on the disk."""
     code = _found.get((group, source, stored))
     if not code or not all(h in stored or h.source.is_current() for h in code.helpers):
-        modules, helpers = run_with_helpers(source, stored)
-        code = _found[group, source, stored] = Code(group, source.file, source.text, helpers)
-        _modules.setdefault(code.digest, modules)
+        program = Program.run(source, stored)
+        code = _found[group, source, stored] = Code(group, *source, program.helpers)
+        _programs.setdefault(code.digest, program)
+        _tracked.update(program.files)
     return code
 
 
@@ -96,12 +98,41 @@ def fingerprint(codes: Iterable[Code]) -> str:
     return digest(repr([source_digest(), *(code.digest for code in codes)]))[:16]
 
 
+def untracked_files(codes: Iterable[Code]) -> set[str]:
+    """Those with compiled code that no program is known to import, as after `import_module`."""
+    return files_of(USERS_FUNCTIONS) - _tracked if any(code.source for code in codes) else set()
+
+
+def machine_code(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    codes: Collection[Code],
+    key: str = "",
+    announce: Callable[[], None] = lambda: None,
+) -> Callable[..., Any]:
+    """`specialise`, for arguments that come from these codes. `key` is their fingerprint."""
+    # An edit to an untracked file would go unnoticed, so no other process may use the result.
+    key = (key or fingerprint(codes)) + (_PROCESS if untracked_files(codes) else "")
+    with _importable(codes):  # the cache names a user's classes by their modules
+        return specialise(function, args, key, announce)
+
+
 @contextlib.contextmanager
-def located(codes: Iterable[Code]) -> Iterator[None]:
-    """Turn a mistake in an env's or an agent's Python into one line, with its place."""
+def located(codes: Collection[Code]) -> Iterator[None]:
+    """For calls of an env's or an agent's Python: a mistake becomes one line, with its place."""
     try:
-        yield
+        with _importable(codes):
+            yield
     except UserError:
         raise
     except Exception as error:
         raise UserError(locate(error, [file for code in codes for file in code.files])) from error
+
+
+@contextlib.contextmanager
+def _importable(codes: Iterable[Code]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for code in codes:
+            if code.source:
+                stack.enter_context(code.program.installed())
+        yield

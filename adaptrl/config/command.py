@@ -95,9 +95,8 @@ def combinations(command: Command, catalogue: Catalogue) -> Iterator[dict[str, A
         yield from expand(axes)
     for name in axes.get("experiment", []):
         sweep = catalogue.compose({"experiment": str(name)}).sweep
-        own = read_overrides(
-            [f"{key}={spell(text)}" for key, text in sweep.items()], catalogue, True
-        )
+        words = [f"{key}={spell(text)}" for key, text in sweep.items()]
+        own = read_overrides(words, catalogue, sweeping=True)
         yield from expand(own | axes | {"experiment": [name]})
 
 

@@ -5,13 +5,15 @@ Python imported or byte-compiled before an edit. Installed libraries are left to
 """
 
 import ast
+import builtins
 import contextlib
 import functools
 import importlib.abc
 import importlib.util
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -23,6 +25,8 @@ from adaptrl.core.sources import digest
 from adaptrl.core.tracebacks import locate
 
 NEVER_HELPERS = {"__main__", "adaptrl", "gymnasium", "numba", "numpy"}
+
+_lock = threading.RLock()
 
 
 class Source(NamedTuple):
@@ -44,77 +48,74 @@ class Helper(NamedTuple):
     source: Source
 
 
-def run_with_helpers(
-    source: Source, stored: Sequence[Helper]
-) -> tuple[dict[str, ModuleType], tuple[Helper, ...]]:
-    """The modules that ran, by name and with the file's own first, and the helpers among them."""
-    # An installed package proves to be a helper only by marking a function: then run once more.
-    for _ in range(2):
-        importer, marked = _Importer(source, dict(stored)), len(USERS_FUNCTIONS)
-        try:
-            importer.run()
-        except Exception as error:
-            raise UserError(locate(error, importer.files())) from error
-        unseen = {f.__code__.co_filename for f in USERS_FUNCTIONS[marked:]} - importer.files()
-        if not unseen:
-            break
-    # What is left was loaded by its path, and not imported.
-    others = {Path(file).stem: Source.read(file) for file in sorted(unseen) if Path(file).is_file()}
-    return importer.modules, tuple(sorted(map(Helper._make, (others | importer.found).items())))
+class Program(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """A file and its helpers. They have modules of their own, which no other code sees."""
 
+    def __init__(self, source: Source, stored: Iterable[Helper]) -> None:
+        self.source, self.stored, self.found = source, dict(stored), dict[str, Source]()
+        self.main = ModuleType(f"adaptrl_user_{digest(source.text)[:16]}")
+        self.main.__file__ = source.file
+        self.modules = {self.main.__name__: self.main}
+        self.packages = {path.split("/")[0] for path in self.stored}  # the helpers' top levels
 
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, main: Source, stored: dict[str, Source]) -> None:
-        self.main, self.stored = main, stored
-        self.found: dict[str, Source] = {}
-        self.modules: dict[str, ModuleType] = {}
-        self.packages = {path.partition("/")[0] for path in stored}  # the user's, at the top level
-        self.deferred: list[tuple[ast.stmt, ModuleType]] = []
+    @classmethod
+    def run(cls, source: Source, stored: Iterable[Helper]) -> "Program":
+        # An installed package proves to be a helper only by marking a function: then run again.
+        for _ in range(2):
+            program, marked = cls(source, stored), len(USERS_FUNCTIONS)
+            importlib.invalidate_caches()
+            try:
+                with program.installed(hiding=_users_packages()):
+                    program._execute(program.main, source)
+            except Exception as error:
+                raise UserError(locate(error, program.files)) from error
+            if not (unseen := files_of(USERS_FUNCTIONS[marked:]) - program.files):
+                break
+        # What is left was loaded by its path, and not imported.
+        program.found |= {Path(f).stem: Source.read(f) for f in unseen if Path(f).is_file()}
+        program.stored = dict(program.found)
+        return program
 
+    @property
+    def helpers(self) -> tuple[Helper, ...]:
+        return tuple(sorted(map(Helper._make, self.found.items())))
+
+    @property
     def files(self) -> set[str]:
-        return {self.main.file, *(source.file for source in self.found.values())}
-
-    def run(self) -> None:
-        main = ModuleType(f"adaptrl_user_{digest(self.main.text)[:16]}")
-        main.__file__ = self.main.file
-        with self._installed():
-            sys.modules[main.__name__] = main
-            self._execute(main, self.main)
-            for statement, module in self.deferred:  # it grows as they bring in more helpers
-                code = compile(ast.Module([statement], []), str(module.__file__), "exec")
-                with contextlib.suppress(ImportError):  # the function may expect that
-                    exec(code, dict(vars(module)))
+        return {self.source.file, *(source.file for source in self.found.values())}
 
     @contextlib.contextmanager
-    def _installed(self) -> Iterator[None]:
-        """Take over imports, with the user's modules out of Python's memory."""
-        loaded = dict(sys.modules)
-        specs = (getattr(loaded[name], "__spec__", None) for name in loaded if "." not in name)
-        users = self.packages | {spec.name for spec in specs if spec and _is_users(spec)}
-        aside = {name: sys.modules.pop(name) for name in loaded if name.split(".")[0] in users}
-        importlib.invalidate_caches()
-        sys.meta_path.insert(0, self)
-        try:
-            yield
-        finally:
-            sys.meta_path.remove(self)
-            replaced = {name for name in users if name in sys.modules}
-            sys.modules.update({k: v for k, v in aside.items() if k.split(".")[0] not in replaced})
+    def installed(self, hiding: Iterable[str] = ()) -> Iterator[None]:
+        """While the block runs, imports and `sys.modules` give this program's modules."""
+        with _lock:
+            if next((f for f in sys.meta_path if isinstance(f, Program)), None) is self:
+                yield
+                return
+            theirs = _take_modules(self.packages.union(hiding))
+            sys.modules.update(self.modules)
+            sys.meta_path = [self, *sys.meta_path]  # a new list: other threads may be importing
+            try:
+                yield
+            finally:
+                at = sys.meta_path.index(self)
+                sys.meta_path = [*sys.meta_path[:at], *sys.meta_path[at + 1 :]]
+                self.modules |= _take_modules(self.packages)
+                sys.modules.update(theirs)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        specs = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
-        spec, stem, on_disk = next(filter(None, specs), None), name.replace(".", "/"), None
+        finders = (finder for finder in sys.meta_path if not isinstance(finder, Program))
+        spec = next(filter(None, (finder.find_spec(name, path) for finder in finders)), None)
         if path is None:
-            spec = spec or PathFinder.find_spec(name, [str(Path(self.main.file).parent)])
+            spec = spec or PathFinder.find_spec(name, [str(Path(self.source.file).parent)])
             self.packages |= {name} if spec and _is_users(spec) else set()
-        if name.partition(".")[0] not in self.packages:
+        if name.split(".")[0] not in self.packages:
             return spec
+        stem, on_disk = name.replace(".", "/"), None
         if spec and isinstance(spec.loader, SourceFileLoader):
             on_disk = Source.read(spec.loader.path)
         is_package = f"{stem}/__init__" in self.stored or (spec and spec.submodule_search_locations)
         key = f"{stem}/__init__" if is_package and stem not in self.stored else stem
-        source = self.stored.get(key, on_disk)
-        if not source:
+        if not (source := self.stored.get(key, on_disk)):
             is_folder = any(key.startswith(f"{stem}/") for key in self.stored)
             return ModuleSpec(name, None, is_package=True) if is_folder and not spec else spec
         # An equal file on the disk is better than the stored text, as data may lie beside it.
@@ -128,13 +129,56 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self._execute(module, module.__spec__.loader_state)
 
     def _execute(self, module: ModuleType, source: Source) -> None:
-        self.modules[module.__name__] = module
         tree = ast.parse(source.text, source.file)
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         exec(compile(tree, source.file, "exec"), vars(module))
-        # An import within a function would happen after the hash is made, so it is made now.
-        functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-        nodes = (node for function in functions for node in ast.walk(function))
-        self.deferred += [(n, module) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef):
+                self._read_ahead(node, module.__package__)
+
+    def _import(self, name: str, *args: Any, **kwargs: Any) -> ModuleType:
+        is_own = name.split(".")[0] in self.packages or any(args[3:])  # or relative
+        with self.installed() if is_own else contextlib.nullcontext():
+            return builtins.__import__(name, *args, **kwargs)
+
+    def _read_ahead(self, code: ast.AST, package: str | None) -> None:
+        """An import within a function comes after the hash is made, so its text is taken now."""
+        for parts in (name.split(".") for name in _imports(code, package)):
+            path = None
+            for depth in range(1, len(parts) + 1):
+                known, spec = len(self.found), None
+                with contextlib.suppress(KeyError, SyntaxError, ValueError):  # it may never run
+                    spec = self.find_spec(".".join(parts[:depth]), path)
+                    if spec and len(self.found) > known:
+                        self._read_ahead(ast.parse(spec.loader_state.text), spec.parent)
+                if not spec or parts[0] not in self.packages:
+                    break
+                path = spec.submodule_search_locations or []
+
+
+def files_of(functions: Iterable[Any]) -> set[str]:
+    return {function.__code__.co_filename for function in functions}
+
+
+def _imports(code: ast.AST, package: str | None) -> Iterator[str]:
+    """The full names of all that may be modules."""
+    for node in ast.walk(code):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{parent}.{alias.name}" for alias in node.names)
+
+
+def _take_modules(packages: set[str]) -> dict[str, ModuleType]:
+    names = [name for name in [*sys.modules] if packages and name.split(".")[0] in packages]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def _users_packages() -> set[str]:
+    modules = (module for name, module in [*sys.modules.items()] if "." not in name)
+    specs = (getattr(module, "__spec__", None) for module in modules)
+    return {spec.name for spec in specs if spec and _is_users(spec)}
 
 
 def _is_users(spec: ModuleSpec) -> bool:

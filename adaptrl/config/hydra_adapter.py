@@ -119,13 +119,8 @@ class Hydra:
         logs: Path,
     ) -> list[Any]:
         """Have the launcher call `task` on each number, and wait for what it returns."""
-        ours = (
-            "output_subdir=null",
-            "job.name=adaptrl",
-            "job.chdir=false",
-            f"sweep.dir={quoted(str(logs))}",
-        )
-        config = self._load([*(f"hydra.{word}" for word in ours), *overrides])
+        ours = "hydra.output_subdir=null", "hydra.job.name=adaptrl", "hydra.job.chdir=false"
+        config = self._load([*ours, f"hydra.sweep.dir={quoted(str(logs))}", *overrides])
         launcher = Plugins.instance().instantiate_launcher(
             HydraContext(self._loader, Callbacks(config)), lambda own: task(own.job), config
         )

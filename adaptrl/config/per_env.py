@@ -1,5 +1,6 @@
 """Settings that depend on the env, such as `discount: {default: 0.99, maze: 0.95}`."""
 
+import functools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -9,6 +10,7 @@ import gymnasium
 from adaptrl.config.hydra_adapter import Tree
 from adaptrl.core.env import MAX_DIMS, EnvSettings
 from adaptrl.core.errors import UserError, nearest
+from adaptrl.core.text import warn
 
 DEFAULT_STEP_LIMIT = 1000
 NEARLY_AN_ID = 0.85  # the likeness to a registered id from which another counts as misspelt
@@ -44,11 +46,15 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
 def _check_key(setting: str, key: str, known: set[str]) -> None:
     if key in known or key in gymnasium.registry or ":" in key:
         return
-    meant = nearest(key, gymnasium.registry, NEARLY_AN_ID)
-    if not meant and re.fullmatch(r".+-v\d+", key):
-        return  # the id of an env that only some scripts register
-    meant = meant or nearest(key, sorted(known))
-    way_out = (
-        f"did you mean {meant}?" if meant else "name an env, a dimension such as 2d, or default"
-    )
+    if re.fullmatch(r".+-v\d+", key) and not nearest(key, gymnasium.registry, cutoff=1):
+        _doubt_id(setting, key)  # no more than that, as another script may register it
+        return
+    meant = nearest(key, gymnasium.registry, NEARLY_AN_ID) or nearest(key, sorted(known))
+    way_out = f"did you mean {meant}?" if meant else "name an env, 2d, 3d, ... or default"
     raise UserError(f"{setting} has an entry for {key}, which is no env; {way_out}")
+
+
+@functools.cache  # once, however many jobs there are
+def _doubt_id(setting: str, key: str) -> None:
+    if meant := nearest(key, gymnasium.registry, NEARLY_AN_ID):
+        warn(f"{setting} has an entry for {key}, which is not registered; did you mean {meant}?")

@@ -34,9 +34,7 @@ def jit_options(owner: Any) -> dict[str, Any]:
 
 def kernel(function: Function) -> Function:
     """Make a function callable from compiled code."""
-    _register(
-        extending.overload(function, jit_options=jit_options(function), strict=False), function
-    )
+    _register(function, extending.overload, function)
     return function
 
 
@@ -50,15 +48,13 @@ def compiled(cls: type[T]) -> type[T]:
     extending.typeof_impl.register(cls)(lambda value, _: kind([*map(numba.typeof, value)], cls))
     for name, method in vars(cls).items():
         if inspect.isfunction(method) and not name.startswith("_"):
-            options = jit_options(method)
-            _register(
-                extending.overload_method(kind, name, jit_options=options, strict=False), method
-            )
+            _register(method, extending.overload_method, kind, name)
     return cls
 
 
-def _register(overload: Callable[..., Any], function: Callable[..., Any]) -> None:
-    overload(functools.wraps(function)(lambda *args, **kwargs: function))
+def _register(function: Callable[..., Any], overload: Callable[..., Any], *target: Any) -> None:
+    decorate = overload(*target, jit_options=jit_options(function), strict=False)
+    decorate(functools.wraps(function)(lambda *args, **kwargs: function))
     if not is_built_in(function):
         USERS_FUNCTIONS.append(function)
 

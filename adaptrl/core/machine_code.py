@@ -78,9 +78,8 @@ class _Checksummed(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
     def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
         checksum, data = stored
-        return (
-            super().rebuild(context, pickle.loads(data)) if zlib.crc32(data) == checksum else None
-        )
+        is_whole = zlib.crc32(data) == checksum
+        return super().rebuild(context, pickle.loads(data)) if is_whole else None
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
@@ -100,7 +99,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(Exception):  # a full disk, or a class that cannot be pickled
             self.flush()  # the index may be damaged
             super().save_overload(signature, result)
             # Every edit leaves files behind: keep the newest, and all of the last day.

@@ -15,7 +15,7 @@ def locate(error: BaseException, users_files: Iterable[str] = ()) -> str:
     report = "".join(traceback.format_exception(error))
     report = re.sub(r"\x1b\[\d+m", "", f"{type(error).__name__}: {error}" if is_numbas else report)
     cause = f"does not compile ({_numbas_reason(report)})" if is_numbas else one_line(error)
-    found = re.findall(r'(?:File "|During: .* at )(.+?\.py)(?:", line | \()(\d+)', report)
+    found = re.findall(r'(?:File "|During: .* at )(.+?\.py(?:\.txt)?)(?:", line | \()(\d+)', report)
     # Numba names the innermost place first, and Python names it last.
     places = [(Path(name).resolve(), line) for name, line in (found if is_numbas else found[::-1])]
     for homes in users_files, (PACKAGE / "envs", PACKAGE / "agents"), [PACKAGE]:

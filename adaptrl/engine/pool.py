@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numba
 
+from adaptrl.config.code import untracked_files
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import printable
 from adaptrl.core.tracebacks import locate
@@ -54,10 +55,8 @@ def run_jobs(jobs: Sequence[Job | BadJob], cores: int | None = None) -> list[Out
                     progress.say(f"warning: {printable(warning)}")
                 stored = set(work.reuse)
                 for seed in work.job.seeds:
-                    task = Task(work.job, seed, seed in stored)
-                    tasks.setdefault((work.job.folder.path, seed), task).outcomes.append(
-                        outcomes[-1]
-                    )
+                    key, task = (work.job.folder.path, seed), Task(work.job, seed, seed in stored)
+                    tasks.setdefault(key, task).outcomes.append(outcomes[-1])
         if tasks:
             Pool([*tasks.values()], progress).run(cores)
     return outcomes
@@ -134,6 +133,11 @@ class Pool:
     def compute(self, task: Task) -> Score | None:
         """Returns None if told to stop."""
         job, trainer = task.job, Trainer(task.job, task.seed)
+        for file in untracked_files(job.code.values()):
+            self.progress.say(
+                f"warning: an edit to {file} will not change the run's hash; "
+                "import it with an `import` statement"
+            )
         resume(trainer, self.progress.say)
         news = f"Compiling {job.names['agent']} for {job.names['env']} (only the first time)..."
         trainer.compile(lambda: self.progress.say(news))

@@ -49,6 +49,7 @@ def _header(trainer: Trainer) -> dict[str, Any]:
 def save_result(trainer: Trainer) -> None:
     job, seed, header = trainer.job, trainer.seed, _header(trainer)
     arrays = flatten(trainer.agent.packed(), blank_scratch=True)
+    arrays[RNG_PATH] = trainer.loop.agent_rng.words
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
     more = {"settings": settings, "snapshot": not overrides(trainer.agent, "packed")}
     # The table marks the seed as finished, so it lands last, and only once the agent has.
@@ -56,9 +57,7 @@ def save_result(trainer: Trainer) -> None:
         write_episodes(table_file, trainer.table(), header)
         table_file.flush()
         with replacing(job.folder.file("agents", seed)) as agent_file:
-            write_arrays(
-                agent_file, arrays | {RNG_PATH: trainer.loop.agent_rng.words}, header | more
-            )
+            write_arrays(agent_file, arrays, header | more)
     job.folder.file("checkpoints", seed).unlink(missing_ok=True)
 
 

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adaptrl.config.code import fingerprint, located
+from adaptrl.config.code import located, machine_code
 from adaptrl.core.agent import Agent
 from adaptrl.core.arrays import Array
 from adaptrl.core.env import Scale
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import as_state
-from adaptrl.core.machine_code import specialise
 from adaptrl.runs.stored_agent import StoredAgent
 
 
@@ -25,7 +24,7 @@ class TrainedAgent:
         self._agent, self._space, self._scale = stored.agent, stored.space, stored.space.scale()
         sample = self._agent, self._scale, np.zeros((1, 1)), np.zeros((1, 1))
         with located([stored.code]):
-            self._evaluate = specialise(evaluate, sample, fingerprint([stored.code]))
+            self._evaluate = machine_code(evaluate, sample, [stored.code])
 
     def q_values(self, observation: ArrayLike) -> NDArray[np.float64]:
         """Each action's value at an observation in the env's own units, or at each row of many."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from adaptrl.config.code import machine_code
 from adaptrl.core.errors import UserError
 from adaptrl.core.loop import AGENT_FULL, DONE, PAUSED, LoopState, check_stop, new_loop_state, play
-from adaptrl.core.machine_code import specialise
 from adaptrl.runs.episodes import Columns
 from adaptrl.runs.job import Job
 
@@ -46,15 +46,16 @@ class Trainer:
         return self.schedule, *self.envs, self.scale, self.agent, self.loop, budget
 
     def compile(self, announce: Callable[[], None] = lambda: None) -> Callable[..., int]:
-        self._play = specialise(play, self._arguments(0), self.job.fingerprint, announce)
+        codes, key = self.job.code.values(), self.job.fingerprint
+        self._play = machine_code(play, self._arguments(0), codes, key, announce)
         return self._play
 
     def advance(self, steps: int | None = None) -> bool:
         """Play some steps, by default a turn's worth. Returns whether the seed is finished."""
-        machine_code = self._play or self.compile()
+        play_on = self._play or self.compile()
         began, cpu_before = time.perf_counter(), time.thread_time()
         with np.errstate(all="ignore"):  # uncompiled, NumPy would warn of what the loop reports
-            why = machine_code(*self._arguments(steps or self._turn_steps))
+            why = play_on(*self._arguments(steps or self._turn_steps))
         if why == AGENT_FULL:
             self._grow()
         elif why == PAUSED:

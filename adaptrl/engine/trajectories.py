@@ -49,10 +49,8 @@ def trajectories(env: EnvSettings, policy: Callable[[State], int], cap: int) -> 
         episodes=0, test_every=1, tests=count, max_steps=0, max_test_steps=min(cap, MAX_STEPS),
         frozen_tests=True, skip_cycles=False, repeat_tests=False,
     )  # fmt: skip
-    loop, recorder = (
-        new_loop_state(0, count, 0, space.dims, space.actions),
-        _Recorder(env.build(), policy),
-    )
+    recorder = _Recorder(env.build(), policy)
+    loop = new_loop_state(seed=0, rows=count, columns=0, dims=space.dims, actions=space.actions)
     loop.clock[0].tests_due = count
     why = play(schedule, recorder, recorder, space.scale(), recorder, loop, count * MAX_STEPS)
     env.check_health(recorder.env)

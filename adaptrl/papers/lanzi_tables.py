@@ -128,15 +128,8 @@ def deviation(results: Results) -> Iterator[Content]:
     for axes, measure in zip(panels, ("first", "last"), strict=True):
         part = frame[frame.measure == measure]
         for (agent, label), style in zip(NAMES.items(), line_styles(list(NAMES)), strict=True):
-            own = part[part.agent == agent]
-            axes.scatter(
-                own["published_mean"],
-                own["mean"],
-                22,
-                style.colour,
-                marker=style.marker,
-                label=label,
-            )
+            points = part.loc[part.agent == agent, ["published_mean", "mean"]].to_numpy().T
+            axes.scatter(points[0], points[1], 22, style.colour, marker=style.marker, label=label)
         span = part[["mean", "published_mean"]].to_numpy()
         limits = span.min() / 1.2, span.max() * 1.2
         axes.plot(limits, limits, color="#222222", linewidth=0.8)

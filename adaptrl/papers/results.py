@@ -66,10 +66,8 @@ class Results:
                 count = seeds or job.run.seeds
                 self.short_of_seeds |= count < job.run.seeds
                 count = min(count, limited.get(job.folder.path, count))
-                run = dataclasses.replace(job.run, seeds=count)
-                self.jobs[job.folder.path] = Job.of(
-                    dataclasses.replace(job, run=run), accepts_stale=True
-                )
+                setup = dataclasses.replace(job, run=dataclasses.replace(job.run, seeds=count))
+                self.jobs[job.folder.path] = Job.of(setup, accepts_stale=True)
 
     def read(self) -> list[Run]:
         """All the runs, with exactly the seeds that were asked for."""

@@ -36,8 +36,8 @@ def circumstances(comparison: Comparison, with_metric: bool = True) -> str:
         words.append(f"The layout of {comparison.env} is a reconstruction of Lanzi and Loiacono's.")
     if any(len(run.origins) > 1 for run in comparison.runs):
         words.append("Some settings mix seeds that were written by different code.")
-    if any(seed.caveat for run in comparison.runs for seed in run.seeds):
-        words.append("Some seeds are stale or in doubt.")
+    if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.caveat}:
+        words.append(f"Some seeds of {', '.join(sorted(agents))} are stale or in doubt.")
     return " ".join(words)
 
 

@@ -12,10 +12,8 @@ from adaptrl.core.schema import MAX_SEEDS
 
 def asked_seeds(config: Mapping[str, Any]) -> set[int]:
     """Those of every command so far."""
-    stretches = [
-        (config.get("first_seed", 0), config.get("seeds", 0)),
-        *config.get("more_seeds", []),
-    ]
+    stretches = [(config.get("first_seed", 0), config.get("seeds", 0))]
+    stretches += config.get("more_seeds", [])
     return {seed for first, n in stretches for seed in range(first, first + min(n, MAX_SEEDS))}
 
 

@@ -17,6 +17,7 @@ from adaptrl.runs.identity import is_edited
 
 # The folders with a file for each seed, and the endings of those files.
 SEED_FILES = {"episodes": "parquet", "agents": "npz", "checkpoints": "npz", "status": "json"}
+RUN_NAME = re.compile(r"-[0-9a-f]{12}$")
 
 
 class RunFolder:
@@ -122,7 +123,8 @@ def find_runs(places: Iterable[str | os.PathLike[str]]) -> list[RunFolder]:
             stat = Path(path).stat()
             if (stat.st_dev, stat.st_ino) in seen:
                 folders.clear()
-            elif "config.yaml" in files and "episodes" in folders:
+            # A run that waits in a cluster's queue has no episodes yet.
+            elif "config.yaml" in files and ("episodes" in folders or RUN_NAME.search(path)):
                 found.append(RunFolder(path))
                 folders[:] = set(folders) - {*SEED_FILES, "source"}
             seen.add((stat.st_dev, stat.st_ino))

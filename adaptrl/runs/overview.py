@@ -54,20 +54,15 @@ def overview(folder: RunFolder) -> Overview:
         for group, saved in folder.edit_times(config).items():
             own = config[group]
             run.edits[group] = Edit(saved, str(own.get("revision")), f"{group}={own.get('name')}")
-        begun = {
-            seed for kind in ("episodes", "checkpoints", "status") for seed in folder.seeds(kind)
-        }
+        begun = {*folder.seeds(), *folder.seeds("checkpoints"), *folder.seeds("status")}
         run.remarks = dict.fromkeys(asked_seeds(config) - begun, Stage.MISSING)
         run.asked = len(begun) + len(run.remarks)
         for seed in begun:
-            stage, cause, header, running = seed_status(folder, config, seed)
-            run.cpu_seconds += header.get("cpu_seconds", 0)
-            run.done += stage == Stage.DONE and not running
-            if running or cause or stage != Stage.DONE:
-                cause = cause.replace(f"{folder.path}{os.sep}", "")
-                run.remarks[seed] = (
-                    "running" if running else f"{stage}: {cause}" if cause else stage
-                )
+            status = seed_status(folder, config, seed)
+            run.cpu_seconds += status.header.get("cpu_seconds", 0)
+            run.done += status.stage == Stage.DONE and not status.running
+            if str(status) != Stage.DONE:
+                run.remarks[seed] = str(status).replace(f"{folder.path}{os.sep}", "")
     except (UserError, OSError) as error:
         run.problem = f"{Stage.DAMAGED}: " * isinstance(error, DamagedFileError) + str(error)
     return run
@@ -86,7 +81,5 @@ def _weigh(run: Overview, folder: str | Path) -> None:
             else:
                 with contextlib.suppress(OSError):
                     stat = entry.stat()
-                    run.bytes, run.written = (
-                        run.bytes + stat.st_size,
-                        max(run.written, stat.st_mtime),
-                    )
+                    run.bytes += stat.st_size
+                    run.written = max(run.written, stat.st_mtime)

@@ -55,9 +55,8 @@ def _fill(
         for name, length in zip(growing, array.shape, strict=False):
             if name:
                 lengths.setdefault(name, length)
-    filled = resized(
-        fresh, *(lengths.get(name, n) for name, n in zip(growing, fresh.shape, strict=False))
-    )
+    shape = [lengths.get(name, n) for name, n in zip(growing, fresh.shape, strict=False)]
+    filled = resized(fresh, *shape)
     for key, target in flatten(filled, path).items():
         if key in stored:
             if stored[key].shape != target.shape:

@@ -15,24 +15,33 @@ FIRST_RELEASE = """
 85877ce2 940e4779 954801af 957ae679 95e02de4 99c9fa0c 9af1eb09 9b7b1810 9c7d8ad7 a1f15935 a77334a2
 b2e9f390 b493bd04 be0d4203 c0e88256 cf17719b d405a47a e2f09cac eb1405fb eeb2aaa0 ff7fd7ff
 """
+# Nor did it record which built-in agent a user's derives from.
+PUBLIC_AGENTS = {
+    "GngQPlusSettings": "agents.gng_q_plus",
+    "XcsfLinearSettings": "agents.xcsf_linear",
+    "XcsfTileSettings": "agents.xcsf_tiles",
+}
 UNKNOWN = "unknown"  # the fingerprint of a file that has lost its metadata
 
 Header = Mapping[str, Any]
 
 
-def modules_of(config: Mapping[str, Any]) -> list[str]:
+def modules_of(config: Mapping[str, Any], agent_source: str = "") -> list[str]:
     """The built-in modules whose revisions bear on a run, such as `agents.cmac`."""
     named = [f"{group}s.{config[group].get('code')}" for group in ("env", "agent")]
+    named += [module for name, module in PUBLIC_AGENTS.items() if name in agent_source]
     return [*map(str, (config.get("facts") or {}).get("modules") or [LOOP, *named])]
 
 
-def _revisions(header: Header, config: Mapping[str, Any]) -> dict[str, Any] | None:
+def _revisions(
+    header: Header, config: Mapping[str, Any], source: str = ""
+) -> dict[str, Any] | None:
     """None if the file does not tell."""
     fingerprint = str(header.get("fingerprint"))[:8]
     # With a user's code, 0.1.0's fingerprint cannot be known; that code is in the hash.
     users = any(str(config[group].get("code")).endswith(".py") for group in ("env", "agent"))
     if "revisions" in header or (users and header) or fingerprint in FIRST_RELEASE.split():
-        return dict.fromkeys(modules_of(config), 1) | dict(header.get("revisions", {}))
+        return dict.fromkeys(modules_of(config, source), 1) | dict(header.get("revisions", {}))
     return None
 
 
@@ -44,9 +53,9 @@ def origin(header: Header, config: Mapping[str, Any]) -> str:
     return ", ".join(raised) or "revision 1"
 
 
-def why_stale(header: Header, config: Mapping[str, Any]) -> str:
+def why_stale(header: Header, config: Mapping[str, Any], agent_source: str = "") -> str:
     """Empty if the result stands."""
-    if (revisions := _revisions(header, config)) is None:
+    if (revisions := _revisions(header, config, agent_source)) is None:
         if "code" not in config["agent"]:
             return ""  # a folder made by hand claims no code
         return "written by other code than any release" if header else "rewritten without metadata"
@@ -59,13 +68,8 @@ def why_stale(header: Header, config: Mapping[str, Any]) -> str:
 
 def why_doubtful(header: Header, config: Mapping[str, Any], agent_source: str) -> str:
     """Whether a known fault may have spoilt a result, and left no sign of that in its files."""
-    is_auto = config["agent"].get("code") == "auto" or re.search(
-        r"agents\b.*\bauto\b", agent_source
-    )
-    could_resume = config["env"].get("code") != "gymnasium" and header.get("episodes") != 1
-    if is_auto and could_resume and "revisions" not in header:
-        return (
-            "possibly wrong, since adaptrl 0.1.0 may have lengthened a shorter run of auto "
-            "without its memory"
-        )
+    if "revisions" in header or config["env"].get("code") == "gymnasium":  # it never resumed those
+        return ""
+    if config["agent"].get("code") == "auto" or re.search(r"agents\b.*\bauto\b", agent_source):
+        return "possibly wrong, as adaptrl 0.1.0 corrupted any run of auto that it lengthened"
     return ""

@@ -32,6 +32,9 @@ class Status(NamedTuple):
     header: Header = MappingProxyType({})
     running: bool = False  # some process is computing it, whatever its files hold
 
+    def __str__(self) -> str:
+        return "running" if self.running else ": ".join(filter(None, (self.stage, self.cause)))
+
 
 def seed_status(folder: RunFolder, config: Mapping[str, Any], seed: int) -> Status:
     """`config` is the folder's own, or that of a job. Only a newer format raises an error."""
@@ -60,10 +63,10 @@ def file_status(
     # A file that was renamed, or copied in from another run, is not this seed's result.
     if header.get("seed", seed) != seed or (ours and header.get("hash", ours) != ours):
         return Status(Stage.DAMAGED, f"{path} belongs to another run or seed")
-    with reading(path):
-        if cause := why_stale(header, config):
-            return Status(Stage.STALE, cause, header)
     source = folder.sources.get("agent", "") if "revision" in config["agent"] else ""
+    with reading(path):
+        if cause := why_stale(header, config, source):
+            return Status(Stage.STALE, cause, header)
     return Status(Stage.DONE, why_doubtful(header, config, source), header)
 
 

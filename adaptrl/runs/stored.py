@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES
-from adaptrl.config.code import Code, users_code
+from adaptrl.config.code import Code, located, users_code
 from adaptrl.config.compose import assign, build, read_group
 from adaptrl.config.helpers import Helper, Source
 from adaptrl.config.yaml_files import load_yaml
@@ -36,7 +36,7 @@ def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
             f"this run's {group} is the code in {path.parent}; read it, and {TRUST}"
         )
     helpers = tuple(
-        Helper(key.removeprefix(f"{group}/"), Source(str(folder.source_file(key))[:-4], text))
+        Helper(key.removeprefix(f"{group}/"), Source(str(folder.source_file(key)), text))
         for key, text in folder.sources.items()
         if key.startswith(f"{group}/")
     )
@@ -48,15 +48,17 @@ def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
 def stored_env(folder: RunFolder, trust_code: bool) -> EnvSettings | None:
     """None if building it would run code that is not trusted."""
     try:
-        schema = stored_code(folder, "env", trust_code).settings_class(EnvSettings)
+        code = stored_code(folder, "env", trust_code)
     except UntrustedCodeError:
         return None
-    # Gymnasium imports whatever an id names, and hands it the stored arguments.
-    if schema.in_python and not trust_code:
-        return None
-    env = read_group(schema, folder.config, "env").resolved()
-    if env.space() != stored_space(folder):
-        raise DamagedFileError(f"{folder.config_file} is damaged (its facts are not its env's)")
+    with located([code]):
+        schema = code.settings_class(EnvSettings)
+        # Gymnasium imports whatever an id names, and hands it the stored arguments.
+        if schema.in_python and not trust_code:
+            return None
+        env = read_group(schema, folder.config, "env").resolved()
+        if env.space() != stored_space(folder):
+            raise DamagedFileError(f"{folder.config_file} is damaged (its facts are not its env's)")
     return env
 
 
@@ -78,9 +80,8 @@ def stored_job(folder: RunFolder, overrides: Mapping[str, Any], trust_code: bool
         raise UntrustedCodeError(f"env.id={config['env']['id']} imports a module; {TRUST}")
     tree = load_yaml(CONF / "config.yaml")
     del tree["defaults"]
-    tree |= {
-        key: copy.deepcopy(config[key]) for key in (*GROUPS, "seeds", "first_seed") if key in config
-    }
+    kept = *GROUPS, "seeds", "first_seed"
+    tree |= {key: copy.deepcopy(config[key]) for key in kept if key in config}
     for place in folder.path.resolve(), folder.path:
         if place.parts[-3:-1] == (config["env"]["name"], config["agent"]["name"]):
             tree["out"] = str(place.parents[2])
@@ -96,9 +97,8 @@ def stored_job(folder: RunFolder, overrides: Mapping[str, Any], trust_code: bool
         for key, value in values(getattr(setup, group)).items():
             if value != config[group].get(key, value):
                 changed[f"{group}.{key}"] = spell(value)
-    job = Job.of(
-        setup, changed=tuple(map("=".join, changed.items())), edited=folder.edit_times(config)
-    )
+    changes = tuple(f"{key}={text}" for key, text in changed.items())
+    job = Job.of(setup, changed=changes, edited=folder.edit_times(config))
     if overrides.keys() & {"seeds", "first_seed"}:
         return job
     return Job.of(job, seeds=tuple(sorted({*job.seeds, *asked_seeds(config), *folder.seeds()})))

@@ -38,6 +38,10 @@ def stored_agent(folder: RunFolder, seed: int, trust_code: bool = False) -> Stor
     if status.stage == Stage.DAMAGED:
         raise DamagedFileError(status.cause)
     warnings = stale_warnings(folder, {seed: status.cause})
+    if unstored := sorted(code.texts.keys() - folder.sources.keys()):
+        warnings.append(
+            f"{folder.path} holds no copy of the helper {unstored[0]}; today's is used."
+        )
     with reading(path):
         learned_with = header["settings"]["agent"].items()
         if any(config["agent"].get(key) != value for key, value in learned_with):

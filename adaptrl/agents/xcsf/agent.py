@@ -152,11 +152,8 @@ class Xcsf(NamedTuple):
         return free < self.headroom() or not self.predictor.has_room(self.headroom())
 
     def with_capacity(self, spare: bool) -> Self:
-        population, size, newcomers = (
-            self.population,
-            self.population.size(),
-            self.headroom() * spare,
-        )
+        population, size = self.population, self.population.size()
+        newcomers = self.headroom() if spare else 0
         if not spare or len(population.classifiers) < size + newcomers:
             population = population.with_slots(max(2 * (size + newcomers), 256) if spare else size)
         predictor = self.predictor.with_room(size, len(population.classifiers), newcomers)

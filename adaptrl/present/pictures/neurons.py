@@ -30,9 +30,8 @@ def q_vectors(agent: Any) -> Array:
 
 def connections(agent: Any) -> Array:
     """Each once, as a row of two neurons."""
-    return np.array(sorted((a, b) for a, b in agent.network.edges.listed() if a < b), int).reshape(
-        -1, 2
-    )
+    pairs = sorted((a, b) for a, b in agent.network.edges.listed() if a < b)
+    return np.array(pairs, int).reshape(-1, 2)
 
 
 def table(agent: Any, space: Space) -> pd.DataFrame:

@@ -1,13 +1,15 @@
 """Drawing an env's `Scene`: on a plot, or as a frame for Gymnasium's `render`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
+from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
+from matplotlib.transforms import Bbox, BboxTransformFrom
 
 from adaptrl.core.arrays import Array, State
 from adaptrl.core.env import EnvSettings, Space
@@ -29,12 +31,12 @@ LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def draw_shapes(axes: Axes, shapes: Iterable[Shape]) -> None:
-    for role, points in shapes:
-        if role in POLYGONS:
-            axes.add_patch(Polygon(points, zorder=LAYER, **POLYGONS[role]))
-        else:
-            axes.plot(*np.transpose(points), zorder=LAYER, **LINES[role])
+def artist(shape: Shape, **more: Any) -> Artist:
+    role, points = shape
+    if role in POLYGONS:
+        return Polygon(points, zorder=LAYER, **POLYGONS[role], **more)
+    x, y = np.transpose(points)
+    return Line2D(x, y, zorder=LAYER, **LINES[role], **more)
 
 
 def cross_section(scene: Scene, dims: tuple[int, ...], point: State) -> Iterator[Shape]:
@@ -49,20 +51,15 @@ def cross_section(scene: Scene, dims: tuple[int, ...], point: State) -> Iterator
 
 def frame(env: EnvSettings, state: State) -> Array:
     """One state as RGB pixels: from the side, or else in the plane, or else on a track an axis."""
-    figure = Figure((4, 4), dpi=FRAME_PIXELS / 4)
-    axes, space = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(0, 1)), env.space()
-    axes.set_axis_off()
-    if shapes := env.side_view(state):
-        draw_shapes(axes, shapes)
-    elif space.dims == 2:
-        axes.set(xlim=(space.low[0], space.high[0]), ylim=(space.low[1], space.high[1]))
-        agent = Shape("agent", [(state[0], state[1])])
-        draw_shapes(axes, [*cross_section(env.scenery(), (0, 1), state), agent])
-    else:
-        draw_shapes(axes, _tracks(env.scenery(), space, state))
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()  # type: ignore[no-untyped-call]
-    return np.array(canvas.buffer_rgba())[..., :3]  # type: ignore[no-untyped-call]
+    space, shapes, bounds = env.space(), [*env.side_view(state)], Bbox.unit()
+    if not shapes and space.dims == 2:
+        agent, bounds = Shape("agent", [(state[0], state[1])]), Bbox([space.low, space.high])
+        shapes = [*cross_section(env.scenery(), (0, 1), state), agent]
+    canvas: Any = FigureCanvasAgg(figure := Figure((4, 4), dpi=FRAME_PIXELS / 4))
+    for shape in shapes or _tracks(env.scenery(), space, state):
+        figure.add_artist(artist(shape, transform=BboxTransformFrom(bounds) + figure.transFigure))
+    canvas.draw()
+    return np.array(np.asarray(canvas.buffer_rgba())[..., :3])
 
 
 def _tracks(scene: Scene, space: Space, state: State) -> Iterator[Shape]:

@@ -13,7 +13,7 @@ from adaptrl.core.arrays import Array
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.scene import Scene
-from adaptrl.present.pictures.scenery import cross_section, draw_shapes
+from adaptrl.present.pictures.scenery import artist, cross_section
 from adaptrl.present.style import new_figure
 
 PANEL = 5.6, 4.2  # inches, with room for a colour bar or a legend
@@ -85,7 +85,8 @@ class View:
             axes.set_yticks([])
         axes.grid(False)
         axes.spines[:].set_visible(True)
-        draw_shapes(axes, cross_section(self.scene, self.axes, self.point))
+        for shape in cross_section(self.scene, self.axes, self.point):
+            axes.add_artist(artist(shape))
 
     def image(self, axes: Axes, values: Array, **look: Any) -> AxesImage:
         """Fill a panel with one value for each state of `grid`."""

@@ -76,7 +76,7 @@ def test_deletion_votes_worked_out_by_hand():
         {"fitness": 0.01, "set_size": 4, "experience": 51},  # mean fitness 0.25: 25 times the vote
         {"fitness": 0.01, "set_size": 4, "experience": 50},  # too young to be judged
     ).population
-    assert population.deletion.ballot(3, 4) == pytest.approx(124)
+    assert population.deletion.count_votes(3, 4) == pytest.approx(124)
     assert population.deletion.votes[:3] == pytest.approx([20, 100, 4])
     spins = [population.deletion.choose(3, 4, Scripted(vote / 124)) for vote in (19, 21, 119, 121)]
     assert spins == [0, 1, 1, 2]

@@ -61,7 +61,7 @@ def run(args: Sequence[str]) -> int:
     elif first != "help" and not first.startswith("-") and "=" not in first:
         raise UserError(
             f"{first} is not a command; {suggest(first, [*SUBCOMMANDS, 'help'])} "
-            "(To run an experiment, write NAME=VALUE without spaces, as in env=maze3.)"
+            "(for an experiment, write NAME=VALUE without spaces, as in env=maze3)"
         )
     elif first == "help" or {"-h", "--help"} & set(args):
         print(HELP)

@@ -17,6 +17,7 @@ from support import (
     job,
     only_run,
     rewrite_arrays,
+    rewrite_header,
     stamps,
 )
 
@@ -61,6 +62,23 @@ def test_a_lengthened_run_equals_an_unbroken_one(name, shorter, capsys):
     assert stamps(short) == before
     is_snapshot = read_arrays(short / "agents/seed_0000.npz")[1]["snapshot"]
     assert ("continuing from" if is_snapshot else "starts afresh") in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("line", "shorter"),
+    [
+        ("env=mountain_car agent=cmac", 60),
+        ("env=acrobot agent=gng_q_plus", 60),
+        ("env=continuous_world agent=gng_q", 63),  # ends within a round
+    ],
+)
+def test_so_does_one_on_another_env(line, shorter, capsys):
+    adaptrl(f"{line} protocol.episodes={shorter}")
+    short = only_run("runs")
+    for out in "runs", "unbroken":
+        assert adaptrl(f"{line} protocol.episodes=100 out={out}") == 0
+    assert capsys.readouterr().err.count(f"continuing from the {shorter} episodes") == 1
+    assert_same_results(short.with_name(only_run("unbroken").name), only_run("unbroken"))
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -121,6 +139,18 @@ def test_a_saved_agent_with_any_array_cut_short_is_refused_or_answers_alike(name
         except DamagedFileError as error:
             assert str(path) in str(error)
         rewrite_arrays(path, {key: array})
+
+
+@pytest.mark.parametrize("shape", [[3, 4], [2, 5]])
+def test_an_agent_that_learned_in_another_space_is_refused(shape, monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    adaptrl("agent=tile_coding protocol.episodes=1 protocol.max_steps=5")
+    path = only_run("runs") / "agents/seed_0000.npz"
+    settings = read_arrays(path)[1]["settings"]
+    assert settings["shape"] == [2, 4]
+    rewrite_header(path, settings=settings | {"shape": shape})
+    with pytest.raises(DamagedFileError, match="was not learned with the settings"):
+        api.load_agent(only_run("runs"))
 
 
 @pytest.mark.parametrize("field", ["episode", "learned", "tests_due"])

@@ -43,8 +43,10 @@ def stored_agent(folder: RunFolder, seed: int, trust_code: bool = False) -> Stor
             f"{folder.path} holds no copy of the helper {unstored[0]}; today's is used."
         )
     with reading(path):
-        learned_with = header["settings"]["agent"].items()
-        if any(config["agent"].get(key) != value for key, value in learned_with):
+        learned_with = header["settings"]
+        if learned_with["shape"] != [space.dims, space.actions] or any(
+            config["agent"].get(key) != value for key, value in learned_with["agent"].items()
+        ):
             raise DamagedFileError(f"{path} was not learned with the settings in config.yaml")
     with located([code]):
         settings = read_group(code.settings_class(AgentSettings), config, "agent")

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from adaptrl.core import VERSION
-from adaptrl.core.errors import UserError, suggest
+from adaptrl.core.errors import GO_ON, UserError, suggest
 
 # Each names a module of `cli` with `main(args: list[str]) -> int`.
 SUBCOMMANDS = {"list": "listing"} | {n: n for n in ("status", "report", "show", "rerun", "figures")}
@@ -86,7 +86,7 @@ def main() -> NoReturn:
         print(f"error: {error}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt as stop:
-        advice = getattr(stop, "__notes__", ["run the same command again to go on from here"])[0]
+        advice = getattr(stop, "__notes__", [GO_ON])[0]
         print(f"\nStopped. {advice[0].upper()}{advice[1:]}.", file=sys.stderr, flush=True)
         status = 128 + getattr(stop, "number", 2)
         if threading.active_count() > 1:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from adaptrl.analysis.measures import Measures
 from adaptrl.core.arrays import Array
-from adaptrl.core.metric import Metric
+from adaptrl.core.metric import Metric, Optimum
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.revisions import UNKNOWN, Header
 
@@ -89,11 +89,6 @@ class Run:
         """Of the seeds whose files record it, for their whole length."""
         headers = (seed.header for seed in self.seeds)
         return np.array([header["cpu_seconds"] for header in headers if "cpu_seconds" in header])
-
-
-class Optimum(NamedTuple):
-    steps: float
-    exact: bool
 
 
 def optimum(runs: Iterable[Run]) -> Optimum | None:

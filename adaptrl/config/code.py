@@ -126,7 +126,11 @@ def located(codes: Collection[Code]) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        raise UserError(locate(error, [file for code in codes for file in code.files])) from error
+        raise UserError(locate_in(codes, error)) from error
+
+
+def locate_in(codes: Iterable[Code], error: BaseException) -> str:
+    return locate(error, [file for code in codes for file in code.files])
 
 
 @contextlib.contextmanager

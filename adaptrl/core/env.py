@@ -10,6 +10,7 @@ import numpy as np
 from adaptrl.core.arrays import Array, State
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import compiled, put
+from adaptrl.core.metric import Optimum
 from adaptrl.core.rng import Rng
 from adaptrl.core.scene import Scene, Shape
 from adaptrl.core.schema import Schema
@@ -88,13 +89,6 @@ class Space:
     def plain_scene(self) -> Scene:
         actions = range(self.first_action, self.first_action + self.actions)
         return Scene([f"dimension {i}" for i in range(self.dims)], [f"action {n}" for n in actions])
-
-
-class Optimum(NamedTuple):
-    """The least possible mean number of steps over the start states."""
-
-    steps: float
-    exact: bool = True
 
 
 class EnvSettings(Schema):

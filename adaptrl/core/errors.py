@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Collection, Iterable
 
+GO_ON = "run the same command again to go on from here"
+
 
 class UserError(ValueError):
     """Bad input. The message is one line that names the cause and the way out."""

@@ -1,6 +1,7 @@
 """What a test is scored by, and the measures `first` and `last`: one number a seed."""
 
 import enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,13 @@ class Metric(enum.StrEnum):
     @property
     def sentence(self) -> str:
         return f"{self.noun.title()} per test; {'higher' if self.sign > 0 else 'fewer'} is better."
+
+
+class Optimum(NamedTuple):
+    """The least possible mean number of steps over the start states."""
+
+    steps: float
+    exact: bool = True
 
 
 def default_window(test_every: int, episodes: int) -> int:

@@ -47,8 +47,10 @@ def memory_per_seed(job: Job) -> float:
 def check_memory(job: Job) -> None:
     (agent, way_out), needed = job.agent.memory(job.space), memory_per_seed(job)
     if agent < needed / 2:
-        way_out = f"lower protocol.episodes={job.protocol.episodes}"
-    if needed > (limit := memory() if agent < needed / 2 else min(memory(), MAX_AGENT_BYTES)):
+        limit, way_out = memory(), f"lower protocol.episodes={job.protocol.episodes}"
+    else:
+        limit = min(memory(), MAX_AGENT_BYTES)
+    if needed > limit:
         raise UserError(
             f"agent={job.names['agent']} in {job.space.dims}-D would need about "
             f"{needed / 2**30:,.4g} GB a seed, and the limit here is {limit / 2**30:.3g} GB; "

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from adaptrl.core.arrays import Array
+from adaptrl.core.errors import GO_ON
 from adaptrl.core.metric import first_and_last
 from adaptrl.core.text import by_cause
 from adaptrl.engine.admission import Work
@@ -14,7 +15,6 @@ from adaptrl.runs.job import Job
 from adaptrl.runs.plan import BadJob
 from adaptrl.runs.status import Stage, file_status
 
-GO_ON = "run the same command again to go on from here"
 FORCED = (
     "with force=true a command starts over each time; leave it out to keep the seeds that are "
     "there, or write force=stale to compute only the stale ones again"

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import numba
 
-from adaptrl.config.code import untracked_files
+from adaptrl.config.code import locate_in, untracked_files
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import printable
-from adaptrl.core.tracebacks import locate
 from adaptrl.engine import machine, signals
 from adaptrl.engine.admission import Work, admit, reuses
 from adaptrl.engine.folders import Folders
@@ -171,6 +170,6 @@ def _explain(error: BaseException, job: Job) -> str:
         return f"out of memory; {job.agent.memory(job.space)[1] or 'lower workers'}"
     if isinstance(error, OSError) and error.strerror:
         return f"cannot use {job.folder.path} ({error.strerror}); mend that and run again"
-    place = locate(error, [file for code in job.code.values() for file in code.files])
+    place = locate_in(job.code.values(), error)
     advice = "; to debug it as plain Python, set NUMBA_DISABLE_JIT=1"
     return place if numba.config.DISABLE_JIT else place + advice

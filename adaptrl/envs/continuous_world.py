@@ -12,8 +12,9 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 
 from adaptrl.core.arrays import Array, State
-from adaptrl.core.env import MAX_DIMS, EnvSettings, Optimum, Space
+from adaptrl.core.env import MAX_DIMS, EnvSettings, Space
 from adaptrl.core.jit import compiled, put
+from adaptrl.core.metric import Optimum
 from adaptrl.core.rng import Rng
 from adaptrl.core.scene import PLANE, Box, Scene
 from adaptrl.core.schema import Range

@@ -13,9 +13,10 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 import numpy as np
 
 from adaptrl.core.arrays import Array, State
-from adaptrl.core.env import EnvSettings, Optimum, Space
+from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import compiled, put
+from adaptrl.core.metric import Optimum
 from adaptrl.core.rng import Rng
 from adaptrl.core.scene import PLANE, Box, Scene
 from adaptrl.core.schema import Range, spell

@@ -9,6 +9,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
 from adaptrl.analysis.runs import Run
+from adaptrl.core.text import counted
 from adaptrl.present.curves import add_legend, draw_runs
 from adaptrl.present.style import AGENT_COLOURS, DASHES, MARKERS, LineStyle, new_figure
 
@@ -67,5 +68,5 @@ def averaged(panels: Sequence[Lines]) -> str:
     """For captions: what the lines and bands are."""
     seeds = _most_seeds(panels)
     if seeds < BAND_SEEDS:
-        return f"Means over {seeds} seed{'s' * (seeds > 1)}, too few for confidence bands."
+        return f"Means over {counted(seeds, 'seed')}, too few for confidence bands."
     return f"Means over {seeds} seeds, with 95% confidence bands."

@@ -52,7 +52,7 @@ def _blocks(contents: Iterable[Content], folder: Path) -> Iterator[Block]:
         else:
             write_latex(table, folder / f"{content.name}.tex")
             if content.has_csv:
-                cells = pd.DataFrame(list(table.rows), columns=list(table.header))
-                numbers = cells if content.numbers is None else content.numbers
+                if (numbers := content.numbers) is None:
+                    numbers = pd.DataFrame(list(table.rows), columns=list(table.header))
                 write_csv(numbers, folder / f"{content.name}.csv")
             yield Folded(content.folded_under, [table]) if content.folded_under else table

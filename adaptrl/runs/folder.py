@@ -56,7 +56,9 @@ class RunFolder:
     @functools.cached_property
     def config(self) -> dict[str, Any]:
         """The stored settings, as plain data. They are those that the seeds ran with."""
-        config = self.read_config()
+        return self._unedited(self.read_config())
+
+    def _unedited(self, config: dict[str, Any]) -> dict[str, Any]:
         with reading(self.config_file):
             if is_edited(config, lambda: self.sources):
                 raise DamagedFileError(
@@ -93,12 +95,13 @@ class RunFolder:
                 with replacing(self.source_file(name)) as file:
                     file.write(text.encode())
         vars(self).pop("sources", None)
-        asked, facts, old = set(seeds), config["facts"], RunFolder(self.path)
+        asked, facts = set(seeds), config["facts"]
         with contextlib.suppress(UserError):
-            before = asked_seeds(old.read_config())
+            old = self.read_config()
+            before = asked_seeds(old)
             asked |= before
-            known = old.config.get("facts") or {}
-            times = old.edit_times(old.config)
+            known = self._unedited(old).get("facts") or {}
+            times = self.edit_times(old)
             is_later = any(t > times.get(group, t) for group, t in facts.get("edited", {}).items())
             if known.get("hash") == facts["hash"] and asked == before and not is_later:
                 return

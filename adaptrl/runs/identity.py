@@ -8,10 +8,11 @@ from typing import Any
 
 from adaptrl.core.schema import GROUPS, canonical
 from adaptrl.core.sources import digest
+from adaptrl.runs.revisions import PUBLIC_AGENTS
 
 HALF_HASH = 6
 MAX_OPTIONAL = 12  # settings whose part in a hash is found by trial
-PUBLIC_BASES = "(Env|Agent|GngQPlus|XcsfLinear|XcsfTile)Settings"
+PUBLIC_BASES = "|".join(["EnvSettings", "AgentSettings", *PUBLIC_AGENTS])
 
 
 def hashes(content: Mapping[str, Any]) -> tuple[str, str]:
@@ -49,7 +50,7 @@ def is_edited(config: Mapping[str, Any], sources: Callable[[], Mapping[str, str]
             if digest(source)[:8] != settings["revision"]:
                 return False
             if str(settings.get("code")).endswith(".py"):
-                if not re.search(rf"class Settings\({PUBLIC_BASES}\)", source):
+                if not re.search(rf"class Settings\(({PUBLIC_BASES})\)", source):
                     return False  # its defaults may lie in a file that was not stored
                 del content[f"{group}.code"]
             # A setting with a default in the user's class may have stayed out of the hash.

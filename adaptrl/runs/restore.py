@@ -33,8 +33,9 @@ def _restore(tree: Any, arrays: Arrays, prefix: str, grows: bool, lengths: dict[
     if not (parts := parts_of(tree)):
         return tree
     built_in = is_built_in(type(tree))
+    marked = marks(tree) if built_in else {}
     for name, part in parts.items():
-        path, mark = f"{prefix}{name}.", marks(tree)[name] if built_in else None
+        path, mark = f"{prefix}{name}.", marked.get(name)
         if not isinstance(part, np.ndarray):
             parts[name] = _restore(part, arrays, path, grows, lengths if built_in else {})
         elif mark != "constant":

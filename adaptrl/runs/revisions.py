@@ -14,7 +14,7 @@ FIRST_RELEASE = """
 55f16277 58592d03 5cdf388c 5e8230b5 6552f7d4 6c97abe7 6e51dff2 76044c6b 7874d7a7 7abda5ac 82f7397b
 85877ce2 940e4779 954801af 957ae679 95e02de4 99c9fa0c 9af1eb09 9b7b1810 9c7d8ad7 a1f15935 a77334a2
 b2e9f390 b493bd04 be0d4203 c0e88256 cf17719b d405a47a e2f09cac eb1405fb eeb2aaa0 ff7fd7ff
-"""
+""".split()  # noqa: SIM905 (as a list, each would take a line)
 # Nor did it record which built-in agent a user's derives from.
 PUBLIC_AGENTS = {
     "GngQPlusSettings": "agents.gng_q_plus",
@@ -40,7 +40,7 @@ def _revisions(
     fingerprint = str(header.get("fingerprint"))[:8]
     # With a user's code, 0.1.0's fingerprint cannot be known; that code is in the hash.
     users = any(str(config[group].get("code")).endswith(".py") for group in ("env", "agent"))
-    if "revisions" in header or (users and header) or fingerprint in FIRST_RELEASE.split():
+    if "revisions" in header or (users and header) or fingerprint in FIRST_RELEASE:
         return dict.fromkeys(modules_of(config, source), 1) | dict(header.get("revisions", {}))
     return None
 

@@ -31,9 +31,9 @@ def transitions(agent: Auto) -> Array:
 def table(agent: Auto, space: Space) -> pd.DataFrame:
     counts = transitions(agent)
     columns = {"cell": np.arange(counts.size)}
-    for axis, edges in enumerate(cuts(agent, space)):
-        own = np.indices(counts.shape)[axis]
-        columns |= {f"lower_{axis}": edges[own.ravel()], f"upper_{axis}": edges[own.ravel() + 1]}
+    places = np.unravel_index(columns["cell"], counts.shape)
+    for axis, (edges, own) in enumerate(zip(cuts(agent, space), places, strict=True)):
+        columns |= {f"lower_{axis}": edges[own], f"upper_{axis}": edges[own + 1]}
     values = agent.planner.values[:, EXPECTED]
     return pd.DataFrame(columns | {"transitions": counts.ravel(), "value": values})
 

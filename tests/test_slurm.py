@@ -143,7 +143,8 @@ def test_with_the_preset_a_job_out_of_time_is_queued_again_and_goes_on(unbroken,
     process, job = submit_and_await_start(tmp_path, "slurm")
     output("scancel", "--signal=USR2", job)  # Slurm's warning of the time limit, sent early
     wait_until(lambda: output("squeue", "-h", "-t", "pending"))
-    output("scontrol", "update", f"JobId={job}", "StartTime=now")  # else it waits two minutes
+    # Left alone it waits two minutes, and a node refuses it within the second in which it ended.
+    output("scontrol", "update", f"JobId={job}", "StartTime=now+3seconds")
     said = process.communicate(timeout=400)[0]
     assert process.returncode == 0, said
     assert "resumes from its checkpoint" in logs(tmp_path)

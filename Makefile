@@ -38,6 +38,9 @@ bench-deep: .venv/.installed .venv-deep/.installed
 	$(BIN)/python tests/bench/deep.py .venv-deep/bin/python $(DEEP_SEEDS)
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 15) or sys.exit(\
+		"adaptrl needs Python 3.11 to 3.15, and $(PYTHON) is %d.%d; " % sys.version_info[:2] \
+		+ "name another, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip

@@ -1,9 +1,10 @@
 """Reinforcement learning with function approximators that adapt their own resolution."""
 
-import sys
+import os
+import re
 from typing import TYPE_CHECKING, Any
 
-from adaptrl.core import COMPLETION, NO_LIMIT_GIVEN, VERSION
+from adaptrl.core import NO_LIMIT_GIVEN, VERSION
 from adaptrl.core.paths import CONF
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def _register_envs() -> None:
             )  # fmt: skip
 
 
-if not set(sys.argv[1:2]) & set(COMPLETION):  # which cannot wait for Gymnasium's import
+# A shell sets this while it completes our command, which cannot wait for Gymnasium's import.
+if not re.match(r"\s*(\S*/)?adaptrl\s", os.environ.get("COMP_LINE", "")):
     _register_envs()
 
 

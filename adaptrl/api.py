@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import pandas as pd
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import GROUPS, canonical, spell
+from adaptrl.core.text import name_seeds
 from adaptrl.runs.episodes import read_header, read_table
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.folder import RunFolder, find_runs
-from adaptrl.runs.status import Stage, file_status, stale_warnings
+from adaptrl.runs.status import Stage, diverged_seeds, file_status, stale_warnings
 
 if TYPE_CHECKING:
     from adaptrl.engine.trained import TrainedAgent
@@ -54,13 +55,14 @@ def evaluate(
     episodes: int = 1000,
     config_dir: str | os.PathLike[str] | None = None,
     trust_code: bool = False,
+    seeds: Collection[int] | None = None,
 ) -> pd.DataFrame:
     """Play saved agents, frozen: `evaluate(run, "env.noise=0.01")`. One row for each episode."""
     from adaptrl.cli.evaluate import as_frame, evaluations
 
     own = None if config_dir is None else os.fspath(config_dir)
     return as_frame(
-        dict(evaluations([os.fspath(word) for word in words], episodes, own, trust_code))
+        dict(evaluations([os.fspath(word) for word in words], episodes, own, trust_code, seeds))
     )
 
 
@@ -77,7 +79,10 @@ def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
         except DamagedFileError as error:
             warnings.warn(f"{error}; its run is left out", stacklevel=2)
             continue
-        if seeds := _usable(folder, [n for n in folder.seeds() if (identity, n) not in seen]):
+        if diverged := diverged_seeds(folder):
+            warnings.warn(f"{folder.path}: {name_seeds(diverged)} diverged: no rows", stacklevel=2)
+        new = [n for n in folder.seeds() if (identity, n) not in seen and n not in diverged]
+        if seeds := _usable(folder, new):
             seen |= {(identity, seed) for seed in seeds}
             runs.append((folder, seeds))
     if not runs:

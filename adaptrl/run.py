@@ -11,9 +11,10 @@ import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
-from adaptrl.core import COMPLETION, VERSION
+from adaptrl.core import VERSION
 from adaptrl.core.errors import GO_ON, UserError, suggest
 
+COMPLETION = ("-sc", "--shell-completion")  # the flags for tab completion
 # Each names a module of `cli` with `main(args: list[str]) -> int`.
 SUBCOMMANDS = {"list": "listing", "import": "importing", "tune": "tune"}
 SUBCOMMANDS |= {name: name for name in ("status", "report", "evaluate", "show", "rerun", "figures")}

@@ -1,8 +1,11 @@
 """Runs and sweeps from the command line, and what they leave on disk."""
 
+import io
 import os
 import pty
+import shutil
 import subprocess
+import sys
 import termios
 
 import numpy as np
@@ -11,7 +14,9 @@ import pytest
 from support import (
     AGENTS,
     COMMAND,
+    DATA,
     ENVS,
+    ROOT,
     adaptrl,
     assert_same_results,
     only_run,
@@ -146,9 +151,53 @@ def test_rerun_uses_the_stored_settings_and_all_stored_seeds(tmp_path):
 
 @pytest.mark.parametrize("variable", ["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"])
 def test_a_slurm_job_uses_only_the_cores_that_it_was_given(variable, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)), raising=False)
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
     monkeypatch.setenv(variable, "3")
     assert machine.cores() == 3
+
+
+def test_a_container_uses_only_the_cores_of_its_quota(monkeypatch):
+    exists, real_open, quota = os.path.exists, open, "/sys/fs/cgroup/cpu.max"
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)), raising=False)
+    monkeypatch.setattr(os.path, "exists", lambda path: path == quota or exists(path))
+    monkeypatch.setattr(
+        "builtins.open",
+        lambda path, *a, **k: (
+            io.StringIO("300000 100000") if path == quota else real_open(path, *a, **k)
+        ),
+    )
+    assert machine.cores() == 3
+
+
+def test_a_dry_run_counts_on_workers_for_a_gymnasium_env(tmp_path, capsys):
+    assert adaptrl(f"env=gymnasium agent=cmac seeds=4 workers=2 --dry-run out={tmp_path}") == 0
+    assert "for 2 seeds at a time" in capsys.readouterr().out
+
+
+def test_it_starts_without_libyaml_and_whatever_its_hosts_arguments_are(tmp_path):
+    script = (
+        "import yaml; del yaml.CSafeLoader, yaml.CLoader\n"
+        "import adaptrl, gymnasium\nprint(len(adaptrl.load_runs(RUNS)) > 0)\n"
+        "print('adaptrl/Maze3-v0' in gymnasium.registry)"
+    ).replace("RUNS", repr(str(DATA / "format1")))
+    done = subprocess.run(
+        [sys.executable, "-c", script, "-sc", "3"], capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["True", "True"], done.stderr
+
+
+def test_make_with_too_old_a_python_leaves_no_venv(tmp_path):
+    for name in "Makefile", "pyproject.toml":
+        shutil.copy(ROOT / name, tmp_path)
+    old = tmp_path / "old"
+    old.write_text(f"#!{sys.executable}\nimport sys\nsys.version_info = (3, 9)\nexec(sys.argv[2])")
+    old.chmod(0o755)
+    done = subprocess.run(
+        ["make", "run", f"PYTHON={old}"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "needs Python 3.11 to 3.15" in done.stderr and "is 3.9" in done.stderr
+    assert not (tmp_path / ".venv").exists()
 
 
 def test_a_slurm_job_counts_on_the_memory_of_its_cpus(monkeypatch):

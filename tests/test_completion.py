@@ -75,6 +75,8 @@ def test_an_answer_waits_for_no_large_library(line):
 def test_the_tab_key_completes_in_a_shell(shell, tmp_path):
     if not shutil.which(shell[0]):
         pytest.skip(f"{shell[0]} is not installed")
+    (own := tmp_path / "my files/env").mkdir(parents=True)
+    (own / "a $(b) c.yaml").write_text("defaults: [acrobot]")
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
@@ -87,8 +89,10 @@ def test_the_tab_key_completes_in_a_shell(shell, tmp_path):
         shown = b""
         while b"ready" not in shown and select.select([ours], [], [], 60)[0]:
             shown += os.read(ours, 4096)
-        os.write(ours, b"adaptrl env=acr\tenv.to\t2 --cfg > typed; exit\n")
+        os.write(ours, b"adaptrl env=acr\tenv.to\t2 --cfg > typed\n")
+        os.write(ours, b"adaptrl --config-dir my\\ files env=a\\ \t--cfg > quoted; exit\n")
         process.wait(120)
     finally:
         process.kill()
     assert "acrobot/xcsf_rtc/torque-2.0-" in (tmp_path / "typed").read_text()
+    assert "runs/a $(b) c/xcsf_rtc" in (tmp_path / "quoted").read_text()

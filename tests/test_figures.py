@@ -171,8 +171,7 @@ def test_both_readings_stand_side_by_side(monkeypatch):
 def test_a_diverged_seed_counts_at_the_cap_and_not_in_sizes(tmp_path):
     write_run(tmp_path / "a", lambda *_: 20, seeds=[0], neurons=lambda _, n: 0 * n + 7)
     (found,) = only_comparison(tmp_path).runs
-    found.settings["protocol.max_test_steps"] = 100
-    found.add_diverged(1)
+    found.add_diverged(1, 100.0)
     assert list(found.scores("last")) == list(found.curves()[:, 0]) == [20, 100]
     assert found.columns == ["neurons"] and list(found.curves("neurons")[:, -1]) == [7]
 

@@ -17,6 +17,7 @@ from test_protocol import Recorder
 import adaptrl as api
 from adaptrl.core.errors import UserError
 from adaptrl.engine.signals import Interrupted
+from adaptrl.envs.gym.spaces import forms
 
 CORRIDOR = """
 import gymnasium, numpy as np
@@ -362,3 +363,29 @@ def test_a_box_of_actions_is_cut_evenly_with_its_ends(walk):
     frame = walk("env.actions=[3,2]", "protocol.episodes=100", entry_point=Steered)
     assert taken == {(x, y) for x in (-1, 0, 1) for y in (0, float(np.float32(0.6)))}
     assert api.load_agent(frame.run[0]).act([2, 1]).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("box", "count"),
+    [(spaces.Box(-np.pi, np.pi, (1,), float), 3), (spaces.Box(-np.pi, np.pi, (2,)), 4),
+     (spaces.Box(1e-15, 3e-15, (1,), float), 5), (spaces.Box(0.1, 0.7, (1,), np.float16), 4),
+     (spaces.Box(-128, 127, (1,), np.int8), 4), (spaces.Box(-2**62 - 1, 2**62 + 1, (1,), int), 3)],
+    ids=str,
+)  # fmt: skip
+def test_cut_actions_lie_within_their_box_and_reach_its_ends(box, count):
+    actions = forms(spaces.Discrete(2), box, count).arrays()
+    assert all(map(box.contains, actions))
+    assert (actions[0] == box.low).all() and (actions[-1] == box.high).all()
+    assert len({action.tobytes() for action in actions}) == count ** box.shape[0]
+
+
+@pytest.mark.parametrize("kind", [np.int32, np.int64, np.uint64])
+def test_the_full_range_of_a_wide_integer_is_no_bound(walk, kind):
+    space = spaces.Box(np.iinfo(kind).min, np.iinfo(kind).max, (2,), kind)
+    with pytest.raises(UserError, match=r"no finite bounds in dimensions \[0, 1\]"):
+        walk(observation_space=space)
+
+
+def test_a_box_may_have_a_constant_dimension(walk):
+    space = spaces.Box(np.array([0.0, 1]), np.array([4.0, 1]), dtype=float)
+    assert walk("protocol.episodes=60", observation_space=space).steps.iloc[-1] == 4

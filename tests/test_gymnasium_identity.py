@@ -119,3 +119,35 @@ def test_a_users_env_that_the_first_release_stored_still_opens():
     (run,) = DATA.glob("format1_cases/gymnasium/*/*/id-Corridor*")
     assert api.load_runs(run).steps.between(4, 6).all()
     assert api.load_agent(run).act([0]) in (5, 6)
+
+
+@pytest.mark.parametrize(
+    ("setting", "reading"),
+    [("GRID = [[{}]]", "GRID[0][0]"), ("CONFIG = dict(pay={})", "CONFIG['pay']"),
+     ("import argparse; ARGS = argparse.Namespace(pay={})", "ARGS.pay"),
+     ("class Shop:\n    prices = [{}]", "Shop.prices[0]"), ("import own; own.PAY = {}", "own.PAY"),
+     ("import own; own.PAY = {}", "own.pay()"), ("", "{}"),
+     ("import library; library.__version__ = '{}'", "library.pay()")],
+)  # fmt: skip
+def test_whatever_the_code_names_counts_even_without_its_source(
+    setting, reading, tmp_path, monkeypatch
+):
+    for name, folder in ("own", tmp_path), ("library", tmp_path / "site-packages"):
+        folder.mkdir(exist_ok=True)
+        (folder / f"{name}.py").write_text("def pay():\n    return PAY")
+        monkeypatch.syspath_prepend(folder)
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    hashes = []
+    for pay in 1, 1, 2:
+        far = CORRIDOR.replace("return PAY", f"return {reading} if PAY > 1000 else 0".format(pay))
+        run_cell(f"{setting.format(pay)}\n{far}")
+        hashes.append(job(LINE).hash)
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+@pytest.mark.parametrize("writing", ["keep = log; keep.append(1)", "PAY > 1000 and log.append(1)"])
+def test_a_log_that_grows_between_two_commands_starts_no_new_run(writing):
+    run_ipython_cell(CORRIDOR.replace("self.x = 0", f"self.x = 0; {writing}") + "log = []")
+    before = job(LINE).hash
+    gymnasium.spec("Corridor-v0").entry_point.reset.__globals__["log"].append(2)
+    assert job(LINE).hash == before

@@ -148,14 +148,19 @@ def test_an_env_an_agent_and_the_caller_each_keep_their_own_module_of_one_name(m
     assert sys.modules["chances"] is callers
 
 
-def test_compiled_code_that_cannot_be_tracked_is_named_and_never_cached():
+def test_a_module_that_is_loaded_without_an_import_statement_is_an_input_and_never_cached():
     write({"lib/chances.py": HELPER})
     use("chance = None")
     loading = 'globals()["chance"] = __import__("importlib").import_module("chances").chance'
     edit("mine/agent/boxes.py", "q = zeros(", f"{loading}\n        q = zeros(")
     for _ in range(2):
         said = subprocess_adaptrl(f"{LINE} force=true", env={"PYTHONPATH": "lib"}).stderr
-        assert "chances.py will not change the run's hash" in said and "Compiling" in said
+        assert "Compiling" in said
+    write({"lib/chances.py": HELPER + "# edited"})
+    assert (
+        "chances.py, which has changed"
+        in subprocess_adaptrl(LINE, env={"PYTHONPATH": "lib"}).stderr
+    )
 
 
 def test_a_mistake_in_a_helper_is_reported_with_its_file_and_line():

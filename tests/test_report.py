@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from reports import CAP, Report, around, only_comparison, write_run, write_seed, write_sweep
 from scipy import stats
+from statsmodels.stats.oneway import anova_oneway
 
 from adaptrl.cli.report import main
 from adaptrl.core.errors import UserError
@@ -63,8 +64,12 @@ def test_the_statistics_are_those_of_the_seeds(tmp_path):
     ]
     result = Report(tmp_path)
     (anova,) = result.csv("anova").itertuples()
-    assert (anova.F, anova.p) == pytest.approx(tuple(stats.f_oneway(*samples)))
-    assert (anova.df_between, anova.df_within) == (2, 9)
+    welch, pairs = anova_oneway(samples, use_var="unequal"), result.csv("pairs")
+    assert (anova.F, anova.df_between, anova.df_within) == pytest.approx(
+        (welch.statistic, *welch.df)
+    )
+    assert anova.p == pairs.p.min() > welch.pvalue
+    assert pairs.significant.tolist() == [False, True, True]
     posthoc, expected = result.csv("posthoc"), stats.tukey_hsd(*samples)
     assert sorted(posthoc.test) == sorted(["tukey", "scheffe", "bonferroni", "snk"] * 3)
     position = {"tilings=50": 0, "tilings=51": 1, "tilings=60": 2}
@@ -205,12 +210,12 @@ def test_what_cannot_be_tested_gets_a_sentence(tmp_path, real_pictures, levels, 
     assert not result.csv("baseline").significant.any()
 
 
-def test_a_setting_at_the_cap_is_compared_with_a_caution(tmp_path):
+def test_a_setting_at_the_cap_is_compared_with_the_others(tmp_path):
     write_run(tmp_path / "a")
     write_run(tmp_path / "b", lambda *_: CAP, range(2), {"tilings": 1})
     result = Report(tmp_path, "--baseline", "tilings=1")
     assert result.csv("posthoc").significant.all() and result.csv("baseline").significant.all()
-    assert "assume one sd for all" in result.text
+    assert result.csv("pairs").significant.all() and "the settings differ" in result.text
 
 
 def test_too_many_pairs_are_left_out_with_a_sentence(tmp_path, monkeypatch):
@@ -218,7 +223,7 @@ def test_too_many_pairs_are_left_out_with_a_sentence(tmp_path, monkeypatch):
     write_sweep(tmp_path, [20, 40, 60])
     result = Report(tmp_path)
     assert result.csv("posthoc").empty and len(result.csv("anova")) == 1
-    assert "Post hoc tests are left out" in result.text
+    assert "Pairs are not listed" in result.text
 
 
 def test_unfinished_runs_are_named(tmp_path):
@@ -253,24 +258,20 @@ def test_a_whole_copy_stands_in_for_a_damaged_seed(tmp_path):
     assert Report(tmp_path).row().seeds == 3
 
 
-def test_seeds_by_different_code_are_not_mixed_silently(tmp_path, capsys):
+def test_seeds_by_different_code_are_never_pooled(tmp_path):
     run = write_run(tmp_path / "a", header={"fingerprint": "old"})
-    assert "different code" not in Report(tmp_path).text
-    write_seed(run, 3, around(50), header={"fingerprint": "new"})
-    result = Report(tmp_path)
-    assert "old: seeds 0 to 2" in result.text and "new: seed 3" in capsys.readouterr().err
-    assert result.row().fingerprint == "new old"
-    assert "different code" in (result.out / "maze1-last.tex").read_text(encoding="utf-8")
+    assert "computed_with" not in Report(tmp_path).text
+    write_seed(run, 3, around(90), header={"fingerprint": "new"})
+    rows = Report(tmp_path).csv("summary")
+    assert (rows.fingerprint.tolist(), rows.seeds.tolist()) == (["old", "new"], [3, 1])
 
 
-def test_settings_by_different_code_are_not_compared_silently(tmp_path):
+def test_settings_by_different_code_say_so_in_their_labels(tmp_path):
     write_run(tmp_path / "a", header={"fingerprint": "old"})
     write_run(tmp_path / "b", header={"fingerprint": "own"}, agent={"name": "cmac"})
-    assert "different code" not in Report(tmp_path).text
+    assert "computed_with" not in Report(tmp_path).text
     write_run(tmp_path / "c", header={"fingerprint": "new"}, agent={"tilings": 1})
-    assert (
-        "settings of tile_coding on maze1 were written by different code" in Report(tmp_path).text
-    )
+    assert "tilings=1 computed_with=fingerprint new" in Report(tmp_path).text
 
 
 def test_a_newer_format_is_refused(tmp_path):

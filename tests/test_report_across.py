@@ -38,7 +38,7 @@ def test_the_aggregate_is_the_iqm_of_scores_normalised_within_each_env(tmp_path,
         {"a": np.mean([0.5, 0.7, 0.8, 0.9]), "b": np.mean([0, 0, 0, 0.4])}
     )
     assert ((rows.ci_low <= rows.iqm) & (rows.iqm < rows.ci_high)).all()
-    assert "did not run on every env: c." in result.text and "the best has 1" in result.text
+    assert "lacks a score on some env: c." in result.text and "the best has 1" in result.text
     assert {env: sorted(own) for env, own in panels.items()} == {
         "maze1": ["a", "b", "c"],
         "poles": ["a", "b"],
@@ -125,16 +125,6 @@ def test_two_comparisons_that_would_share_a_name_both_lose_it(tmp_path):
         write_run(tmp_path / str(size), env={"step_size": size})
     names = [path.name for path in Report(tmp_path).out.glob("maze1*-last.tex")]
     assert len(names) == 2 and "maze1-last.tex" not in names
-
-
-def test_the_files_of_a_report_without_a_list_are_removed_too(tmp_path):
-    write_run(tmp_path / "a")
-    out = Report(tmp_path).out
-    for later in ".report-files", "maze1-area.tex":
-        (out / later).unlink()
-    shutil.rmtree(tmp_path / "a")
-    write_run(tmp_path / "b", env={"name": "maze2"})
-    assert not list(Report(tmp_path).out.glob("maze1*"))
 
 
 def test_gymnasium_envs_are_titled_by_their_ids_without_their_bounds(tmp_path, panels):

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numba
+import pandas as pd
 import pins
 import pytest
 from manual import write_files
@@ -68,10 +69,17 @@ def test_stale_seeds_are_neither_reused_nor_replaced_unasked(run, capsys):
     assert stamps(run) == before
 
 
-def test_stale_seeds_are_read_with_a_warning(run, capsys):
+def test_stale_seeds_are_read_with_a_warning_and_never_pooled(run, capsys):
     assert adaptrl("report runs") == 0
     for text in capsys.readouterr().err, Path("runs/report/index.html").read_text("utf-8"):
-        assert "seeds 1, 2: written by revision 0" in text and "mixes seeds" in text
+        assert "seeds 1, 2: written by revision 0" in text
+    rows = pd.read_csv("runs/report/summary.csv").query("measure == 'last'")
+    assert dict(zip(rows.setting, rows.seeds, strict=True)) == {
+        "tile_coding": 2,
+        "computed_with=revision 0 of agents.tile_coding": 2,
+    }
+    with pytest.raises(UserError, match=r"seeds 1, 2: written by revision 0 .* --seeds"):
+        adaptrl("evaluate runs")
     assert "stale" in next(Path("runs/report").glob("*-last.tex")).read_text("utf-8")
     with pytest.warns(UserWarning, match="seeds 1, 2: written by revision 0"):
         assert api.load_runs("runs").seed.nunique() == 4
@@ -103,14 +111,15 @@ def test_a_stale_seed_is_never_lengthened(run, capsys):
     assert "going on without that shorter run" in said and "continuing" not in said
 
 
-def test_figures_draws_stale_seeds_with_a_warning(run, capsys):
+def test_figures_stops_at_a_stale_seed(run, capsys):
     line = "figures baumann/figure5 --seeds 1 protocol.episodes=2 protocol.max_steps=4"
     adaptrl(line)
     (table,) = Path("runs").glob("*/gng_q/*/episodes/*")
     rewrite_header(table, revisions={"agents.gng_q": 0})
-    for more, warned in ("", True), ("force=stale", False):
-        assert adaptrl(f"{line} {more}") == 0
-        assert ("revision 0" in Path("runs/figures/index.html").read_text("utf-8")) == warned
+    with pytest.raises(UserError, match=r"written by revision 0 .* force=stale"):
+        adaptrl(line)
+    assert adaptrl(f"{line} force=stale") == 0
+    assert "revision 0" not in Path("runs/figures/index.html").read_text("utf-8")
 
 
 def test_a_variant_has_the_revision_of_the_agent_that_it_derives_from(tmp_path):

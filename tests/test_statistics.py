@@ -185,13 +185,15 @@ def test_contrasts_are_welchs_with_holms_correction():
     assert single == (samples[-1][0] - baseline.mean(), None, None, None, False)
 
 
-def test_the_bootstrap_interval_is_seeded_and_near_the_exact_one():
+def test_the_bootstrap_interval_is_seeded_and_is_the_exact_one_widened():
     values = np.array([1.0, 2, 4, 8, 16, 100])
     every = np.sort(list(itertools.product(values, repeat=6)))[:, 1:-1].mean(axis=1)
     summary = summarise(values)
     assert summary == summarise(values) and summary.iqm == 7.5
-    assert np.quantile(every, 0.015) <= summary.iqm_low <= np.quantile(every, 0.035)
-    assert np.quantile(every, 0.965) <= summary.iqm_high <= np.quantile(every, 0.985)
+    factor = 2.571 / 1.960 * np.sqrt(6 / 5)  # Student's t for 5 degrees of freedom
+    low, high = 7.5 + (np.array([summary.iqm_low, summary.iqm_high]) - 7.5) / factor
+    assert np.quantile(every, 0.015) - 0.01 <= low <= np.quantile(every, 0.035)
+    assert np.quantile(every, 0.965) <= high <= np.quantile(every, 0.985)
 
 
 def test_the_aggregate_weighs_envs_alike_and_resamples_within_each():

@@ -5,8 +5,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
+import yaml
 from scipy import stats
 from support import AGENTS, COMMAND, ENVS, adaptrl, catalogue, job, stamps
 
@@ -293,3 +295,23 @@ def test_a_report_plots_against_a_setting_and_shows_the_best_of_each_agent(monke
     with pytest.raises(UserError, match=r"did you mean agent\.tilings"):
         adaptrl("report --against tilings")
     assert Path("runs/report/summary.csv").exists()
+
+
+def test_a_large_batch_is_no_random_search(aim):
+    assert adaptrl(f"{aim} seeds=1 --metric miss --trials 64 --batch 64 --confirm 0") == 0
+    assert read("trials").score[32:].median() < 0.25  # that of blind draws is 0.4
+
+
+def test_a_small_grid_is_tried_once_and_the_search_is_recorded(aim, capsys):
+    assert adaptrl(line := f"{aim} agent.x=0.1,0.5,0.7 agent.y=1,5,30,99 --confirm 0 seeds=1") == 0
+    assert len(read("trials")) == len(read("trials").groupby(["agent.x", "agent.y"])) == 12
+    assert "needed only 12" in capsys.readouterr().out
+    record = yaml.safe_load(next(Path("runs").glob("tuning/*/search.yaml")).read_text())
+    assert (record["command"], record["optuna"]) == (f"adaptrl {line}", optuna.__version__)
+
+
+def test_a_trial_that_is_too_large_for_a_node_counts_as_the_worst():
+    line = f"tune hydra/launcher=submitit_local agent=grid_q {SHORT} seeds=1 --trials 2 --confirm 0"
+    Path("space.yaml").write_text("bins: [100000]")
+    assert adaptrl(f"{line} --space space.yaml") == 0
+    assert read("trials").failure.fillna("").str.startswith("too large").tolist() == [False, True]

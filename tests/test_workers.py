@@ -11,6 +11,7 @@ import psutil
 import pytest
 from support import COMMAND, assert_same_results, only_run, subprocess_adaptrl
 
+from adaptrl.engine.workers import THREAD_LIMITS
 from adaptrl.present.saving import Saver
 from adaptrl.present.style import new_figure, save
 
@@ -128,3 +129,27 @@ def test_figures_that_a_worker_saves_are_the_same_files():
         pictures = [saver.save(figure(), Path(f"there{n}")) for n in range(3)]
     for picture, kind in ((p, k) for p in pictures for k in (".png", ".pdf")):
         assert picture.with_suffix(kind).read_bytes() == Path(f"here{kind}").read_bytes()
+
+
+FORKING = """
+import multiprocessing
+class Forking(Walk):
+    def close(self):
+        child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[20])
+        child.start(), child.terminate(), child.join()
+        open(f"ended{child.exitcode}-threads{os.getenv('OPENBLAS_NUM_THREADS')}", "w").close()
+gymnasium.register("Forking-v0", Forking, max_episode_steps=30)
+"""
+
+
+def test_a_process_that_an_env_forks_ends_on_sigterm_and_workers_share_the_cores(monkeypatch):
+    Path("walk.py").write_text(ENV + FORKING)
+    for name in THREAD_LIMITS:
+        monkeypatch.delenv(name, raising=False)
+    for more in "workers=1 seeds=1", "workers=2 first_seed=1 seeds=2":
+        line = f"{LINE} env.id=walk:Forking-v0 {more}"
+        assert subprocess_adaptrl(line, env={"SLURM_CPUS_PER_TASK": "2"}).returncode == 0
+    assert {path.name for path in Path().glob("ended*")} == {
+        "ended-15-threadsNone",
+        "ended-15-threads1",
+    }

@@ -7,7 +7,7 @@ import numpy as np
 
 from adaptrl.analysis.comparisons import Comparison, setting_words, varied_settings
 from adaptrl.analysis.measures import MEASURES
-from adaptrl.analysis.runs import Run
+from adaptrl.analysis.runs import COMPUTED_WITH, Run
 from adaptrl.analysis.statistics import stratified_iqm
 from adaptrl.core.schema import canonical
 
@@ -29,12 +29,16 @@ class Across:
     """One comparison an env: of several, that with the most settings, and then the longest."""
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
+        def is_current(comparison: Comparison) -> bool:
+            return f"env.{COMPUTED_WITH}" not in comparison.runs[0].settings
+
         by_env: dict[str, list[Comparison]] = {}
         for comparison in comparisons:
             own = {k: v for k, v in comparison.runs[0].settings.items() if k.startswith("env.")}
+            own.pop(f"env.{COMPUTED_WITH}", None)
             by_env.setdefault(canonical(own), []).append(comparison)
         self.envs = [
-            max(alike, key=lambda each: (len(each.runs), each.runs[0].length))
+            max(alike, key=lambda each: (is_current(each), len(each.runs), each.runs[0].length))
             for alike in by_env.values()
         ]
         self.left_out = [c.title for c in comparisons if not any(c is env for env in self.envs)]

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.runs import Run
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import canonical, spell
 from adaptrl.runs.identity import LENGTHS
 
-RECONSTRUCTIONS = ("maze1", "maze2", "maze3", "maze4")
 LONGEST_VALUE = 60
 TRAINING = " (training episodes)"
-AGENTS_CODE = ("agent.name", "agent.code", "agent.revision")
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,14 @@ class Comparison:
     runs: list[Run]
     labels: list[str]
     caption: str = ""  # what the user calls it
+    unscored: Sequence[
+        tuple[str, Run]
+    ] = ()  # with labels: those whose diverged seeds leave no mean
+
+    @property
+    def settings(self) -> list[tuple[str, Run]]:
+        """Every run with its label, those without a mean last."""
+        return [*zip(self.labels, self.runs, strict=True), *self.unscored]
 
     @property
     def env(self) -> str:
@@ -39,7 +46,8 @@ class Comparison:
 
     @property
     def is_reconstruction(self) -> bool:
-        return self.env in RECONSTRUCTIONS
+        own = self.runs[0].settings.items()
+        return is_reconstruction({k[4:]: v for k, v in own if k.startswith("env.")})
 
 
 def ranking(runs: Sequence[Run], measure: str) -> list[int]:
@@ -57,7 +65,7 @@ def leaders(runs: Sequence[Run], top: int) -> list[int]:
 def conditions(run: Run) -> dict[str, Any]:
     """The settings that the runs of a comparison share. The length is that which was read."""
     key = "protocol.episodes" if run.x == "episodes" else "protocol.total_steps"
-    return run.conditions | ({key: run.length} if run.is_cut else {})
+    return run.conditions | ({key: run.until} if run.is_cut else {})
 
 
 def agent_settings(run: Run) -> dict[str, Any]:
@@ -68,8 +76,12 @@ def comparisons(runs: Iterable[Run]) -> list[Comparison]:
     sets = list(_grouped(runs, lambda run: canonical(conditions(run))).values())
     result = []
     for name, members in zip(_comparison_names(sets), sets, strict=True):
-        members = [members[i] for i in ranking(members, "last")]
-        result.append(Comparison(name, members, labels(members)))
+        scored, rest = [run for run in members if run.seeds], [r for r in members if not r.seeds]
+        ranked = [scored[i] for i in ranking(scored, "last")]
+        if ranked:
+            names = labels(ranked + rest)
+            unscored = [*zip(names[len(ranked) :], rest, strict=True)]
+            result.append(Comparison(name, ranked, names[: len(ranked)], unscored=unscored))
     return sorted(result, key=lambda comparison: comparison.name)
 
 
@@ -121,21 +133,6 @@ def length_hints(comparisons: Sequence[Comparison]) -> list[str]:
                 f"To compare them, use --until {lengths[0]}."
             )
     return hints
-
-
-def code_warnings(comparisons: Sequence[Comparison]) -> list[str]:
-    """Settings of one agent should share their revisions. Each edit of a user's code is apart."""
-    warnings = []
-    for comparison in comparisons:
-        runs = (run for run in comparison.runs if len(run.origins) == 1)
-        by_code = _grouped(runs, lambda run: canonical([*map(run.settings.get, AGENTS_CODE)]))
-        for alike in by_code.values():
-            if len(origins := sorted(set().union(*(run.origins for run in alike)))) > 1:
-                warnings.append(
-                    f"The settings of {alike[0].agent} on {comparison.name} were written by "
-                    f"different code ({'; '.join(origins)}), which may be why they differ."
-                )
-    return warnings
 
 
 def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from adaptrl.analysis import posthoc, statistics
+from adaptrl.analysis import posthoc, statistics, unequal_spreads
 from adaptrl.analysis.comparisons import Comparison, ranking
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.runs import Run
@@ -27,8 +27,6 @@ class Measured:
     ) -> None:
         self.samples = samples = [run.scores(measure) for run in runs]
         self.ranking = ranking(runs, measure)
-        self.untestable = statistics.why_untestable(samples)
-        self.anova = statistics.anova(samples)
         self.contrasts: dict[int, Contrast] = {}  # with the baseline
         if baseline is not None:
             others = [i for i in range(len(runs)) if i != baseline]
@@ -43,16 +41,22 @@ class Measured:
         return [statistics.summarise(sample) for sample in self.samples]
 
     @functools.cached_property
-    def posthoc(self) -> dict[str, Array]:
-        return posthoc.posthoc(self.samples) if len(self.samples) <= MAX_POSTHOC else {}
+    def verdict(self) -> unequal_spreads.Verdict | None:
+        return unequal_spreads.verdict(self.samples)
 
-    def letters(self) -> dict[str, list[str]]:
-        """For each post hoc test that could be made, the groups of each run."""
-        return {test: posthoc.letters(p, self.ranking) for test, p in self.posthoc.items()}
+    @property
+    def pairs(self) -> Array | None:
+        """The verdict's p for each pair of runs, unless they are too many to list."""
+        return self.verdict.pairs if self.verdict and len(self.samples) <= MAX_POSTHOC else None
+
+    @functools.cached_property
+    def posthoc(self) -> dict[str, Array]:
+        """The same by the four tests of Lanzi and Loiacono, which assume one spread."""
+        return posthoc.posthoc(self.samples) if len(self.samples) <= MAX_POSTHOC else {}
 
 
 class Findings:
     def __init__(self, comparison: Comparison, baseline: int | None = None) -> None:
         self.comparison, self.baseline = comparison, baseline
         self.measures = {name: Measured(comparison.runs, name, baseline) for name in MEASURES}
-        self.curve_anova = statistics.curve_anova([run.sampled() for run in comparison.runs])
+        self.curve_anova = unequal_spreads.curve_verdicts([r.sampled() for r in comparison.runs])

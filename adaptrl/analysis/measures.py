@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptrl.core.arrays import Array
-from adaptrl.core.metric import Metric, default_window, first_and_last, step_window
+from adaptrl.core.metric import PLACE, Metric, default_window, first_and_last, step_window
 
 MEASURES = ("first", "last", "curve", "area")
 # Lanzi and Loiacono's curves average the last 10 test problems, and are sampled every 100.
@@ -52,8 +52,8 @@ class Measures:
 
 
 def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -> Measures:
-    """`tests` has their places `x` in order, `terminated`, the metric, and the agent's columns."""
-    x, values, length = tests["x"], tests[metric], spacing.length
+    """`tests` has their `PLACE` in order, `terminated`, the metric, and the agent's columns."""
+    x, values, length = tests[PLACE], tests[metric], spacing.length
     samples = _every(spacing.sample_every, length)
     shares = _shares(x, length)
 
@@ -65,7 +65,7 @@ def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -
 
     points = np.union1d(_every(spacing.stride, length), [length])
     curves = {str(metric): _trailing_means(x, values, points, spacing.stride)}
-    for name in (name for name in tests if name not in ("x", "terminated", metric)):
+    for name in (name for name in tests if name not in (PLACE, "terminated", metric)):
         if np.isfinite(sizes := tests[name][_tests_until(x, points) - 1]).all():
             curves[name] = sizes
     return Measures(

@@ -55,25 +55,35 @@ def _newman_keuls(q: Array, low: Array, high: Array, df: int) -> Array:
 
 
 def groups(p: Array, ranking: Sequence[int]) -> list[list[int]]:
-    """The longest stretches of `ranking` in which no two samples differ. They may overlap."""
-    differs = (p < ALPHA)[np.ix_(ranking, ranking)]
-    found, stop = [], 0
-    for start in range(len(ranking)):
-        reached = stop
-        while stop < len(ranking) and not differs[stop, start:stop].any():
-            stop += 1
-        if stop > reached:
-            found.append([int(i) for i in ranking[start:stop]])
+    """Sets of samples, such that two share a set exactly if they do not differ. Best first."""
+    alike = (p >= ALPHA)[np.ix_(ranking, ranking)]
+    lacking, found = alike.copy(), []
+    for first in range(len(ranking)):
+        while lacking[first].any():
+            members = {first, int(lacking[first].argmax())}
+            fitting = alike[first] & alike[lacking[first].argmax()]
+            for other in (*range(first, len(ranking)), *range(first)):
+                if fitting[other]:
+                    members.add(other)
+                    fitting &= alike[other]
+            lacking[np.ix_([*members], [*members])] = False
+            found.append([int(ranking[place]) for place in sorted(members)])
     return found
 
 
 def letters(p: Array, ranking: Sequence[int]) -> list[str]:
     """For each sample, its groups: `a` holds the first of `ranking`, and `c–f` is c, d, e and f."""
     found = groups(p, ranking)
-    names: list[list[str]] = [[] for _ in ranking]
+    stretches: list[list[list[int]]] = [[] for _ in ranking]
     for number, group in enumerate(found):
-        name = string.ascii_lowercase[number] if len(found) <= 26 else str(number + 1)
-        for sample in group:
-            names[sample].append(name)
-    longest = 3 if len(found) <= 26 else 1
-    return ["".join(own) if len(own) <= longest else f"{own[0]}–{own[-1]}" for own in names]
+        for own in (stretches[sample] for sample in group):
+            if not own or own[-1][-1] != number - 1:
+                own.append([])
+            own[-1].append(number)
+    are_few = len(found) <= len(string.ascii_lowercase)
+
+    def spelt(stretch: list[int]) -> str:
+        names = [string.ascii_lowercase[n] if are_few else str(n + 1) for n in stretch]
+        return "".join(names) if len(names) <= (3 if are_few else 1) else f"{names[0]}–{names[-1]}"
+
+    return [", ".join(map(spelt, own)) for own in stretches]

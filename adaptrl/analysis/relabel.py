@@ -32,16 +32,16 @@ def _env_names(comparison: Comparison) -> list[object]:
 
 
 def _names(setting: str, comparison: Comparison) -> bool:
-    is_listed = setting in (*comparison.labels, *_env_names(comparison))
-    return is_listed or any(fits(run, setting.split()) for run in comparison.runs)
+    fitting = (setting == label or fits(run, setting.split()) for label, run in comparison.settings)
+    return setting in _env_names(comparison) or any(fitting)
 
 
 def _with(texts: dict[str, str], comparison: Comparison) -> Comparison:
-    labels = []
-    for run, label in zip(comparison.runs, comparison.labels, strict=True):
+    labels, runs = [], [run for _, run in comparison.settings]
+    for label, run in comparison.settings:
         fitting = [setting for setting in texts if setting == label or fits(run, setting.split())]
         if fitting:
-            named = {each: sum(fits(r, each.split()) for r in comparison.runs) for each in fitting}
+            named = {each: sum(fits(r, each.split()) for r in runs) for each in fitting}
             best = min(reversed(fitting), key=named.__getitem__)
             # A name for several settings takes the place of only what they share.
             is_shared = named[best] > 1
@@ -52,4 +52,8 @@ def _with(texts: dict[str, str], comparison: Comparison) -> Comparison:
     caption = next((texts[str(name)] for name in _env_names(comparison) if name in texts), "")
     if caption and comparison.name.endswith(TRAINING):
         caption += TRAINING
-    return dataclasses.replace(comparison, labels=numbered(labels), caption=caption)
+    labels, count = numbered(labels), len(comparison.runs)
+    unscored = [*zip(labels, runs, strict=True)][count:]
+    return dataclasses.replace(
+        comparison, labels=labels[:count], caption=caption, unscored=unscored
+    )

@@ -13,12 +13,23 @@ from adaptrl.runs.folder import IMPORTED, RunFolder
 from adaptrl.runs.identity import LENGTHS
 from adaptrl.runs.revisions import UNKNOWN, Header
 
+COMPUTED_WITH = "computed_with"  # among the settings, if other code or inputs made some seeds
+
+
+class StoredSeed(NamedTuple):
+    """A seed whose rows are yet to be read."""
+
+    folder: RunFolder
+    number: int
+    header: Header
+    stale: str  # why it is stale or in doubt, if it is
+    divergence: str = ""  # where it diverged, if it did
+
 
 @dataclass(frozen=True)
 class Seed(Measures):
     number: int
     header: Header  # the file's metadata, if it has kept it
-    origin: str  # the revisions that wrote it, in words
     caveat: str  # why it is stale or in doubt, if it is
     diverged: bool = False  # if so, it has no files and none of the agent's columns
 
@@ -45,7 +56,12 @@ class Run:
     is_cut: bool = False  # to a length that the user chose
     label: str = ""  # if the user has given it one
     evaluations: list[Evaluated] = field(default_factory=list)
-    seeds: list[Seed] = field(default_factory=list)
+    stored: list[StoredSeed] = field(default_factory=list)
+    trial_seeds: set[int] = field(default_factory=set)  # left out, as they served a search
+    until: int | None = None  # where its seeds were cut, if they were
+    seeds: list[Seed] = field(default_factory=list)  # none, if diverged ones leave it no mean
+    diverged: list[int] = field(default_factory=list)
+    is_unfinished: bool = False
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -105,19 +121,20 @@ class Run:
         return [seed for seed in self.seeds if not seed.diverged]
 
     @property
-    def fingerprints(self) -> list[str]:
-        return sorted({str(seed.header.get("fingerprint", UNKNOWN)) for seed in self.seeds})
+    def seed_count(self) -> int:
+        """Of a run without a mean too."""
+        return len(self.seeds) or len({seed.number for seed in self.stored})
 
     @property
-    def origins(self) -> set[str]:
-        return {seed.origin for seed in self.seeds} - {UNKNOWN}
+    def fingerprints(self) -> list[str]:
+        return sorted({str(seed.header.get("fingerprint", UNKNOWN)) for seed in self.finished})
 
-    def add_diverged(self, number: int) -> None:
-        """Count a seed as if all its tests had ended at the cap. The metric must be steps."""
-        like, cap = self.seeds[0], float(self.settings["protocol.max_test_steps"])
+    def add_diverged(self, number: int, cap: float) -> None:
+        """Count a seed as if all its episodes had ended at the cap."""
+        like = self.seeds[0]
         self.seeds.append(
             replace(
-                like, number=number, header={}, diverged=True,
+                like, number=number, header={}, caveat="", diverged=True,
                 scores=dict.fromkeys(like.scores, cap), capped=dict.fromkeys(like.capped, 1.0),
                 sampled=np.full(len(like.sampled), cap),
                 curves={self.metric: np.full(len(like.points), cap)},

@@ -27,14 +27,14 @@ class Summary(NamedTuple):
     ci_high: float | None
     median: float
     iqm: float  # the mean without the lowest and the highest quarter of the seeds
-    iqm_low: float | None  # percentile bootstrap, 95%
+    iqm_low: float | None  # 95%, by the bootstrap
     iqm_high: float | None
 
 
 class Anova(NamedTuple):
     F: float
     df_between: int
-    df_within: int
+    df_within: float
     p: float
 
 
@@ -67,10 +67,22 @@ def summarise(values: Array) -> Summary:
         (values,), iqm, n_resamples=RESAMPLES, batch=500, confidence_level=1 - ALPHA,
         method="percentile", rng=np.random.default_rng(0),
     ).confidence_interval  # fmt: skip
+    middle = float(iqm(values))
     return Summary(
         len(values), mean, float(values.std(ddof=1)), mean - half, mean + half,
-        median, float(iqm(values)), float(low), float(high),
+        median, middle, *_widened(middle, low, high, len(values)),
     )  # fmt: skip
+
+
+def _widened(estimate: float, low: float, high: float, seeds: int) -> tuple[float, float]:
+    """A percentile bootstrap interval, stretched as Student's t stretches the normal one.
+
+    The bootstrap takes the spread of the seeds for exact, so with few it covers far less than 95%.
+    """
+    level = 1 - ALPHA / 2
+    factor = scipy.stats.t.ppf(level, seeds - 1) / scipy.stats.norm.ppf(level)
+    factor *= math.sqrt(seeds / (seeds - 1))
+    return float(estimate + factor * (low - estimate)), float(estimate + factor * (high - estimate))
 
 
 def varies(sample: Array) -> bool:
@@ -92,7 +104,7 @@ def why_untestable(samples: Sequence[Array]) -> str | None:
 
 
 def anova(samples: Sequence[Array]) -> Anova | None:
-    """The one-way analysis of variance."""
+    """The one-way analysis of variance, which assumes one spread for all samples."""
     if why_untestable(samples):
         return None
     result = scipy.stats.f_oneway(*samples)
@@ -188,7 +200,7 @@ def _welch(sample: Array, baseline: Array) -> Contrast:
 def stratified_iqm(strata: Sequence[Array]) -> tuple[float, float | None, float | None]:
     """The interquartile mean over all strata, each with the same weight, and its 95% interval.
 
-    The bootstrap draws within each stratum (Agarwal and others, 2021).
+    Scores lie from 0 to 1. The bootstrap draws within each stratum (Agarwal and others, 2021).
     """
     weights = np.concatenate([np.full(len(s), 1 / len(s) / len(strata)) for s in strata])
 
@@ -203,4 +215,5 @@ def stratified_iqm(strata: Sequence[Array]) -> tuple[float, float | None, float 
         return estimate, None, None
     drawn = np.hstack([rng.choice(s, (RESAMPLES, len(s))) for s in strata])
     low, high = np.quantile(iqm(drawn), [ALPHA / 2, 1 - ALPHA / 2])
-    return estimate, float(low), float(high)
+    low, high = _widened(estimate, low, high, min(map(len, strata)))
+    return estimate, max(low, 0.0), min(high, 1.0)

@@ -8,6 +8,7 @@ import importlib
 import io
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,18 @@ import yaml
 from adaptrl.core import FLAGS
 from adaptrl.core.errors import UserError
 from adaptrl.core.paths import CONF
-from adaptrl.core.schema import GROUPS, SEARCH_SPACE
+from adaptrl.core.safe_yaml import SafeLoader
+from adaptrl.core.schema import CHOSEN_ON, GROUPS, SEARCH_SPACE
 
 LAUNCHERS = ("submitit_local", "submitit_slurm")
 TAKE_SETTINGS = ("rerun", "figures", "show", "evaluate", "import", "tune")
 SCRIPTS = {
     "install=bash": r"""_adaptrl() {
-    local line=${COMP_LINE:0:COMP_POINT} IFS=$'\n' found
-    local word=${line##* }
-    local known=${word%"${word##*[$COMP_WORDBREAKS]}"}  # bash replaces only what follows
+    local found
     COMPREPLY=()
-    for found in $(COMP_LINE=$line "$1" -sc query=bash 2>/dev/null); do
-        [[ $found == *[=.] ]] || found+=' '
-        COMPREPLY+=("${found#"$known"}")
-    done
+    while IFS= read -r found; do
+        COMPREPLY+=("$found")
+    done < <(COMP_LINE=${COMP_LINE:0:COMP_POINT} COMP_WORD=$2 "$1" -sc query=bash 2>/dev/null)
 }
 complete -o nospace -o default -F _adaptrl adaptrl""",
     "install=zsh": r"""_adaptrl() {
@@ -50,14 +49,36 @@ compdef _adaptrl adaptrl""",
 def main(args: list[str], commands: Mapping[str, str]) -> int:
     """`commands` gives the module of each."""
     if args in (["query=bash"], ["query=zsh"]):
-        *words, last = re.split(r"\s+", os.environ.get("COMP_LINE", "").lstrip())
-        found = _candidates(words[1:], last, commands) if words else ()
-        print(*sorted({word for word in found if word.startswith(last)}), sep="\n")
+        words, last, quote = _split(os.environ.get("COMP_LINE", ""))
+        offered = _candidates(words[1:], last, commands) if words else ()
+        for word in sorted({w for w in offered if w.startswith(last) and w.isprintable()}):
+            print(_for_bash(word, last, quote) if "COMP_WORD" in os.environ else _quoted(word))
     elif len(args) == 1 and args[0] in SCRIPTS:
         print(SCRIPTS[args[0]])
     else:
         raise UserError('for tab completion, run: eval "$(adaptrl -sc install=bash)", or with zsh')
     return 0
+
+
+def _split(line: str) -> tuple[list[str], str, str]:
+    """The finished words as the shell reads them, the last one, and any quote still open in it."""
+    for quote in "", '"', "'":
+        with contextlib.suppress(ValueError):
+            *words, last = shlex.split(f"{line}_{quote}")  # with a letter, an empty word counts
+            return words, last[:-1], quote
+    return [], "", ""
+
+
+def _quoted(text: str, quote: str = "") -> str:
+    """Text as it must be typed, within an open quote or outside of any."""
+    escaped = re.sub(r"[^\w@%+=:,./-]", r"\\\g<0>", text)
+    return escaped if escaped == text or not quote else f"{quote}{escaped}{quote}"
+
+
+def _for_bash(word: str, last: str, quote: str) -> str:
+    """bash replaces only COMP_WORD, the part of the last word after any `=` or open quote."""
+    ending = "" if word.endswith(("=", ".")) else quote or " "
+    return os.environ["COMP_WORD"] + _quoted(word.removeprefix(last), quote) + ending
 
 
 def _candidates(words: list[str], last: str, commands: Mapping[str, str]) -> Iterator[str]:
@@ -69,8 +90,8 @@ def _candidates(words: list[str], last: str, commands: Mapping[str, str]) -> Ite
         return
     if not words:
         yield from commands
-    own = re.findall(r"(?:--config-dir|-cd)[ =](\S+)", " ".join(words))
-    files = Files([CONF, *(Path(folder.strip("'\"")).expanduser() for folder in own[-1:])])
+    own = re.findall(r"^(?:--config-dir|-cd)[\n=](.+)", "\n".join(words), re.MULTILINE)
+    files = Files([CONF, *(Path(os.path.expandvars(folder)).expanduser() for folder in own[-1:])])
     key, equals, value = last.partition("=")
     if equals:
         typed = f"{key}={value[: value.rfind(',') + 1]}"
@@ -107,7 +128,7 @@ class Files:
     def read(self, name: str) -> dict[str, Any]:
         for folder in self.folders:
             with contextlib.suppress(OSError, ValueError, TypeError, yaml.YAMLError):
-                return dict(yaml.load((folder / f"{name}.yaml").read_bytes(), yaml.CSafeLoader))
+                return dict(yaml.load((folder / f"{name}.yaml").read_bytes(), SafeLoader))
         return {}
 
     def settings(self, group: str, name: str, depth: int = 8) -> Iterator[str]:
@@ -116,5 +137,5 @@ class Files:
         for parent in data.pop("defaults", ()) if depth else ():
             if isinstance(parent, str):
                 yield from self.settings(group, parent, depth - 1)
-        labels = "code", SEARCH_SPACE, *GROUPS
+        labels = "code", SEARCH_SPACE, CHOSEN_ON, *GROUPS
         yield from (key for key in data.get(group, data) if key not in labels)

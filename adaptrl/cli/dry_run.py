@@ -47,10 +47,8 @@ def describe(jobs: Sequence[Job | BadJob], here: bool) -> int:
 
 def _totals(jobs: list[Job], seconds: list[float | None], here: bool) -> Iterator[str]:
     workers = min(machine.workers(jobs), len(seconds))
-    if all(job.env.in_python for job in jobs):
-        workers = 1  # such seeds take turns
     if here:
-        memory = size(workers * max(map(machine.memory_per_seed, jobs)))
+        memory = size(workers * machine.memory_per_worker(jobs))
         yield f"Memory: about {memory} for {counted(workers, 'seed')} at a time."
     if not (known := [each for each in seconds if each is not None]):
         yield "Time: unknown, as no run of such an env and agent is stored."

@@ -62,10 +62,12 @@ def _make(options: argparse.Namespace) -> int:
     from adaptrl.config.command import options_of, parse
     from adaptrl.config.readings import READINGS
     from adaptrl.engine import machine
+    from adaptrl.engine.admission import admit
     from adaptrl.engine.outcomes import failures
     from adaptrl.papers.results import Results
     from adaptrl.papers.suite import choose, contents, require
     from adaptrl.present.publish import publish
+    from adaptrl.runs.plan import BadJob
 
     readings = {None: (), "both": READINGS}.get(options.reading, (options.reading,))
     chosen = choose([word for word in options.words if "=" not in word], readings)
@@ -85,8 +87,11 @@ def _make(options: argparse.Namespace) -> int:
     out = Path(options.out).expanduser() if options.out else results.folder / "figures"
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the runs
 
+    for work in admit(jobs, here=not hydra.launcher):  # as for a stale seed: stop before any runs
+        if isinstance(work, BadJob):
+            raise UserError(f"{work.title}: {work.cause}")
     outcomes = execute(jobs, command, catalogue)
-    diverged = list(results.count_divergence(outcomes))
+    results.count_divergence(outcomes)
     # A figure without its failed seeds would look better than the truth, so there is none.
     if causes := failures(outcomes):
         for cause in causes[:MAX_ERRORS]:
@@ -96,7 +101,7 @@ def _make(options: argparse.Namespace) -> int:
         return 1
 
     runs = results.read()
-    warnings = diverged + [warning for run in runs for warning in run.warnings]
+    warnings = [warning for run in runs for warning in run.warnings]
     if changed := results.changes():
         warnings.insert(
             0, f"Settings were changed, so these are not the papers' experiments: {changed}"

@@ -1,12 +1,10 @@
 """`adaptrl report`."""
 
-import argparse
-import re
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adaptrl.cli import Parser, count
+from adaptrl.cli import Parser, count, seed_range
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import columns, printable, warn
 
@@ -22,7 +20,7 @@ def main(args: list[str]) -> int:
         raise UserError(f"--top {options.top} is too many lines for a plot; use at most {MAX_TOP}")
 
     from adaptrl.analysis.baseline import find_baselines
-    from adaptrl.analysis.comparisons import code_warnings, comparisons, length_hints
+    from adaptrl.analysis.comparisons import comparisons, length_hints
     from adaptrl.analysis.findings import Findings
     from adaptrl.analysis.reading import read_runs
     from adaptrl.analysis.relabel import relabelled
@@ -44,11 +42,11 @@ def main(args: list[str]) -> int:
     found = comparisons(runs)
     if len(places) > 1:
         warnings += [f"{place} holds no runs." for place in places if not find_runs([place])]
-    warnings += [warning for run in runs for warning in run.warnings] + code_warnings(found)
+    warnings += [warning for run in runs for warning in run.warnings]
     warnings = list(dict.fromkeys(warnings))
     for warning in warnings:
         warn(warning)
-    if not runs:
+    if not found:
         raise UserError(f"no seed in {', '.join(places)} can be reported, for the reasons above")
 
     remarks = length_hints(found)
@@ -62,7 +60,7 @@ def main(args: list[str]) -> int:
         ]
     found = relabelled(found, options.label)
     if options.against is not None:
-        sweeps_of(found, options.against)  # to fail before the old report is removed
+        sweeps_of(found, options.against)  # to fail before anything is drawn
     out = Path(options.out or Path(places[0], "report")).expanduser()
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -86,7 +84,7 @@ def _parser() -> Parser:
     add("--top", type=count, default=8, metavar="N", help="plot the best N settings (default: 8)")
     add("--baseline", metavar="SETTING", help="compare each setting with this label or run folder")
     add("--against", metavar="NAME", help="plot the scores against one, such as agent.tilings")
-    add("--seeds", type=_seeds, metavar="A:B", help="read only the seeds from A up to B - 1")
+    add("--seeds", type=seed_range, metavar="A:B", help="read only the seeds from A up to B - 1")
     add("--until", type=count, metavar="N", help="cut all runs to N along --x")
     add("--window", type=count, metavar="N", help="the span of `first` and `last`, along --x")
     add("--x", choices=("episodes", "steps"), help="the axis (default: that of the run's budget)")
@@ -97,13 +95,6 @@ def _parser() -> Parser:
     add("--width", choices=("column", "page"), default="page", help="of figures and tables")
     add("--all-edits", action="store_true", help="also older edits of your own agents")
     return parser
-
-
-def _seeds(text: str) -> range:
-    match = re.fullmatch(r"([0-9]+):([0-9]+)", text)
-    if not match or int(match[1]) >= int(match[2]):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a range such as 0:10, for seeds 0 to 9")
-    return range(int(match[1]), int(match[2]))
 
 
 def _overview(findings: "Findings", top: int) -> str:

@@ -1,10 +1,10 @@
 """What the terminal shows when the jobs have ended."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from adaptrl.core.metric import Metric
-from adaptrl.core.text import columns
+from adaptrl.core.metric import DIVERGED, Metric, diverged_score
+from adaptrl.core.text import columns, name_seeds
 from adaptrl.engine.outcomes import Outcome
 from adaptrl.runs.job import Job
 from adaptrl.runs.plan import BadJob
@@ -20,15 +20,25 @@ def _seeds(outcome: Outcome) -> str:
     return count + (f" ({outcome.reused} reused)" if outcome.reused else "")
 
 
+def _means(job: Job, outcome: Outcome) -> tuple[str, str]:
+    """`first` and `last` over the seeds, with any that diverged."""
+    worst = diverged_score(job.env.metric, job.protocol.max_test_steps)
+    if outcome.diverged and worst is None:
+        return "diverged", "diverged"
+    lost, scores = [worst or 0.0] * len(outcome.diverged), outcome.scores.values()
+    return _spread([s.first for s in scores] + lost), _spread([s.last for s in scores] + lost)
+
+
 def describe(job: Job, outcome: Outcome) -> str:
     """One job: mean ± sd over its seeds."""
     scores, metric, plan = outcome.scores.values(), Metric(job.env.metric).noun, job.protocol
     span = "test problems" if plan.test_every == plan.tests == 1 else "episodes' tests"
     span = "steps' tests" if plan.total_steps else span
+    first, last = _means(job, outcome)
     rows = [
         ("seeds", _seeds(outcome)),
-        (f"{metric}, first {plan.window} {span}", _spread([score.first for score in scores])),
-        (f"{metric}, last {plan.window} {span}", _spread([score.last for score in scores])),
+        (f"{metric}, first {plan.window} {span}", first),
+        (f"{metric}, last {plan.window} {span}", last),
     ]
     if optimum := job.env.optimum():
         caveat = "" if optimum.exact else " (an estimate)"
@@ -44,11 +54,21 @@ def tabulate(jobs: Sequence[Job | BadJob], outcomes: Sequence[Outcome]) -> str:
     """A sweep: one row a job."""
     rows = [("job", "seeds", "metric", "first", "last", "folder")]
     for job, outcome in zip(jobs, outcomes, strict=True):
-        scores = outcome.scores.values()
-        if isinstance(job, BadJob) or not scores:
+        if isinstance(job, BadJob) or not outcome.scores:
             rows.append((job.title, "failed", "", "", "", ""))
         else:
-            first, last = _spread([s.first for s in scores]), _spread([s.last for s in scores])
+            first, last = _means(job, outcome)
             metric, folder = Metric(job.env.metric).noun, str(job.folder.path)
             rows.append((job.title, _seeds(outcome), metric, first, last, folder))
     return columns(rows)
+
+
+def remarks(jobs: Sequence[Job | BadJob], outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """Sentences on which seeds the means are of."""
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if isinstance(job, BadJob) or not outcome.scores:
+            continue
+        if outcome.diverged:
+            yield DIVERGED[diverged_score(job.env.metric, job.protocol.max_test_steps) is not None]
+        if tried := outcome.scores.keys() & job.folder.seeds("trials"):
+            yield f"These means include {name_seeds(tried)} of a search; reports leave those out."

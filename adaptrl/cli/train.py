@@ -81,6 +81,8 @@ def carry_out(jobs: Sequence[Job | BadJob], command: Command, catalogue: Catalog
         raise UserError(outcomes[0].refusal)
     elif outcomes[0].scores and isinstance(jobs[0], Job):
         print(summary.describe(jobs[0], outcomes[0]), flush=True)
+    for line in dict.fromkeys(summary.remarks(jobs, outcomes)):
+        print(line, flush=True)
     for line in cautions(outcomes):
         print(f"Note: {printable(line)}.", flush=True)
     for line in failures(outcomes):

@@ -1,6 +1,7 @@
 """`adaptrl tune`."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from adaptrl.cli import Parser, count
@@ -24,7 +25,7 @@ def main(args: list[str]) -> int:
     space = None if options.space is None else Path(options.space).expanduser()
     metric = "total_reward" if options.metric == "return" else options.metric
     tuner = Tuner(command, space, options.score, metric, options.batch)
-    print(tuner.carry_out(options.trials, options.confirm))
+    print(tuner.carry_out(options.trials, options.confirm, shlex.join(["adaptrl", "tune", *args])))
     return 0
 
 
@@ -48,6 +49,6 @@ def _parser() -> argparse.ArgumentParser:
     measures = "area", "first", "last", "curve"
     add("--score", choices=measures, default="area", help="the measure (default: area)")
     add("--metric", metavar="COLUMN", help="score another column, such as neurons")
-    add("--batch", type=count, default=8, metavar="N", help="trials a round (default: 8)")
+    add("--batch", type=count, default=8, metavar="N", help="most trials a round (default: 8)")
     add("--config-dir", "-cd", action="append", default=[], metavar="DIR", help="your own files")
     return parser

@@ -3,34 +3,37 @@
 It stores no state. The same command asks for the same trials again, and finds their runs finished.
 """
 
+import shlex
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import optuna
 
 from adaptrl.analysis.comparisons import numbered
 from adaptrl.analysis.reading import read_job
+from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.tuning import DEFAULT, TUNED, Confirmation, Trial, score_trials, winner
 from adaptrl.cli.train import execute
 from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.command import Command
+from adaptrl.core import VERSION
 from adaptrl.core.arrays import Array
-from adaptrl.core.errors import UserError, suggest
+from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, UserError, suggest
 from adaptrl.core.metric import ENV_METRICS, Metric
 from adaptrl.core.schema import canonical, spell
 from adaptrl.core.sources import digest
 from adaptrl.core.text import columns, counted, name_seeds, printable, warn
 from adaptrl.engine.outcomes import cautions, failures
 from adaptrl.engine.progress import Progress
-from adaptrl.engine.search import Search
-from adaptrl.engine.tuning import Tuning, on_fresh_seeds
+from adaptrl.engine.search import Search, round_sizes
+from adaptrl.engine.tuning import Tuning, as_trial, on_fresh_seeds
 from adaptrl.present import tuning_page
-from adaptrl.present.publish import publish
+from adaptrl.present.page import Paragraph
+from adaptrl.present.publish import Content, TextFile, publish
 from adaptrl.present.tables import Table
 from adaptrl.runs.config_file import as_yaml
-from adaptrl.runs.files import replacing
 from adaptrl.runs.job import Job, folder_name
 
 
@@ -56,26 +59,31 @@ class Tuner:
         plan, (job, *_) = self.plan, self.tasks
         hashes = [own.hash for jobs in plan.defaults.values() for own in jobs]
         identity = [hashes, plan.spaces, job.seeds, self.measure, self.metric, self.batch]
+        identity.append(optuna.__version__)  # another may propose other trials
         name = folder_name([*dict.fromkeys(own.names["env"] for own in self.tasks), *plan.agents])
         return Path(job.run.out, "tuning", f"{name}-{digest(canonical(identity))[:8]}").expanduser()
 
-    def carry_out(self, trials: int, confirm: int) -> str:
-        """Returns what the terminal is to show."""
+    def carry_out(self, trials: int, confirm: int, line: str) -> str:
+        """Returns what the terminal is to show. `line` is the command, for the record."""
+        self.count = trials
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         with self.bar, warnings.catch_warnings():
             warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
             self._search(trials, confirm)
             confirmations = self._confirm(confirm) if confirm else []
-        return self._write(confirmations, confirm)
+        return self._write(confirmations, confirm, line)
 
     def _search(self, count: int, confirm: int) -> None:
         plan, seeds = self.plan, len(self.tasks[0].seeds)
         searches = {a: Search(plan.spaces[a], plan.shared_defaults(a)) for a in plan.agents}
         length = len(plan.agents) * sum(job.protocol.length for job in self.tasks)
-        for start in range(0, count, self.batch):
-            size = min(self.batch, count - start)
-            self.bar.ahead = length * ((count - start - size) * seeds + 2 * confirm)
-            new = [(a, Trial(search.ask())) for a, search in searches.items() for _ in range(size)]
+        left = count
+        for size in round_sizes(count, self.batch):
+            left -= size
+            self.bar.ahead = length * (left * seeds + 2 * confirm)
+            asked = ((a, search.ask()) for a, search in searches.items() for _ in range(size))
+            if not (new := [(a, Trial(setting)) for a, setting in asked if setting is not None]):
+                break
             self._try(new)
             for agent, trial in new:
                 self.trials[agent].append(trial)
@@ -84,12 +92,12 @@ class Tuner:
                 search.tell([trial.score for trial in self.trials[agent]])
         self.bar.ahead = 0
         for agent, own in self.trials.items():
-            if (failed := sum(bool(trial.failure) for trial in own)) == count:
+            if (failed := sum(bool(trial.failure) for trial in own)) == len(own):
                 raise UserError(f"every trial of {agent} failed; the first: {own[0].failure}")
             if failed:
                 self.warnings.append(
-                    f"{failed} of {count} trials of {agent} diverged or were refused, and count "
-                    "as the worst."
+                    f"{failed} of {len(own)} trials of {agent} diverged, were too large or were "
+                    "refused, and count as the worst."
                 )
 
     def _try(self, trials: Sequence[tuple[str, Trial]]) -> None:
@@ -100,10 +108,10 @@ class Tuner:
             except UserError as refusal:
                 trial.failure = str(refusal)
         asked = {job.folder.path: job for _, jobs in planned for job in jobs}
-        new = [job for path, job in asked.items() if path not in self.scored]
-        for job, diverged in zip(new, self._run(new), strict=True):
-            if diverged:
-                self.scored[job.folder.path] = diverged[min(diverged)]
+        new = [as_trial(job) for path, job in asked.items() if path not in self.scored]
+        for job, failed in zip(new, self._run(new), strict=True):
+            if failed:
+                self.scored[job.folder.path] = failed[min(failed)]
             else:
                 run = self._read(job, {})
                 self.scored[job.folder.path] = run.metric.sign * run.scores(self.measure)
@@ -113,17 +121,21 @@ class Tuner:
             trial.samples = [own for own in found if not isinstance(own, str)]
 
     def _run(self, jobs: Sequence[Job], is_result: bool = False) -> list[dict[int, str]]:
-        """The diverged seeds of each. Any other failure says nothing about a setting."""
+        """The seeds of each that diverged or, in a trial, were too large.
+
+        Any other failure says nothing about a setting, and ends the search.
+        """
         outcomes = execute(jobs, self.command, self.plan.catalogue, self.bar)
-        diverged = [outcome.take_diverged() for outcome in outcomes]
+        kinds = [DIVERGENCE] if is_result else [DIVERGENCE, TOO_LARGE]
+        failed = [outcome.take(*kinds) for outcome in outcomes]
         if causes := failures(outcomes):
             raise UserError(causes[0])
         self.warnings += [f"{line}." for line in cautions(outcomes) if is_result]
-        return diverged
+        return failed
 
     def _read(self, job: Job, diverged: Mapping[int, str]) -> Run:
         run = read_job(job, diverged, self.metric)
-        if len(run.seeds) < len(job.seeds):
+        if len(run.seeds) < len(job.seeds) and (run.seeds or not run.diverged):
             raise UserError(run.warnings[0])
         self.warnings += run.warnings
         return run
@@ -139,45 +151,38 @@ class Tuner:
             for key, setting in settings.items()
             for env, job in zip(self.envs, self.plan.jobs(key[0], setting), strict=True)
         }
-        found = map(self._confirmed, jobs.values(), self._run([*jobs.values()], is_result=True))
-        runs = dict(zip(jobs, found, strict=True))
+        found = map(self._read, jobs.values(), self._run([*jobs.values()], is_result=True))
+        runs = {key: run if run.seeds else None for key, run in zip(jobs, found, strict=True)}
         return [
             Confirmation(env, self.measure, {key: runs[env, key] for key in settings})
             for env in self.envs
         ]
 
-    def _confirmed(self, job: Job, diverged: Mapping[int, str]) -> Run | None:
-        if not diverged:
-            return self._read(job, {})
-        has_cap = (self.metric or job.env.metric) == Metric.STEPS and len(diverged) < len(job.seeds)
-        outcome = "count as at the step cap" if has_cap else "have no score, so there is no mean"
-        self.warnings.append(f"{job.title}: {name_seeds(diverged)} diverged. Such seeds {outcome}.")
-        return self._read(job, diverged) if has_cap else None
-
-    def _write(self, confirmations: list[Confirmation], confirm: int) -> str:
+    def _write(self, confirmations: list[Confirmation], confirm: int, line: str) -> str:
         plan, folder, seeds = self.plan, self.folder, self.tasks[0].seeds
         budgets = dict.fromkeys(
             f"{own.length:,} {'steps' if own.total_steps else 'learning episodes'}"
             for own in (job.protocol for job in self.tasks)
         )
         method = (
-            f"Each agent had {counted(len(self.trials[plan.agents[0]]), 'trial')} on "
+            f"Each agent had {counted(self.count, 'trial')} on "
             f"{name_seeds(seeds)}, of {' or '.join(budgets)} each, scored by {self.measure}."
         )
+        for agent, own in self.trials.items():
+            if len(own) < self.count:
+                method += f" {agent} needed only {len(own)}, which cover its whole space."
         fresh = name_seeds(range(seeds[-1] + 1, seeds[-1] + 1 + confirm))
         method += f" The results are from {fresh}." if confirm else " No winner was confirmed."
+        tasks = zip(self.envs, self.tasks, strict=True)
+        mazes = [env for env, job in tasks if is_reconstruction(job.config["env"])]
         tuned = tuning_page.Tuned(
             self.envs, [Metric(self.metric or job.env.metric) for job in self.tasks], self.measure,
             plan.spaces, {agent: plan.shared_defaults(agent) for agent in plan.agents},
             self.trials, confirmations, method, [*dict.fromkeys(self.warnings)],
+            mazes,
         )  # fmt: skip
         title = f"Tuning {', '.join(plan.agents)} on {', '.join(self.envs)}"
-        page = publish("tune", title, tuning_page.contents(tuned), folder)
-        for agent, trials in self.trials.items():
-            comment = printable(f"# {agent}, tuned on {', '.join(self.envs)}")
-            text = as_yaml(plan.agent_file(agent, trials[winner(trials)].setting))
-            with replacing(folder / "agent" / f"{agent}_tuned.yaml") as file:
-                file.write(f"{comment}\n{text}".encode(errors="replace"))
+        page = publish("tune", title, [*tuning_page.contents(tuned), *self._files(line)], folder)
         for warning in tuned.warnings:
             warn(warning)
         tables = [tuning_page.winners(tuned)]
@@ -185,8 +190,20 @@ class Tuner:
             tables += filter(
                 None, [tuning_page.results(tuned), tuning_page.paired_tests(tuned).table]
             )
-        use = f"To use a winner: --config-dir {folder} agent={plan.agents[0]}_tuned"
+        use = (
+            f"To use a winner: --config-dir {shlex.quote(str(folder))} agent={plan.agents[0]}_tuned"
+        )
         return "\n\n".join([method, *map(_as_text, tables), f"{use}\nPage: {page}"])
+
+    def _files(self, line: str) -> Iterator[Content]:
+        """Each winner as an agent, and what it takes to repeat the search."""
+        for agent, trials in self.trials.items():
+            comment = printable(f"# {agent}, tuned on {', '.join(self.envs)}")
+            text = as_yaml(self.plan.agent_file(agent, trials[winner(trials)].setting))
+            yield TextFile(f"agent/{agent}_tuned.yaml", f"{comment}\n{text}")
+        versions = {"adaptrl": VERSION, "optuna": optuna.__version__}
+        yield TextFile("search.yaml", as_yaml({"command": line, **versions}))
+        yield Paragraph(f"The command, with Optuna {optuna.__version__}: {line}")
 
 
 def _as_text(table: Table) -> str:

@@ -1,6 +1,7 @@
 """The code of an env or an agent: built in, or a user's file with the helpers that it imports."""
 
 import contextlib
+import hashlib
 import importlib
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -8,11 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from adaptrl.config.helpers import Helper, Program, Source, files_of
+from adaptrl.config.hook_names import check_settings_class
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.errors import UserError, one_line
+from adaptrl.core.fields import CONSTANTS, leaves
 from adaptrl.core.jit import USERS_FUNCTIONS
 from adaptrl.core.machine_code import specialise
+from adaptrl.core.opened_files import Held, held
 from adaptrl.core.sources import digest, module_file, source_digest
 from adaptrl.core.tracebacks import locate
 
@@ -46,6 +52,10 @@ class Code:
         return {self.group: self.source} | helpers if self.source else {}
 
     @property
+    def text(self) -> str:
+        return "\n".join(self.texts.values())
+
+    @property
     def digest(self) -> str:
         return digest(repr((self.source, [(h.path, h.source.text) for h in self.helpers])))
 
@@ -61,6 +71,8 @@ class Code:
             raise UserError(
                 f"{self.group}.code={self.name} needs a class Settings({base.__name__})"
             )
+        if self.source:
+            check_settings_class(found, self.text)
         return found
 
     @property
@@ -89,12 +101,19 @@ def find_code(group: str, name: str) -> Code:
 
 
 def users_code(group: str, source: Source, stored: tuple[Helper, ...] = ()) -> Code:
-    """Run a file to find its helpers. Those in `stored` take the place of any on the disk."""
+    """Run a file to find its helpers. Those in `stored` take the place of any on the disk.
+
+    It runs again once a helper has changed, or a file that it keeps in memory.
+    """
     code = _found.get((group, source, stored))
-    if not code or not all(h in stored or h.source.is_current() for h in code.helpers):
-        program = Program.run(source, stored)
+    is_current = code and all(h in stored or h.source.is_current() for h in code.helpers)
+    if not (code and is_current) or held[code.digest].outdated():
+        opened = Held()
+        with opened.watching():
+            program = Program.run(source, stored)
         code = _found[group, source, stored] = Code(group, *source, program.helpers)
-        _programs.setdefault(code.digest, program)
+        if code.digest not in _programs or held[code.digest].outdated():
+            _programs[code.digest], held[code.digest] = program, opened
         _tracked.update(program.files)
     return code
 
@@ -119,8 +138,22 @@ def machine_code(
     """`specialise`, for arguments that come from these codes. `key` is their fingerprint."""
     # An edit to an untracked file would go unnoticed, so no other process may use the result.
     key = (key or fingerprint(codes)) + (_PROCESS if untracked_files(codes) else "")
+    key += "".join(_globals_digest(code.program) for code in codes if code.source)
     with _importable(codes):  # the cache names a user's classes by their modules
         return specialise(function, args, key, announce)
+
+
+def _globals_digest(program: Program) -> str:
+    """Numba builds the values of globals into the machine code, and they may come from a file."""
+    found = hashlib.sha256()
+    for _, module in sorted(program.modules.items()):
+        public = (value for name, value in vars(module).items() if not name.startswith("__"))
+        for _, value in leaves(tuple(public)):
+            if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+                found.update(f"{value.dtype} {value.shape}".encode() + value.tobytes())
+            elif isinstance(value, CONSTANTS):
+                found.update(ascii(value).encode())
+    return found.hexdigest()
 
 
 @contextlib.contextmanager

@@ -1,10 +1,11 @@
 """From overrides, or from stored settings, to checked and typed objects."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
@@ -17,8 +18,10 @@ from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import ENV_METRICS
+from adaptrl.core.opened_files import Watch
 from adaptrl.core.protocol import ProtocolSettings
 from adaptrl.core.schema import (
+    CHOSEN_ON,
     GROUPS,
     MAX_SEEDS,
     Positive,
@@ -26,6 +29,7 @@ from adaptrl.core.schema import (
     S,
     Schema,
     Whole,
+    convert,
     edit_key,
     read,
     same_value,
@@ -65,6 +69,8 @@ class Setup:
     code: Mapping[str, Code]  # of the env and the agent
     changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
     passed_over: frozenset[str] = frozenset()  # the entries of mappings that are for other envs
+    watches: Mapping[str, Watch] = field(default_factory=dict)  # on the user's code, by group
+    chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)  # seeds, by a run's family
 
     @property
     def title(self) -> str:
@@ -83,6 +89,7 @@ def compose(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
         if not choices.keys() & {"env", "experiment"}:
             choices["env"] = "gridworld"  # else the run would bear the default maze's name
     tree = catalogue.compose(choices).tree
+    chosen_on = _chosen_on(tree["agent"].pop(CHOSEN_ON, {}))
     reading = overrides.get("reading", tree.pop("reading"))
     is_idle = not choose_reading(tree, reading) and reading == LITERAL
     for key, value in overrides.items():
@@ -106,7 +113,12 @@ def compose(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
     if drawn is not None and "env.map" in overrides:
         changed = f"env.map={drawn}", *changed
     passed_over = setup.passed_over | ({"reading"} if is_idle else set())
-    return dataclasses.replace(setup, changed=changed, passed_over=passed_over)
+    return dataclasses.replace(setup, changed=changed, passed_over=passed_over, chosen_on=chosen_on)
+
+
+def _chosen_on(given: Any) -> dict[str, Sequence[int]]:
+    runs = convert(CHOSEN_ON, given, dict).items()
+    return {str(run): convert(f"{CHOSEN_ON}.{run}", seeds, list[Whole]) for run, seeds in runs}
 
 
 def compose_env(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
@@ -126,6 +138,7 @@ def _changes(
     if defaults["protocol"].get("max_test_steps") == FOLLOWS_CAP:
         # A test cap that merely follows a changed learning cap is no change of its own.
         defaults["protocol"]["max_test_steps"] = setup.protocol.max_steps
+    defaults["agent"].pop(CHOSEN_ON, None)
     choose_reading(defaults)
     defaults = interpolated(defaults)
     choose_for_env(defaults, setup.env, catalogue.env_names)
@@ -177,21 +190,33 @@ def build(
         way_out = f"did you mean {meant[0]}?" if meant else suggest(str(key), known)
         raise UserError(f"unknown setting {key}; {way_out}")
     run = read(RunSettings, top)
+    watches = {g: Watch(own.digest, spell(tree[g])) for g, own in code.items() if own.source}
+    for watch in watches.values():
+        watch.renew()
     with located(code.values()):
-        env = read_group(code["env"].settings_class(EnvSettings), tree, "env").resolved()
+        schema = code["env"].settings_class(EnvSettings)
+        with watching(watches, "env"):
+            env = read_group(schema, tree, "env").resolved()
+            space = env.space()
         if env.metric not in ENV_METRICS:
             raise UserError(
                 f"the env's metric={env.metric} is unknown; {suggest(env.metric, ENV_METRICS)}"
             )
         passed_over = choose_for_env(tree, env, env_names)
-        agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
-        agent.check(env.space())
+        with watching(watches, "agent"):
+            agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
+            agent.check(space)
     if tree["protocol"].get("total_steps") is not None and not keep_episodes:
         tree["protocol"]["episodes"] = None
     protocol = read_group(ProtocolSettings, tree, "protocol")
     env = env.allowing(max(protocol.max_steps, protocol.max_test_steps))
     names = {group: tree[group]["name"] for group in GROUPS}
-    return Setup(env, agent, protocol, run, names, code, passed_over=frozenset(passed_over))
+    return Setup(env, agent, protocol, run, names, code, (), frozenset(passed_over), watches)
+
+
+def watching(watches: Mapping[str, Watch], group: str) -> contextlib.AbstractContextManager[None]:
+    """Note the files that the env or the agent opens within the block, if it is a user's."""
+    return watches[group].on() if group in watches else contextlib.nullcontext()
 
 
 def read_group(schema: type[S], tree: Tree, group: str) -> S:

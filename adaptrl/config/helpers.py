@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import USERS_FUNCTIONS
+from adaptrl.core.opened_files import unwatched
 from adaptrl.core.sources import digest
 from adaptrl.core.tracebacks import locate
 
@@ -35,7 +36,8 @@ class Source(NamedTuple):
 
     @classmethod
     def read(cls, file: str) -> "Source":
-        return cls(file, importlib.util.decode_source(Path(file).read_bytes()))
+        with unwatched():  # its text is in the hash
+            return cls(file, importlib.util.decode_source(Path(file).read_bytes()))
 
     def is_current(self) -> bool:
         with contextlib.suppress(OSError, ValueError, SyntaxError):
@@ -193,4 +195,5 @@ def _is_users(spec: ModuleSpec) -> bool:
 @functools.cache
 def _holds_libraries(folder: Path) -> bool:
     is_standard = folder.is_relative_to(sysconfig.get_path("stdlib"))
-    return is_standard or folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))
+    with unwatched():
+        return is_standard or folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))

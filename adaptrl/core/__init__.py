@@ -3,5 +3,4 @@
 # Gymnasium's registry holds this time limit for our envs, until `make` has found their own.
 NO_LIMIT_GIVEN = 10**9 + 7
 FLAGS = ("--multirun", "--config-dir", "--cfg", "--dry-run", "--help", "--version")
-COMPLETION = ("-sc", "--shell-completion")  # the flags for tab completion
 VERSION = "0.2.0"

@@ -7,10 +7,14 @@ from adaptrl.core.arrays import Array, State
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import compiled, is_built_in, kernel
+from adaptrl.core.metric import BASE_COLUMNS
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Schema
 
 T = TypeVar("T")
+
+# Those of every table of episodes, and those that pandas and `load_runs` add.
+RESERVED_COLUMNS = (*BASE_COLUMNS, "is_test", "index", "run", "env", "agent", "protocol", "init")
 
 
 class Agent(Protocol):
@@ -118,6 +122,12 @@ class AgentSettings(Schema):
         for name in own.keys() & cls.extra_columns.keys():
             raise UserError(f"extra_columns has {name}, which the agent has already; rename it")
         cls.columns = own | cls.extra_columns
+        for name in cls.columns:
+            if name in RESERVED_COLUMNS or not isinstance(name, str) or "." in name:
+                raise UserError(
+                    f"the agent's column {name} cannot have that name; choose one without a dot, "
+                    f"and none of {', '.join(RESERVED_COLUMNS)}"
+                )
 
     def build(self, space: Space, rng: Rng) -> Agent:
         raise NotImplementedError(f"{type(self).__name__} needs a method build()")

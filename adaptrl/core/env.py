@@ -12,6 +12,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.forms import Forms
 from adaptrl.core.jit import compiled, put
 from adaptrl.core.metric import Optimum
+from adaptrl.core.opened_files import Digests, Watch
 from adaptrl.core.rng import Rng
 from adaptrl.core.scene import Scene, Shape
 from adaptrl.core.schema import Schema
@@ -116,6 +117,10 @@ class EnvSettings(Schema):
         """For an env whose making may draw random numbers."""
         return self.build()
 
+    def build_both(self, seed: int) -> tuple[Env, Env]:
+        """An env for learning, and one for tests."""
+        return self.build_for(seed), self.build_for(seed)
+
     def close(self, env: Env) -> None:
         """Release whatever `env` holds."""
 
@@ -160,6 +165,10 @@ class EnvSettings(Schema):
     def outside_code(self) -> tuple[str, str]:
         """Of code that adaptrl does not load: its source, and all else that tells it apart."""
         return "", ""
+
+    def outside_files(self) -> tuple[Watch, Digests] | None:
+        """Of such code: the watch on the files that it opens, and those that it needs to start."""
+        return None
 
     def share_beyond_bounds(self, envs: Sequence[Env]) -> float | None:
         """Of the observations that these envs have given, if they count them."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 GO_ON = "run the same command again to go on from here"
 DIVERGENCE = "learning diverged (NaN or infinity)"
+TOO_LARGE = "too large"  # it starts each message about a seed that memory or time cannot hold
 
 
 class UserError(ValueError):

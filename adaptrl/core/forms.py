@@ -20,6 +20,17 @@ class Forms:
     shape: list[int] | None = None
     dtype: str | None = None
 
+    def __eq__(self, other: object) -> bool:
+        """Choices count as equal up to rounding, which differs between releases."""
+        if not isinstance(other, Forms) or vars(self) | {"choices": 0} != vars(other) | {
+            "choices": 0
+        }:
+            return False
+        return all(
+            len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-12, atol=1e-12)
+            for ours, theirs in zip(self.choices or (), other.choices or (), strict=True)
+        )
+
     def flat(self, observation: Any, size: int) -> Array:
         """Raises an error unless every part has its size."""
         if self.parts is None:

@@ -6,6 +6,8 @@ import numpy as np
 
 from adaptrl.core.arrays import Array
 
+BASE_COLUMNS = ("seed", "episode", "phase", "learned", "steps", "total_reward", "terminated")
+PLACE = "learned"  # as measures get that column, it is in episodes or in steps
 HIGHER_IS_BETTER = ("total_reward", "terminated")
 
 
@@ -33,6 +35,20 @@ class Metric(str):
 
 
 ENV_METRICS = Metric.STEPS, Metric.RETURN = Metric("steps"), Metric("total_reward")
+
+
+DIVERGED = {
+    True: "Diverged seeds count as at the step cap.",
+    False: "Diverged seeds have no score, so there is no mean.",
+}
+
+
+def diverged_score(metric: str, cap: int) -> float | None:
+    """What a seed that diverged counts as: the cap, where steps count.
+
+    No other metric has a worst value. A setting with such a seed then has no mean, and ranks last.
+    """
+    return float(cap) if metric == Metric.STEPS else None
 
 
 class Optimum(NamedTuple):

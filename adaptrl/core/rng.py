@@ -4,7 +4,7 @@ import contextlib
 import math
 import random
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,24 @@ def seed_globals(seed: int) -> None:
     """For other people's envs, which may draw from the generators of `random` and NumPy."""
     random.seed(seed)
     np.random.seed(seed)
+
+
+@contextlib.contextmanager
+def entropy_from(seed: int) -> Iterator[None]:
+    """Within the block, a generator that is made without a seed gets one from `seed`."""
+    draw, seed_python = random.Random(seed).getrandbits, random.Random.seed
+
+    def seeded(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        seed_python(generator, draw(128) if a is None else a, version)
+
+    # Neither NumPy nor Python offers a way to set its source of entropy.
+    numpys: Any = np.random.bit_generator
+    before = numpys.randbits
+    numpys.randbits, random.Random.seed = draw, seeded  # type: ignore[method-assign,assignment]
+    try:
+        yield
+    finally:
+        numpys.randbits, random.Random.seed = before, seed_python  # type: ignore[method-assign]
 
 
 @contextlib.contextmanager

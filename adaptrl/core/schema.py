@@ -14,6 +14,7 @@ from adaptrl.core.errors import UserError, suggest
 
 GROUPS = ("env", "agent", "protocol")
 SEARCH_SPACE = "search-space"  # in an agent's file; no setting can have such a name
+CHOSEN_ON = "chosen-on"  # likewise: the runs and seeds on which `tune` chose its values
 MAX_SEEDS = 100_000  # of one job
 HAS_COMMA = "has a comma; write decimals with a point, and thousands without a mark"
 

@@ -23,6 +23,15 @@ def by_cause(causes: Mapping[int, str]) -> dict[str, str]:
     return {cause: name_seeds(numbers) for cause, numbers in seeds.items() if cause}
 
 
+def trials_left_out(runs: Sequence[set[int]]) -> str:
+    """A sentence on the seeds that took part in a search, given those of each run."""
+    seeds = set[int]().union(*runs)
+    return (
+        f"In {counted(len(runs), 'run')}, {name_seeds(seeds)} helped `adaptrl tune` to choose its "
+        f"winners: left out. To see such seeds, use --seeds {min(seeds)}:{max(seeds) + 1}."
+    )
+
+
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)

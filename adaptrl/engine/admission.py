@@ -74,7 +74,7 @@ def _admit(job: Job, asked: dict[Path, set[int]], here: bool) -> Work:
         _check_writable(job)
 
     stale = {n: statuses[n].cause for n in work.reuse if statuses[n].stage == Stage.STALE}
-    if stale and not job.accepts_stale:
+    if stale:
         cause, seeds = next(iter(by_cause(stale).items()))
         raise UserError(
             f"{folder.path}, {seeds}: {cause}; add force=stale to compute only the stale seeds "

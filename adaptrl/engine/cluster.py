@@ -7,53 +7,29 @@ import sys
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import Catalogue
-from adaptrl.config.code import Code
-from adaptrl.config.compose import build
-from adaptrl.config.env_files import import_env_module
 from adaptrl.config.hydra_adapter import Tree, resolved
 from adaptrl.config.hydra_options import HydraOptions
-from adaptrl.core.errors import UserError, one_line
+from adaptrl.core.errors import TOO_LARGE, UserError, one_line
 from adaptrl.core.schema import GROUPS, values
 from adaptrl.core.text import counted, warn
 from adaptrl.engine import signals, slurm
 from adaptrl.engine.admission import Work, admit, reuses
+from adaptrl.engine.cluster_job import Parcel
 from adaptrl.engine.folders import Folders
 from adaptrl.engine.outcomes import Outcome, Score, how_to_go_on, read_score
-from adaptrl.engine.pool import run_jobs
+from adaptrl.runs.folder import names_in
 from adaptrl.runs.job import Job
 from adaptrl.runs.plan import BadJob
 from adaptrl.runs.status import Stage
 
 MAX_PAUSE = 30  # seconds between two looks at the queue
+FILE_DELAY = 65  # seconds; by default, NFS may hide a new file for 60
 
 Key = tuple[Path, int]  # a run folder and a seed
-
-
-@dataclass
-class Parcel:
-    """One job as it travels. It carries the user's source, so later edits miss a queued job."""
-
-    tree: Tree
-    code: dict[str, Code]
-    rest: dict[str, Any]
-    cores: int
-    modules: list[Path]
-
-    def __call__(self) -> Outcome:
-        import_env_module(self.tree["env"], self.modules)
-        job = Job.of(build(self.tree, self.code), **self.rest)
-        return run_jobs([job], self.cores)[0]
-
-    def checkpoint(self) -> Any:
-        """What submitit queues again: the same, as the seeds have checkpoints of their own."""
-        from submitit.helpers import DelayedSubmission
-
-        return DelayedSubmission(self)
 
 
 def tree_of(job: Job) -> Tree:
@@ -102,6 +78,7 @@ class Sweep:
         self.results: dict[Key, Score | str] = {}  # or why there is none
         self.sent: list[tuple[Job, Any]] = []  # with submitit's handles
         self.claims: list[slurm.Claim] = []
+        self.states: dict[str, str] = {}  # the last that Slurm gave for each job
         for job in jobs:
             self._read(job)
 
@@ -123,6 +100,7 @@ class Sweep:
         self._wait()
         for job, handle in self.sent:
             self._collect(job, handle)
+        self._await_tables()
         for job in self.jobs:
             self._read(job)
             self._fail(job, f"the job that had it is gone; {how_to_go_on([job])}")
@@ -164,9 +142,10 @@ class Sweep:
     def _parcel(self, job: Job) -> Parcel:
         tree = tree_of(job) | {"out": str(Path(job.run.out).expanduser().absolute())}
         tree["init"] = job.origin and str(job.origin.folder.path.absolute())
-        rest = {key: getattr(job, key) for key in ("changed", "seeds", "edited", "accepts_stale")}
+        rest = {key: getattr(job, key) for key in ("changed", "seeds", "edited")}
         cores = self.settings.get("cpus_per_task") or 1
-        return Parcel(tree, dict(job.code), rest, cores, self.catalogue.module_folders)
+        minutes = self.settings.get("timeout_min") or 0
+        return Parcel(tree, dict(job.code), rest, cores, self.catalogue.module_folders, minutes)
 
     def _submit(self, submitter: slurm.Submitter, jobs: list[Job]) -> None:
         arrays = submitter.arrays(len(jobs))
@@ -181,8 +160,9 @@ class Sweep:
                     continue
                 self.sent += zip(part, handles, strict=True)
                 for job, handle in zip(part, handles, strict=True) if submitter.is_slurm else ():
-                    self.claims.append(slurm.new_claim(handle.job_id, job.seeds, job.folder))
-                    self.claims[-1].write()
+                    claim = slurm.new_claim(handle.job_id, job.seeds, job.folder, submitter.cluster)
+                    claim.write()
+                    self.claims.append(claim)
         if self.sent:
             _say(f"Submitted {counted(len(self.sent), 'job')}; logs are in {self._place}.")
 
@@ -204,15 +184,25 @@ class Sweep:
         """Until every job has ended, whatever became of the others."""
         handles = {handle.job_id: handle for _, handle in self.sent}
         claims = {claim.job_id: claim for claim in self.claims}
-        waiting, began = {*handles, *claims}, time.monotonic()
+        waiting, began, ended = {*handles, *claims}, time.monotonic(), dict[str, float]()
 
         def is_over(job_id: str, states: dict[str, str] | None) -> bool:
             if (handle := handles.get(job_id)) and handle.paths.result_pickle.exists():
                 return True
-            return bool(handle and handle.done()) if states is None else job_id not in states
+            state = states and states.get(job_id)
+            if not (handle and handle.done() if states is None else (state or None) in slurm.ENDED):
+                ended.pop(job_id, None)
+                return False
+            if job_id not in claims or state in slurm.KILLED:
+                return True
+            # It has ended by itself, so what it wrote may be on its way.
+            names_in(handle.paths.result_pickle.parent if handle else self.logs)  # NFS looks anew
+            waited = time.monotonic() - ended.setdefault(job_id, time.monotonic())
+            return waited > FILE_DELAY or self._has_results(claims[job_id])
 
         while True:
             states = slurm.queue(claims.values()) if claims and waiting else None
+            self.states |= states or {}
             for job_id in [job_id for job_id in waiting if is_over(job_id, states)]:
                 waiting.remove(job_id)
                 if job_id in claims:
@@ -220,6 +210,22 @@ class Sweep:
             if not waiting and not self._runs_elsewhere():
                 return
             time.sleep(min(0.5 + (time.monotonic() - began) / 20, MAX_PAUSE))
+
+    def _has_results(self, claim: slurm.Claim) -> bool:
+        jobs = [job for job in self.jobs if job.folder.path == claim.folder.path]
+        for job in jobs:
+            self._read(job)
+        return not any(set(self._open(job)).intersection(claim.seeds) for job in jobs)
+
+    def _await_tables(self) -> None:
+        """Until this machine sees the table of each seed that a job has reported as finished."""
+        deadline = time.monotonic() + FILE_DELAY
+        for job in self.jobs:
+            own = {
+                n for n in job.seeds if isinstance(self.results.get((job.folder.path, n)), Score)
+            }
+            while own.difference(job.folder.seeds()) and time.monotonic() < deadline:
+                time.sleep(0.5)
 
     def _runs_elsewhere(self) -> bool:
         folders = {job.folder.path: job for job in self.jobs}
@@ -235,12 +241,24 @@ class Sweep:
         except Exception as error:
             reasons = re.findall(r"Error: (\S.*)", str(error)) or [one_line(error)]
             self._read(job)
-            cause = f"job {handle.job_id} was lost ({reasons[-1][:200]}); logs are in {self._place}"
-            self._fail(job, f"{cause}; {how_to_go_on([job])}")
+            cause, state = (
+                f"job {handle.job_id} was lost ({reasons[-1][:200]})",
+                self.states.get(handle.job_id),
+            )
+            if state == "OUT_OF_MEMORY":
+                cause = (
+                    f"{TOO_LARGE}: job {handle.job_id} ran out of memory (hydra.launcher.mem_gb)"
+                )
+            elif state == "TIMEOUT" or "timed-out" in str(error):
+                cause = (
+                    f"{TOO_LARGE}: job {handle.job_id} ran out of time (hydra.launcher.timeout_min)"
+                )
+            self._fail(job, f"{cause}; logs are in {self._place}; {how_to_go_on([job])}")
 
     def _take(self, job: Job, outcome: Outcome) -> None:
         found: dict[int, Score | str] = {**outcome.failures, **outcome.scores}
         self.results |= {(job.folder.path, seed): result for seed, result in found.items()}
+        self._read(job)  # the seeds that it finished before it was queued again
         self._fail(job, outcome.refusal or f"stopped; {how_to_go_on([job])}")
 
 

@@ -1,7 +1,7 @@
 """Playing saved agents, frozen, on fresh starts that all of them share."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,25 @@ from adaptrl.core.loop import EVALUATION_STREAM
 from adaptrl.core.rng import globals_kept, stream
 from adaptrl.core.schema import canonical
 from adaptrl.core.text import warn
+from adaptrl.engine import signals
 from adaptrl.engine.trainer import Trainer
-from adaptrl.runs.episodes import read_header
-from adaptrl.runs.evaluations import Evaluation, stamp, write_evaluation
+from adaptrl.runs.evaluations import CAP, Evaluation, write_evaluation
 from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.inputs import agent_digest, record
 from adaptrl.runs.job import Job
+from adaptrl.runs.status import Stage, diverged_seeds, seed_status, stale_warnings
 from adaptrl.runs.stored import stored_job, stored_space
 from adaptrl.runs.stored_agent import stored_agent
 
-CAP = "protocol.max_test_steps"
-
 
 def evaluate(
-    folder: RunFolder, episodes: int, overrides: Mapping[str, Any], catalogue: Catalogue,
-    trust_code: bool,
+    folder: RunFolder, seeds: Sequence[int], episodes: int, overrides: Mapping[str, Any],
+    catalogue: Catalogue, trust_code: bool,
 ) -> Evaluation:  # fmt: skip
-    """Every finished seed. The result is also stored in the run, for reports."""
+    """Play these seeds, but for any that diverged. The result is also stored, for reports."""
+    diverged = sorted({*seeds}.intersection(diverged_seeds(folder)))
+    seeds = [seed for seed in seeds if seed not in diverged]
+    _refuse_a_mixture(folder, seeds)
     job = _job(folder, overrides, catalogue, trust_code)
     if job.space != stored_space(folder):
         raise UserError(
@@ -48,22 +51,34 @@ def evaluate(
         changes[CAP] = job.protocol.max_test_steps
 
     testing = Job.of(job, protocol=job.protocol.only_tests(episodes))
-    tables, agents = [], {}
-    for seed in folder.seeds():
+    tables, agents, _ = [], {}, testing.first_files
+    for seed in seeds:
+        agents[str(seed)] = str(agent_digest(folder, seed))
         stored = stored_agent(folder, seed, trust_code)
         for warning in stored.warnings:
             warn(warning)
-        with located(job.code.values()), globals_kept():
+        with located(job.code.values()), globals_kept(), signals.interruptible():
             rows = _play(testing, stored.agent, seed)
         tables.append({"seed": np.full(episodes, seed), "episode": np.arange(episodes)} | rows)
-        agents[str(seed)] = stamp(read_header(folder.file("episodes", seed)))
     columns = {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
-    found = Evaluation(columns, changes, str(job.env.metric), agents)
+    revisions = {name: n for name, n in job.revisions.items() if not name.startswith("agents.")}
+    made_from = {"revisions": revisions, "inputs": record(testing.files_read(), folder, None)}
+    metric, cap = str(job.env.metric), job.protocol.max_test_steps
+    found = Evaluation(columns, changes, metric, agents, made_from, cap, diverged)
     try:
         write_evaluation(folder, found)
     except OSError as error:
         warn(f"cannot write to {folder.path} ({error.strerror}), so reports will lack this")
     return found
+
+
+def _refuse_a_mixture(folder: RunFolder, seeds: Sequence[int]) -> None:
+    """Seeds of different revisions have no common mean."""
+    statuses = {seed: seed_status(folder, folder.config, seed) for seed in seeds}
+    known = {n: s for n, s in statuses.items() if s.header}
+    causes = {n: s.cause if s.stage == Stage.STALE else "" for n, s in known.items()}
+    if len(set(causes.values())) > 1:
+        raise UserError(f"{stale_warnings(folder, causes)[0][:-1]}, or choose others with --seeds")
 
 
 def _job(
@@ -76,7 +91,12 @@ def _job(
     job = stored_job(folder, {}, trust_code, catalogue.module_folders, with_init=False)
     other = compose_env(overrides, catalogue)
     names, code = {**job.names, "env": other.names["env"]}, {**job.code, "env": other.code["env"]}
-    return Job.of(job, env=other.env, protocol=other.protocol, names=names, code=code)
+    watches = {group: own for group, own in job.watches.items() if group != "env"} | {
+        **other.watches
+    }
+    return Job.of(
+        job, env=other.env, protocol=other.protocol, names=names, code=code, watches=watches
+    )
 
 
 def _play(job: Job, agent: Any, seed: int) -> dict[str, Any]:

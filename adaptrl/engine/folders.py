@@ -24,6 +24,7 @@ class Folders:
             if create or path.exists():
                 with self._lock, contextlib.suppress(OSError):
                     job.folder.record(job.config, job.sources, self._asked[path])
+                    job.folder.mark_trials(job.trial_seeds & self._asked[path])
 
     def open(self, job: Job) -> None:
         """Before a seed's first step. A job that never gets that far leaves no folder."""
@@ -31,7 +32,8 @@ class Folders:
         with self._lock:
             if path not in self._opened:
                 job.folder.record(job.config, job.sources, self._asked[path])
+                job.folder.mark_trials(job.trial_seeds & self._asked[path])
                 (path / "episodes").mkdir(exist_ok=True)
-                for kind in ".", *SEED_FILES:
+                for kind in ".", "source", *SEED_FILES:
                     remove_leftovers(path / kind)
                 self._opened.add(path)

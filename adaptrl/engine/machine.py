@@ -7,9 +7,10 @@ import platform
 from collections.abc import Collection
 from pathlib import Path
 
+import loky
 import psutil
 
-from adaptrl.core.errors import UserError
+from adaptrl.core.errors import TOO_LARGE, UserError
 from adaptrl.runs.job import Job
 
 MAX_AGENT_BYTES = 32 * 2**30  # agents index their weights with 32 bits
@@ -17,17 +18,18 @@ WORKER_BYTES = 250 * 2**20  # of a process that has imported all it needs
 
 
 def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    """Those that this process may use, within a container's quota and Slurm's allotment."""
     # Not every Slurm binds a job to the cores that it was given.
     given = _slurms("CPUS_PER_TASK") or _slurms("CPUS_ON_NODE")
-    return min(filter(None, (count, given)), default=1)
+    return min(filter(None, (loky.cpu_count(), given)), default=1)
 
 
 def memory() -> int:
     """Bytes: the machine's, or less under a container's or Slurm's limit."""
     limits = [psutil.virtual_memory().total]
-    with contextlib.suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for name in "memory.max", "memory/memory.limit_in_bytes":  # versions 2 and 1
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
     cpus = _slurms("CPUS_ON_NODE") or _slurms("CPUS_PER_TASK") or 1
     limits += [_slurms("MEM_PER_NODE") * 2**20, _slurms("MEM_PER_CPU") * cpus * 2**20]
     return min(filter(None, limits))
@@ -61,7 +63,7 @@ def check_memory(job: Job) -> None:
         limit = min(memory(), MAX_AGENT_BYTES)
     if needed > limit:
         raise UserError(
-            f"agent={job.names['agent']} in {job.space.dims}-D would need about "
+            f"{TOO_LARGE}: agent={job.names['agent']} in {job.space.dims}-D would need about "
             f"{needed / 2**30:,.4g} GB a seed, and the limit here is {limit / 2**30:.3g} GB; "
             + way_out
         )
@@ -70,5 +72,9 @@ def check_memory(job: Job) -> None:
 def workers(jobs: Collection[Job], available: int | None = None) -> int:
     """How many seeds run at a time: as many as were asked for, or as there are cores and memory."""
     wanted = max(job.run.workers or available or cores() for job in jobs)
-    needed = max(memory_per_seed(job) + WORKER_BYTES * job.env.in_python for job in jobs)
-    return min(wanted, max(int(memory() // needed), 1))
+    return min(wanted, max(int(memory() // memory_per_worker(jobs)), 1))
+
+
+def memory_per_worker(jobs: Collection[Job]) -> float:
+    """The bytes of the largest seed, with those of its process if it may get one."""
+    return max(memory_per_seed(job) + WORKER_BYTES * job.env.in_python for job in jobs)

@@ -38,7 +38,9 @@ class MainThread:
                         self._is_busy = True
                         value = function()
                     finally:
-                        self._is_busy = False
+                        was_interrupted, self._is_busy = not self._is_busy, False
+                        if was_interrupted:  # an env may have swallowed that, and played on
+                            raise KeyboardInterrupt
                 except KeyboardInterrupt:
                     result.cancel()
                 except BaseException as error:

@@ -58,11 +58,19 @@ class Outcome:
     def complete(self) -> bool:
         return not self.refusal and len(self.scores) == self.seeds
 
+    @property
+    def diverged(self) -> dict[int, str]:
+        return {n: why for n, why in self.failures.items() if why.startswith(DIVERGENCE)}
+
     def take_diverged(self) -> dict[int, str]:
         """Out of the failures, for a caller to whom they are results."""
-        diverged = {n: why for n, why in self.failures.items() if why.startswith(DIVERGENCE)}
-        self.failures = {n: why for n, why in self.failures.items() if n not in diverged}
-        return diverged
+        return self.take(DIVERGENCE)
+
+    def take(self, *kinds: str) -> dict[int, str]:
+        """Remove and return the failures whose causes start in one of these ways."""
+        taken = {n: why for n, why in self.failures.items() if why.startswith(kinds)}
+        self.failures = {n: why for n, why in self.failures.items() if n not in taken}
+        return taken
 
 
 def failures(outcomes: Sequence[Outcome]) -> list[str]:

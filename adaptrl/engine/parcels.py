@@ -27,6 +27,7 @@ class CannotTravelError(UserError):
 
 def pack(job: Job) -> bytes:
     _ = job.config, job.folder, job.fingerprint, job.revisions, job.origin  # not to be found anew
+    _ = job.all_watches, job.first_files
     light = copy.copy(job)
     # The settings of a user's file are made again from its text, which the job holds.
     vars(light).update({group: None for group, code in job.code.items() if code.source})

@@ -22,6 +22,7 @@ from adaptrl.engine.outcomes import Outcome, Score, read_score
 from adaptrl.engine.parcels import CannotTravelError, pack
 from adaptrl.engine.progress import Position, Progress
 from adaptrl.engine.runner import Runner, Task, explain, in_worker
+from adaptrl.engine.saving import made_from
 from adaptrl.engine.workers import Worker
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.job import Job
@@ -73,8 +74,9 @@ class Pool:
         count = min(machine.workers(self.jobs, cores), len(self.waiting))
         # Daemons, because a compilation cannot be interrupted and has nothing to save.
         threads = [threading.Thread(target=self.work, daemon=True) for _ in range(count)]
+        share = max((cores or machine.cores()) // count, 1)
         self.workers = {
-            thread: Worker(lambda: self.runner.stopping) for thread in threads if count > 1
+            thread: Worker(lambda: self.runner.stopping, share) for thread in threads if count > 1
         }
         self.runner.folders.update()
         self.at_work = count
@@ -116,7 +118,8 @@ class Pool:
             except CancelledError:
                 task.note.unlink(missing_ok=True)
             except (Exception, SystemExit) as error:
-                write_note(task.note, cause := explain(error, task.job))
+                cause = explain(error, task.job)
+                write_note(task.note, cause, made_from(task.job, task.seed))
                 for outcome in task.outcomes:
                     outcome.failures[task.seed] = cause
             finally:

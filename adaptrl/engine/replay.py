@@ -11,6 +11,7 @@ from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import flatten
 from adaptrl.runs.episodes import read_episodes
 from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.inputs import agent_digest
 from adaptrl.runs.job import Job
 from adaptrl.runs.restore import restore
 from adaptrl.runs.stored import stored_job
@@ -19,6 +20,9 @@ from adaptrl.runs.stored import stored_job
 def new_trainer(job: Job, seed: int) -> Trainer:
     """At its first episode, with a new agent or with that of `init`."""
     trainer = Trainer(job, seed)
+    if job.origin:
+        job.origin.require()
+        trainer.began_from = agent_digest(job.origin.folder, seed)
     if job.origin and overrides(trainer.agent, "packed"):
         # Such an agent is saved without all that learning needs.
         source = stored_job(job.origin.folder, {}, trust_code=False, known=job.code)
@@ -40,8 +44,8 @@ def replay(job: Job, folder: RunFolder, seed: int, stops: list[int]) -> Iterator
             played = trainer.loop.rows[: trainer.clock.episode]
             if not all(np.array_equal(played[key], stored[key][: len(played)]) for key in stored):
                 raise UserError(
-                    f"seed {seed} of {folder.path} does not repeat here, as its code or the CPU "
-                    "differs; compute it again with force=true"
+                    f"seed {seed} of {folder.path} does not repeat here, as its code, an input "
+                    "or the CPU differs; compute it again with force=true"
                 )
             yield trainer
     finally:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numba
 
-from adaptrl.config.code import locate_in, untracked_files
-from adaptrl.core.errors import UserError
+from adaptrl.config.code import locate_in
+from adaptrl.core.errors import TOO_LARGE, UserError
 from adaptrl.engine.compiling import Compiler
 from adaptrl.engine.folders import Folders
 from adaptrl.engine.outcomes import Outcome, Score, score
@@ -56,6 +56,7 @@ class Runner:
         self, task: Task, call: Callable[..., Any] = operator.call, helper: Worker | None = None
     ) -> Score | None:
         """All that touches the env goes through `call`. Returns None if told to stop."""
+        _ = task.job.first_files  # before the seed opens any, so that those kept in memory show
         trainer = call(lambda: new_trainer(task.job, task.seed))
         try:
             return self.train(task, trainer, lambda: call(trainer.advance), helper)
@@ -66,11 +67,6 @@ class Runner:
         self, task: Task, trainer: Trainer, advance: Callable[[], bool], helper: Worker | None
     ) -> Score | None:
         job = task.job
-        for file in untracked_files(job.code.values()):
-            self.say(
-                f"warning: an edit to {file} will not change the run's hash; "
-                "import it with an `import` statement"
-            )
         resume(trainer, self.say)
         self.compiler.compile(trainer, helper)
         task.trainer = trainer
@@ -124,7 +120,7 @@ def explain(error: BaseException, job: Job) -> str:
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, MemoryError):
-        return f"out of memory; {job.agent.memory(job.space)[1] or 'lower workers'}"
+        return f"{TOO_LARGE}: out of memory; {job.agent.memory(job.space)[1] or 'lower workers'}"
     if isinstance(error, OSError) and error.strerror:
         return f"cannot use {job.folder.path} ({error.strerror}); mend that and run again"
     place = locate_in(job.code.values(), error)

@@ -14,21 +14,35 @@ import numpy as np
 from adaptrl.core import VERSION
 from adaptrl.core.agent import overrides
 from adaptrl.core.errors import UserError
+from adaptrl.core.opened_files import merged
 from adaptrl.core.protocol import NEVER
 from adaptrl.core.schema import values
 from adaptrl.engine import machine
 from adaptrl.engine.trainer import Trainer
-from adaptrl.runs.arrays import Arrays, flatten, read_arrays, write_arrays
+from adaptrl.runs import inputs
+from adaptrl.runs.arrays import RNG_PATH, Arrays, arrays_digest, flatten, read_arrays, write_arrays
 from adaptrl.runs.episodes import read_episodes, read_header, write_episodes
 from adaptrl.runs.files import FORMAT, reading, replacing
 from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.inputs import agent_digest, why_changed
 from adaptrl.runs.job import Job
 from adaptrl.runs.restore import missing_arrays, restore
 from adaptrl.runs.revisions import Header, why_stale
 from adaptrl.runs.seal import write_seal
 from adaptrl.runs.status import file_status
 
-RNG_PATH, AGENT_PATH, LOOP_PATH = "random_stream", "agent.", "game."
+AGENT_PATH, LOOP_PATH = "agent.", "game."
+
+
+def made_from(job: Job, seed: int, trainer: Trainer | None = None) -> dict[str, Any]:
+    """The part of a header that tells whether a result still stands."""
+    files, earlier = job.files_read(), trainer.earlier_files if trainer else {}
+    began_from = trainer.began_from if trainer else None
+    if job.origin and not trainer:
+        began_from = agent_digest(job.origin.folder, seed)
+    files = {group: merged(earlier.get(group, {}), own) for group, own in files.items()}
+    found = inputs.record(files, job.folder, began_from)
+    return {"revisions": job.revisions, "inputs": found, "hash": job.hash, "seed": seed}
 
 
 def _header(trainer: Trainer) -> dict[str, Any]:
@@ -42,10 +56,8 @@ def _header(trainer: Trainer) -> dict[str, Any]:
         "cpu": machine.cpu(),
         "cpu_seconds": round(trainer.cpu_seconds, 6),
         "fingerprint": job.fingerprint,
-        "revisions": job.revisions,
-        "hash": job.hash,
+        **made_from(job, trainer.seed, trainer),
         "family": job.family,
-        "seed": trainer.seed,
         "episodes": job.protocol.episodes,
         "total_steps": job.protocol.total_steps,
     } | ({} if beyond is None else {"beyond_bounds": beyond})
@@ -55,23 +67,26 @@ def save_result(trainer: Trainer, summary: dict[str, Any]) -> None:
     job, seed, now = trainer.job, trainer.seed, trainer.clock
     header = _header(trainer) | {"episodes": int(now.learned), "steps": int(now.spent)}
     arrays = flatten(trainer.agent.packed(), blank_scratch=True)
-    arrays[RNG_PATH] = trainer.loop.agent_rng.words
+    arrays |= {RNG_PATH: trainer.loop.agent_rng.words} | trainer.env_arrays.changed()
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
     more = {"settings": settings, "snapshot": not overrides(trainer.agent, "packed")}
     # The table marks the seed as finished, so it lands last, and only once the agent has.
-    with replacing(job.folder.file("episodes", seed)) as table_file:
-        write_episodes(table_file, trainer.table(), header)
+    with (
+        replacing(job.folder.file("episodes", seed)) as table_file,
+        replacing(job.folder.file("agents", seed)) as agent_file,
+    ):
+        write_arrays(agent_file, arrays, header | more)
+        write_episodes(table_file, trainer.table(), header | {"agent": arrays_digest(agent_file)})
         table_file.flush()
-        with replacing(job.folder.file("agents", seed)) as agent_file:
-            write_arrays(agent_file, arrays, header | more)
-            write_seal(table_file, agent_file, summary)
+        write_seal(table_file, agent_file, summary)
     job.folder.file("checkpoints", seed).unlink(missing_ok=True)
 
 
 def save_checkpoint(trainer: Trainer) -> None:
     if trainer.job.env.in_python:
         return
-    arrays = flatten(trainer.agent, AGENT_PATH) | flatten(trainer.loop.played(), LOOP_PATH)
+    arrays = {AGENT_PATH + path: array for path, array in flatten(trainer.agent).items()}
+    arrays |= flatten(trainer.loop.played(), LOOP_PATH) | trainer.env_arrays.changed()
     with replacing(trainer.job.folder.file("checkpoints", trainer.seed)) as file:
         write_arrays(file, arrays, _header(trainer))
 
@@ -124,7 +139,7 @@ def _check_header(trainer: Trainer, path: Path, header: Header, **length: int | 
     ours = {"family": job.family, "seed": trainer.seed, **length}
     if any(header.get(key) != value for key, value in ours.items()):
         raise UserError(f"{path} belongs to another run or seed")
-    if cause := why_stale(header, job.config):
+    if cause := why_stale(header, job.config) or why_changed(header, job.folder, job.needs):
         raise UserError(f"{path} was {cause}")
     # One who forces a run may have changed the code without raising its revision.
     if job.run.force is True and header["fingerprint"] != job.fingerprint:
@@ -153,7 +168,15 @@ def _from_checkpoint(trainer: Trainer) -> None:
         episodes = now.learned if plan.total_steps and now.tests_due else plan.episodes or NEVER
         if (now.learned, now.tests_due) != plan.position(played, episodes):
             raise ValueError("its clock is off the schedule")
-        trainer.go_on(agent, loop, float(header["cpu_seconds"]))
+        _take_over(trainer, agent, loop, arrays, header)
+
+
+def _take_over(trainer: Trainer, agent: Any, loop: Any, arrays: Arrays, header: Header) -> None:
+    trainer.go_on(agent, loop, float(header["cpu_seconds"]))
+    trainer.env_arrays.load(arrays)
+    for group, name, digest in inputs.files_in(header):
+        place = inputs.place_for_job(header, trainer.job.folder, name)
+        trainer.earlier_files.setdefault(group, {})[place] = digest
 
 
 def _from_shorter_run(trainer: Trainer, folder: RunFolder, episodes: int) -> None:
@@ -176,7 +199,7 @@ def _from_shorter_run(trainer: Trainer, folder: RunFolder, episodes: int) -> Non
         agent = _whole(path, trainer.agent, job.agent.upgraded_arrays(arrays))
         loop.agent_rng.words[:] = arrays[RNG_PATH]
         loop.clock[0].episode, loop.clock[0].learned = played, episodes
-        trainer.go_on(agent, loop, float(header["cpu_seconds"]))
+        _take_over(trainer, agent, loop, arrays, header)
     if episodes % plan.test_every and trainer.loop.has_learned_enough(trainer.schedule):
         trainer.clock.tests_due = plan.tests  # this run ends with the same short round
 

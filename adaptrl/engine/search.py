@@ -1,9 +1,10 @@
 """One agent's search, by Optuna's TPE. The same scores always lead to the same proposals."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.distributions import (
     BaseDistribution,
@@ -13,11 +14,20 @@ from optuna.distributions import (
 )
 
 from adaptrl.config.search_space import SearchSpace, Values, holds
-from adaptrl.core.schema import is_ordered
+from adaptrl.core.schema import canonical, is_ordered
 
 RANDOM_TRIALS = 7  # before the sampler has a model; with the defaults, they fill a usual round
+REPEATS = 3  # proposals in a row that were tried before; the next is then drawn at random
 
 Setting = dict[str, Any]
+
+
+def round_sizes(trials: int, batch: int) -> Iterator[int]:
+    """No round is larger than all before it together, as it learns nothing from its own trials."""
+    done = 0
+    while done < trials:
+        yield (size := min(batch, max(done, RANDOM_TRIALS + 1), trials - done))
+        done += size
 
 
 class Search:
@@ -31,22 +41,46 @@ class Search:
         self.study = self._new_study()
         self.asked: list[optuna.Trial | None] = []  # None: defaults that lie outside the space
         self.told: list[float] = []
+        self.tried: set[str] = set()
+        self.rng = np.random.default_rng(0)
 
     def _new_study(self) -> optuna.Study:
         return optuna.create_study(direction="maximize", sampler=self.sampler)
 
-    def ask(self) -> Setting:
-        """The first is empty, which leaves all at their defaults."""
-        if self.asked:
-            self.asked.append(trial := self.study.ask(self.distributions))
-            return {key: _value(self.space[key], trial.params[key]) for key in self.space}
-        own = {key: self.defaults[key] for key in self.space if key in self.defaults}
-        if all(key in own and holds(among, own[key]) for key, among in self.space.items()):
-            self.study.enqueue_trial({key: _parameter(self.space[key], own[key]) for key in own})
-            self.asked.append(self.study.ask(self.distributions))
-        else:
-            self.asked.append(None)
-        return {}
+    def ask(self) -> Setting | None:
+        """A setting that is new, or None once there is none. The first is empty: the defaults."""
+        if not self.asked:
+            own = {key: self.defaults[key] for key in self.space if key in self.defaults}
+            if all(key in own and holds(among, own[key]) for key, among in self.space.items()):
+                self.study.enqueue_trial({k: _parameter(self.space[k], own[k]) for k in own})
+                self.asked.append(self.study.ask(self.distributions))
+                self.tried.add(canonical(own))
+            else:
+                self.asked.append(None)
+            return {}
+        if not (untried := self._untried()):
+            return None
+        for attempt in range(REPEATS + 1):
+            if attempt == REPEATS:
+                self.study.enqueue_trial(untried)
+            trial = self.study.ask(self.distributions)
+            if canonical(setting := self._setting(trial.params)) not in self.tried:
+                break
+            self.study.tell(trial, state=optuna.trial.TrialState.FAIL)  # the sampler ignores it
+        self.asked.append(trial)
+        self.tried.add(canonical(setting))
+        return setting
+
+    def _setting(self, parameters: Mapping[str, Any]) -> Setting:
+        return {key: _value(among, parameters[key]) for key, among in self.space.items()}
+
+    def _untried(self) -> dict[str, Any] | None:
+        """Random parameters for a new setting. With so many draws, none is likely to be missed."""
+        for _ in range(30 * (len(self.tried) + 1)):
+            parameters = {key: _draw(among, self.rng) for key, among in self.space.items()}
+            if canonical(self._setting(parameters)) not in self.tried:
+                return parameters
+        return None
 
     def tell(self, scores: Sequence[float]) -> None:
         """Of every trial so far; higher is better."""
@@ -74,6 +108,14 @@ def _distribution(among: Values) -> BaseDistribution:
     if among.whole:
         return IntDistribution(int(among.low), int(among.high), among.log)
     return FloatDistribution(among.low, among.high, among.log)
+
+
+def _draw(among: Values, rng: np.random.Generator) -> Any:
+    if isinstance(among, list):
+        return int(rng.integers(len(among)))
+    if among.whole:
+        return int(rng.integers(int(among.low), int(among.high), endpoint=True))
+    return float(rng.uniform(among.low, among.high))
 
 
 def _parameter(among: Values, value: Any) -> Any:

@@ -6,6 +6,43 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 
+# A terminal and Slurm send these to every process of a command.
+STOPS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR2") if hasattr(signal, name)
+]
+
+_forking = threading.local()
+
+
+class Handler:
+    """A signal handler of ours. A process that an env forks does not inherit it."""
+
+    def __init__(self, act: Callable[[int], None]) -> None:
+        self.act = act
+
+    def __call__(self, number: int, _: object) -> None:
+        self.act(number)
+
+
+def _before_fork() -> None:
+    """A signal that comes before the child has its own handlers must wait for them."""
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+
+
+def _after_fork() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+
+def _in_child() -> None:
+    for number in STOPS:
+        if isinstance(signal.getsignal(number), Handler):
+            signal.signal(number, signal.SIG_DFL)
+    _after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+
 
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the run, after its checkpoints were written."""
@@ -31,7 +68,7 @@ def deferred(
     previous = {number: signal.getsignal(number) for number in numbers}
     in_submitit = "SUBMITIT_FOLDER" in os.environ
 
-    def note(number: int, _: object) -> None:
+    def note(number: int) -> None:
         # Slurm announces pre-emption with SIGTERM. A job that ends on it counts as complete, and
         # is not queued again; so submitit's jobs go on until SIGUSR2 or SIGKILL.
         if number == signal.SIGTERM and in_submitit and callable(previous[signal.SIGTERM]):
@@ -41,7 +78,7 @@ def deferred(
             on_stop()
 
     for number in numbers:
-        signal.signal(number, note)
+        signal.signal(number, Handler(note))
     try:
         yield received
     finally:
@@ -51,3 +88,14 @@ def deferred(
         signal.raise_signal(requeue)
     if received:
         raise Interrupted(received[0])
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """A signal ends the block with `Interrupted`, even if code in it swallows that exception."""
+
+    def interrupt() -> None:
+        raise Interrupted(received[0])
+
+    with deferred(interrupt) as received:
+        yield

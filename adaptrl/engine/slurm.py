@@ -8,10 +8,11 @@ import contextlib
 import getpass
 import json
 import math
+import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,16 @@ SHARED = {
 }  # fmt: skip
 DEFAULT_ARRAY_SIZE = 1001
 ENDING = "COMPLETING"  # such a job may yet be queued again
+KILLED = {
+    "CANCELLED",
+    "TIMEOUT",
+    "OUT_OF_MEMORY",
+    "NODE_FAIL",
+    "BOOT_FAIL",
+    "DEADLINE",
+    "PREEMPTED",
+}
+ENDED = {*KILLED, "COMPLETED", "FAILED", None}  # None: Slurm has forgotten the job
 
 
 class Claim(NamedTuple):
@@ -36,6 +47,7 @@ class Claim(NamedTuple):
     seeds: list[int]
     user: str
     folder: RunFolder
+    cluster: str = ""  # if it was sent to another than this machine's
 
     @property
     def path(self) -> Path:
@@ -43,19 +55,20 @@ class Claim(NamedTuple):
 
     def write(self) -> None:
         with replacing(self.path) as file:
-            file.write(json.dumps({"seeds": self.seeds, "user": self.user}).encode())
+            note = {"seeds": self.seeds, "user": self.user, "cluster": self.cluster}
+            file.write(json.dumps(note).encode())
 
     def release(self) -> None:
         """The job is over. If it was killed, its seeds would seem to run for a while yet."""
         with contextlib.suppress(OSError):
             self.path.unlink()
             for note in (self.folder.file("status", seed) for seed in self.seeds):
-                if read_note(note)[0]:
+                if read_note(note).running:
                     note.write_text("{}")
 
 
-def new_claim(job_id: str, seeds: Iterable[int], folder: RunFolder) -> Claim:
-    return Claim(job_id, list(seeds), getpass.getuser(), folder)
+def new_claim(job_id: str, seeds: Iterable[int], folder: RunFolder, cluster: str) -> Claim:
+    return Claim(job_id, list(seeds), getpass.getuser(), folder, cluster)
 
 
 def live_claims(folders: Iterable[RunFolder]) -> list[Claim]:
@@ -64,7 +77,8 @@ def live_claims(folders: Iterable[RunFolder]) -> list[Claim]:
     for folder, path in ((f, p) for f in folders for p in f.path.glob("status/job_*.json")):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             note = json.loads(path.read_bytes())
-            claims.append(Claim(path.stem[4:], [*map(int, note["seeds"])], note["user"], folder))
+            seeds, cluster = [*map(int, note["seeds"])], str(note.get("cluster", ""))
+            claims.append(Claim(path.stem[4:], seeds, note["user"], folder, cluster))
     while claims:
         if (states := queue(claims)) is None:
             raise UserError(
@@ -72,23 +86,35 @@ def live_claims(folders: Iterable[RunFolder]) -> list[Claim]:
                 "try again when it does"
             )
         if not any(states.get(claim.job_id) == ENDING for claim in claims):
-            for claim in (claim for claim in claims if claim.job_id not in states):
+            for claim in (claim for claim in claims if states.get(claim.job_id) in ENDED):
                 claim.release()
-            return [claim for claim in claims if claim.job_id in states]
+            return [claim for claim in claims if states.get(claim.job_id) not in ENDED]
         time.sleep(2)
     return []
 
 
-def queue(claims: Iterable[Claim]) -> dict[str, str] | None:
-    """The state of each unfinished job of their users. None if Slurm does not answer."""
-    users = ",".join({str(claim.user) for claim in claims})
-    lines = _ask("squeue", "--noheader", "--array", "--all", f"--user={users}", "--format=%i %T")
-    return None if lines is None else dict(re.findall(r"^(\S+) (\S+)$", lines, re.MULTILINE))
+def queue(claims: Collection[Claim]) -> dict[str, str] | None:
+    """The state of each of these jobs that Slurm still knows. None if it does not answer."""
+    states: dict[str, str] = {}
+    for cluster in {claim.cluster for claim in claims}:
+        own = [claim for claim in claims if claim.cluster == cluster]
+        users, ids = ",".join({str(claim.user) for claim in own}), {claim.job_id for claim in own}
+        options = "--noheader", "--array", "--all", "--states=all", f"--user={users}"
+        if (lines := _ask("squeue", cluster, *options, "--format=%i %T")) is None:
+            return None
+        listed = re.findall(r"^(\S+) (\S+)$", lines, re.MULTILINE)
+        states |= {job_id: state for job_id, state in listed if job_id in ids}
+    return states
 
 
-def _ask(*command: str) -> str | None:
+def _ask(program: str, cluster: str, *arguments: str) -> str | None:
+    """The output of a Slurm command, without the user's variables, which would filter it."""
+    hidden = "SQUEUE_", "SLURM_CLUSTERS"
+    variables = {name: text for name, text in os.environ.items() if not name.startswith(hidden)}
+    command = [program, *[f"--clusters={cluster}"] * bool(cluster), *arguments]
     with contextlib.suppress(OSError, subprocess.SubprocessError):
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        done = subprocess.run(command, capture_output=True, text=True, check=True, env=variables)
+        return done.stdout
     return None
 
 
@@ -124,10 +150,28 @@ class Submitter:
         except (RuntimeError, ValueError, NameError) as error:
             raise UserError(f"cannot use this launcher: {str(error).splitlines()[0]}") from None
         self.parallelism = own.get("slurm_array_parallelism", 0)
+        extra = own.get("slurm_additional_parameters") or {}
+        asked = *map(os.environ.get, ("SBATCH_CLUSTERS", "SLURM_CLUSTERS")), extra.get("clusters")
+        self.cluster = str(next(filter(None, asked), ""))  # that of the latest array, once sent
+        if self.is_slurm:
+            self._hear_sbatch()
+
+    def _hear_sbatch(self) -> None:
+        """Of several clusters, only sbatch can say which took the job. submitit drops that."""
+        inner: Any = self.executor._executor
+        read_id = inner._get_job_id_from_submission_command
+
+        def read_both(answer: bytes | str) -> Any:
+            if named := re.search(r" on cluster (\S+)", os.fsdecode(answer)):
+                self.cluster = named[1]
+            return read_id(answer)
+
+        inner._get_job_id_from_submission_command = read_both
 
     def arrays(self, count: int) -> list[slice]:
         """Each within the cluster's limit."""
-        config = _ask("scontrol", "show", "config") if self.is_slurm else None
+        first = self.cluster.partition(",")[0]  # scontrol takes only one
+        config = _ask("scontrol", first, "show", "config") if self.is_slurm else None
         limits = re.findall(r"(?:MaxArraySize *= |max_array_tasks=)(\d+)", config or "")
         size = max(min(map(int, limits), default=DEFAULT_ARRAY_SIZE) - 1, 1)
         return [slice(start, start + size) for start in range(0, count, size)]

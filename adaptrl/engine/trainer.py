@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 
 from adaptrl.config.code import machine_code
+from adaptrl.config.compose import watching
+from adaptrl.config.hook_names import check_agent_class
+from adaptrl.core.agent import overrides, watched
 from adaptrl.core.arrays import resized
 from adaptrl.core.containers import with_room
 from adaptrl.core.diagnostics import new_agent
 from adaptrl.core.errors import UserError
+from adaptrl.core.fields import check_fields, check_numbers_kept, shared_arrays
+from adaptrl.core.jit import is_built_in
 from adaptrl.core.loop import (
     AGENT_FULL,
     DONE,
@@ -22,7 +27,9 @@ from adaptrl.core.loop import (
     play,
 )
 from adaptrl.core.metric import steps_learned
+from adaptrl.core.opened_files import Digests
 from adaptrl.core.protocol import MAX_ROWS
+from adaptrl.engine.env_arrays import EnvArrays
 from adaptrl.runs.episodes import Columns
 from adaptrl.runs.job import Job
 
@@ -38,8 +45,16 @@ class Trainer:
         self.loop = new_loop_state(
             seed, job.protocol.least_rows, len(job.agent.columns), space.dims, space.actions
         )
-        self.agent: Any = agent or new_agent(job.agent, space, self.loop.agent_rng)
-        self.envs = job.env.build_for(seed), job.env.build_for(seed)
+        with watching(job.all_watches, "agent"):
+            self.agent: Any = agent or new_agent(job.agent, space, self.loop.agent_rng)
+        if job.code["agent"].source and not agent:
+            _check_users_agent(self.agent, job)
+        with watching(job.all_watches, "env"):
+            self.envs = job.env.build_both(seed)
+        is_compiled_by_user = bool(job.code["env"].source) and not job.env.in_python
+        self.env_arrays = EnvArrays(self.envs, is_compiled_by_user)
+        self.began_from: str | None = None  # the digest of the agent of `init`
+        self.earlier_files: dict[str, Digests] = {}  # those read before the snapshot that it took
         self.schedule, self.scale = job.protocol.schedule(job.env), space.scale()
         self.cpu_seconds = 0.0
         self._turn_steps = 16
@@ -85,7 +100,7 @@ class Trainer:
 
     def _arguments(self, budget: int, until: int | None = None) -> tuple[Any, ...]:
         loop = self.loop._replace(rows=self.loop.rows[:until])
-        return self.schedule, *self.envs, self.scale, self.agent, loop, budget
+        return self.schedule, *self.env_arrays.envs, self.scale, self.agent, loop, budget
 
     def compile(self, announce: Callable[[], None] = lambda: None) -> Callable[..., int]:
         codes, key = self.job.code.values(), self.job.fingerprint
@@ -100,7 +115,9 @@ class Trainer:
         self.make_room(until or 0)
         play_on = self._play or self.compile()
         began, cpu_before = time.perf_counter(), time.thread_time()
-        with np.errstate(all="ignore"):  # uncompiled, NumPy would warn of what the loop reports
+        watches = self.job.all_watches
+        # Uncompiled, NumPy would warn of what the loop reports.
+        with np.errstate(all="ignore"), watching(watches, "env" if "env" in watches else "agent"):
             why = play_on(*self._arguments(steps or self._turn_steps, until))
         if why == AGENT_FULL:
             self._grow()
@@ -122,7 +139,10 @@ class Trainer:
             self.job.env.close(env)
 
     def _grow(self) -> None:
-        agent = with_room(self.agent.grown() if self.agent.is_full() else self.agent)
+        with watching(self.job.all_watches, "agent"):
+            agent = with_room(self.agent.grown() if self.agent.is_full() else self.agent)
+        if self.job.code["agent"].source:
+            check_numbers_kept(self.agent, agent)
         if agent.is_full():
             raise UserError(
                 f"agent={self.job.names['agent']} is still full after grown(); give it more room"
@@ -157,6 +177,24 @@ class Trainer:
                 name: self.loop.sizes[piece, column].astype(kind)
                 for column, (name, kind) in enumerate(self.job.agent.columns.items())
             }
+
+
+def _check_users_agent(agent: Any, job: Job) -> None:
+    """Refuse one that would lose state in a checkpoint, or whose hooks would not be called."""
+    check_fields(agent, "agent")
+    for one, other in shared_arrays(agent):
+        raise UserError(
+            f"the agent's fields {one} and {other} share an array, and a checkpoint would part "
+            "them; give it to one alone, or set its flags.writeable to False"
+        )
+    if not is_built_in(kind := type(watched(agent))):
+        check_agent_class(kind, job.code["agent"].text)
+    inherited = (
+        vars(base).get("columns", ()) for base in type(job.agent).__mro__ if is_built_in(base)
+    )
+    own = job.agent.columns.keys() - set(job.agent.extra_columns).union(*inherited)
+    if own and not overrides(agent, "measure"):
+        raise UserError("the agent's columns need a method measure(sizes) that fills them")
 
 
 def _layout(tree: Any) -> Any:

@@ -11,6 +11,7 @@ from adaptrl.core.env import Env, EnvSettings
 from adaptrl.core.loop import check_stop, new_loop_state, play
 from adaptrl.core.protocol import Schedule
 from adaptrl.core.rng import Rng, globals_kept
+from adaptrl.engine import signals
 
 EPISODES = 12
 MAX_STEPS = 5000
@@ -43,9 +44,9 @@ class _Recorder(Hooks):
 
 
 def trajectories(
-    env: EnvSettings, policy: Callable[[State], int], cap: int, count: int = EPISODES
+    env: EnvSettings, policy: Callable[[State], int], cap: int, count: int = EPISODES, seed: int = 0
 ) -> list[Trajectory]:
-    """From the env's own starts, which are the same for every policy."""
+    """From the env's own starts, which are the same for every policy. `seed` makes the env."""
     count, space = 1 if env.deterministic and env.fixed_start() else count, env.space()
     schedule = Schedule(
         episodes=0, total_steps=0, test_every=1, tests=count, max_steps=0,
@@ -54,8 +55,8 @@ def trajectories(
     )  # fmt: skip
     loop = new_loop_state(seed=0, rows=count, columns=0, dims=space.dims, actions=space.actions)
     loop.clock[0].tests_due = count
-    with globals_kept():
-        recorder = _Recorder(env.build(), policy)
+    with globals_kept(), signals.interruptible():
+        recorder = _Recorder(env.build_for(seed), policy)
         why = play(schedule, recorder, recorder, space.scale(), recorder, loop, count * MAX_STEPS)
         env.close(recorder.env)
     env.check_health(recorder.env)

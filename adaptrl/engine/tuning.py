@@ -13,8 +13,9 @@ from adaptrl.config.readings import choose_reading
 from adaptrl.config.search_space import Entry, SearchSpace, blaming
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import SEARCH_SPACE, spell, values
+from adaptrl.core.schema import CHOSEN_ON, SEARCH_SPACE, spell, values
 from adaptrl.engine import machine
+from adaptrl.runs.identity import HALF_HASH
 from adaptrl.runs.job import Job
 from adaptrl.runs.plan import compose_job
 
@@ -122,7 +123,16 @@ class Tuning:
         choose_reading(tree, self.envs[0].get("reading", tree["reading"]))
         for key, value in (self.fixed[agent] | setting).items():
             assign(tree, f"agent.{key}", value)
-        return {key: value for key, value in tree["agent"].items() if key != "name"}
+        chosen_on = tree["agent"].pop(CHOSEN_ON, {})
+        for job in self.jobs(agent, setting):
+            chosen_on |= as_trial(job).chosen_on
+        own = {key: value for key, value in tree["agent"].items() if key != "name"}
+        return own | {CHOSEN_ON: chosen_on}
+
+
+def as_trial(job: Job) -> Job:
+    """The same job, whose folder will note that its seeds took part in a choice."""
+    return Job.of(job, chosen_on={job.hash[:HALF_HASH]: sorted(job.trial_seeds.union(job.seeds))})
 
 
 def on_fresh_seeds(job: Job, count: int) -> Job:

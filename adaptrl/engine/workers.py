@@ -14,14 +14,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, wait
 from typing import Any, TypeVar
 
+import loky
+
 from adaptrl.core.errors import UserError
+from adaptrl.engine import signals
 
 T = TypeVar("T")
 
-# A terminal and Slurm send these to every process. The parent alone acts on them.
-STOPS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR2") if hasattr(signal, name)
-]
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS",
+)  # fmt: skip
 
 _to_parent: Any = None
 _sending = threading.Lock()
@@ -30,21 +33,24 @@ _sending = threading.Lock()
 class Worker:
     """Its process starts with the first call, and again after a crash."""
 
-    def __init__(self, is_stopping: Callable[[], bool]) -> None:
+    def __init__(self, is_stopping: Callable[[], bool], cores: int = 1) -> None:
+        """Libraries such as BLAS start a thread for each of `cores`, or as many as the user set."""
         self.is_stopping = is_stopping
+        threads = os.environ.get("OMP_NUM_THREADS", str(cores))
+        self._limits = {name: os.environ.get(name, threads) for name in THREAD_LIMITS}
         self._executor: Any = None
         self._lock = threading.Lock()  # another thread may close it
 
     def call(self, function: Callable[[bytes], T], parcel: bytes, hear: Callable[[Any], None]) -> T:
         """`hear` gets what the function passes to `tell`. Raises CancelledError on a stop."""
-        import loky  # most commands need no worker
-
         with self._lock:
             if self.is_stopping():
                 raise CancelledError
             if self._executor is None:
                 self._pipe, theirs = multiprocessing.Pipe()
-                self._executor = loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs,))
+                self._executor = loky.ProcessPoolExecutor(
+                    1, initializer=_begin, initargs=(theirs,), env=self._limits
+                )
             with _deaf():
                 result = self._executor.submit(function, parcel)
         while True:
@@ -76,7 +82,7 @@ def _deaf() -> Iterator[None]:
         yield
         return
     multiprocessing.resource_tracker.ensure_running()  # later, it would undo the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signals.STOPS)
     try:
         yield
     finally:
@@ -87,10 +93,10 @@ def _begin(pipe: Any) -> None:
     global _to_parent
     _to_parent = pipe
     gc.set_threshold(100_000)  # as in `run.main`
-    for number in STOPS:
-        signal.signal(number, lambda *_: None)
+    for number in signals.STOPS:  # the parent alone acts on them
+        signal.signal(number, signals.Handler(lambda _: None))
     if hasattr(signal, "pthread_sigmask"):
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, signals.STOPS)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -9,19 +9,22 @@ import functools
 import math
 import os
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import gymnasium
 import numpy as np
 
 from adaptrl.core.env import MAX_ACTIONS, EnvSettings, Space
 from adaptrl.core.errors import UserError, one_line
-from adaptrl.core.rng import globals_kept, seed_globals
+from adaptrl.core.opened_files import Digests, Watch
+from adaptrl.core.rng import entropy_from, globals_kept, seed_globals
 from adaptrl.core.scene import Scene
-from adaptrl.core.schema import Range
+from adaptrl.core.schema import Range, spell
 from adaptrl.core.text import warn_once
 from adaptrl.envs.gym import identity, registry, spaces
+from adaptrl.envs.gym.copying import OuterNumbers, wrappers
 from adaptrl.envs.gym.driver import Bridge, Driver, bridge_to
+from adaptrl.envs.gym.follower import Follower
 
 REVISION = 1
 
@@ -32,6 +35,15 @@ SHIPPED_BOUNDS = dict.fromkeys(
     ("CartPole-v0", "CartPole-v1"), (tuple(-x for x in CART_POLE), CART_POLE)
 )
 Choices = Annotated[int, Range(2, MAX_ACTIONS)]
+
+
+class Identity(NamedTuple):
+    """What tells a user's env from others."""
+
+    source: str
+    details: str  # its values, and its answers to the probe
+    files: Digests  # those that it reads in order to start
+    is_repeatable: bool
 
 
 class Settings(EnvSettings):
@@ -61,7 +73,7 @@ class Settings(EnvSettings):
 
     def make(self, seed: int = 0) -> Any:
         seed_globals(seed)
-        with self._making():
+        with self._making(), entropy_from(seed):
             # Its checker would refuse some of what the driver reads, and only warn of the rest.
             return gymnasium.make(
                 self.spec, **{"disable_env_checker": True} | _at_home(self.kwargs)
@@ -70,8 +82,17 @@ class Settings(EnvSettings):
     @functools.cached_property
     def sample(self) -> Any:
         """A closed instance, to ask about its spaces."""
-        with globals_kept(), contextlib.closing(self.make()) as env:
+        if not registry.is_stock(self.spec):
+            self._watch.renew()
+        watching = contextlib.nullcontext() if registry.is_stock(self.spec) else self._watch.on()
+        with globals_kept(), watching, contextlib.closing(self.make()) as env:
             return env
+
+    @functools.cached_property
+    def _watch(self) -> Watch:
+        package = self.id.rpartition(":")[0].partition(".")[0]
+        arguments = {key: value for key, value in self.kwargs.items() if key != TIME_LIMIT}
+        return Watch(package or self.spec.id, spell([id(self.spec), arguments]))
 
     @functools.cached_property
     def _shape(self) -> tuple[list[spaces.Axis], Any]:
@@ -92,14 +113,18 @@ class Settings(EnvSettings):
                     f"env.{key} has {len(bound)} numbers; "
                     f"give one for each of the {len(axes)} dimensions"
                 )
-        # Some envs write the largest float32 for infinity.
         if unbounded := [
-            i for i, pair in enumerate(zip(low, high, strict=True)) if np.abs(pair).max() > 1e30
+            i
+            for i, pair in enumerate(zip(low, high, strict=True))
+            if np.abs(pair).max() > spaces.HUGE
         ]:
             raise UserError(
                 f"env.id={self.id} has no finite bounds in dimensions {unbounded}, counted from 0; "
                 "give env.low=[...] and env.high=[...], with a number for every dimension"
             )
+        # A constant gets the middle of an interval, as a whole number does.
+        room = np.equal(low, high) * np.maximum(0.5, np.abs(low) * 1e-6)
+        low, high = tuple((low - room).tolist()), tuple((high + room).tolist())
         versioned = "".join([*self.id.rpartition(":")[:2], self.spec.id])
         return dataclasses.replace(self, id=versioned, low=low, high=high)
 
@@ -119,13 +144,9 @@ class Settings(EnvSettings):
         return self.id, self.spec.id
 
     def step_limit(self) -> int | None:
-        env = self.sample  # the lowest counts, and `spec` would copy all of the env's arguments
-        limits = []
-        while isinstance(env, gymnasium.Wrapper):
-            if isinstance(env, gymnasium.wrappers.TimeLimit):
-                limits.append(env._max_episode_steps)
-            env = env.env
-        return min(limits, default=None)
+        # The lowest counts, and `spec` would copy all of the env's arguments.
+        limits = (w for w in wrappers(self.sample) if isinstance(w, gymnasium.wrappers.TimeLimit))
+        return min((limit._max_episode_steps for limit in limits), default=None)
 
     def allowing(self, steps: int) -> Self:
         if steps <= (limit := self.step_limit() or steps):
@@ -141,30 +162,33 @@ class Settings(EnvSettings):
         return longer
 
     def outside_code(self) -> tuple[str, str]:
-        return ("", "") if registry.is_stock(self.spec) else self._identity
+        return ("", "") if registry.is_stock(self.spec) else self._identity[:2]
+
+    def outside_files(self) -> tuple[Watch, Digests] | None:
+        return None if registry.is_stock(self.spec) else (self._watch, self._identity.files)
 
     @functools.cached_property
-    def _identity(self) -> tuple[str, str]:
-        recipe = identity.Recipe(self.spec, self.sample)
-        if recipe.lacks_source:
-            warn_once(
-                f"the source of env.id={self.id} cannot be read, so an edit may go unnoticed; "
-                "after one, give env.revision a new value"
-            )
-        with globals_kept():
-            first, again = self.answers, self._probe()
-        if first != again:
+    def _identity(self) -> Identity:
+        recipe, answers = identity.Recipe(self.spec, self.sample), []
+        with globals_kept(), recipe.finding_logs():
+            arguments = self.spec.kwargs | _at_home(self.kwargs)
+            files = self._watch.rehearse(lambda: answers.append(self._probe()), arguments)
+        vars(self)["answers"], is_repeatable = answers[0], answers[0] == answers[1]
+        if not is_repeatable:
             warn_once(
                 f"env.id={self.id} answers the same seed in different ways, so its runs cannot be "
                 "repeated; draw from self.np_random, and call super().reset(seed=seed)"
             )
+        source, digest = recipe.source_and_digest()
         inner = getattr(self.sample.unwrapped, "adaptrl_identity", "")
-        return recipe.source, "\n".join([recipe.values, first * (first == again), inner])
+        details = "\n".join([digest, answers[0] * is_repeatable, inner])
+        return Identity(source, details, files, is_repeatable)
 
     def _probe(self) -> str:
         with contextlib.closing(self.make()) as env:
-            driver = Driver(env, self.space(), is_stock=False)
+            driver, numbers = Driver(env, self.space(), is_stock=False), OuterNumbers(env)
             answers = identity.probe(driver)
+            numbers.put_back()
         driver.check(f"env.id={self.id}")
         return answers
 
@@ -176,6 +200,8 @@ class Settings(EnvSettings):
     def __getstate__(self) -> dict[str, Any]:
         """For a worker process, which has none of the user's registrations."""
         own = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        if not registry.is_stock(self.spec):
+            own |= {"_watch": self._watch, "_identity": self._identity}
         spec, others = registry.portable(self.spec), registry.users_specs()
         return own | {"spec": spec, "_others": others, "_answers": self.answers}
 
@@ -183,7 +209,9 @@ class Settings(EnvSettings):
         registry.register_again(state.pop("_others"))
         expected = state.pop("_answers")
         vars(self).update(state)
-        if self.answers != expected:
+        with self._watch.on() if "_watch" in state else contextlib.nullcontext():
+            is_alike = self.answers == expected
+        if not is_alike:
             raise UserError("a copy of it gives other answers")
 
     def build(self) -> Bridge:
@@ -191,6 +219,13 @@ class Settings(EnvSettings):
 
     def build_for(self, seed: int) -> Bridge:
         return bridge_to(Driver(self.make(seed), self.space(), registry.is_stock(self.spec)))
+
+    def build_both(self, seed: int) -> tuple[Bridge, Bridge]:
+        learning, tests = self.build_for(seed), self.build_for(seed)
+        if not registry.is_stock(self.spec):  # Gymnasium's own keep nothing between episodes
+            learner, tester = learning.call.driver, tests.call.driver
+            learner.before_close = Follower(learner, tester, self._identity.is_repeatable).detach
+        return learning, tests
 
     def check_health(self, env: Any) -> None:
         env.call.driver.check(f"env.id={self.id}")
@@ -200,6 +235,7 @@ class Settings(EnvSettings):
         return float(beyond / max(seen, 1))
 
     def close(self, env: Any) -> None:
+        env.call.driver.before_close()
         env.call.driver.env.close()
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 from matplotlib import ticker
 
-from adaptrl.analysis.comparisons import Comparison
-from adaptrl.analysis.findings import Findings, Measured
-from adaptrl.analysis.posthoc import TESTS
+from adaptrl.analysis.findings import Measured
+from adaptrl.analysis.posthoc import TESTS, letters
 from adaptrl.analysis.runs import Run
+from adaptrl.analysis.statistics import anova, curve_anova, why_untestable
 from adaptrl.papers.published import COLUMNS, Compared, beside, cells, published
 from adaptrl.papers.results import Results
 from adaptrl.present.curves import add_legend
@@ -65,7 +65,8 @@ def _label(run: Run, symbol: str) -> str:
 
 def _letters(runs: Sequence[Run], measure: str) -> list[dict[str, str]]:
     """For each run, its groups under each post hoc test."""
-    found = Measured(runs, measure).letters()
+    measured = Measured(runs, measure)
+    found = {test: letters(p, measured.ranking) for test, p in measured.posthoc.items()}
     return [
         {test: found[test][n] if found else NOTHING for test in TESTS} for n in range(len(runs))
     ]
@@ -129,16 +130,13 @@ def _curves(name: str, runs: dict[str, list[Run]], symbol: str) -> Sheet:
 def _anovas(name: str, runs: dict[str, list[Run]]) -> Sheet:
     rows, numbers, remarks = [], [], set()
     for maze, own in runs.items():
-        found = Findings(Comparison(maze, own, [run.agent for run in own]))
-        tests = {
-            measure: measured.anova
-            for measure, measured in found.measures.items()
-            if measure != "area"
-        }
-        tests |= {f"curves, randomised: {effect}": f for effect, f in found.curve_anova.items()}
+        samples = {m: [run.scores(m) for run in own] for m in ("first", "last", "curve")}
+        tests = {measure: anova(samples[measure]) for measure in samples}
+        shuffled = curve_anova([run.sampled() for run in own])
+        tests |= {f"curves, randomised: {effect}": test for effect, test in shuffled.items()}
         for measure, test in tests.items():
             if test is None:
-                remarks.add(found.measures[measure].untestable or "")
+                remarks.add(why_untestable(samples[measure]) or "")
                 rows.append([maze, measure, NOTHING, NOTHING, NOTHING])
             else:
                 df = f"{test.df_between}, {test.df_within}"

@@ -14,8 +14,8 @@ from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.command import Command, expand, read_overrides
 from adaptrl.config.hydra_options import hydra_options
 from adaptrl.config.readings import DEFAULT
-from adaptrl.core.errors import DIVERGENCE, UserError
-from adaptrl.core.metric import Metric
+from adaptrl.core.errors import UserError
+from adaptrl.core.metric import diverged_score
 from adaptrl.core.schema import spell
 from adaptrl.engine import machine
 from adaptrl.engine.outcomes import Outcome
@@ -36,7 +36,7 @@ class Results:
         self.given, *others = expand(read_overrides(overrides, catalogue, sweeping=True))
         if others:
             raise UserError("figures cannot sweep; give each setting one value")
-        self._refuse(CHOICES)
+        self._refuse([*CHOICES, "env.obstacles", "env.map"])
         self.reading = DEFAULT
         self.readings: Sequence[str] = (DEFAULT,)  # all that a table is to set side by side
         self.jobs: dict[Path, Job] = {}
@@ -91,27 +91,18 @@ class Results:
                 count = min(count, limited.get(path, count), *_own_count(narrowing, job))
                 count = max(count, self.jobs[path].run.seeds if path in self.jobs else 0)
                 setup = dataclasses.replace(job, run=dataclasses.replace(job.run, seeds=count))
-                self.jobs[path] = Job.of(setup, accepts_stale=True)
+                self.jobs[path] = Job.of(setup)
 
     def _line(self, words: Sequence[str]) -> list[str]:
         is_named = self.reading == DEFAULT or any(word.startswith("reading=") for word in words)
         mine = [word for word in words if word.partition("=")[0] not in self.given]
         return [*mine, *[f"reading={self.reading}"] * (not is_named), *self.overrides]
 
-    def count_divergence(self, outcomes: Sequence[Outcome]) -> Iterator[str]:
-        """Take diverged seeds out of the failures, as they are results, and describe them."""
+    def count_divergence(self, outcomes: Sequence[Outcome]) -> None:
+        """Take diverged seeds out of the failures, where they can be given a score."""
         for (path, job), outcome in zip(self.jobs.items(), outcomes, strict=True):
-            can_count = outcome.scores and job.env.metric == Metric.STEPS
-            if can_count and (own := outcome.take_diverged()):
-                self._diverged[path] = own
-                places = ", ".join(
-                    f"seed {n}{own[n].removeprefix(DIVERGENCE).partition(';')[0]}"
-                    for n in sorted(own)
-                )
-                yield (
-                    f"{job.title}: {len(own)} of {outcome.seeds} seeds diverged ({places}). They "
-                    "count as at the step cap throughout, and have no part in sizes."
-                )
+            if outcome.scores and diverged_score(job.env.metric, job.protocol.max_test_steps):
+                self._diverged[path] = outcome.take_diverged()
 
     def read(self) -> list[Run]:
         """All the runs, with exactly the seeds that were asked for."""
@@ -120,7 +111,7 @@ class Results:
         return list(self._runs.values())
 
     def _read(self, job: Job) -> Run:
-        return read_job(job, self._diverged.get(job.folder.path, ()))
+        return read_job(job, self._diverged.get(job.folder.path, {}))
 
     def job(self, words: str) -> Job:
         """Any job, needed or not: for its env, or its settings."""

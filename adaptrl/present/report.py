@@ -24,17 +24,21 @@ METHOD = (
     f"episodes, where each point is the mean of the last {SMOOTHING}; along steps, it is "
     "sampled ten times. Area is the mean of the whole curve, from its start.",
     "The interval of a mean is Student's t. IQM is the interquartile mean, which drops the lowest "
-    "and the highest quarter of the seeds; its interval is a seeded percentile bootstrap, and is "
-    "too narrow with few seeds. At cap is the share of tests that reached no terminal state.",
-    "The ANOVA and the post hoc tests (Tukey HSD, Scheffé, Bonferroni and Student-Newman-Keuls) "
-    "follow Lanzi and Loiacono, “XCSF with tile coding in discontinuous action-value landscapes”. "
+    "and the highest quarter of the seeds; its interval is a seeded percentile bootstrap, widened "
+    "for the number of seeds. At cap is the share of tests that reached no terminal state.",
+    "A difference counts if both Welch's ANOVA and the Games-Howell test find it, so p is the "
+    "larger of their two. A pair of settings has the degrees of freedom of the one with fewer "
+    "seeds. Neither test assumes that the settings have the same spread. "
     "Group a (or 1) holds the best setting, and c–f stands for all groups from c to f. Finding "
     "no difference does not show that two settings are equal. The randomised ANOVA follows "
     "Piater et al., “A Randomized ANOVA Procedure for Comparing Performance Curves”, but tests "
-    "height and shape each against its own error. The aggregate over envs follows Agarwal et al., "
+    "height and shape each against its own error, and raises p to that of a test which allows "
+    "unequal spreads. The aggregate over envs follows Agarwal et al., "
     "“Deep Reinforcement Learning at the Edge of the Statistical Precipice”.",
-    "The unrounded numbers are beside this page, in summary.csv, anova.csv, posthoc.csv, "
-    "curve_anova.csv, baseline.csv and, over several envs, aggregate.csv.",
+    "The unrounded numbers are beside this page, in summary.csv, anova.csv, pairs.csv, "
+    "curve_anova.csv, baseline.csv and, over several envs, aggregate.csv. The post hoc tests of "
+    "Lanzi and Loiacono, “XCSF with tile coding in discontinuous action-value landscapes”, assume "
+    "one spread; they are in posthoc.csv.",
 )
 
 
@@ -83,8 +87,7 @@ def _section(findings: Findings, stem: str, top: int, width: str) -> Iterator[Co
             yield from (Heading(title, 3), sheet(name, table))
     for measure in MEASURES:
         yield Heading(f"{measure.title()}: {report_tables.describe(comparison, measure)}", 3)
-        words = [report_tables.verdict(findings, measure)]
-        yield Paragraph(" ".join(words + report_tables.cautions(findings, measure)))
+        yield Paragraph(report_tables.verdict(findings, measure))
         if measure == "curve" and (sentence := report_tables.curve_verdict(findings)):
             yield Paragraph(sentence)
         yield sheet(measure, report_tables.estimates(findings, measure))

@@ -41,7 +41,7 @@ def _section(
     notes = [f"{name} is left out here, as its env is shown already." for name in across.left_out]
     if partial := [name for name in order if name not in scores]:
         listed = ", ".join(partial[:5]) + " and others" * (len(partial) > 5)
-        notes.append(f"The aggregate leaves out what did not run on every env: {listed}.")
+        notes.append(f"The aggregate leaves out what lacks a score on some env: {listed}.")
     yield Notice(notes)
     titles = _titles(across.envs)
     remarks = _remarks(across.envs, titles)

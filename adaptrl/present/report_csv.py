@@ -9,14 +9,25 @@ import pandas as pd
 from adaptrl.analysis.findings import Findings
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.statistics import ALPHA, Anova, Contrast, Summary
+from adaptrl.core.arrays import Array
 from adaptrl.present.publish import Sheet
 
 SHARED = ("env", "comparison", "metric", "measure", "window")
 LATER = ("x", "phase")  # at the end, where they move no other column
 COLUMNS = {
-    "summary": ("run", "agent", "setting", "rank", *Summary._fields, "capped", "fingerprint"),
+    "summary": (
+        "run",
+        "agent",
+        "setting",
+        "rank",
+        *Summary._fields,
+        "capped",
+        "fingerprint",
+        "diverged",
+    ),
     "anova": Anova._fields,
     "posthoc": ("test", "a", "b", "difference", "p", "significant"),
+    "pairs": ("a", "b", "difference", "p", "significant"),
     "curve_anova": ("effect", *Anova._fields),
     "baseline": ("setting", "baseline", *Contrast._fields[:4], "significant", "paired"),
 }
@@ -42,15 +53,19 @@ def csv_files(everything: Sequence[Findings]) -> Iterator[Sheet]:
 def _rows(findings: Findings, measure: str) -> Iterator[tuple[str, Any]]:
     runs, labels = findings.comparison.runs, findings.comparison.labels
     measured = findings.measures[measure]
-    yield "summary", [
+    summaries: list[tuple[Any, ...]] = [
         (
             str(runs[i].folders[0].path), runs[i].agent, labels[i], rank, *measured.summaries[i],
-            runs[i].capped(measure), " ".join(runs[i].fingerprints),
+            runs[i].capped(measure), " ".join(runs[i].fingerprints), len(runs[i].diverged),
         )
         for rank, i in enumerate(measured.ranking, 1)
     ]  # fmt: skip
-    if measured.anova:
-        yield "anova", [measured.anova]
+    for label, run in findings.comparison.unscored:
+        names = str(run.folders[0].path), run.agent, label, len(runs) + 1, run.seed_count
+        summaries.append((*names, *[None] * (len(Summary._fields) + 1), len(run.diverged)))
+    yield "summary", summaries
+    if measured.verdict:
+        yield "anova", [measured.verdict.anova]
     if measure == "curve":
         yield "curve_anova", [(effect, *test) for effect, test in findings.curve_anova.items()]
     if findings.baseline is not None:
@@ -61,6 +76,12 @@ def _rows(findings: Findings, measure: str) -> Iterator[tuple[str, Any]]:
         ]  # fmt: skip
     a, b = np.array(measured.ranking)[np.array(np.triu_indices(len(runs), 1))]
     means, names_of = np.array([s.mean for s in measured.summaries]), np.array(labels, object)
+
+    def by_pair(p: Array) -> dict[str, Array]:
+        columns = names_of[a], names_of[b], means[a] - means[b], p[a, b], p[a, b] < ALPHA
+        return dict(zip(COLUMNS["pairs"], columns, strict=True))
+
+    if measured.pairs is not None:
+        yield "pairs", by_pair(measured.pairs)
     for test, p in measured.posthoc.items():
-        columns = (test, names_of[a], names_of[b], means[a] - means[b], p[a, b], p[a, b] < ALPHA)
-        yield "posthoc", dict(zip(COLUMNS["posthoc"], columns, strict=True))
+        yield "posthoc", {"test": test} | by_pair(p)

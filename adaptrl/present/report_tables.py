@@ -5,10 +5,12 @@ import numpy as np
 from adaptrl.analysis.comparisons import Comparison, agent_settings, conditions
 from adaptrl.analysis.findings import MAX_POSTHOC, Findings
 from adaptrl.analysis.measures import MEASURES
-from adaptrl.analysis.posthoc import TESTS
+from adaptrl.analysis.posthoc import letters
 from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
-from adaptrl.core.metric import Metric
+from adaptrl.analysis.unequal_spreads import why_no_verdict
+from adaptrl.core.metric import DIVERGED, Metric
 from adaptrl.core.schema import spell
+from adaptrl.core.text import counted
 from adaptrl.present.tables import (
     NOTHING,
     Table,
@@ -20,8 +22,6 @@ from adaptrl.present.tables import (
     percent,
     spread,
 )
-
-UNEQUAL_SPREAD = 4  # the ratio of two settings' sd above which pooling them is doubtful
 
 TRAINING = "These are training episodes, with their exploration, and no tests."
 TESTING = {
@@ -56,8 +56,12 @@ def circumstances(
             else f"The layout of {comparison.env} is a reconstruction"
         )
         words.append(f"{which} of Lanzi and Loiacono's.")
-    if any(len(run.origins) > 1 for run in comparison.runs):
-        words.append("Some settings mix seeds that were written by different code.")
+    if lost := sum(len(run.diverged) for run in comparison.runs):
+        words.append(f"{counted(lost, 'seed')} diverged. {DIVERGED[True]}")
+    if names := [label for label, _ in comparison.unscored]:
+        words.append(f"There is no mean for {', '.join(names)}, as seeds diverged.")
+    if agents := {run.agent for run in comparison.runs if run.is_unfinished}:
+        words.append(f"Some seeds of {', '.join(sorted(agents))} are unfinished, and left out.")
     if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.caveat}:
         words.append(f"Some seeds of {', '.join(sorted(agents))} are stale or in doubt.")
     return words
@@ -84,6 +88,9 @@ def ranked(findings: Findings) -> Table:
         summaries = {measure: findings.measures[measure].summaries[i] for measure in MEASURES}
         spreads = [mean_and_sd(s.mean, s.sd, digits[m]) for m, s in summaries.items()]
         rows.append([str(i + 1), label, str(len(run.seeds)), *spreads, percent(run.capped("last"))])
+    for label, run in comparison.unscored:
+        cells = [str(run.seed_count), *["diverged"] * len(MEASURES), NOTHING]
+        rows.append([str(len(comparison.runs) + 1), label, *cells])
     first = comparison.runs[0]
     caption = _caption(
         comparison,
@@ -155,7 +162,7 @@ def evaluations(comparison: Comparison) -> Table | None:
 def estimates(findings: Findings, measure: str) -> Table:
     comparison, measured = findings.comparison, findings.measures[measure]
     digits = _digits(findings, measure)
-    groups = {TESTS[test]: letters for test, letters in measured.letters().items()}
+    groups = {} if measured.pairs is None else {"group": letters(measured.pairs, measured.ranking)}
     rows = []
     for i in measured.ranking:
         s = measured.summaries[i]
@@ -172,7 +179,7 @@ def estimates(findings: Findings, measure: str) -> Table:
     header = ["setting", "mean ± sd", "95% CI", "median", "IQM", "95% CI", "at cap", *groups]
     caption = _caption(comparison, f"{describe(comparison, measure)}.")
     if groups:
-        caption += f" Settings that share a group do not differ by that test at {ALPHA:.0%}."
+        caption += f" Settings that share no group differ at {ALPHA:.0%}, by the Games-Howell test."
     return Table(header, rows, caption)
 
 
@@ -235,25 +242,16 @@ def verdict(findings: Findings, measure: str) -> str:
     words = []
     if all(run.capped(measure) == 1 for run in runs):
         words.append(f"Every {runs[0].episode} ended at the cap.")
-    if measured.anova is None:
-        return " ".join([*words, str(measured.untestable)])
-    outcome = "the settings differ" if measured.anova.p < ALPHA else "no difference was found"
-    return " ".join([*words, f"ANOVA: {outcome}, {_f_test(measured.anova)}."])
-
-
-def cautions(findings: Findings, measure: str) -> list[str]:
-    measured, words = findings.measures[measure], []
-    spreads = [summary.sd for summary in measured.summaries if summary.sd is not None]
-    if measured.anova and max(spreads) > UNEQUAL_SPREAD * min(spreads):
-        words.append(
-            f"The sd runs from {min(spreads):.3g} to {max(spreads):.3g}, but the ANOVA and the "
-            "post hoc tests assume one sd for all, so their p-values are rough, and false "
-            "alarms may be several times as common as 5%. "
-            "The tests of --baseline do not assume it."
-        )
-    if measured.anova and not measured.posthoc:
-        words.append(f"Post hoc tests are left out above {MAX_POSTHOC} settings; use --baseline.")
-    return words
+    if measured.verdict is None:
+        return " ".join([*words, str(why_no_verdict(measured.samples))])
+    test = measured.verdict.anova
+    outcome = "the settings differ" if test.p < ALPHA else "no difference was found"
+    words.append(f"Games-Howell and Welch's ANOVA: {outcome}, {_f_test(test)}.")
+    if any(len(run.seeds) == 1 for run in runs):
+        words.append("Settings with one seed are not tested.")
+    if measured.pairs is None:
+        words.append(f"Pairs are not listed above {MAX_POSTHOC} settings; use --baseline.")
+    return " ".join(words)
 
 
 def curve_verdict(findings: Findings) -> str | None:
@@ -266,7 +264,8 @@ def curve_verdict(findings: Findings) -> str | None:
         for effect, test in findings.curve_anova.items()
     ]
     text = f"Randomised two-way ANOVA, {RESAMPLES} shuffles of whole curves: {'; '.join(words)}."
-    if (floor := least_shuffled_p([len(run.seeds) for run in findings.comparison.runs])) >= ALPHA:
+    counts = [len(run.seeds) for run in findings.comparison.runs if len(run.seeds) > 1]
+    if (floor := least_shuffled_p(counts)) >= ALPHA:
         text += f" With so few seeds it cannot find a difference: the least p is about {floor:.2f}."
     return text
 
@@ -274,7 +273,7 @@ def curve_verdict(findings: Findings) -> str | None:
 def _f_test(test: Anova) -> str:
     p = p_value(test.p)
     relation = p if p.startswith("<") else f"= {p}"
-    return f"F({test.df_between}, {test.df_within}) = {test.F:.2f}, p {relation}"
+    return f"F({test.df_between}, {round(test.df_within, 1):.10g}) = {test.F:.2f}, p {relation}"
 
 
 def _digits(findings: Findings, measure: str) -> int:

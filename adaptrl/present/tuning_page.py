@@ -10,7 +10,6 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adaptrl.analysis.comparisons import RECONSTRUCTIONS
 from adaptrl.analysis.statistics import Contrast
 from adaptrl.analysis.tuning import TUNED, Confirmation, Trial, winner
 from adaptrl.config.search_space import SearchSpace, spell_values
@@ -46,6 +45,7 @@ class Tuned:
     confirmations: Sequence[Confirmation]
     method: str
     warnings: Sequence[str]
+    reconstructions: Sequence[str]  # those of `envs` that are
 
     @property
     def metric(self) -> Metric | None:
@@ -78,8 +78,11 @@ def results(tuned: Tuned) -> Table:
 
 def _sense(tuned: Tuned) -> str:
     words = [metric.sentence() for metric in dict.fromkeys(tuned.metrics)]
-    if any(env.split()[0] in RECONSTRUCTIONS for env in tuned.envs):
-        words.append("The mazes are reconstructions.")
+    if tuned.reconstructions:
+        which = "" if len(tuned.reconstructions) == len(tuned.envs) else " ({})"
+        words.append(
+            f"The mazes are reconstructions{which.format(', '.join(tuned.reconstructions))}."
+        )
     return " ".join(words)
 
 

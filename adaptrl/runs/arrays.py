@@ -6,6 +6,7 @@ Numbers in the tree come from the settings, so they are not stored.
 """
 
 import json
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,17 +14,22 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from adaptrl.core.arrays import Array
+from adaptrl.core.sources import digest
 from adaptrl.runs.files import check_format, reading
 
 Arrays = dict[str, Array]
+
+RNG_PATH = "random_stream"
+# The file and `np.savez` have a use for these names, so a field of such a name gets a dot in front.
+TAKEN = ("header", RNG_PATH, "file", "allow_pickle")
 
 
 def flatten(tree: Any, prefix: str = "", blank_scratch: bool = False) -> Arrays:
     if isinstance(tree, np.ndarray):
         if tree.dtype.names is None:
-            return {prefix.removesuffix("."): tree}
+            return {"." * (prefix[:-1] in TAKEN) + prefix[:-1]: tree}
         return {prefix + field: tree[field] for field in tree.dtype.names}
-    blank = tree.scratch() if blank_scratch and hasattr(tree, "scratch") else ()
+    blank = tree.scratch() if blank_scratch and callable(getattr(tree, "scratch", None)) else ()
     arrays: Arrays = {}
     for name, part in parts_of(tree).items():
         if any(part is array for array in blank):
@@ -40,6 +46,13 @@ def parts_of(tree: Any) -> dict[Any, Any]:
 
 def write_arrays(file: BinaryIO, arrays: Arrays, header: Mapping[str, Any]) -> None:
     np.savez(file, allow_pickle=False, header=np.array(json.dumps(header)), **arrays)
+
+
+def arrays_digest(file: Path | BinaryIO) -> str:
+    """Of the arrays in a file and not of its header, from the checksums in the zip directory."""
+    with zipfile.ZipFile(file) as archive:
+        entries = {e.filename: (e.CRC, e.file_size) for e in archive.infolist()}
+    return digest(repr(sorted((entries | {"header.npy": (0, 0)}).items())))[:16]
 
 
 def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from adaptrl.core.safe_yaml import SafeLoader
 from adaptrl.core.schema import MAX_SEEDS
 
 
@@ -29,7 +30,7 @@ def seed_settings(seeds: Iterable[int]) -> dict[str, Any]:
     return {"seeds": count, "first_seed": first} | ({"more_seeds": more} if more else {})
 
 
-class QuickLoader(yaml.CSafeLoader):
+class QuickLoader(SafeLoader):  # type: ignore[misc]
     """It remembers scalars, which thousands of runs share. That halves the time."""
 
     resolve = staticmethod(functools.lru_cache(4096)(yaml.resolver.Resolver().resolve))

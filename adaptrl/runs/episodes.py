@@ -16,13 +16,12 @@ import pyarrow.parquet as pq
 
 from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
-from adaptrl.core.metric import steps_learned
+from adaptrl.core.metric import BASE_COLUMNS, PLACE, steps_learned
 from adaptrl.core.text import name_seeds
 from adaptrl.runs.files import DamagedFileError, check_format, reading
 
 Columns = dict[str, Array]
 
-BASE_COLUMNS = ("seed", "episode", "phase", "learned", "steps", "total_reward", "terminated")
 METADATA_KEY = b"adaptrl"
 
 
@@ -91,7 +90,7 @@ def read_phase(
 ) -> tuple[Columns, int]:
     """A phase's episodes up to `until`, in order, even if pandas has rewritten the file.
 
-    The columns are `x`, in episodes or steps, and as floats `terminated`, the metric and the
+    The columns are `PLACE`, in episodes or steps, and as floats `terminated`, the metric and the
     agent's own. Also returns where the whole seed ends.
     """
     table = read_table(path)
@@ -110,7 +109,7 @@ def read_phase(
         found = {name: np.asarray(table[name].to_numpy()[rows], float) for name in names}
         if not np.isfinite(found["terminated"] + found[metric]).all():
             raise DamagedFileError(f"{path} is damaged (it has gaps)")
-        return found | {"x": places[rows]}, int(places.max())
+        return found | {PLACE: places[rows]}, int(places.max())
 
 
 def read_length(path: Path, x: str, frozen: bool) -> int:

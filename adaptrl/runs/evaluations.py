@@ -1,5 +1,6 @@
 """The evaluations stored in a run folder: a file for each env on which its agents were played."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,12 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from adaptrl.core.metric import diverged_score
 from adaptrl.core.schema import canonical, spell
-from adaptrl.core.sources import digest
+from adaptrl.core.sources import digest, revision
 from adaptrl.runs.episodes import Columns, read_header, write_episodes
-from adaptrl.runs.files import FORMAT, reading, replacing
+from adaptrl.runs.files import FORMAT, reading, remove_leftovers, replacing
 from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.inputs import agent_digest, why_changed
+from adaptrl.runs.revisions import Header
 
+CAP = "protocol.max_test_steps"
 COLUMNS = ("seed", "episode", "steps", "total_reward", "terminated")
 
 
@@ -20,7 +25,10 @@ class Evaluation(NamedTuple):
     rows: Columns
     changes: dict[str, Any]  # the settings in which it differs from the run
     metric: str
-    agents: dict[str, str]  # by seed: the `stamp` of the agent that was played
+    agents: dict[str, str]  # by seed: the digest of the agent that was played
+    made_from: dict[str, Any]  # the `revisions` and the `inputs` of the env, as a seed records them
+    cap: int  # on an episode's steps
+    diverged: Sequence[int] = ()  # the seeds that have no agent for that reason
 
     @property
     def words(self) -> str:
@@ -35,19 +43,39 @@ class Evaluation(NamedTuple):
             found[seed] = float(values.mean()), float(np.median(values)), float(capped.mean())
         return found
 
+    def with_diverged(self, seeds: Sequence[int], count: int) -> list[tuple[float, float, float]]:
+        """The same for some seeds, and for so many that diverged. Empty if those have no score."""
+        worst, scores = diverged_score(self.metric, self.cap), self.by_seed()
+        if worst is None:
+            return [] if count else [scores[seed] for seed in seeds]
+        return [scores[seed] for seed in seeds] + [(worst, worst, 1.0)] * count
+
     @property
     def episodes(self) -> int:
         return int(self.rows["episode"].max()) + 1
 
 
-def stamp(header: Any) -> str:
-    """Equal for the files of a seed that the same code wrote."""
-    return canonical([header.get(key) for key in ("hash", "fingerprint", "revisions")])
+def was_played(evaluation: Evaluation, folder: RunFolder, seed: int, header: Header) -> bool:
+    """Whether the evaluation is of the agent that a seed with this header has now."""
+    known = [agent_digest(folder, seed)]
+    if "agent" not in header:  # up to 0.2.0, an evaluation named the code that wrote the agent
+        known.append(canonical([header.get(key) for key in ("hash", "fingerprint", "revisions")]))
+    return evaluation.agents.get(str(seed), "") in known
+
+
+def why_outdated(evaluation: Evaluation, folder: RunFolder) -> str:
+    """Whether the env that was played has changed since. Empty if not."""
+    revisions = evaluation.made_from.get("revisions", {})
+    changed = [
+        f"made by revision {n} of {name}" for name, n in revisions.items() if n != revision(name)
+    ]
+    return "; ".join(changed) or why_changed(evaluation.made_from, folder)
 
 
 def write_evaluation(folder: RunFolder, evaluation: Evaluation) -> None:
     path = folder.path / "evaluations" / f"{digest(canonical(evaluation.changes))[:12]}.parquet"
     header = {"format": FORMAT} | {k: v for k, v in evaluation._asdict().items() if k != "rows"}
+    remove_leftovers(path.parent)
     with replacing(path) as file:
         write_episodes(file, [evaluation.rows], header)
 
@@ -56,7 +84,7 @@ def evaluation_files(folder: RunFolder) -> list[Path]:
     return sorted(folder.path.glob(f"evaluations/{'[0-9a-f]' * 12}.parquet"))
 
 
-def read_evaluation(path: Path) -> Evaluation:
+def read_evaluation(path: Path, folder: RunFolder) -> Evaluation:
     header = read_header(path)
     with (
         reading(path),
@@ -66,4 +94,6 @@ def read_evaluation(path: Path) -> Evaluation:
         rows = {name: table[name].to_numpy() for name in COLUMNS}
         if header["metric"] not in rows:
             raise KeyError(header["metric"])
-        return Evaluation(rows, dict(header["changes"]), header["metric"], dict(header["agents"]))
+        parts = dict(header["changes"]), header["metric"], dict(header["agents"])
+        cap = header.get("cap") or parts[0].get(CAP) or folder.config["protocol"]["max_test_steps"]
+        return Evaluation(rows, *parts, dict(header.get("made_from", {})), int(cap))

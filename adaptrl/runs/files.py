@@ -2,20 +2,30 @@
 
 import contextlib
 import os
+import platform
+import re
+import shutil
 import time
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import psutil
+
 from adaptrl.core.errors import UserError, one_line
 
 FORMAT = 1
-ABANDONED_AFTER = 600  # seconds without a write to a temporary file
+ABANDONED_AFTER = 600  # seconds without a write to another machine's temporary file
+HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 
 
 class DamagedFileError(UserError):
     """A stored file cannot be read."""
+
+
+UNREADABLE = DamagedFileError, OSError
 
 
 @contextlib.contextmanager
@@ -41,8 +51,7 @@ def check_format(path: Path, header: Mapping[str, Any]) -> None:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` only once it is whole and on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The leading dot hides it from pandas.read_parquet on the folder.
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.tmp")
+    temporary = temporary_beside(path)
     try:
         with temporary.open("w+b") as file:
             yield file
@@ -53,9 +62,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
+def temporary_beside(path: Path) -> Path:
+    """A new name that says which process made it. The leading dot hides it from pandas."""
+    return path.with_name(f".{path.name}.{HOST}-{os.getpid()}.{uuid.uuid4().hex[:12]}.tmp")
+
+
 def remove_leftovers(folder: Path) -> None:
-    """Delete the temporary files that killed processes left in a folder."""
+    """Delete the temporary files and folders that killed processes left in a folder."""
     for leftover in folder.glob(f".*.{'[0-9a-f]' * 12}.tmp"):
         with contextlib.suppress(OSError):
-            if leftover.stat().st_mtime < time.time() - ABANDONED_AFTER:
-                leftover.unlink()
+            if maker := re.search(rf"\.{HOST}-(\d{{1,9}})\.", leftover.name):
+                is_abandoned = not psutil.pid_exists(int(maker[1]))
+            else:
+                is_abandoned = leftover.stat().st_mtime < time.time() - ABANDONED_AFTER
+            if is_abandoned:
+                (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)

@@ -18,6 +18,7 @@ from adaptrl.runs.upgrade import upgraded
 
 # The folders with a file for each seed, and the endings of those files.
 SEED_FILES = {"episodes": "parquet", "agents": "npz", "checkpoints": "npz", "status": "json"}
+SEED_FILES |= {"trials": "txt"}
 IMPORTED = "imported"  # the code of an agent whose log came from another program
 RUN_NAME = re.compile(r"-[0-9a-f]{12}$")
 
@@ -72,6 +73,28 @@ class RunFolder:
             origin = (self.config.get("facts") or {}).get("init")
             return origin and str(origin["run"])
 
+    @functools.cached_property
+    def source(self) -> "RunFolder | None":
+        """The folder of that run."""
+        return self.source_at(self.config["facts"]["init"]) if self.init else None
+
+    def source_at(self, origin: Mapping[str, Any]) -> "RunFolder":
+        """The run that the fact `init` names: where it was, or else elsewhere in these results."""
+        with reading(self.config_file):
+            path = os.path.normpath(self.path.resolve() / origin["path"])
+            if not Path(path, "config.yaml").is_file() and (
+                ending := RUN_NAME.search(origin["run"])
+            ):
+                root = self.path.resolve().parent.parent.parent
+                return RunFolder(min(root.glob(f"*/*/*{ending[0]}"), default=path))
+        return RunFolder(path)
+
+    def mark_trials(self, seeds: Iterable[int]) -> None:
+        """Note that these seeds took part in a search's choice, which biases their scores."""
+        for seed in set(seeds).difference(self.seeds("trials")):
+            self.file("trials", seed).parent.mkdir(exist_ok=True)
+            self.file("trials", seed).touch()
+
     def _unedited(self, config: dict[str, Any]) -> dict[str, Any]:
         with reading(self.config_file):
             if is_edited(config, lambda: self.sources):
@@ -104,6 +127,7 @@ class RunFolder:
     ) -> None:
         """Write whatever is missing, damaged or outdated. Seeds once asked for stay asked for."""
         vars(self).pop("config", None)
+        vars(self).pop("source", None)
         for name, text in sources.items():
             if self.sources.get(name) != text:
                 with replacing(self.source_file(name)) as file:
@@ -117,7 +141,8 @@ class RunFolder:
             known = self._unedited(old).get("facts") or {}
             times = self.edit_times(old)
             is_later = any(t > times.get(group, t) for group, t in facts.get("edited", {}).items())
-            if known.get("hash") == facts["hash"] and asked == before and not is_later:
+            is_same = all(known.get(key) == facts.get(key) for key in ("hash", "init"))
+            if is_same and asked == before and not is_later:
                 return
         with replacing(self.config_file) as file:
             file.write(as_yaml(config | seed_settings(asked)).encode())

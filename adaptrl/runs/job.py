@@ -1,20 +1,26 @@
 """A job: a setup with its seeds, its identity and its folder."""
 
+import contextlib
 import functools
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from adaptrl.config.code import fingerprint
+from adaptrl.config.code import fingerprint, located
 from adaptrl.config.compose import Setup
+from adaptrl.core.diagnostics import new_agent
+from adaptrl.core.errors import UserError
+from adaptrl.core.opened_files import Digests, Watch, merged
+from adaptrl.core.rng import stream
 from adaptrl.core.schema import GROUPS, edit_key, hashed_values, values
 from adaptrl.core.sources import LOOP, digest, revision
 from adaptrl.runs.files import FORMAT
 from adaptrl.runs.folder import RunFolder, names_in
 from adaptrl.runs.identity import HALF_HASH, checksum, hashes
+from adaptrl.runs.inputs import Needs
 from adaptrl.runs.origin import Origin
 from adaptrl.runs.status import Status, seed_status
 
@@ -25,7 +31,7 @@ NAME_LENGTH = 60
 class Job(Setup):
     seeds: tuple[int, ...] = ()
     edited: dict[str, float] = field(default_factory=dict)  # when the user's code was, by group
-    accepts_stale: bool = False  # whether stale seeds are reused, with a warning
+    init_label: str = ""  # of `init`, if a stored run names it
 
     @classmethod
     def of(cls, setup: Setup, **changes: Any) -> Self:
@@ -64,7 +70,7 @@ class Job(Setup):
 
     @functools.cached_property
     def origin(self) -> Origin | None:
-        return Origin(RunFolder(self.run.init)) if self.run.init else None
+        return Origin.at(self.run.init, self.init_label) if self.run.init else None
 
     @property
     def title(self) -> str:
@@ -141,7 +147,45 @@ class Job(Setup):
         return config | {"seeds": self.run.seeds, "first_seed": self.run.first_seed, "facts": facts}
 
     def status(self, seed: int) -> Status:
-        return seed_status(self.folder, self.config, seed)
+        return seed_status(self.folder, self.config, seed, self.needs)
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(lambda: self.first_files, self.origin.folder if self.origin else None)
+
+    @functools.cached_property
+    def all_watches(self) -> dict[str, Watch]:
+        """By group, on all the code that is not adaptrl's."""
+        outside = self.env.outside_files()
+        return {**self.watches} | ({"env": outside[0]} if outside else {})
+
+    @functools.cached_property
+    def first_files(self) -> dict[str, Digests]:
+        """By group, the files that such code reads in order to start."""
+        outside = self.env.outside_files()
+        found = {"env": outside[1]} if outside else {}
+        for group in self.watches.keys() - found.keys():
+            build = functools.partial(self._build, group)
+            found[group] = self.watches[group].rehearse(build, values(getattr(self, group)))
+        return found
+
+    def _build(self, group: str) -> None:
+        with contextlib.suppress(UserError), located(self.code.values()):  # each seed will say it
+            if group == "env":
+                replace(self.env).resolved().build_for(0)
+            else:
+                new_agent(replace(self.agent), self.space, stream(0))
+
+    def files_read(self) -> dict[str, Digests]:
+        """The same, with those that it has read since."""
+        watches = self.all_watches.items()
+        return {group: merged(self.first_files[group], watch.inputs()) for group, watch in watches}
+
+    @property
+    def trial_seeds(self) -> set[int]:
+        """Those on which a search has tried these settings, at any length."""
+        lists = [relative.seeds("trials") for relative in self.relatives]
+        return set(self.chosen_on.get(self.hash[:HALF_HASH], ())).union(*lists)
 
 
 def folder_name(changed: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import json
 import platform
 import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -12,24 +13,29 @@ HEARTBEAT = 10  # seconds between two touches of a running seed's note
 SILENCE = 120  # after so many without one, a process on another machine counts as dead
 
 
-def write_note(path: Path, failure: str = "") -> None:
-    """Without a failure, it says that this process is at work. No result depends on it."""
+class Note(NamedTuple):
+    running: bool  # its process is still at work
+    failure: str
+    header: dict[str, Any]  # of a failure: the revisions and the inputs that led to it
+
+
+def write_note(path: Path, failure: str = "", header: dict[str, Any] | None = None) -> None:
+    """Without a failure, it says that this process is at work."""
     process = psutil.Process()
     note = {"host": platform.node(), "pid": process.pid, "started": process.create_time()}
     with contextlib.suppress(OSError):
         path.parent.mkdir(exist_ok=True)
-        path.write_text(json.dumps(note | {"failure": failure}))
+        path.write_text(json.dumps(note | {"failure": failure, "header": header}))
 
 
-def read_note(path: Path) -> tuple[bool, str]:
-    """Whether its process is still at work, and the failure if there was one."""
+def read_note(path: Path) -> Note:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, psutil.Error):
         note = json.loads(path.read_bytes())
         if note["failure"]:
-            return False, str(note["failure"])
+            return Note(False, str(note["failure"]), dict(note.get("header") or {}))
         if note["host"] != platform.node():
-            return time.time() - path.stat().st_mtime < SILENCE, ""
+            return Note(time.time() - path.stat().st_mtime < SILENCE, "", {})
         process = psutil.Process(note["pid"])
         is_same = abs(process.create_time() - note["started"]) < SILENCE  # numbers are used again
-        return is_same and process.status() != psutil.STATUS_ZOMBIE, ""
-    return False, ""
+        return Note(is_same and process.status() != psutil.STATUS_ZOMBIE, "", {})
+    return Note(False, "", {})

@@ -5,9 +5,10 @@ from typing import Any
 
 from adaptrl.config.compose import Setup
 from adaptrl.core.errors import UserError
+from adaptrl.core.forms import Forms
 from adaptrl.core.schema import same_value, spell
 from adaptrl.core.text import name_seeds
-from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.folder import RUN_NAME, RunFolder
 from adaptrl.runs.status import Stage, seed_status
 
 # They say how an agent learns, and not what its arrays mean.
@@ -17,17 +18,33 @@ FREE_SETTINGS = ("learning_rate", "rate_decay", "exploration", "discount", "trac
 @dataclass(frozen=True)
 class Origin:
     folder: RunFolder
+    label: str  # its env and its hash
+
+    @classmethod
+    def at(cls, path: str, label: str = "") -> "Origin":
+        """Finished seeds do not need a run that has moved away, if its label or path names it."""
+        folder = RunFolder(path)
+        if not folder.config_file.exists() and (ending := RUN_NAME.search(folder.path.name)):
+            label = label or folder.path.absolute().parent.parent.name + ending[0]
+        if folder.config_file.exists() or not label:
+            config = folder.config
+            label = f"{config['env'].get('name')}-{(config.get('facts') or {}).get('hash')}"
+        return cls(folder, label)
 
     @property
     def hash(self) -> str:
-        return str((self.folder.config.get("facts") or {}).get("hash"))
+        return self.label.rpartition("-")[2]
 
-    @property
-    def label(self) -> str:
-        return f"{self.folder.config['env'].get('name')}-{self.hash}"
+    def require(self) -> None:
+        if not self.folder.config_file.exists():
+            raise UserError(
+                f"init={self.folder.path} is not a run folder; if that run has moved, "
+                "give its new place as init="
+            )
 
     def check(self, setup: Setup, config: dict[str, Any], seeds: tuple[int, ...]) -> None:
         """Refuse agents that a job with this config cannot go on from."""
+        self.require()
         theirs, culprit = self.folder.config, f"init={self.folder.path}"
         ours, other = config["agent"], theirs["agent"]
         if any(ours.get(key) != other.get(key) for key in ("code", "revision")):
@@ -42,7 +59,8 @@ class Origin:
                     f"has {spell(ours[key])}; give it the same"
                 )
         for key in "low", "high", "actions", "first_action", "forms":
-            if (own := config["facts"].get(key)) != (found := theirs["facts"].get(key)):
+            own, found = config["facts"].get(key), theirs["facts"].get(key)
+            if Forms(**own or {}) != Forms(**found or {}) if key == "forms" else own != found:
                 raise UserError(
                     f"{culprit} learned in another space: it has {key}={spell(found):.80}, and "
                     f"env={setup.names['env']} has {spell(own):.80}"

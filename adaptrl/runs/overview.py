@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import loky
+
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import edit_key
 from adaptrl.runs.config_file import asked_seeds
@@ -40,7 +42,7 @@ class Overview:
 
 
 def overviews(folders: Sequence[RunFolder]) -> list[Overview]:
-    workers = min(len(folders) // BATCH, os.cpu_count() or 1, 8)
+    workers = min(len(folders) // BATCH, loky.cpu_count(), 8)
     if workers < 2:
         return list(map(overview, folders))
     with ProcessPoolExecutor(workers) as pool:  # parsing holds Python's lock

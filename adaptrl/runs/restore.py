@@ -46,7 +46,7 @@ def _restore(tree: Any, arrays: Arrays, prefix: str, grows: bool, lengths: dict[
             axes = (mark or ()) if built_in else [(path, axis) for axis in range(part.ndim)]
             parts[name] = _fill(part, arrays, path, axes if grows else (), lengths)
     restored = getattr(tree, "_make", tuple)(parts.values())
-    if hasattr(restored, "indices_fit") and not restored.indices_fit():
+    if callable(fit := getattr(restored, "indices_fit", None)) and not fit():
         raise ValueError(f"an index of its {type(tree).__name__} is out of range")
     return restored
 

@@ -35,7 +35,7 @@ def modules_of(config: Mapping[str, Any], agent_source: str = "") -> list[str]:
     return [*map(str, (config.get("facts") or {}).get("modules") or [LOOP, *named])]
 
 
-def _revisions(
+def revisions_of(
     header: Header, config: Mapping[str, Any], source: str = ""
 ) -> dict[str, Any] | None:
     """None if the file does not tell."""
@@ -47,25 +47,26 @@ def _revisions(
     return None
 
 
-def origin(header: Header, config: Mapping[str, Any]) -> str:
-    """Words that are equal for the files of one env and agent whose code gave equal results."""
-    if (revisions := _revisions(header, config)) is None:
-        return f"fingerprint {header['fingerprint']}" if "fingerprint" in header else UNKNOWN
-    raised = [f"revision {n} of {module}" for module, n in sorted(revisions.items()) if n != 1]
-    return ", ".join(raised) or "revision 1"
-
-
 def why_stale(header: Header, config: Mapping[str, Any], agent_source: str = "") -> str:
     """Empty if the result stands."""
-    if (revisions := _revisions(header, config, agent_source)) is None:
+    if (revisions := revisions_of(header, config, agent_source)) is None:
         if "code" not in config["agent"]:
             return ""  # a folder made by hand claims no code
         return "written by other code than any release" if header else "rewritten without metadata"
+    if "inputs" not in header and _had_two_lakes(config["env"]):
+        return "tested on another random lake than it learned on"
     return "; ".join(
         f"written by revision {number} of {module}, which is at revision {revision(module)} here"
         for module, number in revisions.items()
         if number != revision(module)
     )
+
+
+def _had_two_lakes(env: Mapping[str, Any]) -> bool:
+    """Up to 0.2.0, an env drew its layout once for learning and again for the tests."""
+    kwargs = env.get("kwargs") or {}
+    is_random = kwargs.get("map_name", "") is None and kwargs.get("desc") is None
+    return is_random and str(env.get("id")).startswith("FrozenLake")
 
 
 def why_doubtful(header: Header, config: Mapping[str, Any], agent_source: str) -> str:

@@ -6,10 +6,12 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from adaptrl.core.errors import DIVERGENCE
 from adaptrl.core.text import by_cause
 from adaptrl.runs.episodes import read_header
 from adaptrl.runs.files import DamagedFileError, reading
 from adaptrl.runs.folder import IMPORTED, RunFolder
+from adaptrl.runs.inputs import Needs, why_changed
 from adaptrl.runs.notes import read_note
 from adaptrl.runs.revisions import Header, why_doubtful, why_stale
 from adaptrl.runs.seal import has_its_end
@@ -22,7 +24,7 @@ class Stage(enum.StrEnum):
     INTERRUPTED = enum.auto()
     FAILED = enum.auto()
     DONE = enum.auto()
-    STALE = enum.auto()  # whole, but today's code gives another result
+    STALE = enum.auto()  # whole, but today's code or inputs give another result
     DAMAGED = enum.auto()
 
 
@@ -36,11 +38,13 @@ class Status(NamedTuple):
         return "running" if self.running else ": ".join(filter(None, (self.stage, self.cause)))
 
 
-def seed_status(folder: RunFolder, config: Mapping[str, Any], seed: int) -> Status:
+def seed_status(
+    folder: RunFolder, config: Mapping[str, Any], seed: int, needs: Needs | None = None
+) -> Status:
     """`config` is the folder's own, or that of a job. Only a newer format raises an error."""
     table, agent, note = (folder.file(kind, seed) for kind in ("episodes", "agents", "status"))
     try:
-        status = file_status(folder, config, seed, table, read_header(table))
+        status = file_status(folder, config, seed, table, read_header(table), needs)
         needs_agent = status.stage != Stage.DAMAGED and config["agent"].get("code") != IMPORTED
         if needs_agent and not has_its_end(agent):
             cause = "damaged (it is cut short)" if agent.exists() else "missing"
@@ -50,14 +54,20 @@ def seed_status(folder: RunFolder, config: Mapping[str, Any], seed: int) -> Stat
     except (FileNotFoundError, NotADirectoryError):
         begun = note.exists() or folder.file("checkpoints", seed).exists()
         status = Status(Stage.INTERRUPTED if begun else Stage.MISSING)
-    running, failure = read_note(note)
-    if failure and status.stage == Stage.INTERRUPTED:
+    running, failure, _ = read_note(note)
+    # A divergence is a result, and newer than any table beside it.
+    if failure.startswith(DIVERGENCE) or (failure and status.stage == Stage.INTERRUPTED):
         return Status(Stage.FAILED, failure)
     return status._replace(running=running)
 
 
 def file_status(
-    folder: RunFolder, config: Mapping[str, Any], seed: int, path: Path, header: Header
+    folder: RunFolder,
+    config: Mapping[str, Any],
+    seed: int,
+    path: Path,
+    header: Header,
+    needs: Needs | None = None,
 ) -> Status:
     """What one file's header tells: done, stale or damaged."""
     ours = (config.get("facts") or {}).get("hash")
@@ -68,9 +78,14 @@ def file_status(
         return Status(Stage.DONE, header=header)
     source = folder.sources.get("agent", "") if "revision" in config["agent"] else ""
     with reading(path):
-        if cause := why_stale(header, config, source):
+        if cause := why_stale(header, config, source) or why_changed(header, folder, needs):
             return Status(Stage.STALE, cause, header)
     return Status(Stage.DONE, why_doubtful(header, config, source), header)
+
+
+def diverged_seeds(folder: RunFolder) -> list[int]:
+    notes = {seed: read_note(folder.file("status", seed)) for seed in folder.seeds("status")}
+    return [seed for seed, note in notes.items() if note.failure.startswith(DIVERGENCE)]
 
 
 def stale_warnings(folder: RunFolder, causes: Mapping[int, str]) -> list[str]:

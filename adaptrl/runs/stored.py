@@ -1,7 +1,6 @@
 """Settings and code from a run folder, which may be a stranger's."""
 
 import copy
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,6 +21,7 @@ from adaptrl.core.schema import GROUPS, spell, values
 from adaptrl.runs.config_file import asked_seeds
 from adaptrl.runs.files import DamagedFileError, reading
 from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.identity import HALF_HASH
 from adaptrl.runs.job import Job
 from adaptrl.runs.upgrade import upgraded
 
@@ -114,8 +114,8 @@ def stored_job(
         if place.parts[-3:-1] == (config["env"]["name"], config["agent"]["name"]):
             tree["out"] = str(place.parents[2])
     facts = config.get("facts") or {}
-    if with_init and "init" in facts:
-        tree["init"] = os.path.normpath(folder.path.resolve() / facts["init"]["path"])
+    if origin := with_init and facts.get("init"):
+        tree["init"] = str(folder.source_at(origin).path)
     for key, value in overrides.items():
         if key in (*CHOICES, "reading"):
             raise UserError(f"rerun keeps the run's {key}; change single settings, or start anew")
@@ -139,7 +139,9 @@ def stored_job(
             if value != config[group].get(key, value):
                 changed[f"{group}.{key}"] = spell(value)
     changes = tuple(f"{key}={text}" for key, text in changed.items())
-    job = Job.of(setup, changed=changes, edited=folder.edit_times(config))
+    label = str(origin["run"]) if origin and "init" not in overrides else ""
+    job = Job.of(setup, changed=changes, edited=folder.edit_times(config), init_label=label)
+    job = Job.of(job, chosen_on={str(facts.get("hash"))[:HALF_HASH]: folder.seeds("trials")})
     if overrides.keys() & {"seeds", "first_seed"}:
         return job
     return Job.of(job, seeds=tuple(sorted({*job.seeds, *asked_seeds(config), *folder.seeds()})))

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,10 @@ from adaptrl.core.errors import UserError, one_line
 from adaptrl.core.jit import as_state, compiled
 from adaptrl.core.rng import Rng, seed_globals
 
+# A request is an action, or RESET minus the seed of a new episode.
 RESET = -1
-Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+Trace = list[tuple[int, int, bytes]]  # each request, with its ending and the mailbox
 STEP_RESULT = "(observation, reward, terminated, truncated, info)"
 SLACK = 1e-6  # of an axis's length: float32 may round a bound outwards
 
@@ -28,15 +31,41 @@ class Driver:
         self.observation = self.mailbox[:-1]
         self.shape = None if space.forms.parts else self.observation.shape
         self.fault: tuple[str, BaseException] | None = None  # the call, and its error
+        self.before_reset: Callable[[], None] = lambda: None
+        self.before_close: Callable[[], None] = lambda: None
+        self.trace: Trace | None = None  # filled while it is a list
 
-    def __call__(self, action: int, seed: int) -> int:
+    def serve(self) -> Generator[int, int, None]:
+        """Answer each request that is sent with how the step ends.
+
+        No exception can pass through compiled code. A signal may raise one on a function's very
+        first line, so this is a generator, which is within its `try` whenever it runs.
+        """
+        request = RESET
         try:
-            if self.fault is None:
-                return self.reset(seed) if action == RESET else self.step(action)
-        except BaseException as error:  # it cannot pass through compiled code
-            self.fault = "reset" if action == RESET else "step", error
-        self.mailbox[:] = math.nan
-        return ONGOING
+            request = yield ONGOING
+            while True:
+                if request < 0:
+                    self.before_reset()
+                ending = self.reset(RESET - request) if request < 0 else self.step(request)
+                if self.trace is not None:
+                    self.trace.append((request, ending, self.mailbox.tobytes()))
+                request = yield ending
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self.fault = "reset" if request < 0 else "step", error
+        while True:
+            self.mailbox[:] = math.nan
+            yield ONGOING
+
+    def repeats(self, trace: Trace) -> bool:
+        """Whether this env gives the answers that another gave."""
+        for request, ending, mailbox in trace:
+            own = self.reset(RESET - request) if request < 0 else self.step(request)
+            if (own, self.mailbox.tobytes()) != (ending, mailbox):
+                return False
+        return True
 
     def reset(self, seed: int) -> int:
         if not self.is_stock:  # Gymnasium's own draw from `np_random` alone, and this takes time
@@ -48,6 +77,7 @@ class Driver:
         if not is_pair or not (isinstance(result[1], dict) or _is_empty(result[1])):
             raise UserError(f"it must return (observation, info), not {result!r:.60}")
         self._take(result[0])
+        self.mailbox[-1] = 0.0
         return ONGOING
 
     def step(self, action: int) -> int:
@@ -109,12 +139,12 @@ class Bridge(NamedTuple):
     seen: Array  # how many observations, and how many of them beyond the bounds
 
     def reset(self, rng: Rng) -> State:
-        self.call(RESET, rng.below(2**31))
+        self.call(RESET - rng.below(2**31))
         self.tally()
         return as_state(self.mailbox, self.low)
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
-        ending = self.call(action, 0)
+        ending = self.call(action)
         if ending != TERMINAL:  # which often lies beyond them, and has no value to learn
             self.tally()
         return as_state(self.mailbox, self.low), self.mailbox[-1], ending
@@ -129,6 +159,7 @@ class Bridge(NamedTuple):
 
 
 def bridge_to(driver: Driver) -> Bridge:
-    call: Any = Callback(driver)
+    next(server := driver.serve())
+    call: Any = Callback(server.send)
     call.driver = driver
     return Bridge(call, driver.mailbox, driver.space.low, driver.space.high, zeros(2, np.int64))

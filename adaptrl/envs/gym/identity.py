@@ -1,64 +1,79 @@
 """What tells one Gymnasium env from another: its source, its arguments and a seeded probe."""
 
-import ast
 import contextlib
+import dis
 import functools
 import hashlib
+import importlib
+import importlib.util
 import inspect
+import os
+import pickle
+import re
 import sys
 import textwrap
 import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
+from types import CodeType, ModuleType
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from adaptrl.core.env import ONGOING
+from adaptrl.core.opened_files import file_digest
 from adaptrl.core.rng import stream
+from adaptrl.envs.gym.copying import wrappers
 from adaptrl.envs.gym.driver import RESET, Driver
+from adaptrl.envs.gym.owners import NEVER_THE_USERS, is_library, module_of, package_of
 
 PROBE_EPISODES, PROBE_STEPS = 4, 50
 PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, np.dtype, PurePath, range)
-NOT_THE_USERS = {"adaptrl", "gymnasium", *sys.stdlib_module_names} - {"__main__"}
+# Any run rests on these, and their versions count in no run's hash.
+COMMON_LIBRARIES = {*NEVER_THE_USERS, "numpy", "scipy", "pandas", "matplotlib", "numba"}
+WRITES = r"(\[.*\])+\s*[-+*/|]?=(?!=)|(\[.*\])*\.(append|extend|add|setdefault|update)\("
 
 # A file may be edited while its old code still runs, so each text is kept as it was first read.
 _texts: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+_logs: dict[int, Any] = {}  # the objects that some env was seen to change
 
 
 class Recipe:
     """The source and the values from which an env is made."""
 
     def __init__(self, spec: Any, env: Any) -> None:
-        self.texts: dict[str, None] = {}  # in order, each once
-        self._seen: dict[int, Any] = {}
-        layers = [env]
-        while isinstance(layers[-1], gymnasium.Wrapper):
-            layers.append(layers[-1].env)
-        maker = spec.entry_point
+        maker, layers = spec.entry_point, [*wrappers(env)]
         if isinstance(maker, str):
             maker = gymnasium.envs.registration.load_env_creator(maker)
-        wrappers = [(wrapper.name, wrapper.kwargs) for wrapper in spec.additional_wrappers]
-        self._packages = {_package(part) for part in (maker, *map(type, layers))} - NOT_THE_USERS
+        self._packages = {*map(package_of, (maker, *map(type, layers)))} - NEVER_THE_USERS
         classes = [type(layer) for layer in layers if self._is_users(type(layer))]
+        added = [(wrapper.name, wrapper.kwargs) for wrapper in spec.additional_wrappers]
         spaces = str(env.observation_space), str(env.action_space)
-        parts = maker, classes, spec.kwargs, wrappers, spec.max_episode_steps, spaces
-        self.values = "\n".join(self._describe(parts))
+        self._whole = maker, classes, spec.kwargs, added, spec.max_episode_steps, spaces
+        self._texts: dict[str, None] = {}  # in order, each once
+        self._objects: dict[int, Any] = {}  # those that it names, and that can change
 
-    @property
-    def source(self) -> str:
-        return "\n\n".join(filter(None, self.texts))
+    @contextlib.contextmanager
+    def finding_logs(self) -> Iterator[None]:
+        """An object that the env changes within the block is its log or its cache, and no input."""
+        self._digest(self._whole)
+        before = [(value, self._digest(value)) for value in [*self._objects.values()]]
+        yield
+        _logs.update((id(value), value) for value, old in before if self._digest(value) != old)
 
-    @property
-    def lacks_source(self) -> bool:
-        return bool(self._packages) and not self.source
+    def source_and_digest(self) -> tuple[str, str]:
+        self._texts = {}
+        digest = self._digest(self._whole)
+        return "\n\n".join(filter(None, self._texts)), digest
+
+    def _digest(self, value: Any) -> str:
+        self._seen: dict[int, Any] = {}
+        return hashlib.sha256(ascii([*self._describe(value)]).encode()).hexdigest()
 
     def _is_users(self, owner: Any) -> bool:
         """Of the installed libraries, only the env's own counts."""
-        file = getattr(sys.modules.get(_package(owner)), "__file__", None) or ""
-        is_library = _package(owner) in NOT_THE_USERS or "-packages" in file
-        return _package(owner) in self._packages or not is_library
+        return package_of(owner) in self._packages or not is_library(owner)
 
     def _describe(self, value: Any) -> Iterator[str]:
         """By content, and alike in every process."""
@@ -70,7 +85,7 @@ class Recipe:
             yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
         elif id(value) not in self._seen or isinstance(value, tuple):
             self._seen[id(value)] = value
-            yield getattr(value, "__qualname__", type(value).__qualname__)
+            yield str(getattr(value, "__qualname__", type(value).__qualname__))
             for part in self._parts(value):
                 yield from self._describe(part)
 
@@ -78,59 +93,79 @@ class Recipe:
         if isinstance(value, list | tuple):
             return [len(value), *value]
         if isinstance(value, Mapping):
-            return [len(value), *value.items()]
+            return [] if value is os.environ else [len(value), *value.items()]
         if isinstance(value, functools.partial):
             return [value.func, value.args, value.keywords]
-        if inspect.isclass(value) or inspect.isfunction(value):
-            return self._read(value) if self._is_users(value) else []
+        if isinstance(value, CodeType):
+            return [value.co_code, value.co_consts, value.co_names]
+        if _is_code(value := _unwrapped(value)):
+            return self._read(value) if self._is_users(value) else _version(value)
         if hasattr(value, "to_csv"):  # pandas: its pickles differ for equal tables
             return [value.to_csv(), str(value.dtypes)]
-        with contextlib.suppress(Exception):  # an open file or a lock has no content
+        with contextlib.suppress(Exception):  # an open file, a lock or a client has no content
+            if not self._is_users(type(value)) and not inspect.ismethod(value):
+                pickle.Pickler(_Nowhere()).dump(value)
             state = value.__reduce_ex__(4)[1:]
             return [list(part) if isinstance(part, Iterator) else part for part in state]
         return []
 
     def _read(self, owner: Any) -> list[Any]:
-        """Note the source of a class or a function, and return what else it is made of."""
+        """Note the source of a module, class or function, and return what else it is made of."""
         if owner not in _texts:
             # A module is taken whole. A script or a notebook holds much that is no part of the env.
-            is_whole = owner.__module__ != "__main__"
-            _texts[owner] = _source(sys.modules.get(owner.__module__) if is_whole else owner)
-        if inspect.isclass(owner):
-            self.texts[_texts[owner]] = None
-            members = {name: _unwrapped(member) for name, member in vars(owner).items()}
-            own = (m for name, m in members.items() if inspect.isfunction(m) or name[:2] != "__")
-            return [*owner.__bases__, *filter(_is_constant, own)]
+            is_whole = module_of(owner) != "__main__"
+            _texts[owner] = _source(sys.modules.get(module_of(owner)) if is_whole else owner)
         text = _texts[owner]
-        if not any(textwrap.indent(text, "    ") in known for known in self.texts):
-            self.texts[text] = None
-        named = _globals_read(owner, _source(owner))
-        for cell in owner.__closure__ or ():
-            with contextlib.suppress(ValueError):  # not yet assigned
-                named.append(cell.cell_contents)
-        return [owner.__defaults__, *filter(_is_constant, named)]
+        if isinstance(owner, ModuleType):  # not stored: it may hold the user's keys, and no code
+            return [text] if text else _version(owner)
+        if not any(textwrap.indent(text, "    ") in known for known in self._texts):
+            self._texts[text] = None
+        if inspect.isclass(owner):
+            members = {name: _unwrapped(member) for name, member in vars(owner).items()}
+            methods = "".join(_source(m) for m in members.values() if inspect.isfunction(m))
+            own = {k: m for k, m in members.items() if inspect.isfunction(m) or k[:2] != "__"}
+            return [*owner.__bases__, *self._inputs(own, methods, r"\.")]
+        named = self._inputs(_names_read(owner), _source(owner), r"(?<![.\w])")
+        return [owner.__defaults__, owner.__kwdefaults__, None if text else owner.__code__, *named]
+
+    def _inputs(self, named: Mapping[str, Any], source: str, before: str) -> list[Any]:
+        """The values, but for those that the code writes to. `before` precedes such a name."""
+        for name, value in named.items():
+            if isinstance(value, (*PLAIN, tuple)) or _is_code(value):
+                continue
+            if re.search(f"{before}{re.escape(name)}({WRITES})", source):
+                _logs[id(value)] = value
+            elif not (isinstance(value, np.ndarray) or hasattr(type(value), "to_csv")):
+                self._objects[id(value)] = value
+        return [value for value in named.values() if id(value) not in _logs]
+
+
+class _Nowhere:
+    def write(self, data: bytes) -> None:
+        pass
+
+
+def _is_code(value: Any) -> bool:
+    return isinstance(value, type | ModuleType) or inspect.isfunction(value)
 
 
 def _unwrapped(member: Any) -> Any:
+    """The function within a property, a cache or a static method."""
     if isinstance(member, property):
         return member.fget
-    return (
-        member.func
-        if isinstance(member, functools.cached_property)
-        else getattr(member, "__wrapped__", member)
-    )
+    if isinstance(member, functools.cached_property):
+        return member.func
+    is_wrapper = isinstance(member, classmethod) or (callable(member) and not _is_code(member))
+    return getattr(member, "__wrapped__", member) if is_wrapper else member
 
 
-def _package(owner: Any) -> str:
-    return str(getattr(owner, "__module__", "builtins")).partition(".")[0]
-
-
-def _is_constant(value: Any) -> bool:
-    """Lists and the like are left out, as envs keep their logs in them."""
-    if isinstance(value, tuple):
-        return all(map(_is_constant, value))
-    is_code = inspect.isclass(value) or inspect.isfunction(value)
-    return is_code or isinstance(value, (*PLAIN, np.ndarray)) or hasattr(type(value), "to_csv")
+def _version(owner: Any) -> list[Any]:
+    """Of the library that a module, a class or a function comes from."""
+    if package_of(owner) in COMMON_LIBRARIES:
+        return []
+    version = getattr(sys.modules.get(package_of(owner)), "__version__", None)
+    file = getattr(sys.modules.get(module_of(owner)), "__file__", None)
+    return [str(version) if version or not file else file_digest(file)]
 
 
 def _source(owner: Any) -> str:
@@ -139,22 +174,47 @@ def _source(owner: Any) -> str:
     return ""
 
 
-def _globals_read(function: Any, text: str) -> list[Any]:
-    """The values of the globals that a function's source reads and does not assign."""
-    with contextlib.suppress(SyntaxError):  # the line of a lambda may be part of a statement
-        names = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)]
-        assigned = {node.id for node in names if not isinstance(node.ctx, ast.Load)}
-        own = {*assigned, *function.__code__.co_varnames, *function.__code__.co_freevars}
-        return [function.__globals__.get(name) for name in sorted({n.id for n in names} - own)]
-    return []
+def _names_read(function: Any) -> dict[str, Any]:
+    """What a function takes from outside: globals, their modules' members, imports and cells."""
+    steps = [*_instructions(function.__code__)]
+
+    def names(*kinds: str) -> list[str]:
+        return sorted({step.argval for step in steps if step.opname in kinds})
+
+    found = {name: function.__globals__.get(name) for name in names("LOAD_GLOBAL")}
+    for name in names("STORE_GLOBAL"):
+        found.pop(name, None)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not yet assigned
+            found[name] = cell.cell_contents
+    for name in names("IMPORT_NAME"):
+        with contextlib.suppress(Exception):  # that line may never run
+            if "-packages" not in str(importlib.util.find_spec(name.partition(".")[0])):
+                found[name] = None if name in NEVER_THE_USERS else importlib.import_module(name)
+    modules = [(name, value) for name, value in found.items() if isinstance(value, ModuleType)]
+    for name, module in modules:
+        for member in names("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"):
+            if package_of(module) not in COMMON_LIBRARIES and member in vars(module):
+                found[f"{name}.{member}"] = value = vars(module)[member]
+                if isinstance(value, ModuleType) and all(value is not m for _, m in modules):
+                    modules.append((f"{name}.{member}", value))
+    return found
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)
 
 
 def probe(driver: Driver) -> str:
     """What the env answers to fixed seeds and actions, rounded so that all CPUs agree."""
     rng, answers = stream(0), []
+    next(server := driver.serve())
     for episode in range(PROBE_EPISODES):
         for step in range(PROBE_STEPS + 1):
-            ending = driver(rng.below(driver.space.actions) if step else RESET, episode)
+            ending = server.send(rng.below(driver.space.actions) if step else RESET - episode)
             answers += [f"{x:.5g}" for x in (ending, *driver.mailbox.round(9) + 0)]
             if ending != ONGOING or driver.fault:
                 break

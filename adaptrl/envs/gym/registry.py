@@ -16,40 +16,58 @@ import cloudpickle
 import gymnasium
 from gymnasium.envs import registration
 
-_imported: dict[str, tuple[str, bytes]] = {}  # the file and text of each module that was run here
+from adaptrl.core.opened_files import Opened, held
+
+_imported: dict[str, tuple[str, Opened]] = {}  # each package's file, and all that its import read
 
 
 def import_module(env_id: str, folders: Iterable[Path]) -> None:
-    """Import the module of `module:Name-v0` if it lies in these folders; anew after an edit."""
+    """Import the module of `module:Name-v0` if it lies in these folders.
+
+    It is imported anew after an edit to any file that it read, a helper or data.
+    """
     name = env_id.rpartition(":")[0]
     top, places = name.partition(".")[0], [*map(str, folders)]
     importlib.invalidate_caches()
     spec = PathFinder.find_spec(top, places) if top.isidentifier() else None
     if not (spec and spec.origin):
         return
-    found = spec.origin, Path(spec.origin).read_bytes()
-    if top in sys.modules and _imported.get(top, found) == found:
+    origin, opened = _imported.get(top, (spec.origin, Opened()))
+    is_current = origin == spec.origin and not opened.outdated()
+    if top in sys.modules and is_current and not (top in _imported and held[top].outdated()):
         return
-    for old in [module for module in sys.modules if module.partition(".")[0] == top]:
-        del sys.modules[old]
+    files = {*opened.digests, *held.pop(top, opened).digests}
+    for old, module in [*sys.modules.items()]:
+        is_helper = old != "__main__" and getattr(module, "__dict__", {}).get("__file__") in files
+        if old.partition(".")[0] == top or is_helper:
+            del sys.modules[old]
     home = str(Path(spec.origin).parents[bool(spec.submodule_search_locations)])
     # Byte code would miss an edit within the same second.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     sys.path.insert(0, home)
     try:
-        importlib.import_module(name)
+        _imported[top] = spec.origin, _import(name)
     finally:
         sys.dont_write_bytecode = before
         sys.path.remove(home)
     sys.path += [home] * (home not in sys.path)  # for what it imports later
-    _imported[top] = found
+
+
+def _import(name: str) -> Opened:
+    """The data that it reads is an input of its envs. Their source is in the hash instead."""
+    opened = Opened()
+    with opened.watching():
+        importlib.import_module(name)
+    data = {path: digest for path, digest in opened.inputs().items() if not path.endswith(".py")}
+    held[name.partition(".")[0]].digests |= data
+    return opened
 
 
 def find_spec(env_id: str) -> Any:
     """Without a version in the id, the latest."""
     module, _, name = env_id.rpartition(":")
-    if module:
-        importlib.import_module(module)
+    if module and module not in sys.modules:
+        _import(module)
     namespace, stem, version = registration.parse_env_id(name)
     if version is None and name not in gymnasium.registry:
         version = registration.find_highest_version(namespace, stem)

@@ -16,6 +16,8 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.forms import Forms
 from adaptrl.core.schema import spell
 
+HUGE = 1e30  # some envs write the largest float32 for infinity
+
 Counts = int | tuple[int, ...] | None
 
 
@@ -32,7 +34,7 @@ def axes(space: Any) -> list[Axis]:
     found = []
     for keys, part in _parts(space):
         if isinstance(part, spaces.Box):
-            low, high = _exactly(part.low + 0), _exactly(part.high + 0)
+            low, high = _bounds(part.low, -math.inf), _bounds(part.high, math.inf)
         else:
             first = np.broadcast_to(getattr(part, "start", 0), part.shape).ravel() - 0.5
             count = 2 if isinstance(part, spaces.MultiBinary) else getattr(part, "nvec", None)
@@ -77,10 +79,26 @@ def _choices(box: Any, counts: Counts) -> list[list[float]]:
         )
     if not box.is_bounded():
         raise UserError("has actions without finite bounds; register a wrapped env")
-    lines = list(map(np.linspace, _exactly(box.low), _exactly(box.high), each))
-    if box.dtype.kind != "f" and not all(np.allclose(line, line.round()) for line in lines):
-        raise UserError(f"takes whole actions, which env.actions={spell(counts)} does not give")
-    return [line.round(12).tolist() for line in lines]
+    if box.dtype.kind == "f":
+        return list(map(_evenly, _exactly(box.low), _exactly(box.high), each))
+    lines = []  # in Python's integers, which are exact at any size
+    for low, high, count in zip(map(int, box.low.flat), map(int, box.high.flat), each, strict=True):
+        stride, rest = divmod(high - low, count - 1)
+        if rest:
+            raise UserError(f"takes whole actions, which env.actions={spell(counts)} does not give")
+        lines.append(
+            [float(x) if abs(x) < 2**53 else x for x in (low + n * stride for n in range(count))]
+        )
+    return lines
+
+
+def _evenly(low: float, high: float, count: int) -> list[float]:
+    """From `low` to `high`. Those between are rounded, so that the middle of ±0.3 is 0."""
+    if max(-low, high) > HUGE:
+        raise UserError("has actions without finite bounds; register a wrapped env")
+    digits = 12 if high - low > 1e-3 or high == low else 12 - math.floor(math.log10(high - low))
+    between = np.linspace(low, high, count)[1:-1].round(digits).clip(low, high)
+    return [low, *between.tolist(), high]
 
 
 def _parts(space: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[list[Any], Any]]:
@@ -100,6 +118,17 @@ def _parts(space: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[list[Any], 
 
 def _size(space: Any) -> int:
     return int(math.prod(space.shape))
+
+
+def _bounds(bound: Any, infinity: float) -> list[float]:
+    """One side of a Box. The end of a wide integer type stands for no bound."""
+    if bound.dtype.kind not in "iu" or bound.dtype.itemsize < 4:
+        return _exactly(bound + 0)
+    ends = {np.iinfo(bound.dtype).min, np.iinfo(bound.dtype).max} - {0}
+    return [
+        infinity if any(abs(x - end) <= 2 for end in ends) else float(x)
+        for x in map(int, bound.flat)
+    ]
 
 
 def _exactly(bound: Any) -> list[float]:

@@ -69,7 +69,7 @@ def _frame(trainer: Trainer, q_values: Any, view: View, shown: Any, scale: Any) 
         middle.set_title("Greedy policy")
     if legend := middle.get_legend():
         legend.remove()
-    _draw_paths(right, trainer.job, q_values, view)
+    _draw_paths(right, trainer, q_values, view)
     for axes in middle, right:
         axes.set_ylabel("")
     now = trainer.clock
@@ -77,9 +77,9 @@ def _frame(trainer: Trainer, q_values: Any, view: View, shown: Any, scale: Any) 
     return figure
 
 
-def _draw_paths(axes: Axes, job: Job, q_values: Any, view: View) -> None:
-    cap = min(job.protocol.max_test_steps, PATH_STEPS)
-    for path in trajectories(job.env, lambda state: int(q_values(state).argmax()), cap, PATHS):
+def _draw_paths(axes: Axes, trainer: Trainer, q_values: Any, view: View) -> None:
+    env, cap = trainer.job.env, min(trainer.job.protocol.max_test_steps, PATH_STEPS)
+    for path in trajectories(env, lambda s: int(q_values(s).argmax()), cap, PATHS, trainer.seed):
         x, y = view.project(path.states).T
         axes.plot(x, y, color=ENDINGS[path.terminated][1], marker="o", markevery=[0], linewidth=1.4)
     axes.set_title("Greedy paths")

@@ -48,7 +48,7 @@ def of_agent(
     else:
         with reading(folder.config_file):
             cap = max(int(folder.config["protocol"]["max_test_steps"]), 1)
-        paths = trajectories(env, lambda state: int(q_values(state).argmax()), cap)
+        paths = trajectories(env, lambda state: int(q_values(state).argmax()), cap, seed=seed)
         contents.append(paths_picture(paths, view, "the greedy policy"))
         if not folder.config["protocol"].get("frozen_tests"):
             contents.append(Paragraph(UPDATING))

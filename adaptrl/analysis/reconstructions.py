@@ -1,0 +1,25 @@
+"""Which mazes are our reconstructions of Lanzi and Loiacono's, as every caption must say."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from adaptrl.config.yaml_files import load_yaml
+from adaptrl.core.paths import CONF
+from adaptrl.core.safe_yaml import SafeLoader
+from adaptrl.core.schema import canonical
+
+NAMES = ("maze1", "maze2", "maze3", "maze4")
+
+
+def is_reconstruction(env: Mapping[str, Any]) -> bool:
+    """Whether an env's settings have the walls of one of those mazes, under whatever name."""
+    if "obstacles" not in env:  # as in a run folder made by hand
+        return env.get("name") in NAMES
+    return canonical(env["obstacles"]) in _layouts()
+
+
+@functools.cache
+def _layouts() -> set[str]:
+    files = (load_yaml(CONF / "env" / f"{name}.yaml", SafeLoader) for name in NAMES)
+    return {canonical(data.get("env", data)["obstacles"]) for data in files}

@@ -1,0 +1,120 @@
+"""Which of a run's stored seeds count, and which of them may be pooled. It reads only headers."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from adaptrl.analysis.runs import COMPUTED_WITH, Run, StoredSeed
+from adaptrl.analysis.selection import Selection
+from adaptrl.core.errors import DIVERGENCE, one_line
+from adaptrl.core.opened_files import OUTPUT
+from adaptrl.core.schema import canonical
+from adaptrl.runs.episodes import read_header
+from adaptrl.runs.files import UNREADABLE, DamagedFileError
+from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.inputs import files_in, why_changed
+from adaptrl.runs.notes import read_note
+from adaptrl.runs.revisions import revisions_of
+from adaptrl.runs.status import Stage, file_status
+
+AGENTS_CODE = ("agent.name", "agent.code", "agent.revision")
+
+
+def list_seeds(run: Run, selection: Selection) -> None:
+    """Fill `run.stored`. The seeds of a search's trials count only if they are asked for."""
+    if selection.seeds is None:
+        run.trial_seeds = {number for folder in run.folders for number in folder.seeds("trials")}
+    for folder in run.folders:
+        finished = set(folder.seeds())
+        for number in sorted(finished.union(folder.seeds("status")) - run.trial_seeds):
+            try:
+                if selection.holds(number) and (
+                    seed := _stored(folder, number, number in finished)
+                ):
+                    run.stored.append(seed)
+            except UNREADABLE as error:
+                run.warnings.append(f"{one_line(error)}; it is left out.")
+
+
+def _stored(folder: RunFolder, number: int, is_finished: bool) -> StoredSeed | None:
+    note, path = read_note(folder.file("status", number)), folder.file("episodes", number)
+    divergence = note.failure if note.failure.startswith(DIVERGENCE) else ""
+    if not (divergence or is_finished):
+        return None
+    if not (header := note.header if divergence else read_header(path)) and divergence:
+        return StoredSeed(folder, number, header, "", divergence)
+    status = file_status(folder, folder.config, number, path, header)
+    if status.stage == Stage.DAMAGED:
+        raise DamagedFileError(status.cause)
+    return StoredSeed(folder, number, header, status.cause, divergence)
+
+
+def apart_by_revision(runs: Sequence[Run]) -> list[Run]:
+    """Part the seeds that other code or other inputs made from the rest.
+
+    Those of an older env or loop become a comparison of their own, as an edit of a user's env does.
+    Those of an older agent become a setting of their own.
+    """
+    runs = _apart(runs, "env", lambda run: run.conditions, lambda seed: _made_with(seed, "env"))
+    runs = _apart(
+        runs, "agent", lambda run: [run.conditions, *map(run.settings.get, AGENTS_CODE)],
+        lambda seed: _made_with(seed, "agent"),
+    )  # fmt: skip
+    return _apart(runs, "agent", id, _age_of_inputs)
+
+
+def _made_with(seed: StoredSeed, group: str) -> dict[str, str]:
+    """Each module and file that the env or the agent rests on, with its state in words."""
+    found = {
+        name: f"{name} {digest[:8]}"
+        for owner, name, digest in files_in(seed.header)
+        if owner == group and digest != OUTPUT
+    }
+    revisions = revisions_of(seed.header, seed.folder.config)
+    for module, number in (revisions or {}).items():
+        if module.startswith("agents.") == (group == "agent"):
+            found[module] = f"revision {number} of {module}"
+    if group == "agent" and "fingerprint" in seed.header:
+        found[""] = "a release" if revisions else f"fingerprint {seed.header['fingerprint']}"
+    return found
+
+
+def _age_of_inputs(seed: StoredSeed) -> dict[str, str]:
+    """For an input that differs from seed to seed, as the agents of `init` do."""
+    is_older = seed.stale and why_changed(seed.header, seed.folder)
+    return {"": "older inputs" if is_older else "today's inputs"}
+
+
+def _apart(
+    runs: Sequence[Run], group: str, scope: Callable[[Run], object],
+    describe: Callable[[StoredSeed], dict[str, str]],
+) -> list[Run]:  # fmt: skip
+    """Within each scope, a run for each set of things in which seeds differ from today's."""
+    scopes: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        scopes[canonical(scope(run))].append(run)
+    found: list[Run] = []
+    for alike in scopes.values():
+        described = {id(seed): describe(seed) for run in alike for seed in run.stored}
+        states, current = defaultdict(set), defaultdict(set)
+        for seed in (seed for run in alike for seed in run.stored):
+            for key, words in described[id(seed)].items():
+                states[key].add(words)
+                current[key].update([] if seed.stale else [words])
+        labels = {
+            number: ", ".join(w for k, w in own.items() if len(states[k]) > 1 and current[k] != {w})
+            for number, own in described.items()
+        }
+        for run in alike:
+            found += _parts(run, f"{group}.{COMPUTED_WITH}", [labels[id(s)] for s in run.stored])
+    return found
+
+
+def _parts(run: Run, key: str, labels: list[str]) -> Iterator[Run]:
+    for label in sorted(set(labels)) or [""]:
+        own = {key: ", ".join(filter(None, [run.settings.get(key), label]))} if label else {}
+        yield dataclasses.replace(
+            run, settings=run.settings | own, changed=run.changed | own.keys(),
+            stored=[seed for seed, its in zip(run.stored, labels, strict=True) if its == label],
+            seeds=[], evaluations=[], warnings=[*run.warnings],
+        )  # fmt: skip

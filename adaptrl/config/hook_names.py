@@ -1,0 +1,63 @@
+"""Refusing a misspelt hook in a user's class, which would otherwise never be called."""
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from adaptrl.core.agent import Hooks
+from adaptrl.core.errors import UserError, nearest
+from adaptrl.core.jit import is_built_in
+
+LIKENESS = 0.7
+# Those that only some agents have.
+PART_HOOKS = (
+    "parent_selection", "deletion_vote", "mutation", "tile_evolution", "predictor", "episode_end",
+    "refinement",
+)  # fmt: skip
+AGENT_HOOKS = ("act", "learn", "predict", "scratch", "indices_fit", *vars(Hooks))
+
+
+def check_settings_class(cls: type, source: str) -> None:
+    bases = [base for base in cls.__mro__[:-1] if is_built_in(base)]
+    users = [base for base in cls.__mro__[:-1] if not is_built_in(base)]
+    settings = {field.name for field in dataclasses.fields(cls)}
+    hooks = {name for base in bases for name in vars(base) if name not in settings}
+    own = {name for base in users for name in vars(base) if name not in settings}
+    for name in _unused(own - hooks, source):
+        if name in PART_HOOKS:
+            raise UserError(f"{cls.__name__}.{name} is never used, as this agent has no such hook")
+    # `columns` is set on every class.
+    _refuse_near_misses(cls, own - hooks, hooks - (own - {"columns"}), source)
+
+
+def check_agent_class(cls: Any, source: str) -> None:
+    for name in {*AGENT_HOOKS} & {*getattr(cls, "_fields", ())} - {"scratch", "indices_fit"}:
+        raise UserError(f"the agent's field {name} has the name of one of its methods; rename it")
+    members = inspect.getmembers(cls, inspect.isfunction)
+    own = {name for name, method in members if not is_built_in(method)}
+    _refuse_near_misses(cls, own - {*AGENT_HOOKS}, {*AGENT_HOOKS} - own, source)
+
+
+def _refuse_near_misses(cls: type, names: set[str], hooks: Collection[str], source: str) -> None:
+    known = {_in_order(hook): hook for hook in hooks if not hook.startswith("_")}
+    public = [*known.values()]
+    for name in _unused(names, source):
+        reordered = known.get(nearest(_in_order(name), known, LIKENESS) or "")
+        if meant := nearest(name, public, LIKENESS) or reordered:
+            raise UserError(f"{cls.__name__}.{name} is never used; did you mean {meant}?")
+
+
+def _unused(names: Iterable[str], source: str) -> list[str]:
+    """The public ones that the user's code mentions only where it defines them."""
+
+    def is_used(name: str) -> bool:
+        return bool(re.search(rf"[.'\"]{name}\b|(?<!def )\b{name}\(", source))
+
+    return sorted(name for name in names if name == name.strip("_") and not is_used(name))
+
+
+def _in_order(name: str) -> str:
+    """So that `end_episode` is taken for `episode_end`."""
+    return "_".join(sorted(name.split("_")))

@@ -1,0 +1,69 @@
+"""Giving each test a user's Gymnasium env just as learning has left it."""
+
+from typing import Any
+
+from adaptrl.core.errors import UserError
+from adaptrl.envs.gym.copying import OuterNumbers, Snapshot, layers
+from adaptrl.envs.gym.driver import Driver
+
+
+class Follower:
+    """Before every test, it copies the instance that learns into the one that is tested.
+
+    The tested one keeps its own of whatever cannot be copied, such as a lock or a connection. That
+    may hide state, so it must then answer the next learning episode just as the other did.
+    """
+
+    def __init__(self, learner: Driver, tester: Driver, is_repeatable: bool) -> None:
+        self.learner, self.tester, self.is_repeatable = learner, tester, is_repeatable
+        learner.before_reset, tester.before_reset = self.before_learning, self.before_test
+        self._as_made = [(own, dict(vars(own))) for _, own in layers(learner.env, tester.env)]
+        self._first_numbers = self._numbers = OuterNumbers(learner.env)
+        self._snapshot: Snapshot | None = None  # during a round of tests
+        self._in_doubt: list[str] = []
+        self._has_learned = self._has_tested = False
+
+    def before_learning(self) -> None:
+        self._compare()
+        self._has_learned = True
+        if snapshot := self._snapshot:
+            self._snapshot = None
+            self._numbers.put_back()
+            if snapshot.left_out and self.is_repeatable:
+                snapshot.restore()
+                self._in_doubt, self.learner.trace = snapshot.left_out, []
+
+    def before_test(self) -> None:
+        self._compare()
+        if not self._has_learned:  # as in an evaluation
+            return
+        if not self._snapshot:
+            self._numbers = OuterNumbers(self.learner.env)
+            self._snapshot = Snapshot(self.learner.env, self.tester.env)
+            if self._snapshot.left_out and not self._has_tested:
+                self.tester.reset(0)  # an env may make such things in its first episode
+                self._snapshot = Snapshot(self.learner.env, self.tester.env)
+        self._has_tested = True
+        self._numbers.put_back()
+        self._snapshot.restore()
+
+    def _compare(self) -> None:
+        trace, self.learner.trace = self.learner.trace, None
+        if not trace:
+            return
+        numbers = OuterNumbers(self.learner.env)
+        self._numbers.put_back()
+        if not self.tester.repeats(trace):
+            raise UserError(
+                f"tests cannot meet it as learning left it, since its state lies in "
+                f"{', '.join(dict.fromkeys(self._in_doubt))}, which cannot be copied; "
+                "keep that state in plain attributes, such as numbers, lists and arrays"
+            )
+        numbers.put_back()
+
+    def detach(self) -> None:
+        """Before the envs are closed: the tested one gets back its own handles and paths."""
+        self._first_numbers.put_back()
+        for layer, attributes in self._as_made:
+            own: dict[str, Any] = {k: v for k, v in attributes.items() if type(v) in (int, str)}
+            vars(layer).update(own)

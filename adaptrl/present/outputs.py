@@ -1,0 +1,77 @@
+"""Replacing the files that a command wrote into a folder, and no others.
+
+Each command keeps a list of its files there, such as `.report-files`.
+"""
+
+import contextlib
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from adaptrl.core.errors import UserError
+from adaptrl.runs.files import remove_leftovers, replacing, temporary_beside
+
+PAGE = "index.html"
+FOOTER = b"<footer>Made by adaptrl "
+
+
+@contextlib.contextmanager
+def replacing_outputs(folder: Path, command: str) -> Iterator[Path]:
+    """Give an empty folder to write into. Its files take the place of the old ones at the end.
+
+    So a command that fails midway changes nothing.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    remove_leftovers(folder)
+    draft = temporary_beside(folder / command)
+    draft.mkdir()
+    try:
+        yield draft
+        _move_in(draft, folder, folder / f".{command}-files")
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move_in(draft: Path, folder: Path, listing: Path) -> None:
+    new = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
+    _refuse_to_overwrite(folder, new)
+    old, files = _listed(listing), new - {PAGE}
+    _write_list(listing, old | files)
+    # The page goes first and comes last, so that it never lies beside another page's tables.
+    for name in PAGE, *old:
+        (folder / name).unlink(missing_ok=True)
+    for name in *files, PAGE:
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.move(draft / name, folder / name)
+    _write_list(listing, files)
+
+
+def _refuse_to_overwrite(folder: Path, names: set[str]) -> None:
+    page, listings = folder / PAGE, [*folder.glob(".*-files")]
+    ours = set[str]().union(*map(_listed, listings))
+    if page.is_file() and FOOTER in page.read_bytes():
+        ours |= {PAGE} if listings else names  # a copy of the folder may lack the hidden lists
+    for name in sorted(names - ours):
+        if (folder / name).exists():
+            raise UserError(
+                f"{folder / name} would be replaced, and adaptrl did not write it; "
+                "move it away, or choose another folder"
+            )
+
+
+def _listed(listing: Path) -> set[str]:
+    """The names in a list. It may be a stranger's, so it cannot name a file elsewhere."""
+    lines = listing.read_text("utf-8", "replace").split("\n") if listing.is_file() else []
+    folder = listing.parent.resolve()
+    return {
+        name
+        for name in lines
+        if re.fullmatch(r"(\w+/)?\w[^/\\:\0]*\.(tex|csv|png|pdf|gif|yaml)", name)
+        and (folder / name).parent.resolve().is_relative_to(folder)
+    }
+
+
+def _write_list(listing: Path, names: set[str]) -> None:
+    with replacing(listing) as file:
+        file.write("".join(f"{name}\n" for name in sorted(names)).encode())

@@ -1,0 +1,110 @@
+"""What we make of Slurm's answers, from stand-ins that answer as its manual says."""
+
+import os
+import pickle
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from own_code import GYM, write_stairs
+from support import adaptrl, job
+
+from adaptrl.core.errors import UserError
+from adaptrl.engine import cluster
+from adaptrl.engine.cluster_job import Parcel
+from adaptrl.engine.runner import Runner
+
+pytestmark = pytest.mark.usefixtures("uncompiled_here")
+
+LINE = "agent=grid_q protocol.episodes=1 protocol.max_steps=5"
+# Job 7 is known on one cluster only, and any filter hides it.
+SQUEUE = """env | grep -q ^SQUEUE_ && exit
+case "$*" in *--clusters=far*) asked=far; echo 'CLUSTER: far';; esac
+[ "$asked" = "$WHERE" ] && echo 7 $(cat state); true"""
+
+
+@pytest.fixture
+def slurm(monkeypatch):
+    """Takes Slurm's state at each look. At `None` the job's files arrive."""
+    scripts = dict.fromkeys(["srun", "scontrol", "sacct", "scancel"], "") | {"squeue": SQUEUE}
+    scripts["sbatch"] = "echo Submitted batch job 7 ${WHERE:+on cluster $WHERE}"
+    Path("bin").mkdir()
+    for name, text in scripts.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{text}\n")
+        Path("bin", name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    assert adaptrl(f"{LINE} out=node") == 0
+    queue = cluster.slurm.queue
+
+    def submit(states, more=""):
+        waiting = list(states)
+
+        def look(claims):
+            if (state := waiting.pop(0)) is None:
+                shutil.copytree("node", "runs", dirs_exist_ok=True)
+            Path("state").write_text(state or "COMPLETED")
+            return queue(claims)
+
+        monkeypatch.setattr(cluster.slurm, "queue", look)
+        monkeypatch.setattr(cluster, "MAX_PAUSE", 0)
+        status = adaptrl(f"hydra/launcher=slurm {LINE} {more}")
+        assert not waiting
+        return status
+
+    return submit
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("SQUEUE_PARTITION", "gpu"), ("SQUEUE_STATES", "R"), ("WHERE", "far")]
+)
+def test_a_queued_job_is_found(slurm, name, value, monkeypatch, capsys):
+    monkeypatch.setenv(name, value)
+    assert slurm(["PENDING", "RUNNING", "CANCELLED"]) == 1
+    assert "job 7 was lost" in capsys.readouterr().err
+
+
+def test_a_finished_job_is_not_lost_while_its_files_are_on_their_way(slurm):
+    assert slurm(["RUNNING", "COMPLETED", "COMPLETED", None]) == 0
+
+
+@pytest.mark.parametrize(("state", "lack"), [("OUT_OF_MEMORY", "memory"), ("TIMEOUT", "time")])
+def test_a_job_that_slurm_ends_for_its_size_is_too_large(slurm, state, lack, capsys):
+    assert slurm([state]) == 1
+    assert f"too large: job 7 ran out of {lack}" in capsys.readouterr().err
+
+
+def attempts(line, minutes, seeds_each, monkeypatch):
+    """The seeds of each attempt at a job that is always stopped after finishing so many."""
+    made, compute, found = job(line), Runner.compute, []
+    parcel = Parcel(
+        cluster.tree_of(made), dict(made.code), {"seeds": made.seeds}, 1, [Path.cwd()], minutes
+    )
+
+    made.folder.path.mkdir(parents=True, exist_ok=True)
+
+    def limited(runner, task, *more, **options):
+        if task.seed not in found[-1][:seeds_each]:
+            raise UserError("stopped")
+        return compute(runner, task, *more, **options)
+
+    monkeypatch.setattr(Runner, "compute", limited)
+    while parcel and parcel.rest["seeds"] and len(found) < 9:
+        found.append(parcel.rest["seeds"])
+        time.sleep(0.01)  # so that a new file has a new time
+        parcel()
+        parcel = (again := parcel.checkpoint()) and pickle.loads(pickle.dumps(again.function))
+    return found
+
+
+@pytest.mark.parametrize(("minutes", "count"), [(5, 1), (240, 3)], ids=["time", "pre-emption"])
+def test_a_seed_that_cannot_resume_is_not_queued_for_ever(minutes, count, monkeypatch):
+    write_stairs("class Stairs(Base):\n def pay(s): return 0")
+    line = f"{GYM} protocol.episodes=1"
+    assert len(attempts(line, minutes, 0, monkeypatch)) == count
+    assert "cannot resume" in job(line).status(0).cause
+
+
+def test_a_forced_job_goes_on_with_the_seeds_that_are_left(monkeypatch):
+    assert adaptrl(f"{LINE} seeds=3") == 0
+    assert attempts(f"{LINE} seeds=3 force=true", 5, 1, monkeypatch) == [(0, 1, 2), (1, 2), (2,)]

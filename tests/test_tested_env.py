@@ -1,0 +1,209 @@
+"""Tests meet the env as learning has left it, and do not change what learning meets next."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from own_code import GYM, returns, train, write_stairs
+from support import PlainTrainer, adaptrl, finish, job, only_run, rewrite_header, table
+
+import adaptrl as api
+from adaptrl.core.errors import UserError
+from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.signals import Interrupted
+
+pytestmark = pytest.mark.usefixtures("uncompiled_here")
+
+ROUNDS = "protocol.episodes=6 protocol.test_every=2 protocol.tests=3"
+# Each pays the number of episodes that it has begun.
+COUNTERS = {
+    "an attribute": "class Stairs(Base):\n def pay(s): return s.episodes",
+    "a list": "class Stairs(Base):\n def __init__(s): s.seen = []\n"
+    " def begin(s): s.seen.append(1)\n def pay(s): return len(s.seen)",
+    "a view of an array": "class Stairs(Base):\n"
+    " def __init__(s): s.all = np.zeros(4); s.part = s.all[2:]\n"
+    " def begin(s): s.part += 1\n def pay(s): return s.all[3]",
+    "a wrapper": "class Flat(Base):\n def pay(s): return 0\n"
+    "class Counting(gymnasium.RewardWrapper):\n n = 0\n"
+    " def reward(s, r): s.n += 1; return (s.n % 60 == 0) * s.n / 60\n"
+    "def Stairs(): return Counting(Flat())",
+    "its class": "class Stairs(Base):\n n = 0\n def begin(s): Stairs.n += 1\n"
+    " def pay(s): return s.n",
+    "a global": "n = 0\nclass Stairs(Base):\n def begin(s):\n  global n; n += 1\n"
+    " def pay(s): return n",
+    "beside a lock": "class Book:\n def __init__(s): s.n, s.lock = 0, threading.Lock()\n"
+    "class Stairs(Base):\n def __init__(s): s.book, s.log = Book(), open(os.devnull, 'w')\n"
+    " def begin(s): s.book.n += 1; s.log.write('x')\n def pay(s): return s.book.n",
+    "behind a closure": "class Stairs(Base):\n def __init__(s): s.pay = lambda: s.episodes",
+    "an env that is pickled by its arguments": "class Stairs(Base, gymnasium.utils.EzPickle):\n"
+    " def __init__(s): gymnasium.utils.EzPickle.__init__(s)\n def pay(s): return s.episodes",
+}
+
+
+@pytest.mark.parametrize("place", COUNTERS)
+def test_each_test_is_the_episode_that_learning_would_meet_next(place):
+    write_stairs(COUNTERS[place])
+    rows = train(f"{GYM} {ROUNDS} seeds=2")
+    assert returns(rows, "learn") == [1, 2, 3, 4, 5, 6] * 2
+    assert returns(rows, "test") == [3, 3, 3, 5, 5, 5, 7, 7, 7] * 2
+
+
+def test_state_that_cannot_be_copied_is_refused_by_its_name():
+    write_stairs(
+        "class Stairs(Base):\n def __init__(s): s.levels = (n for n in range(999))\n"
+        " def pay(s): return next(s.levels)"
+    )
+    with pytest.raises(UserError, match="state lies in levels, which cannot be copied"):
+        train(f"{GYM} {ROUNDS}")
+
+
+def test_each_instance_closes_what_it_opened():
+    write_stairs(
+        "import tempfile\nclass Stairs(Base):\n"
+        " def __init__(s): s.home = tempfile.mkdtemp('x', dir='.')\n"
+        " def pay(s): return 0\n def close(s): os.rmdir(s.home)"
+    )
+    train(f"{GYM} {ROUNDS}")
+    assert not [*Path().glob("tmp*x")]
+
+
+@pytest.mark.parametrize(
+    "draw", ["np.random.default_rng().random()", "s.np_random.random()", "random.Random().random()"]
+)
+def test_a_layout_that_is_drawn_without_a_seed_follows_from_the_runs(draw):
+    write_stairs(
+        f"import random\nclass Stairs(Base):\n def __init__(s): s.x = {draw}\n"
+        " def pay(s): return s.x"
+    )
+    one, again = (train(f"{GYM} {ROUNDS} seeds=2 out={out}") for out in "ab")
+    assert one.total_reward.equals(again.total_reward)
+    assert (one.total_reward.nunique(), len(one.groupby(["seed", "total_reward"]))) == (2, 2)
+
+
+LAKE = (
+    "env=gymnasium env.id=FrozenLake-v1 env.kwargs.map_name=null agent=grid_q protocol.episodes=2"
+)
+
+
+def test_a_seed_has_one_random_lake_in_learning_tests_evaluations_and_pictures(monkeypatch):
+    lakes, reset = [], FrozenLakeEnv.reset
+    monkeypatch.setattr(
+        FrozenLakeEnv,
+        "reset",
+        lambda env, **how: lakes.append(env.desc.tobytes()) or reset(env, **how),
+    )
+    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
+    (run,) = train(f"{LAKE} first_seed=1").run.unique()
+    api.evaluate(run, episodes=2)
+    assert adaptrl(f"show {run} --trust-code") == 0
+    assert len(set(lakes)) == 1
+    train(f"{LAKE} first_seed=2")
+    assert len(set(lakes)) == 2
+
+
+def test_a_seed_that_an_earlier_release_tested_on_another_lake_is_stale():
+    train(LAKE)
+    rewrite_header(only_run("runs") / "episodes/seed_0000.parquet", inputs=None)
+    with pytest.raises(UserError, match="another random lake"):
+        train(LAKE)
+
+
+COMPILED = """
+from typing import NamedTuple
+from adaptrl.extend import Array, EnvSettings, Space, compiled, zeros
+
+@compiled
+class Counter(NamedTuple):
+    begun: Array
+
+    def reset(self, rng):
+        self.begun[0] += 1
+        return (0.0,)
+
+    def step(self, state, action, rng):
+        return (state[0] + 1,), self.begun[0] * (state[0] == 2), state[0] == 2
+
+class Settings(EnvSettings):
+    size: int
+
+    def space(self):
+        return Space((0.0,), (3.0,), 2)
+
+    def build(self):
+        return Counter(zeros(self.size))
+"""
+COUNTER = f"--config-dir mine env=counter agent=grid_q protocol=learn_test {ROUNDS}"
+
+
+@pytest.fixture
+def counter():
+    Path("mine/env").mkdir(parents=True)
+    Path("mine/env/counter.py").write_text(COMPILED)
+    Path("mine/env/counter.yaml").write_text("code: counter.py\nsize: 1")
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_the_arrays_of_a_compiled_env_reach_its_tests_and_a_longer_run(
+    counter, is_compiled, monkeypatch, capsys
+):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", not is_compiled)
+    train(f"{COUNTER} protocol.episodes=4")
+    rows = train(COUNTER)
+    assert "continuing from the 4 episodes" in capsys.readouterr().err
+    assert returns(rows, "learn") == [1, 2, 3, 4, 5, 6]
+    assert returns(rows, "test") == [3, 3, 3, 5, 5, 5, 7, 7, 7]
+
+
+@pytest.mark.parametrize("steps", [4, 10])
+def test_the_arrays_of_a_compiled_env_are_in_its_checkpoint(counter, steps):
+    first, second, whole = (PlainTrainer(job(COUNTER), 0) for _ in range(3))
+    first.advance(steps)
+    save_checkpoint(first)
+    resume(second, print)
+    assert second.clock.episode > 0
+    assert table(finish(second)).equals(table(finish(whole)))
+
+
+def test_a_compiled_env_may_not_change_an_array_that_is_too_large_to_copy(counter):
+    with pytest.raises(UserError, match="the env changes its array begun"):
+        train(f"{COUNTER} env.size=100000")
+
+
+# The signal comes when the info is thrown away, between two steps; or the env swallows it.
+BETWEEN = """
+import ctypes
+class Info(dict):
+    __del__ = staticmethod(functools.partial(getattr(ctypes.CDLL(None), "raise"), NUMBER))
+class Stairs(Base):
+    def pay(self):
+        return 1
+    def step(self, action):
+        is_due = os.path.exists("stop") and self.t == 55
+        return *super().step(action)[:4], Info() if is_due else {}
+"""
+SWALLOWED = """
+import signal
+class Stairs(Base):
+    def pay(self):
+        try:
+            os.path.exists("stop") and signal.raise_signal(NUMBER)
+            return 1
+        except BaseException:
+            return 0
+"""
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("source", [BETWEEN, SWALLOWED], ids=["between", "swallowed"])
+def test_a_signal_never_leaves_a_wrong_row(source, number, monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", False)
+    monkeypatch.setattr("adaptrl.engine.trainer.MAX_TURN_STEPS", 10**9)
+    write_stairs(source.replace("NUMBER", str(int(number))))
+    train(line := f"{GYM} protocol.episodes=1 protocol.tests=1")
+    Path("stop").touch()
+    for command in f"{line} out=stopped", "evaluate runs --episodes 1 --trust-code":
+        with pytest.raises(Interrupted):
+            adaptrl(command)
+    assert [path.name for path in Path().rglob("*.parquet")] == ["seed_0000.parquet"]

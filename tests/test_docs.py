@@ -12,7 +12,11 @@ from support import ROOT
 
 from adaptrl.run import SUBCOMMANDS, run
 
-PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
+PAGES = [
+    "README.md",
+    "CHANGELOG.md",
+    *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md"))),
+]
 WITH_EXAMPLES = [
     page for page in PAGES if any(kind in ("sh", "python") for _, kind, _ in blocks(page))
 ]

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from own_code import (
     GYM,
@@ -36,6 +37,8 @@ READERS = {
     "on another thread": "class Stairs(Base):\n def pay(s):\n"
     f"  t = threading.Thread(target=lambda: setattr(s, 'x', {READ})); t.start(); t.join()\n"
     "  return s.x",
+    "late, into a cache": f"load = functools.cache(lambda: {READ})\n"
+    "class Stairs(Base):\n def pay(s): return load()",
     "by NumPy": "class Stairs(Base):\n def pay(s): return np.loadtxt(os.path.abspath('pay.txt'))",
 }
 WORTH = TALLY.replace("zeros(1), 1.0", f"zeros(1), {READ}")
@@ -63,11 +66,12 @@ def test_a_file_that_an_env_reads_is_an_input(way, capsys):
     assert returns(train(f"{SHORT} force=stale"), "test") == [5]
 
 
-def test_a_notebook_that_holds_an_old_copy_of_a_file_is_told_so():
-    source = f"{STAIRS}{READERS['once, into a cache']}\ngymnasium.register('Cell-v0', Stairs)"
+@pytest.mark.parametrize("when", ["once", "late"])
+def test_a_notebook_that_holds_an_old_copy_of_a_file_is_told_so(when):
+    source = f"{STAIRS}{READERS[f'{when}, into a cache']}\ngymnasium.register('{when}-v0', Stairs)"
     exec(source, {"__name__": "__main__"})
     pay(3)
-    train(line := f"{SHORT} env.id=Cell-v0")
+    train(line := f"{SHORT} env.id={when}-v0")
     pay(4)
     with pytest.raises(UserError, match=r"pay\.txt has changed, and your code still holds"):
         train(f"{line} force=stale")
@@ -121,6 +125,43 @@ def test_the_files_of_a_folder_that_is_listed_are_inputs(change, cause):
     change()
     with pytest.raises(UserError, match=cause):
         train(SHORT)
+
+
+@pytest.mark.parametrize("place", ["d/a.parquet", "d"])
+def test_parquet_files_are_inputs_though_arrow_opens_them(place):
+    write_stairs(
+        f"import pandas\nclass Stairs(Base):\n"
+        f" def pay(s): return pandas.read_parquet('{place}').x.sum()"
+    )
+    Path("d").mkdir()
+    pd.DataFrame({"x": [1]}).to_parquet("d/a.parquet")
+    train(SHORT)
+    pd.DataFrame({"x": [2]}).to_parquet("d/b.parquet" if place == "d" else place)
+    with pytest.raises(UserError, match=r"parquet, which has changed"):
+        train(SHORT)
+
+
+def test_seeds_that_found_other_folders_are_never_pooled():
+    write_stairs("class Stairs(Base):\n def pay(s): return len([*map(open, glob.glob('d/*/x'))])")
+    for first, name in (0, "a"), (2, "b"):
+        Path("d", name).mkdir(parents=True)
+        Path("d", name, "x").touch()
+        assert adaptrl(f"{SHORT} seeds=2 first_seed={first}") == 0
+    assert adaptrl("report") == 0
+    assert sorted(reported()["mean"]) == [1, 2]
+
+
+def test_an_env_that_finds_its_data_beside_itself_may_move(tmp_path, monkeypatch, capsys):
+    Path("one").mkdir()
+    monkeypatch.chdir("one")
+    write_stairs(
+        "DATA = os.path.dirname(__file__) + '/pay.txt'\n"
+        "class Stairs(Base):\n def pay(s): return float(open(DATA).read())"
+    )
+    pay(1)
+    train(SHORT)
+    monkeypatch.chdir(shutil.copytree(".", tmp_path / "two"))
+    assert (adaptrl(SHORT), "1 reused" in capsys.readouterr().out) == (0, True)
 
 
 def test_what_an_env_writes_is_no_input(capsys):

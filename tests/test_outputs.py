@@ -41,6 +41,21 @@ def test_a_file_of_the_users_is_not_overwritten(name, tmp_path):
     assert contents("paper") == {name: b"by hand"}
 
 
+def test_an_edit_to_one_of_our_files_is_kept_beside_the_new_one(tmp_path):
+    write_run(tmp_path / "a")
+    before = contents(out := Report(tmp_path).out)
+    (out / "maze1-last.tex").write_text("by hand")
+    after = contents(Report(tmp_path).out)
+    assert [after[name] for name in after.keys() - before.keys()] == [b"by hand"]
+    assert after["maze1-last.tex"] == before["maze1-last.tex"]
+
+
+def test_an_evaluation_overwrites_no_other_table():
+    Path("evaluation.csv").write_text("by hand")
+    with pytest.raises(UserError, match="would be replaced"):
+        adaptrl("evaluate runs --out .")
+
+
 def test_a_report_that_fails_midway_changes_nothing(tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

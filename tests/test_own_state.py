@@ -32,6 +32,7 @@ class Settings"""
         ("zeros(1), 1.0", "a := zeros(2), a[1:]", "fields total and worth share an array"),
         ("\nclass Settings", GROWING, r"grown\(\) changes its field worth"),
         ("def measure", "def meassure", "Tally.meassure is never used; did you mean measure"),
+        ("def measure", "def on_episode_end", "did you mean finish"),
         ("def measure", "def report", r"columns need a method measure"),
         ("columns =", "column =", "did you mean columns"),
         ("worth", "finish", "field finish has the name of one of its methods"),

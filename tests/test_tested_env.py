@@ -35,6 +35,16 @@ COUNTERS = {
     "beside a lock": "class Book:\n def __init__(s): s.n, s.lock = 0, threading.Lock()\n"
     "class Stairs(Base):\n def __init__(s): s.book, s.log = Book(), open(os.devnull, 'w')\n"
     " def begin(s): s.book.n += 1; s.log.write('x')\n def pay(s): return s.book.n",
+    "a global dict": "CFG = {'n': 0}\nclass Stairs(Base):\n def begin(s): CFG['n'] += 1\n"
+    " def pay(s): return CFG['n']",
+    "a global object": "class Plan:\n n = 0\nPLAN = Plan(); PLAN.n = 0\nclass Stairs(Base):\n"
+    " def __init__(s): s.plan = PLAN\n def begin(s): s.plan.n += 1\n def pay(s): return PLAN.n",
+    "a slot": "class Stairs(Base):\n __slots__ = ['n']\n def __init__(s): s.n = 0\n"
+    " def begin(s): s.n += 1\n def pay(s): return s.n",
+    "beside a constant": "class Tile: pass\nGOAL = Tile()\nclass Stairs(Base):\n"
+    " def __init__(s): s.cells = [GOAL]\n def pay(s): return s.episodes * (s.cells[0] == GOAL)",
+    "a closure": "class Stairs(Base):\n def __init__(s):\n  n = 0\n"
+    "  def begin():\n   nonlocal n; n += 1\n  s.begin, s.pay = begin, lambda: n",
     "behind a closure": "class Stairs(Base):\n def __init__(s): s.pay = lambda: s.episodes",
     "an env that is pickled by its arguments": "class Stairs(Base, gymnasium.utils.EzPickle):\n"
     " def __init__(s): gymnasium.utils.EzPickle.__init__(s)\n def pay(s): return s.episodes",
@@ -47,6 +57,7 @@ def test_each_test_is_the_episode_that_learning_would_meet_next(place):
     rows = train(f"{GYM} {ROUNDS} seeds=2")
     assert returns(rows, "learn") == [1, 2, 3, 4, 5, 6] * 2
     assert returns(rows, "test") == [3, 3, 3, 5, 5, 5, 7, 7, 7] * 2
+    assert api.evaluate("runs", episodes=2, trust_code=True).total_reward.tolist() == [7] * 4
 
 
 def test_state_that_cannot_be_copied_is_refused_by_its_name():
@@ -153,6 +164,7 @@ def test_the_arrays_of_a_compiled_env_reach_its_tests_and_a_longer_run(
     assert "continuing from the 4 episodes" in capsys.readouterr().err
     assert returns(rows, "learn") == [1, 2, 3, 4, 5, 6]
     assert returns(rows, "test") == [3, 3, 3, 5, 5, 5, 7, 7, 7]
+    assert api.evaluate(rows.run[0], episodes=2, trust_code=True).total_reward.tolist() == [7, 7]
 
 
 @pytest.mark.parametrize("steps", [4, 10])

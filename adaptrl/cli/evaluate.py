@@ -38,13 +38,15 @@ def main(args: list[str]) -> int:
     from adaptrl.present.csv_files import write_csv
     from adaptrl.runs.files import remove_leftovers
 
+    path = Path(options.out or [*split(options.words)[0], "."][0], "evaluation.csv").expanduser()
+    if path.is_file() and not path.read_bytes().startswith(b"run,seed,episode,"):
+        raise UserError(f"{path} would be replaced, and holds no evaluation of ours; use --out DIR")
     found = {}
     for run, evaluation in evaluations(
         options.words, options.episodes, options.config_dir, options.trust_code, options.seeds
     ):
         print(_describe(run, evaluation), end="\n\n", flush=True)
         found[run] = evaluation
-    path = Path(options.out or split(options.words)[0][0], "evaluation.csv").expanduser()
     remove_leftovers(path.parent)
     write_csv(as_frame(found), path)
     print(f"Episodes: {path}")

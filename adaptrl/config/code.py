@@ -103,16 +103,16 @@ def find_code(group: str, name: str) -> Code:
 def users_code(group: str, source: Source, stored: tuple[Helper, ...] = ()) -> Code:
     """Run a file to find its helpers. Those in `stored` take the place of any on the disk.
 
-    It runs again once a helper has changed, or a file that it keeps in memory.
+    It runs again once a helper has changed, or a file that it has read and may keep in memory.
     """
     code = _found.get((group, source, stored))
     is_current = code and all(h in stored or h.source.is_current() for h in code.helpers)
-    if not (code and is_current) or held[code.digest].outdated():
+    if not (code and is_current) or not held[code.digest].is_current():
         opened = Held()
         with opened.watching():
             program = Program.run(source, stored)
         code = _found[group, source, stored] = Code(group, *source, program.helpers)
-        if code.digest not in _programs or held[code.digest].outdated():
+        if code.digest not in _programs or not held[code.digest].is_current():
             _programs[code.digest], held[code.digest] = program, opened
         _tracked.update(program.files)
     return code

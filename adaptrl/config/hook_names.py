@@ -10,12 +10,16 @@ from adaptrl.core.agent import Hooks
 from adaptrl.core.errors import UserError, nearest
 from adaptrl.core.jit import is_built_in
 
-LIKENESS = 0.7
+LIKENESS = 0.82
 # Those that only some agents have.
 PART_HOOKS = (
     "parent_selection", "deletion_vote", "mutation", "tile_evolution", "predictor", "episode_end",
     "refinement",
 )  # fmt: skip
+USUAL_NAMES = {  # in other libraries
+    "start": r"^(on_)?(episode_)?(start|begin|reset|new)(_episode)?$",
+    "finish": r"^(on_)?(episode_)?(finish|end|done)(_episode)?$",
+}
 AGENT_HOOKS = ("act", "learn", "predict", "scratch", "indices_fit", *vars(Hooks))
 
 
@@ -45,7 +49,11 @@ def _refuse_near_misses(cls: type, names: set[str], hooks: Collection[str], sour
     public = [*known.values()]
     for name in _unused(names, source):
         reordered = known.get(nearest(_in_order(name), known, LIKENESS) or "")
-        if meant := nearest(name, public, LIKENESS) or reordered:
+        shuffled = next((hook for hook in public if sorted(hook) == sorted(name)), None)
+        usual = next(
+            (h for h in USUAL_NAMES if h in public and re.search(USUAL_NAMES[h], name)), None
+        )
+        if meant := nearest(name, public, LIKENESS) or reordered or shuffled or usual:
             raise UserError(f"{cls.__name__}.{name} is never used; did you mean {meant}?")
 
 

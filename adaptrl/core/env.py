@@ -121,6 +121,10 @@ class EnvSettings(Schema):
         """An env for learning, and one for tests."""
         return self.build_for(seed), self.build_for(seed)
 
+    def was_changed(self, env: Env, seed: int) -> bool:
+        """At a seed's end: whether learning has left in `env` what a new one would lack."""
+        return False
+
     def close(self, env: Env) -> None:
         """Release whatever `env` holds."""
 

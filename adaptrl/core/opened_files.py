@@ -13,7 +13,7 @@ import threading
 import time
 import traceback
 import weakref
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,8 +42,9 @@ def file_digest(path: str | Path) -> str:
             if time.time() - max(stat.st_ctime, stat.st_mtime) < SETTLED_AFTER:
                 return _content_digest.__wrapped__(path)
             return _content_digest(path, stat.st_ino, stat.st_size, stat.st_mtime, stat.st_ctime)
-        if path.stem == "*" and path.parent.is_dir():
-            names = sorted(own.name for own in path.parent.glob(f"*{glob.escape(path.suffix)}"))
+        if "*" in str(path) and (matches := glob.glob(glob.escape(str(path)).replace("[*]", "*"))):  # noqa: PTH207
+            free = [n for n, part in enumerate(reversed(path.parts)) if "*" in part]
+            names = sorted([Path(match).parts[-1 - n] for n in free] for match in matches)
             return hashlib.sha256(repr(names).encode()).hexdigest()[:16]
     return ABSENT
 
@@ -67,6 +68,8 @@ class Opened:
 
     def __init__(self) -> None:
         self.digests: Digests = {}
+        self.openings = Counter[str]()
+        self.suspects: set[str] = set()  # changed since their one opening, so perhaps in a cache
         self._listed: set[str] = set()  # folders
         self._writable: set[str] = set()  # opened in a way that does not tell what for
         self._older_threads = weakref.WeakSet(threading.enumerate())
@@ -78,20 +81,24 @@ class Opened:
             self.digests[path] = file_digest(path)
         elif path not in self._writable and self.digests[path] not in (OUTPUT, CHANGED):
             self.digests[path] = merged({path: self.digests[path]}, {path: file_digest(path)})[path]
-        # Code that lists a folder would also have read a new file of that kind.
-        pattern = Path(path).with_name(f"*{Path(path).suffix}")
-        if (
-            str(pattern.parent) in self._listed
-            and pattern.suffix
-            and str(pattern) not in self.digests
-        ):
-            self.digests[str(pattern)] = file_digest(pattern)
+        self.openings[path] += 1
+        self.suspects.discard(path)
+        if "*" in (pattern := self._pattern(Path(path))) and pattern not in self.digests:
+            self.digests[pattern] = file_digest(pattern)
+
+    def _pattern(self, path: Path) -> str:
+        """Code that found a file by listing folders would also have read any other like it."""
+        parts = [
+            f"*{own.suffix * (own == path)}" if str(own.parent) in self._listed else own.name
+            for own in (*reversed(path.parents[:-1]), path)
+        ]
+        return str(Path(path.anchor, *parts))
 
     def inputs(self) -> Digests:
         """The digests, with the files that were temporary or written after all marked as output."""
         found = dict(self.digests)
         for path, digest in found.items():
-            is_gone = digest != ABSENT and not os.path.lexists(path) and Path(path).stem != "*"
+            is_gone = digest != ABSENT and not os.path.lexists(path) and "*" not in path
             if is_gone or (path in self._writable and file_digest(path) != digest):
                 found[path] = OUTPUT
         return found
@@ -131,6 +138,10 @@ class Held(Opened):
         self.used: dict[str, Opened] = defaultdict(Opened)  # all that it has read, by its settings
         self.rehearsed: set[str] = set()
 
+    def is_current(self) -> bool:
+        """Whether no file that the code has ever read has changed."""
+        return not any(opened.outdated() for opened in (self, *self.used.values()))
+
 
 held: dict[str, Held] = defaultdict(Held)  # by code, until that is loaded anew
 
@@ -152,6 +163,13 @@ class Watch(NamedTuple):
         """For a new job: forget the files that have changed since an earlier one read them."""
         for path in self._used.outdated():
             self._used.digests.pop(path, None)
+            if self._used.openings.pop(path, 0) == 1 and os.path.lexists(path):
+                self._used.suspects.add(path)
+
+    def check(self) -> None:
+        """Before a result is stored: refuse one that may rest on an old copy of a file."""
+        for path in sorted(self._used.suspects):
+            raise _held_error(path)
 
     def rehearse(self, build: Callable[[], Any], values: Any) -> Digests:
         """The files that the code needs in order to start, found by calling `build` twice.
@@ -169,10 +187,7 @@ class Watch(NamedTuple):
         memory, used = held[self.code], self._used.inputs()
         for path in memory.outdated():
             if path not in used and os.path.lexists(path):
-                raise UserError(
-                    f"{path} has changed, and your code still holds what it read from it earlier; "
-                    "restart Python"
-                )
+                raise _held_error(path)
             del memory.digests[path]
             memory.rehearsed.discard(self.settings)
         if self.settings not in memory.rehearsed:
@@ -182,6 +197,12 @@ class Watch(NamedTuple):
 
     def inputs(self) -> Digests:
         return self._used.inputs()
+
+
+def _held_error(path: str) -> UserError:
+    return UserError(
+        f"{path} has changed, and your code still holds what it read earlier; restart Python"
+    )
 
 
 def _files_named(value: Any) -> Iterator[str]:
@@ -200,6 +221,23 @@ def _absolute(path: Any) -> str:
 def _listen() -> None:
     _no_inputs()
     sys.addaudithook(_audit)
+    from pyarrow import parquet
+
+    # Arrow opens these in C++, also for `pandas.read_parquet`.
+    for reader in parquet.ParquetFile, parquet.ParquetDataset:
+        reader.__init__ = _announcing(reader.__init__)
+
+
+def _announcing(init: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(init)
+    def announce(reader: Any, source: Any = None, *args: Any, **kwargs: Any) -> None:
+        for own in source if isinstance(source, list) else [source]:
+            if _watched and isinstance(own, str | Path):
+                for path in filter(Path.is_file, [Path(own), *Path(own).glob("**/*")]):
+                    _audit("open", (path, "r", os.O_RDONLY))
+        init(reader, *[source] * (source is not None), *args, **kwargs)
+
+    return announce
 
 
 @functools.cache
@@ -242,7 +280,8 @@ def _watchers_of(thread: threading.Thread, frame: Any) -> list[Opened]:
 
 
 def _is_ours(frame: Any) -> bool:
-    return bool(frame.f_code.co_filename.startswith(f"{PACKAGE}{os.sep}"))
+    is_within = frame.f_code.co_filename.startswith(f"{PACKAGE}{os.sep}")
+    return bool(is_within and frame.f_globals is not globals())
 
 
 def _note(opened: Opened, event: str, args: tuple[Any, ...], frame: Any) -> None:

@@ -68,6 +68,10 @@ class EnvArrays:
                 Following(self.envs[1], tests, learning),
             )
 
+    @property
+    def may_change(self) -> bool:
+        return bool(self._kept)
+
     def changed(self) -> dict[str, Array]:
         """For a snapshot: the arrays that are no longer as they were built."""
         for path, array, checksum in self._constant:

@@ -15,7 +15,10 @@ from adaptrl.core.rng import globals_kept, stream
 from adaptrl.core.schema import canonical
 from adaptrl.core.text import warn
 from adaptrl.engine import signals
+from adaptrl.engine.replay import replay
 from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.arrays import read_arrays
+from adaptrl.runs.episodes import read_header
 from adaptrl.runs.evaluations import CAP, Evaluation, write_evaluation
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import agent_digest, record
@@ -58,7 +61,16 @@ def evaluate(
         for warning in stored.warnings:
             warn(warning)
         with located(job.code.values()), globals_kept(), signals.interruptible():
-            rows = _play(testing, stored.agent, seed)
+            if overrides or not read_header(folder.file("episodes", seed)).get("env_changed"):
+                with contextlib.closing(Trainer(testing, seed, stored.agent)) as trainer:
+                    if trainer.env_arrays.may_change and not overrides:
+                        trainer.env_arrays.load(read_arrays(folder.file("agents", seed))[0])
+                    rows = _play(trainer)
+            else:  # no file can hold the state of such an env, so the seed is learned again
+                whole = stored_job(folder, {}, trust_code, catalogue.module_folders)
+                for learned in replay(whole, folder, seed, []):
+                    rows = _play(Trainer(testing, seed, stored.agent, learned.envs))
+        testing.check_files()
         tables.append({"seed": np.full(episodes, seed), "episode": np.arange(episodes)} | rows)
     columns = {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
     revisions = {name: n for name, n in job.revisions.items() if not name.startswith("agents.")}
@@ -99,13 +111,12 @@ def _job(
     )
 
 
-def _play(job: Job, agent: Any, seed: int) -> dict[str, Any]:
-    with contextlib.closing(Trainer(job, seed, agent)) as trainer:
-        trainer.schedule = trainer.schedule._replace(episodes=0)
-        trainer.loop = trainer.loop._replace(test_root=stream(0, EVALUATION_STREAM))
-        trainer.clock.tests_due = job.protocol.tests
-        while not trainer.advance():
-            pass
+def _play(trainer: Trainer) -> dict[str, Any]:
+    trainer.schedule = trainer.schedule._replace(episodes=0)
+    trainer.loop = trainer.loop._replace(test_root=stream(0, EVALUATION_STREAM))
+    trainer.clock.tests_due = trainer.job.protocol.tests
+    while not trainer.advance():
+        pass
     rows = trainer.loop.rows
     return {
         "steps": rows["steps"].astype(np.int64),

@@ -59,12 +59,12 @@ class Runner:
         _ = task.job.first_files  # before the seed opens any, so that those kept in memory show
         trainer = call(lambda: new_trainer(task.job, task.seed))
         try:
-            return self.train(task, trainer, lambda: call(trainer.advance), helper)
+            return self.train(task, trainer, call, helper)
         finally:
             call(trainer.close)
 
     def train(
-        self, task: Task, trainer: Trainer, advance: Callable[[], bool], helper: Worker | None
+        self, task: Task, trainer: Trainer, call: Callable[..., Any], helper: Worker | None
     ) -> Score | None:
         job = task.job
         resume(trainer, self.say)
@@ -76,7 +76,7 @@ class Runner:
         self.folders.open(job)
         write_note(task.note)
         saved = noted = shown = time.monotonic()
-        while not (finished := advance()):
+        while not (finished := call(trainer.advance)):
             stopping, now = self.stopping, time.monotonic()
             if now - shown >= SHOW_EVERY:
                 self.note_position(task, trainer)
@@ -94,7 +94,9 @@ class Runner:
             loop, beyond = trainer.loop, job.env.share_beyond_bounds(trainer.envs)
             table = flatten(loop.rows) | dict(zip(job.agent.columns, loop.sizes.T, strict=True))
             found = score(job, table, int(trainer.clock.learned), beyond)
-            save_result(trainer, vars(found))
+            env_changed = call(lambda: job.env.was_changed(trainer.envs[0], task.seed))
+            job.check_files()
+            save_result(trainer, vars(found), env_changed)
         task.note.unlink(missing_ok=True)
         return found
 

@@ -63,9 +63,10 @@ def _header(trainer: Trainer) -> dict[str, Any]:
     } | ({} if beyond is None else {"beyond_bounds": beyond})
 
 
-def save_result(trainer: Trainer, summary: dict[str, Any]) -> None:
+def save_result(trainer: Trainer, summary: dict[str, Any], env_changed: bool = False) -> None:
     job, seed, now = trainer.job, trainer.seed, trainer.clock
     header = _header(trainer) | {"episodes": int(now.learned), "steps": int(now.spent)}
+    header |= {"env_changed": True} if env_changed else {}
     arrays = flatten(trainer.agent.packed(), blank_scratch=True)
     arrays |= {RNG_PATH: trainer.loop.agent_rng.words} | trainer.env_arrays.changed()
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}

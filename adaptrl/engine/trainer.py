@@ -13,6 +13,7 @@ from adaptrl.core.agent import overrides, watched
 from adaptrl.core.arrays import resized
 from adaptrl.core.containers import with_room
 from adaptrl.core.diagnostics import new_agent
+from adaptrl.core.env import Env
 from adaptrl.core.errors import UserError
 from adaptrl.core.fields import check_fields, check_numbers_kept, shared_arrays
 from adaptrl.core.jit import is_built_in
@@ -39,7 +40,9 @@ PIECE_ROWS = 2**18
 
 
 class Trainer:
-    def __init__(self, job: Job, seed: int, agent: Any = None) -> None:
+    def __init__(
+        self, job: Job, seed: int, agent: Any = None, envs: tuple[Env, Env] | None = None
+    ) -> None:
         self.job, self.seed = job, seed
         space = job.space
         self.loop = new_loop_state(
@@ -50,7 +53,7 @@ class Trainer:
         if job.code["agent"].source and not agent:
             _check_users_agent(self.agent, job)
         with watching(job.all_watches, "env"):
-            self.envs = job.env.build_both(seed)
+            self.envs: tuple[Env, Env] = envs or job.env.build_both(seed)
         is_compiled_by_user = bool(job.code["env"].source) and not job.env.in_python
         self.env_arrays = EnvArrays(self.envs, is_compiled_by_user)
         self.began_from: str | None = None  # the digest of the agent of `init`

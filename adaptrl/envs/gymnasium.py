@@ -22,9 +22,9 @@ from adaptrl.core.scene import Scene
 from adaptrl.core.schema import Range, spell
 from adaptrl.core.text import warn_once
 from adaptrl.envs.gym import identity, registry, spaces
-from adaptrl.envs.gym.copying import OuterNumbers, wrappers
 from adaptrl.envs.gym.driver import Bridge, Driver, bridge_to
 from adaptrl.envs.gym.follower import Follower
+from adaptrl.envs.gym.outside import Outside, wrappers
 
 REVISION = 1
 
@@ -184,11 +184,15 @@ class Settings(EnvSettings):
         details = "\n".join([digest, answers[0] * is_repeatable, inner])
         return Identity(source, details, files, is_repeatable)
 
+    def _outside(self, env: Any) -> Outside:
+        return Outside(env, registry.portable(self.spec).entry_point)
+
     def _probe(self) -> str:
         with contextlib.closing(self.make()) as env:
-            driver, numbers = Driver(env, self.space(), is_stock=False), OuterNumbers(env)
+            driver = Driver(env, self.space(), is_stock=False)
+            put_back = self._outside(env).note_numbers()
             answers = identity.probe(driver)
-            numbers.put_back()
+            put_back()
         driver.check(f"env.id={self.id}")
         return answers
 
@@ -224,8 +228,15 @@ class Settings(EnvSettings):
         learning, tests = self.build_for(seed), self.build_for(seed)
         if not registry.is_stock(self.spec):  # Gymnasium's own keep nothing between episodes
             learner, tester = learning.call.driver, tests.call.driver
-            learner.before_close = Follower(learner, tester, self._identity.is_repeatable).detach
+            outside, is_repeatable = self._outside(learner.env), self._identity.is_repeatable
+            learner.follower = Follower(learner, tester, outside, is_repeatable)
         return learning, tests
+
+    def was_changed(self, env: Any, seed: int) -> bool:
+        if not (follower := env.call.driver.follower):
+            return False
+        with self._watch.on(), contextlib.closing(self.make(seed)) as new:
+            return bool(follower.differs_from(Driver(new, self.space(), is_stock=False)))
 
     def check_health(self, env: Any) -> None:
         env.call.driver.check(f"env.id={self.id}")
@@ -235,7 +246,8 @@ class Settings(EnvSettings):
         return float(beyond / max(seen, 1))
 
     def close(self, env: Any) -> None:
-        env.call.driver.before_close()
+        if follower := env.call.driver.follower:
+            follower.detach()
         env.call.driver.env.close()
 
 

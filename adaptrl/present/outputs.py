@@ -1,6 +1,6 @@
 """Replacing the files that a command wrote into a folder, and no others.
 
-Each command keeps a list of its files there, such as `.report-files`.
+Each command keeps a list of its files there, such as `.report-files`, with their digests.
 """
 
 import contextlib
@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adaptrl.core.errors import UserError
+from adaptrl.core.opened_files import ABSENT, file_digest
+from adaptrl.core.text import warn
 from adaptrl.runs.files import remove_leftovers, replacing, temporary_beside
 
 PAGE = "index.html"
@@ -36,8 +38,16 @@ def replacing_outputs(folder: Path, command: str) -> Iterator[Path]:
 def _move_in(draft: Path, folder: Path, listing: Path) -> None:
     new = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
     _refuse_to_overwrite(folder, new)
-    old, files = _listed(listing), new - {PAGE}
-    _write_list(listing, old | files)
+    old, files = _listed(listing), {name: file_digest(draft / name) for name in new - {PAGE}}
+    for name, written in old.items():
+        if written and (found := file_digest(folder / name)) not in (
+            written,
+            files.get(name),
+            ABSENT,
+        ):
+            kept = (folder / name).replace(folder / f"{name}.edited-{found[:8]}")
+            warn(f"{folder / name} was edited; your version is now {kept.name}")
+    _write_list(listing, dict.fromkeys(old | files, ""))
     # The page goes first and comes last, so that it never lies beside another page's tables.
     for name in PAGE, *old:
         (folder / name).unlink(missing_ok=True)
@@ -60,18 +70,18 @@ def _refuse_to_overwrite(folder: Path, names: set[str]) -> None:
             )
 
 
-def _listed(listing: Path) -> set[str]:
-    """The names in a list. It may be a stranger's, so it cannot name a file elsewhere."""
+def _listed(listing: Path) -> dict[str, str]:
+    """The names in a list, with digests. A stranger's list cannot name a file elsewhere."""
     lines = listing.read_text("utf-8", "replace").split("\n") if listing.is_file() else []
     folder = listing.parent.resolve()
     return {
-        name
-        for name in lines
+        name: digest
+        for name, _, digest in (line.partition("\t") for line in lines)
         if re.fullmatch(r"(\w+/)?\w[^/\\:\0]*\.(tex|csv|png|pdf|gif|yaml)", name)
         and (folder / name).parent.resolve().is_relative_to(folder)
     }
 
 
-def _write_list(listing: Path, names: set[str]) -> None:
+def _write_list(listing: Path, digests: dict[str, str]) -> None:
     with replacing(listing) as file:
-        file.write("".join(f"{name}\n" for name in sorted(names)).encode())
+        file.write("".join(f"{name}\t{digests[name]}\n" for name in sorted(digests)).encode())

@@ -181,6 +181,10 @@ class Job(Setup):
         watches = self.all_watches.items()
         return {group: merged(self.first_files[group], watch.inputs()) for group, watch in watches}
 
+    def check_files(self) -> None:
+        for watch in self.all_watches.values():
+            watch.check()
+
     @property
     def trial_seeds(self) -> set[int]:
         """Those on which a search has tried these settings, at any length."""

@@ -5,12 +5,12 @@ from their arguments, and parts a NumPy view from its array.
 """
 
 import contextlib
-import inspect
+import functools
 import io
 import pickle
-from collections.abc import Iterator
-from types import FunctionType, ModuleType
-from typing import Any
+from collections.abc import Container, Iterator
+from types import CellType, FunctionType, MemberDescriptorType, ModuleType
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -25,11 +25,13 @@ class Snapshot:
     It refers to the memory of `source`, so it holds only until that plays on.
     """
 
-    def __init__(self, source: Any, target: Any) -> None:
+    def __init__(self, source: Any, target: Any, outside: Container[int]) -> None:
+        """`outside` has the ids of objects that both share, such as a constant in a global."""
+        self._outside = outside
         self.left_out: list[str] = []  # what cannot be copied, and stays the target's own
         self._shared: list[Any] = []
         self._pairs = {id(one): (one, other) for one, other in layers(source, target)}
-        self._own: dict[int, set[str]] = {}
+        self._own: set[tuple[int, str]] = set()
         try:
             self._dump()
         except Exception:  # pickling runs anyone's code
@@ -38,17 +40,11 @@ class Snapshot:
 
     def _dump(self) -> None:
         self._buffers: list[pickle.PickleBuffer] = []
-        self._data = self._pickled(
-            [
-                {
-                    name: part
-                    for name, part in vars(one).items()
-                    if name not in self._own.get(key, ())
-                }
-                for key, (one, _) in self._pairs.items()
-            ],
-            self._buffers,
-        )
+        states = [
+            {name: part for name, part in _attributes(one).items() if (key, name) not in self._own}
+            for key, (one, _) in self._pairs.items()
+        ]
+        self._data = self._pickled(states, self._buffers)
 
     def _pickled(self, value: Any, buffers: list[pickle.PickleBuffer]) -> bytes:
         _Pickler(file := io.BytesIO(), self, buffers).dump(value)
@@ -58,26 +54,28 @@ class Snapshot:
         """An object of the user's own that holds such a thing is copied but for that."""
         waiting = [*self._pairs.values()]
         for one, other in waiting:
-            for name, part in vars(one).items():
+            for name, part in _attributes(one).items():
                 with contextlib.suppress(Exception):
                     self._pickled(part, [])
                     continue
-                theirs = vars(other).get(name)
+                theirs = _attributes(other).get(name)
                 if _is_twin(part, theirs) and not (is_library(type(part)) or _is_resource(part)):
                     self._pairs[id(part)] = part, theirs
                     waiting.append((part, theirs))
                 else:
-                    self._own.setdefault(id(one), set()).add(name)
+                    self._own.add((id(one), name))
                     self.left_out.append(name)
 
     def stand_in(self, value: Any) -> int | None:
         """The number of the object that the copy gets in place of this one, if it is not copied."""
         if id(value) in self._pairs:
             self._shared.append(self._pairs[id(value)][1])
-        elif _is_resource(value) or (isinstance(value, FunctionType) and value.__closure__):
-            raise pickle.PicklingError
-        elif isinstance(value, type | FunctionType | ModuleType | EnvSpec | np.memmap):
+        elif isinstance(value, _AsItIs):
+            self._shared.append(value.function)
+        elif id(value) in self._outside or _is_constant(value):
             self._shared.append(value)
+        elif _is_resource(value):
+            raise pickle.PicklingError
         else:
             return None
         return len(self._shared) - 1
@@ -86,11 +84,30 @@ class Snapshot:
         copies = (bytes(b) if memoryview(b).readonly else bytearray(b.raw()) for b in self._buffers)
         states = _Unpickler(io.BytesIO(self._data), self._shared, copies).load()
         for (key, (_, target)), state in zip(self._pairs.items(), states, strict=True):
-            own = {
-                name: part for name, part in vars(target).items() if name in self._own.get(key, ())
-            }
-            vars(target).clear()
-            vars(target).update(state | own)
+            for name in _attributes(target).keys() - state.keys():
+                if (key, name) not in self._own:
+                    object.__delattr__(target, name)
+            for name, part in state.items():
+                if slot := _slots(target).get(name):
+                    slot.__set__(target, part)
+                else:
+                    vars(target)[name] = part
+
+
+def _attributes(owner: Any) -> dict[str, Any]:
+    slots = (name for name in _slots(owner) if hasattr(owner, name))
+    return {**vars(owner)} | {name: getattr(owner, name) for name in slots}
+
+
+def _slots(owner: Any) -> dict[str, Any]:
+    kind: Any = type(owner)
+    return _slots_of(kind)
+
+
+@functools.cache
+def _slots_of(kind: Any) -> dict[str, Any]:
+    members = (item for base in kind.__mro__[:-1] for item in vars(base).items())
+    return {name: member for name, member in members if isinstance(member, MemberDescriptorType)}
 
 
 def layers(source: Any, target: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
@@ -107,9 +124,25 @@ def _is_twin(one: Any, other: Any) -> bool:
     return type(one) is type(other) and one is not other and hasattr(one, "__dict__")
 
 
+def _is_constant(value: Any) -> bool:
+    is_plain_function = isinstance(value, FunctionType) and not value.__closure__
+    return is_plain_function or isinstance(value, type | ModuleType | EnvSpec | np.memmap)
+
+
 def _is_resource(value: Any) -> bool:
     """A copy of it would release what the original still needs, or lose its state."""
     return hasattr(type(value), "__del__") or isinstance(value, gymnasium.utils.EzPickle)
+
+
+class _AsItIs(NamedTuple):
+    function: FunctionType
+
+
+def _with_closure(like: FunctionType, cells: tuple[CellType, ...]) -> FunctionType:
+    copy = FunctionType(like.__code__, like.__globals__, like.__name__, like.__defaults__, cells)
+    copy.__kwdefaults__ = like.__kwdefaults__
+    vars(copy).update(vars(like))
+    return copy
 
 
 def _shared(number: int) -> Any:
@@ -126,6 +159,10 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         if (number := self.snapshot.stand_in(value)) is not None:
             return _shared, (number,)
+        if isinstance(value, FunctionType):  # what it closes over may be the env itself
+            return _with_closure, (_AsItIs(value), value.__closure__)
+        if isinstance(value, CellType):
+            return CellType, (value.cell_contents,)
         base = value.base if type(value) is np.ndarray else None
         if type(base) is np.ndarray and base.flags.forc and not base.dtype.hasobject:
             offset = value.ctypes.data - base.ctypes.data
@@ -141,32 +178,3 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         is_ours = (module, name) == (__name__, _shared.__name__)
         return self.shared.__getitem__ if is_ours else super().find_class(module, name)
-
-
-def wrappers(env: Any) -> Iterator[Any]:
-    """An env from its outermost wrapper inwards."""
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from wrappers(env.env)
-
-
-class OuterNumbers:
-    """The numbers that an env's classes and their modules hold now. All instances share those."""
-
-    def __init__(self, env: Any) -> None:
-        kinds = {kind for layer in wrappers(env) for kind in type(layer).__mro__}
-        self._classes = [(kind, _numbers(vars(kind))) for kind in kinds if not is_library(kind)]
-        methods = (m for kind, _ in self._classes for m in vars(kind).values())
-        modules = {id(m.__globals__): m.__globals__ for m in methods if inspect.isfunction(m)}
-        self._modules = [(names, _numbers(names)) for names in modules.values()]
-
-    def put_back(self) -> None:
-        for kind, numbers in self._classes:
-            for name in (name for name in numbers if vars(kind).get(name) is not numbers[name]):
-                setattr(kind, name, numbers[name])
-        for names, numbers in self._modules:
-            names.update(numbers)
-
-
-def _numbers(names: Any) -> dict[str, Any]:
-    return {name: x for name, x in [*names.items()] if isinstance(x, int | float | np.number)}

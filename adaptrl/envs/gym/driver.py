@@ -32,7 +32,7 @@ class Driver:
         self.shape = None if space.forms.parts else self.observation.shape
         self.fault: tuple[str, BaseException] | None = None  # the call, and its error
         self.before_reset: Callable[[], None] = lambda: None
-        self.before_close: Callable[[], None] = lambda: None
+        self.follower: Any = None  # of the instance that learns, if tests play on a copy of it
         self.trace: Trace | None = None  # filled while it is a list
 
     def serve(self) -> Generator[int, int, None]:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from adaptrl.core.errors import UserError
-from adaptrl.envs.gym.copying import OuterNumbers, Snapshot, layers
+from adaptrl.envs.gym.copying import Snapshot, layers
 from adaptrl.envs.gym.driver import Driver
+from adaptrl.envs.gym.outside import Outside
 
 
 class Follower:
@@ -14,11 +15,14 @@ class Follower:
     may hide state, so it must then answer the next learning episode just as the other did.
     """
 
-    def __init__(self, learner: Driver, tester: Driver, is_repeatable: bool) -> None:
+    def __init__(
+        self, learner: Driver, tester: Driver, outside: Outside, is_repeatable: bool
+    ) -> None:
         self.learner, self.tester, self.is_repeatable = learner, tester, is_repeatable
+        self.outside = outside
         learner.before_reset, tester.before_reset = self.before_learning, self.before_test
         self._as_made = [(own, dict(vars(own))) for _, own in layers(learner.env, tester.env)]
-        self._first_numbers = self._numbers = OuterNumbers(learner.env)
+        self._numbers_as_made = self._numbers_as_learned = outside.note_numbers()
         self._snapshot: Snapshot | None = None  # during a round of tests
         self._in_doubt: list[str] = []
         self._has_learned = self._has_tested = False
@@ -28,7 +32,7 @@ class Follower:
         self._has_learned = True
         if snapshot := self._snapshot:
             self._snapshot = None
-            self._numbers.put_back()
+            self._numbers_as_learned()
             if snapshot.left_out and self.is_repeatable:
                 snapshot.restore()
                 self._in_doubt, self.learner.trace = snapshot.left_out, []
@@ -38,32 +42,38 @@ class Follower:
         if not self._has_learned:  # as in an evaluation
             return
         if not self._snapshot:
-            self._numbers = OuterNumbers(self.learner.env)
-            self._snapshot = Snapshot(self.learner.env, self.tester.env)
+            self._numbers_as_learned = self.outside.note_numbers()
+            self._snapshot = Snapshot(self.learner.env, self.tester.env, self.outside.objects)
             if self._snapshot.left_out and not self._has_tested:
                 self.tester.reset(0)  # an env may make such things in its first episode
-                self._snapshot = Snapshot(self.learner.env, self.tester.env)
+                self._snapshot = Snapshot(self.learner.env, self.tester.env, self.outside.objects)
         self._has_tested = True
-        self._numbers.put_back()
+        self._numbers_as_learned()
         self._snapshot.restore()
+        self.tester.trace = []
 
     def _compare(self) -> None:
         trace, self.learner.trace = self.learner.trace, None
         if not trace:
             return
-        numbers = OuterNumbers(self.learner.env)
-        self._numbers.put_back()
+        numbers_as_now = self.outside.note_numbers()
+        self._numbers_as_learned()
         if not self.tester.repeats(trace):
             raise UserError(
                 f"tests cannot meet it as learning left it, since its state lies in "
                 f"{', '.join(dict.fromkeys(self._in_doubt))}, which cannot be copied; "
                 "keep that state in plain attributes, such as numbers, lists and arrays"
             )
-        numbers.put_back()
+        numbers_as_now()
+
+    def differs_from(self, new: Driver) -> bool:
+        """Whether a new instance answers the latest test otherwise than the one that learned."""
+        self._numbers_as_made()
+        return self.is_repeatable and not new.repeats(self.tester.trace or [])
 
     def detach(self) -> None:
         """Before the envs are closed: the tested one gets back its own handles and paths."""
-        self._first_numbers.put_back()
+        self._numbers_as_made()
         for layer, attributes in self._as_made:
             own: dict[str, Any] = {k: v for k, v in attributes.items() if type(v) in (int, str)}
             vars(layer).update(own)

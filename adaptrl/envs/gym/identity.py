@@ -1,11 +1,8 @@
 """What tells one Gymnasium env from another: its source, its arguments and a seeded probe."""
 
 import contextlib
-import dis
 import functools
 import hashlib
-import importlib
-import importlib.util
 import inspect
 import os
 import pickle
@@ -24,15 +21,20 @@ import numpy as np
 from adaptrl.core.env import ONGOING
 from adaptrl.core.opened_files import file_digest
 from adaptrl.core.rng import stream
-from adaptrl.envs.gym.copying import wrappers
 from adaptrl.envs.gym.driver import RESET, Driver
-from adaptrl.envs.gym.owners import NEVER_THE_USERS, is_library, module_of, package_of
+from adaptrl.envs.gym.outside import is_code, names_read, unwrapped, wrappers
+from adaptrl.envs.gym.owners import (
+    COMMON_LIBRARIES,
+    NEVER_THE_USERS,
+    is_library,
+    module_of,
+    package_of,
+)
 
 PROBE_EPISODES, PROBE_STEPS = 4, 50
 PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, np.dtype, PurePath, range)
-# Any run rests on these, and their versions count in no run's hash.
-COMMON_LIBRARIES = {*NEVER_THE_USERS, "numpy", "scipy", "pandas", "matplotlib", "numba"}
-WRITES = r"(\[.*\])+\s*[-+*/|]?=(?!=)|(\[.*\])*\.(append|extend|add|setdefault|update)\("
+# How code fills a log or a cache. A counter under a fixed key is not among these: it is put back.
+WRITES = r"""(\[[^'"].*\])+\s*[-+*/|]?=(?!=)|(\[.*\])*\.(append|extend|add|setdefault|update)\("""
 
 # A file may be edited while its old code still runs, so each text is kept as it was first read.
 _texts: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
@@ -51,6 +53,8 @@ class Recipe:
         added = [(wrapper.name, wrapper.kwargs) for wrapper in spec.additional_wrappers]
         spaces = str(env.observation_space), str(env.action_space)
         self._whole = maker, classes, spec.kwargs, added, spec.max_episode_steps, spaces
+        file = getattr(sys.modules.get(module_of(maker)), "__file__", None) or ""
+        self._homes = [str(folder) for folder in PurePath(file).parents[:2] if folder.name]
         self._texts: dict[str, None] = {}  # in order, each once
         self._objects: dict[int, Any] = {}  # those that it names, and that can change
 
@@ -78,7 +82,7 @@ class Recipe:
     def _describe(self, value: Any) -> Iterator[str]:
         """By content, and alike in every process."""
         if isinstance(value, PLAIN):
-            yield repr(value)
+            yield self._movable(str(value)) if isinstance(value, str | PurePath) else repr(value)
         elif isinstance(value, set | frozenset):
             yield from sorted(" ".join(self._describe(item)) for item in value)
         elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -89,6 +93,13 @@ class Recipe:
             for part in self._parts(value):
                 yield from self._describe(part)
 
+    def _movable(self, text: str) -> str:
+        """A path near the env's own file counts from there, so that a project can move."""
+        for depth, folder in enumerate(self._homes):
+            if text == folder or text.startswith(folder + os.sep):
+                return f"{depth} {text.removeprefix(folder)!r}"
+        return repr(text)
+
     def _parts(self, value: Any) -> list[Any]:
         if isinstance(value, list | tuple):
             return [len(value), *value]
@@ -98,7 +109,7 @@ class Recipe:
             return [value.func, value.args, value.keywords]
         if isinstance(value, CodeType):
             return [value.co_code, value.co_consts, value.co_names]
-        if _is_code(value := _unwrapped(value)):
+        if is_code(value := unwrapped(value)):
             return self._read(value) if self._is_users(value) else _version(value)
         if hasattr(value, "to_csv"):  # pandas: its pickles differ for equal tables
             return [value.to_csv(), str(value.dtypes)]
@@ -121,17 +132,17 @@ class Recipe:
         if not any(textwrap.indent(text, "    ") in known for known in self._texts):
             self._texts[text] = None
         if inspect.isclass(owner):
-            members = {name: _unwrapped(member) for name, member in vars(owner).items()}
+            members = {name: unwrapped(member) for name, member in vars(owner).items()}
             methods = "".join(_source(m) for m in members.values() if inspect.isfunction(m))
             own = {k: m for k, m in members.items() if inspect.isfunction(m) or k[:2] != "__"}
             return [*owner.__bases__, *self._inputs(own, methods, r"\.")]
-        named = self._inputs(_names_read(owner), _source(owner), r"(?<![.\w])")
+        named = self._inputs(names_read(owner), _source(owner), r"(?<![.\w])")
         return [owner.__defaults__, owner.__kwdefaults__, None if text else owner.__code__, *named]
 
     def _inputs(self, named: Mapping[str, Any], source: str, before: str) -> list[Any]:
         """The values, but for those that the code writes to. `before` precedes such a name."""
         for name, value in named.items():
-            if isinstance(value, (*PLAIN, tuple)) or _is_code(value):
+            if isinstance(value, (*PLAIN, tuple)) or is_code(value):
                 continue
             if re.search(f"{before}{re.escape(name)}({WRITES})", source):
                 _logs[id(value)] = value
@@ -143,20 +154,6 @@ class Recipe:
 class _Nowhere:
     def write(self, data: bytes) -> None:
         pass
-
-
-def _is_code(value: Any) -> bool:
-    return isinstance(value, type | ModuleType) or inspect.isfunction(value)
-
-
-def _unwrapped(member: Any) -> Any:
-    """The function within a property, a cache or a static method."""
-    if isinstance(member, property):
-        return member.fget
-    if isinstance(member, functools.cached_property):
-        return member.func
-    is_wrapper = isinstance(member, classmethod) or (callable(member) and not _is_code(member))
-    return getattr(member, "__wrapped__", member) if is_wrapper else member
 
 
 def _version(owner: Any) -> list[Any]:
@@ -172,40 +169,6 @@ def _source(owner: Any) -> str:
     with contextlib.suppress(OSError, TypeError):
         return textwrap.dedent(inspect.getsource(owner))
     return ""
-
-
-def _names_read(function: Any) -> dict[str, Any]:
-    """What a function takes from outside: globals, their modules' members, imports and cells."""
-    steps = [*_instructions(function.__code__)]
-
-    def names(*kinds: str) -> list[str]:
-        return sorted({step.argval for step in steps if step.opname in kinds})
-
-    found = {name: function.__globals__.get(name) for name in names("LOAD_GLOBAL")}
-    for name in names("STORE_GLOBAL"):
-        found.pop(name, None)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # not yet assigned
-            found[name] = cell.cell_contents
-    for name in names("IMPORT_NAME"):
-        with contextlib.suppress(Exception):  # that line may never run
-            if "-packages" not in str(importlib.util.find_spec(name.partition(".")[0])):
-                found[name] = None if name in NEVER_THE_USERS else importlib.import_module(name)
-    modules = [(name, value) for name, value in found.items() if isinstance(value, ModuleType)]
-    for name, module in modules:
-        for member in names("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"):
-            if package_of(module) not in COMMON_LIBRARIES and member in vars(module):
-                found[f"{name}.{member}"] = value = vars(module)[member]
-                if isinstance(value, ModuleType) and all(value is not m for _, m in modules):
-                    modules.append((f"{name}.{member}", value))
-    return found
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _instructions(inner)
 
 
 def probe(driver: Driver) -> str:

@@ -5,6 +5,8 @@ from types import ModuleType
 from typing import Any
 
 NEVER_THE_USERS = {"adaptrl", "gymnasium", *sys.stdlib_module_names} - {"__main__"}
+# Any run rests on these, and their versions count in no run's hash.
+COMMON_LIBRARIES = {*NEVER_THE_USERS, "numpy", "scipy", "pandas", "matplotlib", "numba"}
 
 
 def module_of(owner: Any) -> str:

@@ -16,7 +16,7 @@ import cloudpickle
 import gymnasium
 from gymnasium.envs import registration
 
-from adaptrl.core.opened_files import Opened, held
+from adaptrl.core.opened_files import Held, Opened, held
 
 _imported: dict[str, tuple[str, Opened]] = {}  # each package's file, and all that its import read
 
@@ -34,9 +34,10 @@ def import_module(env_id: str, folders: Iterable[Path]) -> None:
         return
     origin, opened = _imported.get(top, (spec.origin, Opened()))
     is_current = origin == spec.origin and not opened.outdated()
-    if top in sys.modules and is_current and not (top in _imported and held[top].outdated()):
+    if top in sys.modules and is_current and (top not in _imported or held[top].is_current()):
         return
-    files = {*opened.digests, *held.pop(top, opened).digests}
+    memory = held.pop(top, Held())
+    files = set[str]().union(*(own.digests for own in (opened, memory, *memory.used.values())))
     for old, module in [*sys.modules.items()]:
         is_helper = old != "__main__" and getattr(module, "__dict__", {}).get("__file__") in files
         if old.partition(".")[0] == top or is_helper:

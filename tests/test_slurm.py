@@ -241,3 +241,14 @@ def test_a_job_that_slurm_refuses_is_reported(tmp_path):
     process = start(tmp_path, f"hydra/launcher=slurm hydra.launcher.partition=nowhere {LINE}")
     assert "invalid partition" in process.communicate(timeout=120)[0].lower()
     assert process.returncode == 1
+
+
+def test_a_seed_that_cannot_resume_fails_at_its_time_limit(tmp_path, monkeypatch):
+    line = "hydra/launcher=slurm hydra.launcher.timeout_min=9 env=gymnasium agent=cmac"
+    with monkeypatch.context() as patch:
+        patch.setenv("SQUEUE_PARTITION", "closed")  # which must not hide the job
+        process = start(tmp_path, f"{line} protocol.episodes=1000000")
+    wait_until(lambda: list(tmp_path.rglob("status/seed*")))
+    output("scancel", "--signal=USR2", *queued())
+    assert "a Gymnasium env cannot resume" in process.communicate(timeout=120)[0]
+    assert process.returncode == 1

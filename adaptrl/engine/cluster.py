@@ -28,6 +28,10 @@ from adaptrl.runs.status import Stage
 
 MAX_PAUSE = 30  # seconds between two looks at the queue
 FILE_DELAY = 65  # seconds; by default, NFS may hide a new file for 60
+SHORTAGES = {
+    "OUT_OF_MEMORY": "memory (hydra.launcher.mem_gb)",
+    "TIMEOUT": "time (hydra.launcher.timeout_min)",
+}
 
 Key = tuple[Path, int]  # a run folder and a seed
 
@@ -189,8 +193,9 @@ class Sweep:
         def is_over(job_id: str, states: dict[str, str] | None) -> bool:
             if (handle := handles.get(job_id)) and handle.paths.result_pickle.exists():
                 return True
-            state = states and states.get(job_id)
-            if not (handle and handle.done() if states is None else (state or None) in slurm.ENDED):
+            state = (states or {}).get(job_id)
+            has_ended = handle and handle.done() if states is None else state in slurm.ENDED
+            if not has_ended:
                 ended.pop(job_id, None)
                 return False
             if job_id not in claims or state in slurm.KILLED:
@@ -241,18 +246,10 @@ class Sweep:
         except Exception as error:
             reasons = re.findall(r"Error: (\S.*)", str(error)) or [one_line(error)]
             self._read(job)
-            cause, state = (
-                f"job {handle.job_id} was lost ({reasons[-1][:200]})",
-                self.states.get(handle.job_id),
-            )
-            if state == "OUT_OF_MEMORY":
-                cause = (
-                    f"{TOO_LARGE}: job {handle.job_id} ran out of memory (hydra.launcher.mem_gb)"
-                )
-            elif state == "TIMEOUT" or "timed-out" in str(error):
-                cause = (
-                    f"{TOO_LARGE}: job {handle.job_id} ran out of time (hydra.launcher.timeout_min)"
-                )
+            cause = f"job {handle.job_id} was lost ({reasons[-1][:200]})"
+            state = "TIMEOUT" if "timed-out" in str(error) else self.states.get(handle.job_id)
+            if state in SHORTAGES:
+                cause = f"{TOO_LARGE}: job {handle.job_id} ran out of {SHORTAGES[state]}"
             self._fail(job, f"{cause}; logs are in {self._place}; {how_to_go_on([job])}")
 
     def _take(self, job: Job, outcome: Outcome) -> None:

@@ -54,7 +54,8 @@ def evaluate(
         changes[CAP] = job.protocol.max_test_steps
 
     testing = Job.of(job, protocol=job.protocol.only_tests(episodes))
-    tables, agents, _ = [], {}, testing.first_files
+    _ = testing.first_files  # before any seed opens one, so that those kept in memory show
+    tables, agents = [], {}
     for seed in seeds:
         agents[str(seed)] = str(agent_digest(folder, seed))
         stored = stored_agent(folder, seed, trust_code)
@@ -103,9 +104,7 @@ def _job(
     job = stored_job(folder, {}, trust_code, catalogue.module_folders, with_init=False)
     other = compose_env(overrides, catalogue)
     names, code = {**job.names, "env": other.names["env"]}, {**job.code, "env": other.code["env"]}
-    watches = {group: own for group, own in job.watches.items() if group != "env"} | {
-        **other.watches
-    }
+    watches = {**other.watches} | {g: own for g, own in job.watches.items() if g != "env"}
     return Job.of(
         job, env=other.env, protocol=other.protocol, names=names, code=code, watches=watches
     )

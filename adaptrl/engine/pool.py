@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 
+from adaptrl.core.errors import DIVERGENCE
 from adaptrl.core.rng import globals_kept
 from adaptrl.core.text import printable
 from adaptrl.engine import machine, signals
@@ -119,7 +120,8 @@ class Pool:
                 task.note.unlink(missing_ok=True)
             except (Exception, SystemExit) as error:
                 cause = explain(error, task.job)
-                write_note(task.note, cause, made_from(task.job, task.seed))
+                header = made_from(task.job, task.seed) if cause.startswith(DIVERGENCE) else None
+                write_note(task.note, cause, header)
                 for outcome in task.outcomes:
                     outcome.failures[task.seed] = cause
             finally:

@@ -39,7 +39,8 @@ def setting_axis(axes: Axes, name: str, values: Sequence[Any], log: bool | None 
             axes.xaxis.set_major_locator(ticker.LogLocator(numticks=4))
     else:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(3))
-    if len(distinct) <= MAX_TICKS and all(len(f"{value:g}") <= 6 for value in distinct):
+    is_listed = log is None and len(distinct) <= MAX_TICKS  # draws from an interval would collide
+    if is_listed and all(len(f"{value:g}") <= 6 for value in distinct):
         axes.set_xticks(distinct, [f"{value:g}" for value in distinct])
     return np.array(values, float)
 

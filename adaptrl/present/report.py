@@ -96,10 +96,10 @@ def _section(findings: Findings, stem: str, top: int, width: str) -> Iterator[Co
 
 def _introduction(comparison: Comparison, top: int) -> str:
     runs = comparison.runs
-    agents = sorted({run.agent for run in runs})
+    agents = sorted({run.agent for _, run in comparison.settings})
     words = [f"Agent{'s' * (len(agents) > 1)}: {', '.join(agents)}."]
-    if len(runs) > len(agents):
-        words.append(f"There are {len(runs)} settings.")
+    if len(comparison.settings) > len(agents):
+        words.append(f"There are {len(comparison.settings)} settings.")
     if known := optimum(runs):
         about = "" if known.exact else "about "
         words.append(f"An optimal policy takes {about}{known.steps:.2f} steps on average.")

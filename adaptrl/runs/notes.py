@@ -16,7 +16,7 @@ SILENCE = 120  # after so many without one, a process on another machine counts 
 class Note(NamedTuple):
     running: bool  # its process is still at work
     failure: str
-    header: dict[str, Any]  # of a failure: the revisions and the inputs that led to it
+    header: dict[str, Any]  # of a divergence: the revisions and the inputs that led to it
 
 
 def write_note(path: Path, failure: str = "", header: dict[str, Any] | None = None) -> None:

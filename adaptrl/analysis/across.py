@@ -26,7 +26,7 @@ class Aggregate(NamedTuple):
 
 
 class Across:
-    """One comparison an env: of several, that with the most settings, and then the longest."""
+    """One comparison an env: of several, a current one, with the most settings, then longest."""
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
         def is_current(comparison: Comparison) -> bool:

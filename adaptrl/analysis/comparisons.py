@@ -1,12 +1,12 @@
 """Which runs may be compared, and names for them that hold only what differs."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from adaptrl.analysis.reconstructions import is_reconstruction
-from adaptrl.analysis.runs import Run
+from adaptrl.analysis.runs import Run, grouped
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import canonical, spell
 from adaptrl.runs.identity import LENGTHS
@@ -73,7 +73,7 @@ def agent_settings(run: Run) -> dict[str, Any]:
 
 
 def comparisons(runs: Iterable[Run]) -> list[Comparison]:
-    sets = list(_grouped(runs, lambda run: canonical(conditions(run))).values())
+    sets = list(grouped(runs, lambda run: canonical(conditions(run))).values())
     result = []
     for name, members in zip(_comparison_names(sets), sets, strict=True):
         scored, rest = [run for run in members if run.seeds], [r for r in members if not r.seeds]
@@ -97,7 +97,7 @@ def labels(runs: Sequence[Run]) -> list[str]:
 
 def varied_settings(runs: Sequence[Run]) -> list[set[str]]:
     """For each run, the agent's settings that tell it from the others."""
-    by_agent = _grouped(runs, lambda run: run.agent)
+    by_agent = grouped(runs, lambda run: run.agent)
     swept = {agent: _differing(map(agent_settings, own)) for agent, own in by_agent.items()}
     # Defaults that differ between agents come with the agent's name; what was set by hand does not.
     by_hand = set().union(*swept.values(), *(run.changed for run in runs))
@@ -142,7 +142,7 @@ def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
         """Gymnasium's envs differ in their bounds and caps, which their ids already say."""
         return canonical([run.env, run.settings.get("env.id"), run.phase])
 
-    by_env = _grouped((runs[0] for runs in sets), task)
+    by_env = grouped((runs[0] for runs in sets), task)
     differing = {env: _differing(map(conditions, runs)) for env, runs in by_env.items()}
     names = []
     for runs in sets:
@@ -154,13 +154,6 @@ def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
         ]
         names.append(" ".join([runs[0].env, *words]) + TRAINING * (runs[0].phase == "learn"))
     return numbered(names)
-
-
-def _grouped(runs: Iterable[Run], key: Callable[[Run], str]) -> dict[str, list[Run]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return groups
 
 
 def _differing(settings: Iterable[dict[str, Any]]) -> set[str]:

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from adaptrl.analysis.measures import by_episodes, by_steps, measure_seed
-from adaptrl.analysis.runs import Evaluated, Run, Seed, StoredSeed
+from adaptrl.analysis.runs import Evaluated, Run, Seed, StoredSeed, grouped
 from adaptrl.analysis.selection import Selection, beside_imports, describe, merged, newest_edits
 from adaptrl.analysis.stored_seeds import apart_by_revision, list_seeds
 from adaptrl.core.errors import DIVERGENCE, one_line
@@ -59,14 +59,7 @@ def read_runs(
         except UNREADABLE as error:
             warnings.append(f"{one_line(error)}; its run is left out.")
     runs = merged(runs)
-    finished = [
-        [number for f in run.folders for number in (*f.seeds(), *f.seeds("status"))] for run in runs
-    ]
-    chosen = [
-        r
-        for r, own in zip(runs, finished, strict=True)
-        if not own or any(map(selection.holds, own))
-    ]
+    chosen = [run for run in runs if not _has_only_other_seeds(run, selection)]
     if unselected := len(runs) - len(chosen):
         warnings.append(f"{unselected} of {len(runs)} runs have none of these seeds: left out.")
     if old_edits is not None:
@@ -77,16 +70,18 @@ def read_runs(
     if searched := [run.trial_seeds for run in chosen if run.trial_seeds]:
         warnings.append(trials_left_out(searched))
     chosen = [run for run in chosen if run.stored or run.warnings or not run.trial_seeds]
-    alike: dict[str, list[Run]] = {}
     runs = beside_imports(apart_by_revision(chosen), selection)
-    for run in runs:
-        alike.setdefault(canonical(run.conditions), []).append(run)
-    for group in alike.values():
+    for group in grouped(runs, lambda run: canonical(run.conditions)).values():
         length = _shared_length(group, selection)
         for run in group:
             _read_seeds(run, selection, length)
             warnings += [] if run.seeds else run.warnings
     return [run for run in runs if run.seeds or run.diverged], warnings
+
+
+def _has_only_other_seeds(run: Run, selection: Selection) -> bool:
+    begun = [n for folder in run.folders for n in (*folder.seeds(), *folder.seeds("status"))]
+    return bool(begun) and not any(map(selection.holds, begun))
 
 
 def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:

@@ -1,6 +1,7 @@
 """A run as the statistics see it: its settings, and the measures of its seeds."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -168,3 +169,10 @@ def optimum(runs: Iterable[Run]) -> Optimum | None:
     """The optimum, if some of the runs record it and all of those agree."""
     known = {Optimum(run.optimum, run.optimum_is_exact) for run in runs if run.optimum}
     return min(known) if known and max(known).steps - min(known).steps < 0.01 else None
+
+
+def grouped(runs: Iterable[Run], key: Callable[[Run], str]) -> dict[str, list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return groups

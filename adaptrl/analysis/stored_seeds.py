@@ -4,16 +4,16 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from adaptrl.analysis.runs import COMPUTED_WITH, Run, StoredSeed
+from adaptrl.analysis.runs import COMPUTED_WITH, Run, StoredSeed, grouped
 from adaptrl.analysis.selection import Selection
-from adaptrl.core.errors import DIVERGENCE, one_line
+from adaptrl.core.errors import one_line
 from adaptrl.core.opened_files import OUTPUT
 from adaptrl.core.schema import canonical
 from adaptrl.runs.episodes import read_header
 from adaptrl.runs.files import UNREADABLE, DamagedFileError
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import files_in, why_changed
-from adaptrl.runs.notes import read_note
+from adaptrl.runs.notes import Note, read_note
 from adaptrl.runs.revisions import revisions_of
 from adaptrl.runs.status import Stage, file_status
 
@@ -26,27 +26,25 @@ def list_seeds(run: Run, selection: Selection) -> None:
         run.trial_seeds = {number for folder in run.folders for number in folder.seeds("trials")}
     for folder in run.folders:
         finished = set(folder.seeds())
-        for number in sorted(finished.union(folder.seeds("status")) - run.trial_seeds):
+        numbers = finished.union(folder.seeds("status")) - run.trial_seeds
+        for number in filter(selection.holds, sorted(numbers)):
             try:
-                if selection.holds(number) and (
-                    seed := _stored(folder, number, number in finished)
-                ):
-                    run.stored.append(seed)
+                note = read_note(folder.file("status", number))
+                if note.divergence or number in finished:
+                    run.stored.append(_stored(folder, number, note))
             except UNREADABLE as error:
                 run.warnings.append(f"{one_line(error)}; it is left out.")
 
 
-def _stored(folder: RunFolder, number: int, is_finished: bool) -> StoredSeed | None:
-    note, path = read_note(folder.file("status", number)), folder.file("episodes", number)
-    divergence = note.failure if note.failure.startswith(DIVERGENCE) else ""
-    if not (divergence or is_finished):
-        return None
-    if not (header := note.header if divergence else read_header(path)) and divergence:
-        return StoredSeed(folder, number, header, "", divergence)
+def _stored(folder: RunFolder, number: int, note: Note) -> StoredSeed:
+    if note.divergence and not note.header:  # up to 0.2.0, a note had none
+        return StoredSeed(folder, number, {}, "", note.divergence)
+    path = folder.file("episodes", number)
+    header = note.header if note.divergence else read_header(path)
     status = file_status(folder, folder.config, number, path, header)
     if status.stage == Stage.DAMAGED:
         raise DamagedFileError(status.cause)
-    return StoredSeed(folder, number, header, status.cause, divergence)
+    return StoredSeed(folder, number, header, status.cause, note.divergence)
 
 
 def apart_by_revision(runs: Sequence[Run]) -> list[Run]:
@@ -90,11 +88,8 @@ def _apart(
     describe: Callable[[StoredSeed], dict[str, str]],
 ) -> list[Run]:  # fmt: skip
     """Within each scope, a run for each set of things in which seeds differ from today's."""
-    scopes: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        scopes[canonical(scope(run))].append(run)
     found: list[Run] = []
-    for alike in scopes.values():
+    for alike in grouped(runs, lambda run: canonical(scope(run))).values():
         described = {id(seed): describe(seed) for run in alike for seed in run.stored}
         states, current = defaultdict(set), defaultdict(set)
         for seed in (seed for run in alike for seed in run.stored):

@@ -11,12 +11,18 @@ from adaptrl.core.errors import UserError
 CONSTANTS = type(None), bool, int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype
 
 
+def parts_of(tree: Any) -> dict[Any, Any]:
+    """The parts of a tuple, by name or else by position. Anything else has none."""
+    if not isinstance(tree, tuple):
+        return {}
+    return dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
+
+
 def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """All that a tree of tuples holds, by paths such as `network.positions`."""
     if not isinstance(tree, tuple):
         yield path, tree
-        return
-    for name, part in zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True):
+    for name, part in parts_of(tree).items():
         yield from leaves(part, f"{path}.{name}" if path else str(name))
 
 
@@ -43,8 +49,7 @@ def shared_arrays(tree: Any) -> list[tuple[str, str]]:
 def check_numbers_kept(before: Any, after: Any) -> None:
     """Refuse a grown agent that differs in more than its arrays, as only those are saved."""
     old, new = (
-        {path: repr(part) for path, part in leaves(tree) if not isinstance(part, np.ndarray)}
-        | {path: "array" for path, part in leaves(tree) if isinstance(part, np.ndarray)}
+        {path: "array" if isinstance(own, np.ndarray) else repr(own) for path, own in leaves(tree)}
         for tree in (before, after)
     )
     for path in sorted(path for path in old | new if old.get(path) != new.get(path)):

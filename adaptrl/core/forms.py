@@ -22,9 +22,9 @@ class Forms:
 
     def __eq__(self, other: object) -> bool:
         """Choices count as equal up to rounding, which differs between releases."""
-        if not isinstance(other, Forms) or vars(self) | {"choices": 0} != vars(other) | {
-            "choices": 0
-        }:
+        if not isinstance(other, Forms):
+            return False
+        if any(own != vars(other)[name] for name, own in vars(self).items() if name != "choices"):
             return False
         return all(
             len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-12, atol=1e-12)

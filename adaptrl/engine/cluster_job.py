@@ -52,9 +52,8 @@ class Parcel:
         left = tuple(seed for seed in job.seeds if seed not in ended)
         in_vain = self.in_vain + 1 if job.env.in_python and not ended else 0
         # Slurm warns some minutes ahead. A much earlier stop is a pre-emption.
-        is_out_of_time = (time.monotonic() - self._began) / 60 >= min(
-            0.8 * self.minutes, self.minutes - 10
-        )
+        spent = (time.monotonic() - self._began) / 60
+        is_out_of_time = spent >= min(0.8 * self.minutes, self.minutes - 10)
         if in_vain >= (1 if is_out_of_time else MAX_IN_VAIN):
             for seed in set(left).difference(job.folder.seeds()):
                 write_note(job.folder.file("status", seed), NO_TIME)

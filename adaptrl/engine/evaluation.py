@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,11 +63,10 @@ def evaluate(
         for warning in stored.warnings:
             warn(warning)
         with located(job.code.values()), globals_kept(), signals.interruptible():
-            if overrides or not read_header(folder.file("episodes", seed)).get("env_changed"):
-                with contextlib.closing(Trainer(testing, seed, stored.agent)) as trainer:
-                    if trainer.env_arrays.may_change and not overrides:
-                        trainer.env_arrays.load(read_arrays(folder.file("agents", seed))[0])
-                    rows = _play(trainer)
+            if overrides:
+                rows = _play_anew(testing, seed, stored.agent)
+            elif not read_header(folder.file("episodes", seed)).get("env_changed"):
+                rows = _play_anew(testing, seed, stored.agent, folder.file("agents", seed))
             else:  # no file can hold the state of such an env, so the seed is learned again
                 whole = stored_job(folder, {}, trust_code, catalogue.module_folders)
                 for learned in replay(whole, folder, seed, []):
@@ -108,6 +108,14 @@ def _job(
     return Job.of(
         job, env=other.env, protocol=other.protocol, names=names, code=code, watches=watches
     )
+
+
+def _play_anew(job: Job, seed: int, agent: Any, saved: Path | None = None) -> dict[str, Any]:
+    """On a new instance of the env, with any of its arrays that the file `saved` holds."""
+    with contextlib.closing(Trainer(job, seed, agent)) as trainer:
+        if saved and trainer.env_arrays.may_change:
+            trainer.env_arrays.load(read_arrays(saved)[0])
+        return _play(trainer)
 
 
 def _play(trainer: Trainer) -> dict[str, Any]:

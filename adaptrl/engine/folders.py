@@ -23,17 +23,20 @@ class Folders:
         for path, job in self._jobs.items():
             if create or path.exists():
                 with self._lock, contextlib.suppress(OSError):
-                    job.folder.record(job.config, job.sources, self._asked[path])
-                    job.folder.mark_trials(job.trial_seeds & self._asked[path])
+                    self._record(job)
 
     def open(self, job: Job) -> None:
         """Before a seed's first step. A job that never gets that far leaves no folder."""
         path = job.folder.path
         with self._lock:
             if path not in self._opened:
-                job.folder.record(job.config, job.sources, self._asked[path])
-                job.folder.mark_trials(job.trial_seeds & self._asked[path])
+                self._record(job)
                 (path / "episodes").mkdir(exist_ok=True)
                 for kind in ".", "source", *SEED_FILES:
                     remove_leftovers(path / kind)
                 self._opened.add(path)
+
+    def _record(self, job: Job) -> None:
+        asked = self._asked[job.folder.path]
+        job.folder.record(job.config, job.sources, asked)
+        job.folder.mark_trials(job.trial_seeds & asked)

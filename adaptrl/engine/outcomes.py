@@ -62,10 +62,6 @@ class Outcome:
     def diverged(self) -> dict[int, str]:
         return {n: why for n, why in self.failures.items() if why.startswith(DIVERGENCE)}
 
-    def take_diverged(self) -> dict[int, str]:
-        """Out of the failures, for a caller to whom they are results."""
-        return self.take(DIVERGENCE)
-
     def take(self, *kinds: str) -> dict[int, str]:
         """Remove and return the failures whose causes start in one of these ways."""
         taken = {n: why for n, why in self.failures.items() if why.startswith(kinds)}

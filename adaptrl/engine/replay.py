@@ -20,15 +20,16 @@ from adaptrl.runs.stored import stored_job
 def new_trainer(job: Job, seed: int) -> Trainer:
     """At its first episode, with a new agent or with that of `init`."""
     trainer = Trainer(job, seed)
-    if job.origin:
-        job.origin.require()
-        trainer.began_from = agent_digest(job.origin.folder, seed)
-    if job.origin and overrides(trainer.agent, "packed"):
+    if not job.origin:
+        return trainer
+    job.origin.require()
+    trainer.began_from = agent_digest(job.origin.folder, seed)
+    if overrides(trainer.agent, "packed"):
         # Such an agent is saved without all that learning needs.
         source = stored_job(job.origin.folder, {}, trust_code=False, known=job.code)
         *_, replayed = replay(source, job.origin.folder, seed, [])
         trainer.agent = restore(trainer.agent, flatten(replayed.agent))
-    elif job.origin:
+    else:
         trainer.agent = saved_agent(trainer, job.origin.folder)
     return trainer
 

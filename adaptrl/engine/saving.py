@@ -19,12 +19,11 @@ from adaptrl.core.protocol import NEVER
 from adaptrl.core.schema import values
 from adaptrl.engine import machine
 from adaptrl.engine.trainer import Trainer
-from adaptrl.runs import inputs
 from adaptrl.runs.arrays import RNG_PATH, Arrays, arrays_digest, flatten, read_arrays, write_arrays
 from adaptrl.runs.episodes import read_episodes, read_header, write_episodes
 from adaptrl.runs.files import FORMAT, reading, replacing
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.inputs import agent_digest, why_changed
+from adaptrl.runs.inputs import agent_digest, files_in, place_for_job, record, why_changed
 from adaptrl.runs.job import Job
 from adaptrl.runs.restore import missing_arrays, restore
 from adaptrl.runs.revisions import Header, why_stale
@@ -36,12 +35,13 @@ AGENT_PATH, LOOP_PATH = "agent.", "game."
 
 def made_from(job: Job, seed: int, trainer: Trainer | None = None) -> dict[str, Any]:
     """The part of a header that tells whether a result still stands."""
-    files, earlier = job.files_read(), trainer.earlier_files if trainer else {}
-    began_from = trainer.began_from if trainer else None
-    if job.origin and not trainer:
-        began_from = agent_digest(job.origin.folder, seed)
-    files = {group: merged(earlier.get(group, {}), own) for group, own in files.items()}
-    found = inputs.record(files, job.folder, began_from)
+    files = job.files_read()
+    if trainer:
+        earlier, began_from = trainer.earlier_files, trainer.began_from
+        files = {group: merged(earlier.get(group, {}), own) for group, own in files.items()}
+    else:
+        began_from = agent_digest(job.origin.folder, seed) if job.origin else None
+    found = record(files, job.folder, began_from)
     return {"revisions": job.revisions, "inputs": found, "hash": job.hash, "seed": seed}
 
 
@@ -175,8 +175,8 @@ def _from_checkpoint(trainer: Trainer) -> None:
 def _take_over(trainer: Trainer, agent: Any, loop: Any, arrays: Arrays, header: Header) -> None:
     trainer.go_on(agent, loop, float(header["cpu_seconds"]))
     trainer.env_arrays.load(arrays)
-    for group, name, digest in inputs.files_in(header):
-        place = inputs.place_for_job(header, trainer.job.folder, name)
+    for group, name, digest in files_in(header):
+        place = place_for_job(header, trainer.job.folder, name)
         trainer.earlier_files.setdefault(group, {})[place] = digest
 
 

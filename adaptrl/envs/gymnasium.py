@@ -82,9 +82,9 @@ class Settings(EnvSettings):
     @functools.cached_property
     def sample(self) -> Any:
         """A closed instance, to ask about its spaces."""
-        if not registry.is_stock(self.spec):
+        if not (is_stock := registry.is_stock(self.spec)):
             self._watch.renew()
-        watching = contextlib.nullcontext() if registry.is_stock(self.spec) else self._watch.on()
+        watching = contextlib.nullcontext() if is_stock else self._watch.on()
         with globals_kept(), watching, contextlib.closing(self.make()) as env:
             return env
 

@@ -14,7 +14,7 @@ from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.command import Command, expand, read_overrides
 from adaptrl.config.hydra_options import hydra_options
 from adaptrl.config.readings import DEFAULT
-from adaptrl.core.errors import UserError
+from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.metric import diverged_score
 from adaptrl.core.schema import spell
 from adaptrl.engine import machine
@@ -102,7 +102,7 @@ class Results:
         """Take diverged seeds out of the failures, where they can be given a score."""
         for (path, job), outcome in zip(self.jobs.items(), outcomes, strict=True):
             if outcome.scores and diverged_score(job.env.metric, job.protocol.max_test_steps):
-                self._diverged[path] = outcome.take_diverged()
+                self._diverged[path] = outcome.take(DIVERGENCE)
 
     def read(self) -> list[Run]:
         """All the runs, with exactly the seeds that were asked for."""

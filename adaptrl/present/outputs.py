@@ -40,11 +40,8 @@ def _move_in(draft: Path, folder: Path, listing: Path) -> None:
     _refuse_to_overwrite(folder, new)
     old, files = _listed(listing), {name: file_digest(draft / name) for name in new - {PAGE}}
     for name, written in old.items():
-        if written and (found := file_digest(folder / name)) not in (
-            written,
-            files.get(name),
-            ABSENT,
-        ):
+        unedited = written, files.get(name), ABSENT
+        if written and (found := file_digest(folder / name)) not in unedited:
             kept = (folder / name).replace(folder / f"{name}.edited-{found[:8]}")
             warn(f"{folder / name} was edited; your version is now {kept.name}")
     _write_list(listing, dict.fromkeys(old | files, ""))

@@ -79,10 +79,9 @@ def results(tuned: Tuned) -> Table:
 def _sense(tuned: Tuned) -> str:
     words = [metric.sentence() for metric in dict.fromkeys(tuned.metrics)]
     if tuned.reconstructions:
-        which = "" if len(tuned.reconstructions) == len(tuned.envs) else " ({})"
-        words.append(
-            f"The mazes are reconstructions{which.format(', '.join(tuned.reconstructions))}."
-        )
+        are_all = len(tuned.reconstructions) == len(tuned.envs)
+        which = "" if are_all else f" ({', '.join(tuned.reconstructions)})"
+        words.append(f"The mazes are reconstructions{which}.")
     return " ".join(words)
 
 

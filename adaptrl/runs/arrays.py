@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from adaptrl.core.arrays import Array
+from adaptrl.core.fields import parts_of
 from adaptrl.core.sources import digest
 from adaptrl.runs.files import check_format, reading
 
@@ -36,12 +37,6 @@ def flatten(tree: Any, prefix: str = "", blank_scratch: bool = False) -> Arrays:
             part = np.zeros_like(part)
         arrays |= flatten(part, f"{prefix}{name}.", blank_scratch)
     return arrays
-
-
-def parts_of(tree: Any) -> dict[Any, Any]:
-    if not isinstance(tree, tuple):
-        return {}
-    return dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
 
 
 def write_arrays(file: BinaryIO, arrays: Arrays, header: Mapping[str, Any]) -> None:

@@ -17,8 +17,13 @@ from adaptrl.runs.identity import is_edited
 from adaptrl.runs.upgrade import upgraded
 
 # The folders with a file for each seed, and the endings of those files.
-SEED_FILES = {"episodes": "parquet", "agents": "npz", "checkpoints": "npz", "status": "json"}
-SEED_FILES |= {"trials": "txt"}
+SEED_FILES = {
+    "episodes": "parquet",
+    "agents": "npz",
+    "checkpoints": "npz",
+    "status": "json",
+    "trials": "txt",
+}
 IMPORTED = "imported"  # the code of an agent whose log came from another program
 RUN_NAME = re.compile(r"-[0-9a-f]{12}$")
 

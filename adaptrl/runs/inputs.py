@@ -84,10 +84,9 @@ def why_changed(header: Header, folder: RunFolder, needs: Needs | None = None) -
 def _for_reader(header: Header, folder: RunFolder) -> str:
     """A file that is not there changes nothing, as the results may come from another machine."""
     for _, name, digest in files_in(header):
-        if digest != OUTPUT and file_digest(_old_place(header, folder, name)) not in (
-            digest,
-            ABSENT,
-        ):
+        if digest == OUTPUT:
+            continue
+        if file_digest(_old_place(header, folder, name)) not in (digest, ABSENT):
             return f"made from {name}, which has changed since"
     return ""
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from adaptrl.core.errors import DIVERGENCE
+
 HEARTBEAT = 10  # seconds between two touches of a running seed's note
 SILENCE = 120  # after so many without one, a process on another machine counts as dead
 
@@ -17,6 +19,11 @@ class Note(NamedTuple):
     running: bool  # its process is still at work
     failure: str
     header: dict[str, Any]  # of a divergence: the revisions and the inputs that led to it
+
+    @property
+    def divergence(self) -> str:
+        """The failure, if it is that the seed diverged."""
+        return self.failure if self.failure.startswith(DIVERGENCE) else ""
 
 
 def write_note(path: Path, failure: str = "", header: dict[str, Any] | None = None) -> None:

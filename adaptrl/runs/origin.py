@@ -60,7 +60,8 @@ class Origin:
                 )
         for key in "low", "high", "actions", "first_action", "forms":
             own, found = config["facts"].get(key), theirs["facts"].get(key)
-            if Forms(**own or {}) != Forms(**found or {}) if key == "forms" else own != found:
+            is_same = Forms(**own or {}) == Forms(**found or {}) if key == "forms" else own == found
+            if not is_same:
                 raise UserError(
                     f"{culprit} learned in another space: it has {key}={spell(found):.80}, and "
                     f"env={setup.names['env']} has {spell(own):.80}"

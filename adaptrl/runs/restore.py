@@ -12,8 +12,9 @@ import numpy as np
 from adaptrl.core.agent import overrides
 from adaptrl.core.arrays import Array, marks, resized
 from adaptrl.core.containers import Growing
+from adaptrl.core.fields import parts_of
 from adaptrl.core.jit import is_built_in
-from adaptrl.runs.arrays import Arrays, flatten, parts_of
+from adaptrl.runs.arrays import Arrays, flatten
 
 
 def missing_arrays(template: Any, arrays: Arrays, prefix: str = "") -> list[str]:

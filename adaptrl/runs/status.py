@@ -6,7 +6,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from adaptrl.core.errors import DIVERGENCE
 from adaptrl.core.text import by_cause
 from adaptrl.runs.episodes import read_header
 from adaptrl.runs.files import DamagedFileError, reading
@@ -42,7 +41,7 @@ def seed_status(
     folder: RunFolder, config: Mapping[str, Any], seed: int, needs: Needs | None = None
 ) -> Status:
     """`config` is the folder's own, or that of a job. Only a newer format raises an error."""
-    table, agent, note = (folder.file(kind, seed) for kind in ("episodes", "agents", "status"))
+    table, agent, noted = (folder.file(kind, seed) for kind in ("episodes", "agents", "status"))
     try:
         status = file_status(folder, config, seed, table, read_header(table), needs)
         needs_agent = status.stage != Stage.DAMAGED and config["agent"].get("code") != IMPORTED
@@ -52,13 +51,13 @@ def seed_status(
     except DamagedFileError as error:
         status = Status(Stage.DAMAGED, str(error))
     except (FileNotFoundError, NotADirectoryError):
-        begun = note.exists() or folder.file("checkpoints", seed).exists()
+        begun = noted.exists() or folder.file("checkpoints", seed).exists()
         status = Status(Stage.INTERRUPTED if begun else Stage.MISSING)
-    running, failure, _ = read_note(note)
+    note = read_note(noted)
     # A divergence is a result, and newer than any table beside it.
-    if failure.startswith(DIVERGENCE) or (failure and status.stage == Stage.INTERRUPTED):
-        return Status(Stage.FAILED, failure)
-    return status._replace(running=running)
+    if note.divergence or (note.failure and status.stage == Stage.INTERRUPTED):
+        return Status(Stage.FAILED, note.failure)
+    return status._replace(running=note.running)
 
 
 def file_status(
@@ -84,8 +83,7 @@ def file_status(
 
 
 def diverged_seeds(folder: RunFolder) -> list[int]:
-    notes = {seed: read_note(folder.file("status", seed)) for seed in folder.seeds("status")}
-    return [seed for seed, note in notes.items() if note.failure.startswith(DIVERGENCE)]
+    return [n for n in folder.seeds("status") if read_note(folder.file("status", n)).divergence]
 
 
 def stale_warnings(folder: RunFolder, causes: Mapping[int, str]) -> list[str]:

@@ -140,8 +140,9 @@ def stored_job(
                 changed[f"{group}.{key}"] = spell(value)
     changes = tuple(f"{key}={text}" for key, text in changed.items())
     label = str(origin["run"]) if origin and "init" not in overrides else ""
-    job = Job.of(setup, changed=changes, edited=folder.edit_times(config), init_label=label)
-    job = Job.of(job, chosen_on={str(facts.get("hash"))[:HALF_HASH]: folder.seeds("trials")})
+    edited = folder.edit_times(config)
+    chosen_on = {str(facts.get("hash"))[:HALF_HASH]: folder.seeds("trials")}
+    job = Job.of(setup, changed=changes, edited=edited, init_label=label, chosen_on=chosen_on)
     if overrides.keys() & {"seeds", "first_seed"}:
         return job
     return Job.of(job, seeds=tuple(sorted({*job.seeds, *asked_seeds(config), *folder.seeds()})))

@@ -87,8 +87,9 @@ class Snapshot:
             for name in _attributes(target).keys() - state.keys():
                 if (key, name) not in self._own:
                     object.__delattr__(target, name)
+            slots = _slots(target)
             for name, part in state.items():
-                if slot := _slots(target).get(name):
+                if slot := slots.get(name):
                     slot.__set__(target, part)
                 else:
                     vars(target)[name] = part

@@ -15,7 +15,6 @@ from pathlib import PurePath
 from types import CodeType, ModuleType
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from adaptrl.core.env import ONGOING
@@ -30,6 +29,7 @@ from adaptrl.envs.gym.owners import (
     module_of,
     package_of,
 )
+from adaptrl.envs.gym.registry import portable
 
 PROBE_EPISODES, PROBE_STEPS = 4, 50
 PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, np.dtype, PurePath, range)
@@ -45,9 +45,7 @@ class Recipe:
     """The source and the values from which an env is made."""
 
     def __init__(self, spec: Any, env: Any) -> None:
-        maker, layers = spec.entry_point, [*wrappers(env)]
-        if isinstance(maker, str):
-            maker = gymnasium.envs.registration.load_env_creator(maker)
+        maker, layers = portable(spec).entry_point, [*wrappers(env)]
         self._packages = {*map(package_of, (maker, *map(type, layers)))} - NEVER_THE_USERS
         classes = [type(layer) for layer in layers if self._is_users(type(layer))]
         added = [(wrapper.name, wrapper.kwargs) for wrapper in spec.additional_wrappers]

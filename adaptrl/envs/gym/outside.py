@@ -81,15 +81,12 @@ class Outside:
 
         def put_back() -> None:
             for holder, key, number in numbers:
-                if (
-                    number is not None
-                    and (now := _get(holder, key)) is not number
-                    and now is not None
-                ):
-                    is_namespace = isinstance(holder, type | ModuleType)
-                    setattr(holder, key, number) if is_namespace else holder.__setitem__(
-                        key, number
-                    )
+                if number is None or (now := _get(holder, key)) is None or now is number:
+                    continue
+                if isinstance(holder, type | ModuleType):
+                    setattr(holder, key, number)
+                else:
+                    holder[key] = number
             for array, content in arrays:
                 array[...] = content
 

@@ -127,6 +127,8 @@ def _frame(runs: Sequence[tuple[RunFolder, list[int]]]) -> pd.DataFrame:
         for folder, seeds in runs
     ]
     frame: pd.DataFrame = pd.concat(tables, ignore_index=True)
+    if frame["terminated"].dtype == object:  # imported means do not tell
+        frame["terminated"] = frame["terminated"].astype("boolean")
     run_of_row = np.repeat(np.arange(len(runs)), [len(table) for table in tables])
     labels = [_labels(folder) for folder, _ in runs]
     for name, column in pd.DataFrame(labels).items():

@@ -36,7 +36,7 @@ Commands (each has its own --help):
   adaptrl report [DIR ...]                   tables, statistical tests and curves for any runs
   adaptrl tune env=NAME agent=A,B            search each agent's settings, and confirm the winners
   adaptrl evaluate RUN ...                   saved agents, frozen, on fresh starts
-  adaptrl import FILE ... env=NAME --name X  another program's logs, for reports
+  adaptrl import PATH ... env=NAME --name X  another library's logs, for reports
   adaptrl show RUN [--animate]               what one agent learned, and how
   adaptrl show env=NAME                      an env, before any training
   adaptrl rerun RUN [NAME=VALUE ...]         a stored run again, from its own config.yaml

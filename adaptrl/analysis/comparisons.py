@@ -140,7 +140,7 @@ def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
 
     def task(run: Run) -> str:
         """Gymnasium's envs differ in their bounds and caps, which their ids already say."""
-        return canonical([run.env, run.settings.get("env.id"), run.phase])
+        return canonical([run.env, run.settings.get("env.id"), run.phase, run.aside])
 
     by_env = grouped((runs[0] for runs in sets), task)
     differing = {env: _differing(map(conditions, runs)) for env, runs in by_env.items()}
@@ -152,6 +152,7 @@ def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
             for k, v in conditions(runs[0]).items()
             if k in named and "." in k and (v is not None or k not in LENGTHS)
         ]
+        words += [f"({runs[0].aside})"] * bool(runs[0].aside)
         names.append(" ".join([runs[0].env, *words]) + TRAINING * (runs[0].phase == "learn"))
     return numbered(names)
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from adaptrl.analysis.imports import beside_imports
 from adaptrl.analysis.measures import by_episodes, by_steps, measure_seed
 from adaptrl.analysis.runs import Evaluated, Run, Seed, StoredSeed, grouped
-from adaptrl.analysis.selection import Selection, beside_imports, describe, merged, newest_edits
+from adaptrl.analysis.selection import Selection, describe, merged, newest_edits
 from adaptrl.analysis.stored_seeds import apart_by_revision, list_seeds
 from adaptrl.core.errors import DIVERGENCE, one_line
 from adaptrl.core.metric import DIVERGED, PLACE, diverged_score
@@ -70,7 +71,7 @@ def read_runs(
     if searched := [run.trial_seeds for run in chosen if run.trial_seeds]:
         warnings.append(trials_left_out(searched))
     chosen = [run for run in chosen if run.stored or run.warnings or not run.trial_seeds]
-    runs = beside_imports(apart_by_revision(chosen), selection)
+    runs = beside_imports(apart_by_revision(chosen), selection.x)
     for group in grouped(runs, lambda run: canonical(run.conditions)).values():
         length = _shared_length(group, selection)
         for run in group:
@@ -91,7 +92,7 @@ def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
         return selection.until
     lengths = [budget] if budget and first.x == "steps" else []
     for run, seed in ((each, seed) for each in runs for seed in each.stored if not seed.divergence):
-        with contextlib.suppress(*UNREADABLE):  # it is named when it is read
+        with contextlib.suppress(NoColumnError, *UNREADABLE):  # it is named when it is read
             lengths.append(
                 read_length(seed.folder.file("episodes", seed.number), run.x, run.is_frozen)
             )
@@ -135,7 +136,7 @@ def _read_seeds(run: Run, selection: Selection, until: int | None) -> None:
             seeds[stored.number] = _read_seed(run, stored, until, selection.window)
             homes[stored.number] = stored.folder
         except NoColumnError as error:
-            run.warnings.append(f"{place} has no column {error}; it is left out.")
+            run.warnings.append(f"{place} has no {error}; it is left out.")
             return
         except UNREADABLE as error:
             run.warnings.append(f"{one_line(error)}; it is left out.")

@@ -54,6 +54,7 @@ class Run:
     optimum_is_exact: bool
     x: str = "episodes"  # or steps: the axis along which it is measured
     phase: str = "test"  # or learn: the episodes that are measured
+    aside: str = ""  # how a copy of it is measured otherwise, so as to meet an imported run
     is_cut: bool = False  # to a length that the user chose
     label: str = ""  # if the user has given it one
     evaluations: list[Evaluated] = field(default_factory=list)

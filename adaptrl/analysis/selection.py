@@ -1,6 +1,5 @@
 """Which runs a report reads, and along which axis. It needs only their config.yaml."""
 
-import dataclasses
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,6 @@ from adaptrl.core.schema import GROUPS, canonical
 from adaptrl.runs.files import reading
 from adaptrl.runs.folder import IMPORTED, RunFolder
 from adaptrl.runs.identity import LENGTHS
-
-# They say how our agents see an env, and are no part of the task.
-OUR_VIEW = ("env.name", "env.low", "env.high", "env.actions")
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
             optimum=steps if metric == Metric.STEPS and math.isfinite(steps) else None,
             optimum_is_exact=bool(facts.get("optimum_is_exact")),
             x=selection.x or ("steps" if in_steps else "episodes"),
-            phase="learn" if is_imported else "test",
+            phase=settings.get("protocol.phase", "learn") if is_imported else "test",
             is_cut=bool(selection.until),
         )
 
@@ -104,37 +100,3 @@ def newest_edits(runs: Sequence[Run], kept: Collection[Any]) -> tuple[list[Run],
         "for the older ones too, add --all-edits."
         for agent in sorted({run.agent for run in runs if not is_used(run)})
     ]
-
-
-def beside_imports(runs: Sequence[Run], selection: Selection) -> list[Run]:
-    """An imported run has no tests. So it meets the training episodes of ours on the same task."""
-    imported, ours = (
-        [run for run in runs if run.is_imported],
-        [r for r in runs if not r.is_imported],
-    )
-    training: dict[tuple[int, str], Run] = {}
-    met = set()
-    for guest, host in ((g, h) for g in imported for h in ours if _task(g) == _task(h)):
-        shared = {
-            key: value for key, value in host.settings.items() if not key.startswith("agent.")
-        }
-        own = {key: value for key, value in guest.settings.items() if key.startswith("agent.")}
-        conditions = {key for key in host.changed if not key.startswith("agent.")}
-        met.add(id(guest))
-        for run, settings in (host, host.settings), (guest, shared | own):
-            training[id(run), canonical(host.conditions)] = dataclasses.replace(
-                run, settings=settings,
-                changed=conditions | (run.changed if run is host else set()),
-                x=selection.x or "steps", phase="learn", seeds=[], warnings=[], evaluations=[],
-            )  # fmt: skip
-    alone = [run for run in imported if id(run) not in met]
-    for run in alone if ours else ():
-        run.warnings.append(
-            f"No run of ours has the env and the cap of {run.folders[0].path}, so it stands alone."
-        )
-    return [*ours, *training.values(), *alone]
-
-
-def _task(run: Run) -> str:
-    env = {k: v for k, v in run.settings.items() if k.startswith("env.") and k not in OUR_VIEW}
-    return canonical([env, run.settings.get("protocol.max_steps")])

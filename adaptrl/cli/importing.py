@@ -1,40 +1,62 @@
-"""`adaptrl import FILE ... env=NAME --name NAME`."""
+"""`adaptrl import PATH ... env=NAME --name NAME`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adaptrl.cli import Parser
-from adaptrl.core.errors import UserError
-from adaptrl.core.text import columns, printable
+from adaptrl.core.errors import UserError, suggest
+from adaptrl.core.text import columns, printable, warn
+
+if TYPE_CHECKING:
+    from adaptrl.runs.importing.store import ImportedRun
+
+COLUMN_KEYS = ("total_reward", "steps", "total_steps", "seed")
 
 
-def main(args: list[str]) -> int:
+def _parser() -> Parser:
     parser = Parser(
         "adaptrl import",
-        usage="adaptrl import FILE ... env=NAME [env.NAME=VALUE ...] --name NAME [--out DIR]",
-        description="Store another program's training episodes as a run, for reports: Monitor "
-        "files of Stable-Baselines3, one a seed, or CSV files of seed, steps and return.",
+        usage="adaptrl import PATH ... env=NAME [env.NAME=VALUE ...] --name NAME [options]",
+        description="Store another library's logs as a run, for reports: Stable-Baselines3's "
+        "Monitor files and evaluations.npz, or any table of episodes or of mean returns.",
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("words", nargs="+", metavar="FILE", help="the logs, and the env that they were made on")
+    add("words", nargs="+", metavar="PATH", help="logs or folders of them, and their env")
     add("--name", required=True, help="what reports call the agent")
+    add(
+        "--column", action="append", default=[], metavar="KEY=NAME",
+        help="a table's column for total_reward, steps (an episode's length), total_steps (the "
+        "steps so far) or seed; repeat it for each",
+    )  # fmt: skip
+    add("--phase", choices=("learn", "test"), help="whether a table holds training or frozen tests")
+    add(
+        "--vectorised", choices=("yes", "no"),
+        help="whether numbered Monitor files are the envs of one run; default: by their times",
+    )  # fmt: skip
     add("--out", metavar="DIR", help="the results folder; default: runs")
     add("--config-dir", "-cd", metavar="DIR", help="where your own envs are")
-    options = parser.parse_intermixed_args(args)
+    return parser
+
+
+def main(args: list[str]) -> int:
+    options = _parser().parse_intermixed_args(args)
 
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.config.command import expand, read_overrides
-    from adaptrl.config.compose import compose_env
-    from adaptrl.runs.imported import store
-    from adaptrl.runs.job import Job
-    from adaptrl.runs.logs import read_logs
+    from adaptrl.runs.importing.finding import Options, read_logs
+    from adaptrl.runs.importing.store import store
+    from adaptrl.runs.importing.task import read_task
 
     settings = [w for w in options.words if re.match(r"\+*[\w.]+=", w) and not Path(w).exists()]
-    files = [Path(word).expanduser() for word in options.words if word not in settings]
+    paths = [Path(word).expanduser() for word in options.words if word not in settings]
     for word in (w for w in settings if not re.match(r"\+*(env[.=]|protocol\.max_steps=|out=)", w)):
-        raise UserError(f"{word} has no part in an import; give only the env and its cap")
-    if not files or not any(re.match(r"\+*env(\.map)?=", word) for word in settings):
+        is_column = word.partition("=")[0] in COLUMN_KEYS
+        way_out = f"write --column {word}" if is_column else "give only the env and its cap"
+        raise UserError(f"{word} has no part in an import; {way_out}")
+    if not paths or not any(re.match(r"\+*env(\.map)?=", word) for word in settings):
         raise UserError("import needs files, and the env that they were made on, as env=NAME")
     catalogue = Catalogue(options.config_dir)
     if not options.name.strip() or options.name in catalogue.files("agent"):
@@ -42,13 +64,38 @@ def main(args: list[str]) -> int:
     overrides, *others = expand(read_overrides(settings, catalogue, sweeping=True))
     if others:
         raise UserError("import takes one env; give each setting one value")
-    setup = compose_env(overrides | ({"out": options.out} if options.out else {}), catalogue)
-    logs = [log for path in files for log in read_logs(path)]
-    folder, placed = store(logs, Job.of(setup), options.name)
-    rows = [("seed", "episodes", "steps", "from")]
-    for seed, log in sorted(placed.items()):
-        rows.append(
-            (str(seed), str(len(log.steps)), f"{log.steps.sum():,}", printable(str(log.path)))
-        )
-    print(f"{printable(options.name)}\n{columns(rows, '  ')}\nResults: {folder.path}")
+    overrides |= {"out": options.out} if options.out else {}
+    task = read_task(overrides, catalogue)
+    vectorised = options.vectorised and options.vectorised == "yes"
+    logs = read_logs(paths, Options(_given(options.column), options.phase, vectorised), task.cap)
+    for run in store(logs, task, options.name):
+        _show(run)
     return 0
+
+
+def _given(words: Sequence[str]) -> dict[str, list[str]]:
+    """The names that --column gives for each key."""
+    given: dict[str, list[str]] = {}
+    for word in words:
+        key, _, name = (part.strip() for part in word.partition("="))
+        if not name:
+            raise UserError(f"--column {word} names no column; write --column total_reward=NAME")
+        if key not in COLUMN_KEYS:
+            way_out = "write total_reward" if key == "return" else suggest(key, COLUMN_KEYS)
+            raise UserError(f"--column {word}: {key} is unknown; {way_out}")
+        if key in given and key != "total_reward":
+            raise UserError(f"--column names {key} twice; give it once")
+        given.setdefault(key, []).append(name)
+    return given
+
+
+def _show(run: "ImportedRun") -> None:
+    agent, rows = run.config["agent"], [("seed", "rows", "steps", "", "from")]
+    for seed, (log, outcome) in sorted(run.outcomes.items()):
+        origin = str(log.path) + f" to {log.paths[-1].name}" * (len(log.paths) > 1)
+        numbers = str(seed), f"{len(log.rows):,}", f"{log.total_steps:,}"
+        rows.append((*numbers, outcome, printable(origin)))
+    print(f"{printable(agent['name'])}: {run.kind}\n{columns(rows, '  ')}")
+    print(f"Results: {run.folder.path}")
+    if "env_id" in agent:
+        warn(f"these logs are of the retired {agent['env_id']}, and reports mark them as that")

@@ -21,6 +21,7 @@ from adaptrl.engine.admission import Work, admit, reuses
 from adaptrl.engine.cluster_job import Parcel
 from adaptrl.engine.folders import Folders
 from adaptrl.engine.outcomes import Outcome, Score, how_to_go_on, read_score
+from adaptrl.runs.files import one_at_a_time
 from adaptrl.runs.folder import names_in
 from adaptrl.runs.job import Job
 from adaptrl.runs.plan import BadJob
@@ -94,7 +95,7 @@ class Sweep:
         if not any(map(self._open, self.jobs)):
             return
         if submitter:
-            with slurm.one_at_a_time(self.logs.parent):
+            with one_at_a_time(self.logs.parent):  # from reading the queue to noting the jobs
                 if submitter.is_slurm:
                     folders = {job.folder.path: job.folder for job in self.jobs}
                     self.claims = slurm.live_claims(folders.values())

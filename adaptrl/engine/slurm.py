@@ -12,7 +12,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -116,18 +116,6 @@ def _ask(program: str, cluster: str, *arguments: str) -> str | None:
         done = subprocess.run(command, capture_output=True, text=True, check=True, env=variables)
         return done.stdout
     return None
-
-
-@contextlib.contextmanager
-def one_at_a_time(folder: Path) -> Iterator[None]:
-    """Between commands, from looking at the queue to noting the new jobs."""
-    import fcntl  # Windows has none
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("a") as file:
-        with contextlib.suppress(OSError):  # some shared file systems have no locks
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 class Submitter:

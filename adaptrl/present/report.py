@@ -121,6 +121,7 @@ def _pictures(findings: Findings, stem: str, top: int, width: str) -> Iterator[C
     shown = [i for i in range(len(comparison.runs)) if i in best or i == findings.baseline]
     runs, labels = [comparison.runs[i] for i in shown], [comparison.labels[i] for i in shown]
     which = " The layout is a reconstruction." * comparison.is_reconstruction
+    which += "".join(f" {sentence}" for sentence in report_tables.imported_marks(runs))
     if len(shown) < len(comparison.runs):
         which += f" Shown are the best {top} of {len(comparison.runs)} settings by last"
         which += ", and the best of every agent" * (len(best) > top)

@@ -1,11 +1,14 @@
 """The tables of a report, and the sentences that go with them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from adaptrl.analysis.comparisons import Comparison, agent_settings, conditions
 from adaptrl.analysis.findings import MAX_POSTHOC, Findings
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.posthoc import letters
+from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
 from adaptrl.analysis.unequal_spreads import why_no_verdict
 from adaptrl.core.metric import DIVERGED, Metric
@@ -56,6 +59,7 @@ def circumstances(
             else f"The layout of {comparison.env} is a reconstruction"
         )
         words.append(f"{which} of Lanzi and Loiacono's.")
+    words += imported_marks(comparison.runs)
     if lost := sum(len(run.diverged) for run in comparison.runs):
         words.append(f"{counted(lost, 'seed')} diverged. {DIVERGED[True]}")
     if names := [label for label, _ in comparison.unscored]:
@@ -65,6 +69,16 @@ def circumstances(
     if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.caveat}:
         words.append(f"Some seeds of {', '.join(sorted(agents))} are stale or in doubt.")
     return words
+
+
+def imported_marks(runs: Sequence[Run]) -> list[str]:
+    """Sentences on how the numbers of imported runs differ from ours."""
+    imported, words = [run for run in runs if run.is_imported], []
+    if agents := ", ".join(sorted({r.agent for r in imported if "agent.rows" in r.settings})):
+        words.append(f"The values of {agents} are means that the other library took, not episodes.")
+    for run in (run for run in imported if "agent.env_id" in run.settings):
+        words.append(f"{run.agent} ran on the retired {run.settings['agent.env_id']}.")
+    return [*dict.fromkeys(words)]
 
 
 def _caption(comparison: Comparison, text: str, with_metric: bool = True) -> str:

@@ -47,6 +47,8 @@ def p_value(p: float | None) -> str:
 
 def percent(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
+    if math.isnan(share):
+        return NOTHING
     if 0 < share < 0.001:
         return "< 0.1%"
     return "> 99.9%" if 0.999 < share < 1 else f"{share:.1%}"

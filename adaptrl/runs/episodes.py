@@ -23,6 +23,7 @@ from adaptrl.runs.files import DamagedFileError, check_format, reading
 Columns = dict[str, Array]
 
 METADATA_KEY = b"adaptrl"
+LOGGED_STEPS = "log.total_steps"  # where another library's tests and means lie along steps
 
 
 def write_episodes(file: BinaryIO, pieces: Iterable[Columns], header: Mapping[str, Any]) -> None:
@@ -82,7 +83,7 @@ def read_episodes(path: Path, names: Iterable[str] | None = None) -> Columns:
 
 
 class NoColumnError(UserError):
-    """A sound file lacks the column that was asked for."""
+    """A sound file lacks what was asked for. The message names that."""
 
 
 def read_phase(
@@ -94,8 +95,10 @@ def read_phase(
     agent's own. Also returns where the whole seed ends.
     """
     table = read_table(path)
-    if metric not in (*_own_columns(table), "steps", "total_reward", "terminated"):
-        raise NoColumnError(metric)
+    is_known = metric in (*_own_columns(table), "steps", "total_reward", "terminated")
+    is_logged = LOGGED_STEPS in table.column_names  # such a file is null where its log was silent
+    if not is_known or (is_logged and table[metric].null_count):
+        raise NoColumnError(f"column {metric}")
     with reading(path):
         if (numbers := pc.unique(table["seed"]).to_pylist()) != [seed]:
             raise DamagedFileError(f"{path} holds {name_seeds(numbers)}")
@@ -107,7 +110,7 @@ def read_phase(
         rows = rows[np.argsort(places[rows], kind="stable")]
         names = ["terminated", metric, *_own_columns(table)]
         found = {name: np.asarray(table[name].to_numpy()[rows], float) for name in names}
-        if not np.isfinite(found["terminated"] + found[metric]).all():
+        if not np.isfinite(found[metric] + (0 if is_logged else found["terminated"])).all():
             raise DamagedFileError(f"{path} is damaged (it has gaps)")
         return found | {PLACE: places[rows]}, int(places.max())
 
@@ -117,13 +120,17 @@ def read_length(path: Path, x: str, frozen: bool) -> int:
     with reading(path):
         if length := read_header(path).get(x):
             return int(length)
-        table = read_table(path, ["episode", "phase", "learned", "steps"])
+        table = read_table(path, ["episode", "phase", "learned", "steps", LOGGED_STEPS])
         return int(_places(table, x, frozen)[1].max())
 
 
 def _places(table: Any, x: str, frozen: bool) -> tuple[Array, Array]:
     """For each row: is it a test, and where on the axis does it lie?"""
     is_test = pc.equal(table["phase"].cast(pa.string()), "test").to_numpy()
+    if LOGGED_STEPS in table.column_names:
+        if x == "episodes":
+            raise NoColumnError("count of episodes, only of steps")
+        return is_test, table[LOGGED_STEPS].to_numpy().astype(np.int64, casting="same_kind")
     if x == "episodes":
         return is_test, table["learned"].to_numpy().astype(np.int64, casting="same_kind")
     order = np.argsort(table["episode"].to_numpy(), kind="stable")
@@ -152,6 +159,8 @@ def _header(path: Path, footer: Any) -> dict[str, Any]:
 
 
 def _to_arrow(name: str, values: Array) -> tuple[str, Any]:
+    if isinstance(values, pa.Array):
+        return name, values
     data = (
         np.packbits(values, bitorder="little")
         if values.dtype == bool

@@ -62,6 +62,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
+@contextlib.contextmanager
+def one_at_a_time(folder: Path) -> Iterator[None]:
+    """Wait until no other command is within such a block for this folder."""
+    import filelock  # slow to import, and most commands do without it
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # some shared file systems have no locks
+            held.enter_context(filelock.FileLock(folder / ".lock"))
+        yield
+
+
 def temporary_beside(path: Path) -> Path:
     """A new name that says which process made it. The leading dot hides it from pandas."""
     return path.with_name(f".{path.name}.{HOST}-{os.getpid()}.{uuid.uuid4().hex[:12]}.tmp")

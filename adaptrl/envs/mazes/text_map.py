@@ -4,24 +4,51 @@ The map lies in the lower left of the unit square, and one more obstacle fills t
 """
 
 import itertools
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
+from adaptrl.core.schema import spell
+from adaptrl.core.text import warn_once
 
 MAX_SIDE = 64
 MAX_BYTES = 100_000
-WALL, FREE, GOAL, START = "#OT", ".* ", "GF", "S"
-ALPHABET = "use # O T for walls, . * or a space for free cells, G F for the goal, S for the start"
+
+
+class Alphabet(NamedTuple):
+    """The symbols of one kind of map."""
+
+    wall: str
+    free: str
+    goal: str
+    start: str
+    legend: str
+
+
+PLAIN = Alphabet(
+    "#OQT", ".* ", "GF", "S",
+    "use # O Q T for walls, . * or a space for free cells, G F for the goal, S for the start",
+)  # fmt: skip
+GHOSTS_AND_CAPSULES = "G1234o"
+PACMAN = Alphabet(
+    "%", " " + GHOSTS_AND_CAPSULES, ".", "P",
+    "a Pacman layout has % for walls, spaces for free cells, . for food and P for the start",
+)  # fmt: skip
+# G is ground and S a swamp. Water cannot be entered from land.
+MOVING_AI = Alphabet(
+    "@OTW", ".GS", "", "", "a Moving AI map has @ O T W for walls, and . G S for free cells"
+)
 
 
 @dataclass(frozen=True)
 class TextMap:
     path: Path
+    alphabet: Alphabet
     cells: Array  # of characters, (row, column)
     first_line: int
     indents: list[int]
@@ -32,9 +59,9 @@ class TextMap:
     def where(self, characters: str) -> Array:
         return np.isin(self.cells, [*characters])
 
-    def rectangles(self, characters: str) -> list[list[float]]:
-        """Few that cover such cells: each takes a run in a row, and all equal runs below it."""
-        left, found = self.where(characters), []
+    def rectangles(self, cells: Array) -> list[list[float]]:
+        """Few that cover these cells: each takes a run in a row, and all equal runs below it."""
+        left, found = cells.copy(), []
         height, side = len(left), max(left.shape)
         for row, column in np.argwhere(left).tolist():
             if left[row, column]:
@@ -46,41 +73,67 @@ class TextMap:
 
     def settings(self, needs_goal: bool) -> dict[str, Any]:
         """Its obstacles, and its goal and start where it marks them."""
-        walls, (height, width) = self.rectangles(WALL), self.cells.shape
+        from scipy import ndimage  # slow to import, and other runs do without it
+
+        free, (height, width) = ~self.where(self.alphabet.wall), self.cells.shape
+        goals, starts = self.where(self.alphabet.goal), self.where(self.alphabet.start)
+        rooms, count = ndimage.label(free)
+        if self.alphabet is MOVING_AI and count > 1:  # these maps have sealed pockets
+            starts = rooms == np.bincount(rooms[free]).argmax()
+        if needs_goal:
+            self._check_goals(goals, starts if starts.any() else free)
+        if goals.any() and (needs_goal or self.alphabet is PLAIN):
+            # So has a Pacman layout, where only the start matters.
+            needed = starts if self.alphabet is PACMAN and starts.any() else free
+            for row, column in np.argwhere(needed & ~np.isin(rooms, rooms[goals]))[:1]:
+                raise UserError(
+                    f"{self.place(row, column)}: this cell is sealed off from the goal, as moves "
+                    "are not diagonal; open a door, or make it a wall"
+                )
+        walls = self.rectangles(~free)
         if height != width:
             walls.append([0, height / width, 1, 1] if height < width else [width / height, 0, 1, 1])
-        marked = {"goal": self.rectangles(GOAL), "start": self.rectangles(START)}
-        if needs_goal or marked["goal"]:
-            self._check_rooms()
+        marked = {"goal": self.rectangles(goals), "start": self.rectangles(starts)}
         own = {
             key: boxes[0] if len(boxes) == 1 else boxes for key, boxes in marked.items() if boxes
         }
         return {"obstacles": walls} | own
 
-    def _check_rooms(self) -> None:
-        from scipy import ndimage  # slow to import, and other runs do without it
-
-        if not (goals := self.where(GOAL)).any():
+    def _check_goals(self, goals: Array, free: Array) -> None:
+        """Whether the map alone says what the task is."""
+        last = np.zeros_like(free)
+        last.flat[np.flatnonzero(free)[-1:]] = True
+        example = (
+            f"give one, such as 'env.goal={spell((self.rectangles(last) or [[0, 0, 1, 1]])[0])}'"
+        )
+        if not goals.any():
+            marks = " or ".join(self.alphabet.goal)
             raise UserError(
-                f"{self.place(0, 0)}: the map that starts here has no goal; mark one with G or F"
+                f"{self.place(0, 0)}: the map that starts here has no goal; "
+                + (f"mark one with {marks}" if marks else example)
             )
-        free = ~self.where(WALL)
-        for row, column in np.argwhere(free & ~ndimage.binary_propagation(goals, mask=free))[:1]:
-            raise UserError(
-                f"{self.place(row, column)}: this cell is sealed off from the goal, as moves are "
-                "not diagonal; open a door, or make it a wall"
-            )
+        if self.alphabet is PACMAN:
+            for row, column in np.argwhere(self.where(GHOSTS_AND_CAPSULES))[:1]:
+                raise UserError(
+                    f"{self.place(row, column)}: {self.cells[row, column].item()!r} is a ghost or "
+                    "a capsule, and a maze has neither; delete it, or give env.goal to use only "
+                    "the walls and the start"
+                )
+            if goals.sum() > 1:
+                warn_once(f"{self.path} has {goals.sum()} foods; an episode ends at the first")
 
 
 def read_map(path: Path) -> TextMap:
     lines = _lines(path)
+    sizes = _take_header(lines)
     filled = [number for number, line in enumerate(lines) if line.strip()]
     if not filled:
-        raise UserError(f"{path} is empty; draw a map in it: {ALPHABET}")
+        raise UserError(f"{path} is empty; draw a map in it: {PLAIN.legend}")
     lines, first_line = lines[filled[0] : filled[-1] + 1], filled[0] + 1
+    alphabet = MOVING_AI if sizes else PACMAN if lines[0].lstrip().startswith("%") else PLAIN
     rows = [line.strip() for line in lines]
     indents = [len(line) - len(line.lstrip()) for line in lines]
-    if len(set(map(len, rows))) > 1 or not all(row[0] in WALL for row in rows):
+    if len(set(map(len, rows))) > 1 or not all(row[0] in alphabet.wall for row in rows):
         # A space at the end of a row may be a free cell, so only the common margin goes.
         margin = min(indent for indent, row in zip(indents, rows, strict=True) if row)
         rows, indents = [line[margin:].rstrip() for line in lines], [margin] * len(rows)
@@ -91,17 +144,46 @@ def read_map(path: Path) -> TextMap:
         raise UserError(
             f"{path} has {len(rows)} rows of up to {width} cells; the limit is {MAX_SIDE} each way"
         )
-    found = TextMap(path, np.array([[*row.ljust(width)] for row in rows]), first_line, indents)
-    for row, column in np.argwhere(~found.where(WALL + FREE + GOAL + START))[:1]:
-        raise UserError(f"{found.place(row, column)}: {rows[row][column]!r} is unknown; {ALPHABET}")
+    cells = np.array([[*row.ljust(width)] for row in rows])
+    found = TextMap(path, alphabet, cells, first_line, indents)
+    is_drawn = np.arange(width) < np.array([*map(len, rows)])[:, None]
+    for row, column in np.argwhere(is_drawn & ~found.where("".join(alphabet[:4])))[:1]:
+        raise UserError(
+            f"{found.place(row, column)}: {rows[row][column]!r} is unknown; {alphabet.legend}"
+        )
     usual = max(map(len, rows), key=[*map(len, rows)].count)
     for row, text in enumerate(rows):
         if len(text) != usual:
             raise UserError(
                 f"{found.place(row, min(len(text), usual))}: this row has {len(text)} cells, and "
-                f"others have {usual}; make them equal, with . for a free cell at either end"
+                f"others have {usual}; make them equal"
+                + ", with . for a free cell at either end"
+                * (alphabet is PLAIN)
+            )
+    for name, size in ("height", len(rows)), ("width", width):
+        if name in sizes and sizes[name].cells != size:
+            raise UserError(
+                f"{path}, line {sizes[name].line}: the {name} is {sizes[name].cells}, but the map "
+                f"below has {size} cells that way"
             )
     return found
+
+
+class Size(NamedTuple):
+    cells: int
+    line: int
+
+
+def _take_header(lines: list[str]) -> dict[str, Size]:
+    """The height and width in the header of a Moving AI map, whose lines are made blank."""
+    sizes = {}
+    for number, line in enumerate(lines):
+        if size := re.fullmatch(r"\s*(height|width)\s+(\d{1,9})\s*", line.lower()):
+            sizes[size[1]] = Size(int(size[2]), number + 1)
+        elif not re.fullmatch(r"\s*(type\s+\w+|map)?\s*", line.lower()):
+            break
+        lines[number] = ""
+    return sizes
 
 
 def _lines(path: Path) -> list[str]:

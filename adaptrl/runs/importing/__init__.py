@@ -1,0 +1,1 @@
+"""Other libraries' logs, read from their files and stored as runs."""

@@ -1,0 +1,152 @@
+"""Stable-Baselines3's Monitor files. A vectorised run writes one for each of its envs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from adaptrl.core.errors import UserError
+from adaptrl.runs.importing.cells import filled, refuse, whole
+from adaptrl.runs.importing.log import Log
+from adaptrl.runs.importing.table import MONITOR_MARK, Table, find_header, read_head
+
+NUMBERED = re.compile(r"(.*?)(\d+)\.monitor\.csv")
+SLACK = 0.5  # seconds by which the envs of one run may disagree on the time
+MAX_ODD_RESTARTS = 2
+CHOICE = "if they are the envs of one run add --vectorised yes, and if not --vectorised no"
+
+
+def is_monitor(path: Path) -> bool:
+    """By its first line or, if that was deleted, by its first columns."""
+    is_marked = any(MONITOR_MARK in line for line in read_head(path))
+    return is_marked or bool(find_header(path, lambda table: table.names[:3] == [*"rlt"]))
+
+
+def read_monitors(paths: Sequence[Path], vectorised: bool | None) -> list[Log]:
+    """A log for each run that one of these files belongs to, with all the files of that run."""
+    families = {(path,) if vectorised is False else _family(path) for path in paths}
+    if vectorised is not None and all(len(_family(path)) == 1 for path in paths):
+        raise UserError("--vectorised is for files such as 0.monitor.csv and 1.monitor.csv")
+    order, logs = {path: place for place, path in enumerate(paths)}, {}
+    for family in families:
+        files = [_read_file(path) for path in family]
+        for run in [files] if vectorised else _begun_together(files):
+            if named := [order[file.path] for file in run if file.path in order]:
+                logs[min(named)] = _merged(run, is_checked=bool(vectorised))
+    return [logs[place] for place in sorted(logs)]
+
+
+def _family(path: Path) -> tuple[Path, ...]:
+    """The files beside it whose names differ from its own only by the number of an env."""
+    own = NUMBERED.fullmatch(path.name)
+    if not own or re.search(r"(?i)(seed|run|trial)[\W_]?$", own[1]):
+        return (path,)
+    names = (NUMBERED.fullmatch(other.name) for other in path.parent.iterdir())
+    found = sorted((int(name[2]), name[0]) for name in names if name and name[1] == own[1])
+    return tuple(path.with_name(name) for _, name in found)
+
+
+def _read_file(path: Path) -> Log:
+    """Its rows also have `t`, and `session`, which counts how often the run was resumed."""
+    table = find_header(path, lambda table: {"r", "l"} <= {*table.names})
+    if not table:
+        raise UserError(f"{path} lacks the header of a Monitor file, which starts with r,l,t")
+    has_time = "t" in table.names
+    rows = table.read(["r", *["t"] * has_time], ["l"])
+    own = {"total_reward": filled(rows.r, path), "steps": whole(rows.l, path, 1)}
+    if has_time:
+        own |= {"t": filled(rows.t, path), "session": _sessions(rows.t, path)}
+    started, env_id = _fact(table, "t_start", r"[\d.]+"), _fact(table, "env_id", r'[^",]+')
+    return Log(
+        (path,), pd.DataFrame(own), started=float(started) if started else None,
+        env_id=None if env_id in ("None", "null") else env_id,
+    )  # fmt: skip
+
+
+def _fact(table: Table, key: str, pattern: str) -> str | None:
+    """A value in the first line. That is JSON, but a spreadsheet quotes it anew."""
+    found = re.search(rf'{key}"+: *"*({pattern})', "".join(table.head))
+    return found[1].rstrip("}; \t\n") if found else None
+
+
+def _sessions(t: pd.Series, path: Path) -> pd.Series:
+    """`t` starts again when a run is resumed. In a file that was sorted, it also falls a little."""
+    has_fallen = t.diff() < 0
+    if (is_odd := has_fallen & (t > t.shift() / 2)).sum() > MAX_ODD_RESTARTS:
+        refuse(t, is_odd, path, "earlier than the row before; sort the rows by t")
+    return has_fallen.cumsum().astype(np.int32)
+
+
+def _times(file: Log) -> tuple[np.ndarray, np.ndarray]:
+    """The steps so far and the time, at each episode's end before the run was first resumed."""
+    if file.started is None or "t" not in file.rows:
+        raise UserError(f"{file.path} has lost its t_start or its t; import the original files")
+    rows = file.rows[file.rows.session == 0]
+    return np.cumsum(rows.steps.to_numpy()), file.started + rows.t.to_numpy()
+
+
+def _begun_together(files: list[Log]) -> Iterator[list[Log]]:
+    """Part numbered files into runs. All envs of a run are made before any of them takes a step."""
+    if len(files) == 1:
+        yield files
+        return
+    ends = {file: _times(file)[1] for file in files}
+    run: list[Log] = []
+    for file in sorted(files, key=lambda file: file.started or 0):
+        known = [ends[other] for other in run if len(ends[other])]
+        is_late = known and (file.started or 0) > min(
+            min(own[0] for own in known) + SLACK, max(own[-1] for own in known)
+        )
+        if run and (is_late or file.env_id != run[0].env_id):
+            yield sorted(run, key=files.index)
+            run = []
+        run.append(file)
+    yield sorted(run, key=files.index)
+
+
+def _merged(files: list[Log], is_checked: bool) -> Log:
+    """One run's files as one log, in order of time."""
+    first = files[0]
+    if all(file.rows.empty for file in files):
+        raise UserError(f"{first.path} holds no episodes")
+    if len(files) == 1:
+        rows = first.rows[["total_reward", "steps"]]
+    else:
+        times = [_times(file) for file in files]
+        if not is_checked:
+            _check_is_one_run(files, times)
+        if len({file.env_id for file in files}) > 1:
+            raise UserError(f"the files beside {first.path} are logs of several envs; part them")
+        rows = _in_order_of_time(files)
+    paths = tuple(file.path for file in files)
+    return Log(paths, rows, started=first.started, env_id=first.env_id)
+
+
+def _check_is_one_run(files: list[Log], times: list[tuple[np.ndarray, np.ndarray]]) -> None:
+    """The envs of one run are numbered from 0, and step together."""
+    names = f"{files[0].path} to {files[-1].path.name}"
+    numbers = [int(re.findall(r"\d+", file.path.name)[-1]) for file in files]
+    steps, time = (np.concatenate(part) for part in zip(*times, strict=True))
+    time = time[np.lexsort([time, steps])]
+    if (np.maximum.accumulate(time) - time > SLACK).any():
+        raise UserError(f"{names} began together, but did not keep in step; {CHOICE}")
+    for missing in sorted({*range(len(files))} - {*numbers}):
+        raise UserError(f"{names} ran in step, but number {missing} is not among them; {CHOICE}")
+
+
+def _in_order_of_time(files: list[Log]) -> pd.DataFrame:
+    last = {file: file.rows.session.max() for file in files if len(file.rows)}
+    most, fewest = max(last, key=last.__getitem__), min(last, key=last.__getitem__)
+    cause = (
+        f"as if the run was resumed more often than {fewest.path.name} shows; end the files alike"
+    )
+    refuse(most.rows.t, most.rows.session > last[fewest], most.path, cause)
+    earliest = min(file.started or 0 for file in files)
+    rows = pd.concat(
+        file.rows.assign(t=file.rows.t + ((file.started or 0) - earliest), env=np.int16(number))
+        for number, file in enumerate(files)
+        if len(file.rows)
+    )
+    return rows[["total_reward", "steps", "env"]].take(np.lexsort([rows.t, rows.session]))

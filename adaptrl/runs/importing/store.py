@@ -1,0 +1,221 @@
+"""Storing logs as the seeds of runs. Each kind of log makes a run, which has no agents."""
+
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from adaptrl.core import VERSION
+from adaptrl.core.errors import UserError
+from adaptrl.core.metric import Metric
+from adaptrl.core.schema import canonical
+from adaptrl.core.sources import digest
+from adaptrl.core.text import warn
+from adaptrl.runs.episodes import LOGGED_STEPS, read_header, write_episodes
+from adaptrl.runs.files import FORMAT, one_at_a_time, reading, replacing
+from adaptrl.runs.folder import IMPORTED, RunFolder
+from adaptrl.runs.identity import checksum
+from adaptrl.runs.importing.log import Log
+from adaptrl.runs.importing.task import Task, check_cap, retired_id
+from adaptrl.runs.job import folder_name
+
+PIECE = 2**20  # rows that are written at a time
+STORED_AS = {"total_steps": LOGGED_STEPS, "env": "log.env"}
+
+
+class Source(NamedTuple):
+    """Where a seed came from. It stands in the header of the seed's file."""
+
+    path: str  # from the run's folder, so that both can move together
+    part: str
+    started: float | None
+    files: int
+    rows: int
+    digest: str
+
+
+def store(logs: Sequence[Log], task: Task, name: str) -> list["ImportedRun"]:
+    """Add the logs to the runs of an agent's name. Nothing is written unless all of them fit."""
+    own = re.sub(r"[^\w+-]+", "-", name).strip("-")[:60] or IMPORTED
+    parent = Path(task.out).expanduser() / task.env["name"] / own
+    runs: dict[str, ImportedRun] = {}
+    configs = {log: _config(log, task, name) for log in logs}
+    with one_at_a_time(parent):
+        for log in sorted(logs, key=lambda log: log.seed is None):
+            if (key := configs[log]["facts"]["hash"]) not in runs:
+                runs[key] = ImportedRun(parent, configs[log], log)
+            runs[key].add(log)
+        for run in runs.values():
+            run.write()
+    return [*runs.values()]
+
+
+@dataclass
+class Seed:
+    """A seed of an imported run, stored or about to be."""
+
+    file: Path
+    source: Source | None  # unknown in files of version 0.2.0
+    has_moved: bool = False  # its log is no longer where it was
+    log: Log | None = None  # if it is yet to be written
+
+    def may_be(self, new: Source) -> bool:
+        """Whether, but for their rows, both could be of one run."""
+        if not (old := self.source):
+            return True
+        if old.started is not None and new.started is not None:
+            return old.started == new.started
+        return old.part == new.part and (old.path == new.path or self.has_moved)
+
+    def rows(self) -> pd.DataFrame:
+        """Its first rows, with the columns of a log."""
+        if self.log:
+            return self.log.rows.head(PIECE)
+        with reading(self.file), pq.ParquetFile(self.file) as file:
+            rows: pd.DataFrame = next(file.iter_batches(PIECE)).to_pandas()
+        return rows.rename(columns={stored: name for name, stored in STORED_AS.items()})
+
+
+class ImportedRun:
+    """The folder of one kind of log, and the seeds that a command adds to it."""
+
+    def __init__(self, parent: Path, config: dict[str, Any], like: Log) -> None:
+        words = [*config["facts"]["changed"], *["means"] * like.is_means]
+        words += ["tests"] * (like.phase == "test")
+        self.folder = RunFolder(parent / f"{folder_name(words)}-{config['facts']['hash']}")
+        self.config, self.kind = config, like.kind
+        self.seeds = {number: self._stored(number) for number in self.folder.seeds()}
+        self.outcomes: dict[int, tuple[Log, str]] = {}  # each log, and what became of it
+
+    def _stored(self, number: int) -> Seed:
+        file = self.folder.file("episodes", number)
+        if not (known := read_header(file).get("source")):
+            return Seed(file, None)
+        with reading(file):
+            source = Source(**known)
+            return Seed(file, source, not (self.folder.path / source.path).exists())
+
+    def add(self, log: Log) -> None:
+        """A log is a new seed, unless it is a known one that may have grown."""
+        rows = np.ascontiguousarray(log.rows.total_reward.head(PIECE), float)
+        source = Source(
+            os.path.relpath(log.path.resolve(), self.folder.path.resolve()), log.part, log.started,
+            len(log.paths), len(log.rows), hashlib.sha256(rows.data).hexdigest()[:16],
+        )  # fmt: skip
+        number = self._known(log, source)
+        old = None if number is None else self.seeds[number]
+        if number is None:
+            free = (n for n in itertools.count() if n not in self.seeds)
+            number = next(free) if log.seed is None else log.seed
+            self._warn_of_copy(log, source)
+        before = 0 if not old else old.source.rows if old.source else len(old.rows())
+        if source.rows < before:
+            self.outcomes.setdefault(number, (log, "a longer log is kept"))
+            return
+        if not old or old.source != source:
+            self.seeds[number] = Seed(self.folder.file("episodes", number), source, log=log)
+        if source.rows > before or number not in self.outcomes:
+            outcome = "new" if not old else "grown" if source.rows > before else "unchanged"
+            self.outcomes[number] = log, outcome
+
+    def _known(self, log: Log, source: Source) -> int | None:
+        """The seed that already holds this log, or its start."""
+        if log.seed is None:
+            found = [n for n, seed in self.seeds.items() if seed.may_be(source)]
+            claimed = [
+                n for n in found if (old := self.seeds[n].source) and old.path == source.path
+            ]
+        else:
+            found = claimed = [log.seed] * (log.seed in self.seeds)
+        for number in claimed or found:
+            seed = self.seeds[number]
+            if _start_alike(seed.rows(), log.rows.head(PIECE)):
+                if (seed.source.files if seed.source else 1) == source.files:
+                    return number
+                raise UserError(
+                    f"{log.path} was imported before, with other files of its run or without; "
+                    f"delete {self.folder.path}, and import all its logs again"
+                )
+        for number in claimed:
+            way_out = "rename the log" if log.seed is None else "number the seeds apart"
+            raise UserError(
+                f"{log.path} would be seed {number}, and {self.config['agent']['name']} has other "
+                f"episodes for that; if it is another run, {way_out}, and to replace the seed, "
+                f"delete {self.seeds[number].file}"
+            )
+        return None
+
+    def _warn_of_copy(self, log: Log, source: Source) -> None:
+        if log.seed is None and log.started is None:
+            for number, seed in self.seeds.items():
+                if seed.source and seed.source.digest == source.digest:
+                    warn(f"{log.path} has the same returns as seed {number}, and counts as well")
+                    return
+
+    def write(self) -> None:
+        self.folder.record(self.config, {}, self.outcomes)
+        header = {"format": FORMAT, "adaptrl": VERSION, "hash": self.config["facts"]["hash"]}
+        for number, seed in self.seeds.items():
+            if seed.log and seed.source:
+                own = {"seed": number, "fingerprint": IMPORTED, "source": seed.source._asdict()}
+                pieces = _pieces(seed.log, number, self.config["protocol"]["max_steps"])
+                with replacing(seed.file) as file:
+                    write_episodes(file, pieces, header | own)
+
+
+def _start_alike(*logs: pd.DataFrame) -> bool:
+    """Whether one log starts with the other. Of several envs, only the first is compared, as the
+    files of a run that goes on are not all copied at the same moment."""
+    old, new = (rows[rows.env == 0] if "env" in rows else rows for rows in logs)
+    length = min(len(old), len(new))
+    shared = [name for name in new if name in old and old[name].notna().all()]
+    return np.array_equal(old[shared][:length], new[shared][:length])
+
+
+def _pieces(log: Log, seed: int, cap: int) -> Iterator[dict[str, Any]]:
+    """The columns of a seed's file. What a log does not tell is null."""
+    for start in range(0, len(log.rows), PIECE):
+        rows = log.rows.iloc[start : start + PIECE]
+        order, unknown = np.arange(start, start + len(rows)), pa.nulls(len(rows))
+        steps = (
+            rows.steps.to_numpy(float if log.is_means else np.int64) if "steps" in rows else None
+        )
+        yield {
+            "seed": np.full(len(rows), seed),
+            "episode": order,
+            "is_test": np.full(len(rows), log.phase == "test"),
+            "learned": unknown.cast(pa.int64()) if "total_steps" in rows else order + 1,
+            "steps": unknown.cast(pa.float64()) if steps is None else steps,
+            "total_reward": rows.total_reward.to_numpy(float),
+            "terminated": unknown.cast(pa.bool_())
+            if log.is_means or steps is None
+            else steps < cap,
+        } | {STORED_AS[name]: rows[name].to_numpy(np.int64) for name in STORED_AS if name in rows}
+
+
+def _config(log: Log, task: Task, name: str) -> dict[str, Any]:
+    """The config.yaml of the run that a log belongs to."""
+    agent: dict[str, Any] = {"name": name, "code": IMPORTED}
+    protocol = {"name": IMPORTED, "episodes": None, "test_every": 1, "max_steps": task.cap}
+    facts: dict[str, Any] = task.facts | {"modules": []}
+    facts.pop("edited", None)
+    if retired := retired_id(log, task):
+        agent["env_id"] = retired
+        facts["changed"] = [*facts["changed"], f"agent.env_id={retired}"]
+    check_cap(log, task)
+    if log.is_means:
+        agent["rows"], facts["metric"] = "means", str(Metric.RETURN)
+    if log.phase == "test":
+        protocol |= {"phase": "test", "frozen_tests": True, "max_test_steps": task.cap}
+    config = {"format": FORMAT, "env": task.env, "agent": agent, "protocol": protocol}
+    facts["hash"] = digest(canonical(config))[:12]
+    return config | {"facts": facts | {"checksum": checksum(config | {"facts": facts})}}

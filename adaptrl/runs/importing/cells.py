@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
 
 GAPS = ("", "nan", "NaN", "NA", "null", "None")
@@ -26,7 +27,7 @@ def cleaned(column: pd.Series) -> pd.Series:
     return column.mask(column.isin(GAPS))
 
 
-def as_numbers(column: pd.Series, path: Path) -> pd.Series:
+def as_numbers(column: pd.Series, path: Path) -> Array:
     """Floats, or small integers where those hold the same. A comma is a decimal mark."""
     plain = column.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     try:
@@ -37,8 +38,8 @@ def as_numbers(column: pd.Series, path: Path) -> pd.Series:
         is_grouped = re.search(r"\d\W\d{3}\b", column[is_wrong].iloc[0])
         refuse(column, is_wrong, path, THOUSANDS if is_grouped else "which is no number")
     with np.errstate(invalid="ignore"):
-        small = values.astype(np.int32)
-    return pd.Series(small if (small == values).all() else values, column.index)
+        smaller = (values.astype(kind) for kind in (np.int8, np.int16, np.int32))
+        return next((own for own in smaller if (own == values).all()), values)
 
 
 def examples_of_marks(column: pd.Series) -> pd.DataFrame:

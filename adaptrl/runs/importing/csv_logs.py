@@ -12,7 +12,7 @@ import pandas as pd
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import MAX_SEEDS
 from adaptrl.core.text import warn
-from adaptrl.runs.importing.cells import MAX_COUNT, filled, refuse, whole
+from adaptrl.runs.importing.cells import filled, refuse, whole
 from adaptrl.runs.importing.log import Log
 from adaptrl.runs.importing.table import Table, find_header, likely_columns
 
@@ -142,17 +142,20 @@ def _seeds(
 def _by_label(
     rows: pd.DataFrame, column: pd.Series, path: Path
 ) -> Iterator[tuple[int | str, pd.DataFrame]]:
-    labels = column.unique()
-    if len(labels) > MAX_SEEDS:
-        raise UserError(f"{path} has {len(labels):,} seeds; the limit is {MAX_SEEDS:,}")
-    numbers = {text: re.fullmatch(r"\+?(\d{1,12})([.,]0{1,2})?", str(text)) for text in labels}
-    if all(numbers.values()):
-        column = column.astype("category").map({k: int(m[1]) for k, m in numbers.items() if m})
-    elif any(numbers.values()) and str(column.name).lower() == "seed":
-        is_wrong = column.isin([text for text, number in numbers.items() if not number])
-        refuse(column, is_wrong, path, f"and must be a whole number below {MAX_COUNT:,}")
-    for label, own in rows.groupby(column, observed=True, sort=False):
-        yield label if isinstance(label, str) else int(str(label)), own
+    """In order of first appearance. `groupby` would take twice the memory."""
+    texts = [*column.unique()]
+    if len(texts) > MAX_SEEDS:
+        raise UserError(f"{path} has {len(texts):,} seeds; the limit is {MAX_SEEDS:,}")
+    found = {text: re.fullmatch(r"\+?(\d{1,12})([.,]0{1,2})?", str(text)) for text in texts}
+    numbers = {text: int(number[1]) for text, number in found.items() if number}
+    if 0 < len(numbers) < len(texts) and str(column.name).lower() == "seed":
+        refuse(column, ~column.isin(numbers), path, "and must be a whole number from 0")
+    labels = numbers if len(numbers) == len(texts) else {text: str(text) for text in texts}
+    seeds = column.map(labels).astype("category").cat
+    order = np.argsort(seeds.codes.to_numpy(), kind="stable")
+    places = np.split(order, np.flatnonzero(np.diff(seeds.codes.to_numpy()[order])) + 1)
+    for own in sorted(places, key=lambda own: own[0]):
+        yield labels[column.iloc[own[0]]], rows.take(own)
 
 
 def _is_skipping(episodes: pd.Series) -> pd.Series:

@@ -59,7 +59,7 @@ def read_logs(paths: Sequence[Path], options: Options, cap: int) -> list[Log]:
         raise max(refusals, key=lambda error: "--column" in str(error))
     if unread := [file for file in passed_over if not any(file in log.paths for log in logs)]:
         more = f" and {len(unread) - MAX_LISTED} more" * (len(unread) > MAX_LISTED)
-        warn(f"not read, unless you name them: {', '.join(map(str, unread[:MAX_LISTED]))}{more}")
+        warn(f"these files are not read: {', '.join(map(str, unread[:MAX_LISTED]))}{more}")
     return logs
 
 
@@ -84,7 +84,7 @@ def _logs_in(folder: Path, options: Options) -> tuple[list[Path], list[Path]]:
     if not chosen:
         kinds = "tables but Monitor files" if options.columns and monitors else "logs of training"
         raise UserError(f"{folder} holds no {kinds}; name the files")
-    return chosen, [file for file in tables + archives if file not in chosen]
+    return chosen, [] if options.columns else [file for file in tables if file not in chosen]
 
 
 def _of_its_run(tests: Log, runs: Sequence[Log]) -> Log:

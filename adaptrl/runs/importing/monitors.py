@@ -15,6 +15,7 @@ from adaptrl.runs.importing.table import MONITOR_MARK, Table, find_header, read_
 NUMBERED = re.compile(r"(.*?)(\d+)\.monitor\.csv")
 SLACK = 0.5  # seconds by which the envs of one run may disagree on the time
 MAX_ODD_RESTARTS = 2
+COMPARED = 100_000  # episodes of each file, to see whether they are of one run
 CHOICE = "if they are the envs of one run add --vectorised yes, and if not --vectorised no"
 
 
@@ -76,14 +77,14 @@ def _sessions(t: pd.Series, path: Path) -> pd.Series:
     has_fallen = t.diff() < 0
     if (is_odd := has_fallen & (t > t.shift() / 2)).sum() > MAX_ODD_RESTARTS:
         refuse(t, is_odd, path, "earlier than the row before; sort the rows by t")
-    return has_fallen.cumsum().astype(np.int32)
+    return pd.to_numeric(has_fallen.cumsum(), downcast="integer")
 
 
 def _times(file: Log) -> tuple[np.ndarray, np.ndarray]:
     """The steps so far and the time, at each episode's end before the run was first resumed."""
     if file.started is None or "t" not in file.rows:
         raise UserError(f"{file.path} has lost its t_start or its t; import the original files")
-    rows = file.rows[file.rows.session == 0]
+    rows = file.rows.head(COMPARED).query("session == 0")
     return np.cumsum(rows.steps.to_numpy()), file.started + rows.t.to_numpy()
 
 

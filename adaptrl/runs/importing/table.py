@@ -11,10 +11,11 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from adaptrl.core.errors import UserError, one_line
 from adaptrl.core.text import warn
@@ -53,16 +54,24 @@ class Table:
     ) -> pd.DataFrame:
         """These columns, indexed by line. An empty cell is NaN. `counts` are numbers of things."""
         places = {name: self._place(name) for name in (*numbers, *counts, *texts)}
-        pieces, examples = [], {name: list[pd.DataFrame]() for name in (*numbers, *counts)}
+        examples = {name: list[pd.DataFrame]() for name in (*numbers, *counts)}
+        lines, pieces = [], {name: list[Any]() for name in places}
         for line, block in self._blocks(max(places.values())):
             rows = self._parse(block, line, places)
-            for name in examples:
-                examples[name].append(cells.examples_of_marks(rows[name]))
-                rows[name] = cells.as_numbers(rows[name], self.path)
-            pieces.append(rows)
+            lines.append(rows.index.to_numpy())
+            for name in places:
+                if name in examples:
+                    examples[name].append(cells.examples_of_marks(rows[name]))
+                    pieces[name].append(cells.as_numbers(rows[name], self.path))
+                else:
+                    pieces[name].append(pd.Categorical(rows[name]))
         for name, found in examples.items():
             cells.check_marks(pd.concat(found), self.path, name, name in counts, self.separator)
-        return pd.concat(pieces)
+        columns = {
+            name: (np.concatenate if name in examples else union_categoricals)(pieces.pop(name))
+            for name in places
+        }
+        return pd.DataFrame(columns, pd.Index(np.concatenate(lines), copy=False), copy=False)
 
     def _split(self, line: str) -> list[str]:
         line = " ".join(line.split()) if self.separator == " " else line

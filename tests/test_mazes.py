@@ -180,6 +180,37 @@ def test_a_map_is_the_same_run_however_it_is_saved(text):
     assert from_text(text).hash == job("env.map=map.txt").hash
 
 
+PACMAN = MAP.translate(str.maketrans("#.SG", "% P."))
+MOVING_AI = "type octile\nheight 4\nwidth 6\nmap\n@@@@@@\n@.GT.@\n@S.W.@\n@@O@@@\n"
+
+
+def test_a_woods_map_has_two_rocks_and_two_foods():
+    assert from_text(".QF.\n.OG.\n....").hash == from_text(".#G.\n.#G.\n....").hash
+
+
+@pytest.mark.parametrize("text", [PACMAN, "\ufeff\n" + PACMAN.replace("\n", " \r\n")])
+def test_the_food_of_a_pacman_layout_is_its_goal(text):
+    assert from_text(text).hash == job("env.map=map.txt").hash
+
+
+def test_a_layout_for_the_game_of_pacman_gives_its_walls_and_start():
+    game = PACMAN.replace("%    %%", "%Go..%%")
+    with pytest.raises(UserError, match="line 3, column 2: 'G' is a ghost"):
+        from_text(game)
+    goal = "env.goal=[0.6,0.15,0.7,0.25]"
+    assert from_text(game, goal).hash == job("env.map=map.txt", goal).hash
+
+
+def test_a_moving_ai_map_needs_a_goal_and_starts_in_its_largest_room():
+    with pytest.raises(UserError, match=r"line 5, column 1: .* has no goal") as refusal:
+        from_text(MOVING_AI)
+    env = from_text(MOVING_AI, str(refusal.value).split("'")[-2]).env
+    assert np.allclose(np.array([env.goal, env.start]) * 6, [[2, 1, 3, 2], [1, 1, 3, 3]])
+    maze = env.build()
+    drawn = [[maze.is_free(((x + 0.5) / 6, (y + 0.5) / 6)) for x in range(6)] for y in range(4)]
+    assert drawn == [[cell in ".GS" for cell in row] for row in MOVING_AI.split()[:-5:-1]]
+
+
 def test_spaces_at_the_ends_of_rows_are_cells_if_the_rows_make_a_block():
     assert from_text(" .G\n.. \n").hash == from_text("..G\n...\n").hash
 
@@ -197,8 +228,13 @@ def test_spaces_at_the_ends_of_rows_are_cells_if_the_rows_make_a_block():
         ("G" + "." * 64, "the limit is 64 each way"),
         ("G" * 200_000, "too large for a map"),
         (" \n", "is empty"),
+        ("##\n##", "has only walls"),
+        (PACMAN.replace("P", "S"), "line 2, column 2: 'S' is unknown; a Pacman layout has"),
+        (MAP.replace("#....", "#.%.."), "line 3, column 3: '%' is unknown"),
+        (MOVING_AI.replace("W", "#"), "line 7, column 4: '#' is unknown; a Moving AI map has"),
+        (MOVING_AI.replace("height 4", "height 5"), "line 2: the height is 5, but the map"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_a_bad_map_is_refused_with_its_line_and_column(text, expected):
     with pytest.raises(UserError, match=re.escape(expected)):

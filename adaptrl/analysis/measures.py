@@ -47,6 +47,7 @@ class Measures:
     scores: dict[str, float]  # by measure
     capped: dict[str, float]  # by measure: the share of its tests that ended at the cap
     sampled: Array  # the metric at every `spacing.sample_every`
+    begins: float  # where its first test lies
     points: Array  # where each point of `curves` lies
     curves: dict[str, Array]  # the metric and each of the agent's own columns, for plots
 
@@ -73,6 +74,7 @@ def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -
         scores=measured(values),
         capped=measured(1 - tests["terminated"]),
         sampled=_trailing_means(x, values, samples, spacing.smoothing),
+        begins=x[0],
         points=points,
         curves=curves,
     )

@@ -16,10 +16,10 @@ def take_map(env: dict[str, Any]) -> str | None:
     """
     if env["code"] != "maze" or (name := env.pop("map", None)) is None:
         return None
-    from adaptrl.envs.mazes.text_map import read_map
+    from adaptrl.envs.mazes.text_map import map_settings  # SciPy is slow to import
 
     path = Path(spell(name) if isinstance(name, int | float | list) else name).expanduser()
-    drawn = read_map(path).settings(needs_goal=env.get("goal") is None)
+    drawn = map_settings(path, needs_goal=env.get("goal") is None)
     env |= {key: value for key, value in drawn.items() if key == "obstacles" or not env.get(key)}
     return path.stem
 

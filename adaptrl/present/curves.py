@@ -34,8 +34,8 @@ def draw_curve(
     mean, size = curves.mean(axis=0), 1 if axes.figure.bbox.width > 6.6 * axes.figure.dpi else 0.75
     axes.plot(
         x, mean, color=style.colour, linestyle=style.dashes, linewidth=1.4 * size,
-        label=plain(label, 44), marker=style.marker, markersize=4 * size,
-        markevery=max(len(x) // 10, 1),
+        label=plain(label, 44), marker=style.marker if len(x) > 1 else "o",
+        markersize=4 * size, markevery=max(len(x) // 10, 1),
     )  # fmt: skip
     if len(curves) > 1:
         half = margin(curves)
@@ -64,7 +64,9 @@ def draw_runs(
     low, high = (end([*ends, *([best.steps] if best else [])]) for end in (min, max))
     log = needs_log(name, low, high) if log is None else log
     for n in drawn:
-        draw_curve(axes, runs[n].points, runs[n].curves(column), labels[n], styles[n], log)
+        x, curves = runs[n].points, runs[n].curves(column)
+        is_known = x >= min(seed.begins for seed in runs[n].seeds)
+        draw_curve(axes, x[is_known], curves[:, is_known], labels[n], styles[n], log)
     if best:
         label = "optimum" if best.exact else "optimum (an estimate)"
         axes.axhline(best.steps, color="#222222", linewidth=0.9, dashes=(6, 3), label=label)

@@ -4,197 +4,92 @@ The map lies in the lower left of the unit square, and one more obstacle fills t
 """
 
 import itertools
-import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import spell
 from adaptrl.core.text import warn_once
-
-MAX_SIDE = 64
-MAX_BYTES = 100_000
-
-
-class Alphabet(NamedTuple):
-    """The symbols of one kind of map."""
-
-    wall: str
-    free: str
-    goal: str
-    start: str
-    legend: str
-
-
-PLAIN = Alphabet(
-    "#OQT", ".* ", "GF", "S",
-    "use # O Q T for walls, . * or a space for free cells, G F for the goal, S for the start",
-)  # fmt: skip
-GHOSTS_AND_CAPSULES = "G1234o"
-PACMAN = Alphabet(
-    "%", " " + GHOSTS_AND_CAPSULES, ".", "P",
-    "a Pacman layout has % for walls, spaces for free cells, . for food and P for the start",
-)  # fmt: skip
-# G is ground and S a swamp. Water cannot be entered from land.
-MOVING_AI = Alphabet(
-    "@OTW", ".GS", "", "", "a Moving AI map has @ O T W for walls, and . G S for free cells"
+from adaptrl.envs.mazes.map_file import (
+    GHOSTS_AND_CAPSULES,
+    MOVING_AI,
+    PACMAN,
+    PLAIN,
+    TextMap,
+    read_map,
 )
 
 
-@dataclass(frozen=True)
-class TextMap:
-    path: Path
-    alphabet: Alphabet
-    cells: Array  # of characters, (row, column)
-    first_line: int
-    indents: list[int]
-
-    def place(self, row: int, column: int) -> str:
-        return f"{self.path}, line {self.first_line + row}, column {self.indents[row] + column + 1}"
-
-    def where(self, characters: str) -> Array:
-        return np.isin(self.cells, [*characters])
-
-    def rectangles(self, cells: Array) -> list[list[float]]:
-        """Few that cover these cells: each takes a run in a row, and all equal runs below it."""
-        left, found = cells.copy(), []
-        height, side = len(left), max(left.shape)
-        for row, column in np.argwhere(left).tolist():
-            if left[row, column]:
-                end = column + _run(left[row, column:])
-                bottom = row + _run(left[row:, column:end].all(axis=1))
-                left[row:bottom, column:end] = False
-                found.append([n / side for n in (column, height - bottom, end, height - row)])
-        return found
-
-    def settings(self, needs_goal: bool) -> dict[str, Any]:
-        """Its obstacles, and its goal and start where it marks them."""
-        from scipy import ndimage  # slow to import, and other runs do without it
-
-        free, (height, width) = ~self.where(self.alphabet.wall), self.cells.shape
-        goals, starts = self.where(self.alphabet.goal), self.where(self.alphabet.start)
-        rooms, count = ndimage.label(free)
-        if self.alphabet is MOVING_AI and count > 1:  # these maps have sealed pockets
-            starts = rooms == np.bincount(rooms[free]).argmax()
-        if needs_goal:
-            self._check_goals(goals, starts if starts.any() else free)
-        if goals.any() and (needs_goal or self.alphabet is PLAIN):
-            # So has a Pacman layout, where only the start matters.
-            needed = starts if self.alphabet is PACMAN and starts.any() else free
-            for row, column in np.argwhere(needed & ~np.isin(rooms, rooms[goals]))[:1]:
-                raise UserError(
-                    f"{self.place(row, column)}: this cell is sealed off from the goal, as moves "
-                    "are not diagonal; open a door, or make it a wall"
-                )
-        walls = self.rectangles(~free)
-        if height != width:
-            walls.append([0, height / width, 1, 1] if height < width else [width / height, 0, 1, 1])
-        marked = {"goal": self.rectangles(goals), "start": self.rectangles(starts)}
-        own = {
-            key: boxes[0] if len(boxes) == 1 else boxes for key, boxes in marked.items() if boxes
-        }
-        return {"obstacles": walls} | own
-
-    def _check_goals(self, goals: Array, free: Array) -> None:
-        """Whether the map alone says what the task is."""
-        last = np.zeros_like(free)
-        last.flat[np.flatnonzero(free)[-1:]] = True
-        example = (
-            f"give one, such as 'env.goal={spell((self.rectangles(last) or [[0, 0, 1, 1]])[0])}'"
-        )
-        if not goals.any():
-            marks = " or ".join(self.alphabet.goal)
+def map_settings(path: Path, needs_goal: bool) -> dict[str, Any]:
+    """A map's obstacles, and its goal and start where it marks them."""
+    drawn = read_map(path)
+    alphabet, (height, width) = drawn.alphabet, drawn.cells.shape
+    free = ~drawn.where(alphabet.wall)
+    goals, starts = drawn.where(alphabet.goal), drawn.where(alphabet.start)
+    rooms, count = ndimage.label(free)
+    if alphabet is MOVING_AI and count > 1:  # these maps have sealed pockets
+        starts = rooms == np.bincount(rooms[free]).argmax()
+    if not free.any():
+        raise UserError(f"{drawn.place(0, 0)}: the map that starts here has only walls")
+    possible_starts = starts if starts.any() else free
+    if needs_goal:
+        _check_has_goal(drawn, goals, possible_starts)
+    if needs_goal and alphabet is PACMAN:
+        _check_is_only_a_maze(drawn, goals)
+    if goals.any() and (needs_goal or alphabet is PLAIN):
+        # Some Pacman layouts have sealed rooms for decoration.
+        connected = possible_starts if alphabet is PACMAN else free
+        for row, column in np.argwhere(connected & ~np.isin(rooms, rooms[goals]))[:1]:
             raise UserError(
-                f"{self.place(0, 0)}: the map that starts here has no goal; "
-                + (f"mark one with {marks}" if marks else example)
+                f"{drawn.place(row, column)}: this cell is sealed off from the goal, as moves "
+                "are not diagonal; open a door, or make it a wall"
             )
-        if self.alphabet is PACMAN:
-            for row, column in np.argwhere(self.where(GHOSTS_AND_CAPSULES))[:1]:
-                raise UserError(
-                    f"{self.place(row, column)}: {self.cells[row, column].item()!r} is a ghost or "
-                    "a capsule, and a maze has neither; delete it, or give env.goal to use only "
-                    "the walls and the start"
-                )
-            if goals.sum() > 1:
-                warn_once(f"{self.path} has {goals.sum()} foods; an episode ends at the first")
+    walls = _rectangles(~free)
+    if height != width:
+        walls.append([0, height / width, 1, 1] if height < width else [width / height, 0, 1, 1])
+    marked = {"goal": _rectangles(goals), "start": _rectangles(starts)}
+    own = {key: boxes[0] if len(boxes) == 1 else boxes for key, boxes in marked.items() if boxes}
+    return {"obstacles": walls} | own
 
 
-def read_map(path: Path) -> TextMap:
-    lines = _lines(path)
-    sizes = _take_header(lines)
-    filled = [number for number, line in enumerate(lines) if line.strip()]
-    if not filled:
-        raise UserError(f"{path} is empty; draw a map in it: {PLAIN.legend}")
-    lines, first_line = lines[filled[0] : filled[-1] + 1], filled[0] + 1
-    alphabet = MOVING_AI if sizes else PACMAN if lines[0].lstrip().startswith("%") else PLAIN
-    rows = [line.strip() for line in lines]
-    indents = [len(line) - len(line.lstrip()) for line in lines]
-    if len(set(map(len, rows))) > 1 or not all(row[0] in alphabet.wall for row in rows):
-        # A space at the end of a row may be a free cell, so only the common margin goes.
-        margin = min(indent for indent, row in zip(indents, rows, strict=True) if row)
-        rows, indents = [line[margin:].rstrip() for line in lines], [margin] * len(rows)
-        if len(set(map(len, lines))) == 1:
-            rows = [row.ljust(max(map(len, rows))) for row in rows]
-    width = max(map(len, rows))
-    if max(width, len(rows)) > MAX_SIDE:
+def _check_has_goal(drawn: TextMap, goals: Array, reachable: Array) -> None:
+    if goals.any():
+        return
+    way_out = f"mark one with {' or '.join(PLAIN.goal)}"
+    if drawn.alphabet is not PLAIN:
+        last_cell = np.zeros_like(reachable)
+        last_cell.flat[np.flatnonzero(reachable)[-1]] = True
+        way_out = f"give one, such as 'env.goal={spell(_rectangles(last_cell)[0])}'"
+    raise UserError(f"{drawn.place(0, 0)}: the map that starts here has no goal; {way_out}")
+
+
+def _check_is_only_a_maze(drawn: TextMap, foods: Array) -> None:
+    """A layout for the whole game of Pacman states a task that is not ours."""
+    for row, column in np.argwhere(drawn.where(GHOSTS_AND_CAPSULES))[:1]:
         raise UserError(
-            f"{path} has {len(rows)} rows of up to {width} cells; the limit is {MAX_SIDE} each way"
+            f"{drawn.place(row, column)}: {drawn.cells[row, column].item()!r} is a ghost or a "
+            "capsule, and a maze has neither; delete it, or give env.goal to use only the walls "
+            "and the start"
         )
-    cells = np.array([[*row.ljust(width)] for row in rows])
-    found = TextMap(path, alphabet, cells, first_line, indents)
-    is_drawn = np.arange(width) < np.array([*map(len, rows)])[:, None]
-    for row, column in np.argwhere(is_drawn & ~found.where("".join(alphabet[:4])))[:1]:
-        raise UserError(
-            f"{found.place(row, column)}: {rows[row][column]!r} is unknown; {alphabet.legend}"
-        )
-    usual = max(map(len, rows), key=[*map(len, rows)].count)
-    for row, text in enumerate(rows):
-        if len(text) != usual:
-            raise UserError(
-                f"{found.place(row, min(len(text), usual))}: this row has {len(text)} cells, and "
-                f"others have {usual}; make them equal"
-                + ", with . for a free cell at either end"
-                * (alphabet is PLAIN)
-            )
-    for name, size in ("height", len(rows)), ("width", width):
-        if name in sizes and sizes[name].cells != size:
-            raise UserError(
-                f"{path}, line {sizes[name].line}: the {name} is {sizes[name].cells}, but the map "
-                f"below has {size} cells that way"
-            )
+    if foods.sum() > 1:
+        warn_once(f"{drawn.path} has {foods.sum()} foods; an episode ends at the first")
+
+
+def _rectangles(cells: Array) -> list[list[float]]:
+    """Few that cover these cells: each takes a run in a row, and all equal runs below it."""
+    left, found = cells.copy(), []
+    height, side = len(left), max(left.shape)
+    for row, column in np.argwhere(left).tolist():
+        if left[row, column]:
+            end = column + _run(left[row, column:])
+            bottom = row + _run(left[row:, column:end].all(axis=1))
+            left[row:bottom, column:end] = False
+            found.append([n / side for n in (column, height - bottom, end, height - row)])
     return found
-
-
-class Size(NamedTuple):
-    cells: int
-    line: int
-
-
-def _take_header(lines: list[str]) -> dict[str, Size]:
-    """The height and width in the header of a Moving AI map, whose lines are made blank."""
-    sizes = {}
-    for number, line in enumerate(lines):
-        if size := re.fullmatch(r"\s*(height|width)\s+(\d{1,9})\s*", line.lower()):
-            sizes[size[1]] = Size(int(size[2]), number + 1)
-        elif not re.fullmatch(r"\s*(type\s+\w+|map)?\s*", line.lower()):
-            break
-        lines[number] = ""
-    return sizes
-
-
-def _lines(path: Path) -> list[str]:
-    if not path.is_file():
-        raise UserError(f"env.map={path} is not a file; name a text file")
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is too large for a map; the limit is {MAX_SIDE} cells each way")
-    try:
-        return path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def _run(flags: Any) -> int:

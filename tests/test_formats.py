@@ -39,7 +39,7 @@ from adaptrl.runs.folder import RunFolder, find_runs
 from adaptrl.runs.overview import overview
 from adaptrl.runs.upgrade import ADDED
 
-CASES = DATA / "format1_cases"  # written by adaptrl 0.1.0 too
+CASES = DATA / "format1_cases"  # written by adaptrl 0.1.0 too, but `imported` by 0.2.0
 EXPECTED = json.loads((DATA / "format1/expected.json").read_text())
 
 

@@ -18,7 +18,7 @@ def refuse(column: pd.Series, is_wrong: pd.Series, path: Path, cause: str) -> No
     """Raise an error for the first wrong cell, if there is one."""
     for line, cell in column[is_wrong].head(1).items():
         shown = f"{cell!r:.40}" if isinstance(cell, str) else f"{cell:.15g}"
-        shown = "empty" if pd.isna(cell) else shown
+        shown = "missing" if pd.isna(cell) else shown
         raise UserError(f"{path}, line {line}: {column.name} is {shown}, {cause}")
 
 

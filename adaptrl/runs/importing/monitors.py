@@ -51,14 +51,14 @@ def _family(path: Path) -> tuple[Path, ...]:
 
 def _read_file(path: Path) -> Log:
     """Its rows also have `t`, and `session`, which counts how often the run was resumed."""
-    table = find_header(path, lambda table: {"r", "l"} <= {*table.names})
+    table = find_header(path, lambda table: table.find("r") and table.find("l"))
     if not table:
         raise UserError(f"{path} lacks the header of a Monitor file, which starts with r,l,t")
-    has_time = "t" in table.names
-    rows = table.read(["r", *["t"] * has_time], ["l"])
-    own = {"total_reward": filled(rows.r, path), "steps": whole(rows.l, path, 1)}
-    if has_time:
-        own |= {"t": filled(rows.t, path), "session": _sessions(rows.t, path)}
+    reward, length, time = (table.find(name) or "" for name in "rlt")
+    rows = table.read([reward, time] if time else [reward], [length])
+    own = {"total_reward": filled(rows[reward], path), "steps": whole(rows[length], path, 1)}
+    if time:
+        own |= {"t": filled(rows[time], path), "session": _sessions(rows[time], path)}
     started, env_id = _fact(table, "t_start", r"[\d.]+"), _fact(table, "env_id", r'[^",]+')
     return Log(
         (path,), pd.DataFrame(own), started=float(started) if started else None,

@@ -46,7 +46,7 @@ def test_means_lie_at_their_steps_meet_our_returns_and_are_called_means():
     result = Report(Path("runs"), "--window", 550)
     rows = result.csv("summary").set_index(["phase", "agent"])["mean"]["learn"]
     learning = ours[ours.phase == "learn"]
-    late = learning.total_reward[learning.steps.cumsum().between(451, 1000)].mean()
+    late = learning.total_reward[learning.steps.cumsum() > 450].mean()
     assert rows.to_dict() == {"DQN": -50, "tile_coding": pytest.approx(late)}
     assert "The values of DQN are means that the other library took" in result.text
 

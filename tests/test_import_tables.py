@@ -98,8 +98,9 @@ def test_a_last_row_that_was_cut_off_is_left_out_and_named(capsys):
         ("seed,run,steps,return\n0,a,9,1\n0,b,9,1\n", "its column run has several values"),
         ("env,steps,return\nCartPole-v1,9,1\n", "is a log of CartPole-v1, not of MountainCar-v0"),
         ("total_steps,return\n50,1\n90,1\n50,1\n", "line 4: total_steps is 50, less than before"),
+        ("time,total_steps,return\n1,50,1\n2,90,1\nTotal,140,2\n", "line 4: this row sums up"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_table_that_could_be_misread_is_refused(text, expected):
     assert_refused(expected, write("log.csv", text))

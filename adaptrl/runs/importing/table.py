@@ -27,6 +27,7 @@ HEADER_LINES = 20  # that may come before the names of the columns
 BLOCK = 2**21  # characters
 SEPARATORS = ",;\t| "
 MONITOR_MARK = 't_start"'  # in the first line of a Monitor file
+SUMMARY_ROW = r'\n"?(?i:(grand )?totals?|sum|mean|average):?"?[,;\t| ]'
 
 
 @dataclass(frozen=True)
@@ -113,10 +114,16 @@ class Table:
         second = (
             "a second header starts here; give each log a file, or delete it if the run went on"
         )
-        signs = {MONITOR_MARK: second, self.head[-1]: second, "\0": "it is damaged (it has NULs)"}
+        signs = {
+            re.escape(MONITOR_MARK): second,
+            re.escape(self.head[-1]): second,
+            "\0": "it is damaged (it has NULs)",
+            SUMMARY_ROW: "this row sums up the others; delete it",
+        }
+        block = "\n" + block
         for sign, cause in signs.items():
-            if (place := block.find(sign)) >= 0:
-                line += block.count("\n", 0, place) + 1
+            if found := re.search(sign, block):
+                line += block.count("\n", 0, found.start() + 1)
                 raise UserError(f"{self.path}, line {line}: {cause}")
 
     def _parse(self, block: str, line: int, places: dict[str, int]) -> pd.DataFrame:

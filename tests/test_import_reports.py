@@ -69,6 +69,22 @@ def test_evaluations_stand_beside_our_frozen_tests():
     assert rows["mean"]["DQN"] == 40
 
 
+def test_the_area_of_one_learner_is_the_same_however_often_it_was_tested():
+    for every in 10, 500:
+        rows = "".join(f"{steps},{steps / 2}\n" for steps in range(0, 1001, every))
+        path = write(f"{every}.csv", f"total_steps,test\n{rows}")
+        load(path, words=POLE, name=f"every {every}", total_reward="test")
+    assert Report(Path("runs")).csv("summary", "area")["mean"].tolist() == pytest.approx([250] * 2)
+
+
+def test_a_cut_before_the_first_episode_of_a_seed_never_leaves_just_the_other_seeds():
+    load(write("short.csv", "steps,return\n50,1\n"), words=POLE, name="short")
+    load(write("long.csv", "seed,steps,return\n0,20,1\n0,90,1\n1,70,1\n"), words=POLE)
+    result = Report(Path("runs"))
+    assert result.row().agent == "short"
+    assert "has no training episodes in seed 1 before the cut at 50 steps" in result.text
+
+
 def test_a_log_of_a_retired_env_stays_marked():
     write("monitor.csv", monitor([30], env="Pendulum-v0"))
     load("monitor.csv", words="env=gymnasium env.id=Pendulum-v1 env.actions=3")

@@ -46,6 +46,21 @@ def test_a_folder_of_runs_has_a_seed_for_each_even_if_their_rows_are_equal(capsy
     assert "not read: all/b/eval/monitor.csv, all/b/notes.txt" in capsys.readouterr().err
 
 
+def test_a_folder_of_several_algorithms_or_envs_or_of_tests_is_not_pooled():
+    write("zoo/ppo/MountainCar-v0_1/0.monitor.csv", monitor([30]))
+    write("zoo/dqn/MountainCar-v0_1/0.monitor.csv", monitor([40], start=99))
+    assert_refused("seem to be of different algorithms", "zoo")
+    Path("zoo/ppo/Acrobot-v1_1").mkdir()
+    tests = {"timesteps": [10], "results": [[-9.0]], "ep_lengths": [[9]]}
+    np.savez("zoo/ppo/Acrobot-v1_1/evaluations.npz", **tests)
+    assert_refused("is a log of Acrobot-v1", "zoo/ppo")
+    write("own/test/monitor.csv", monitor([50]))
+    assert_refused("is taken by its path for a log of tests", "own")
+    write("own/ppo_eval10k/monitor.csv", monitor([60], start=9))
+    load("own")
+    assert stored_seeds() == [[60]]
+
+
 @pytest.mark.parametrize(("name", "gap"), [("{}", 100), ("seed_{}", 0.001)])
 def test_numbered_files_of_separate_runs_stay_apart(name, gap):
     for number, own in enumerate(ENVS):

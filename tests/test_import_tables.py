@@ -99,8 +99,10 @@ def test_a_last_row_that_was_cut_off_is_left_out_and_named(capsys):
         ("env,steps,return\nCartPole-v1,9,1\n", "is a log of CartPole-v1, not of MountainCar-v0"),
         ("total_steps,return\n50,1\n90,1\n50,1\n", "line 4: total_steps is 50, less than before"),
         ("time,total_steps,return\n1,50,1\n2,90,1\nTotal,140,2\n", "line 4: this row sums up"),
+        ("mode,steps,return\ntrain,9,1\neval,9,1\n", "its column mode holds both"),
+        ("Step,reward\n20,20\n55,35\n", "has the columns Step, reward; say which is which"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_table_that_could_be_misread_is_refused(text, expected):
     assert_refused(expected, write("log.csv", text))
@@ -179,6 +181,12 @@ def test_a_curve_of_means_keeps_its_steps(text, total_steps, total_reward):
     load(write("log.csv", text), total_steps=total_steps, total_reward=total_reward)
     rows = api.load_runs()[["phase", "log.total_steps", "total_reward"]].to_numpy().tolist()
     assert rows == [["learn", 1000, -190.5], ["learn", 3000, -140]]
+
+
+def test_a_download_from_tensorboard_has_what_was_logged_in_its_name():
+    path = write("run-PPO_1-tag-eval_mean_reward.csv", "Step,Value\n10,1\n")
+    load(path, total_steps="Step", total_reward="Value")
+    assert stored_seeds("phase") == [["test"]]
 
 
 def test_each_named_column_of_returns_is_a_seed():

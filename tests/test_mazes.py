@@ -228,13 +228,14 @@ def test_spaces_at_the_ends_of_rows_are_cells_if_the_rows_make_a_block():
         ("G" + "." * 64, "the limit is 64 each way"),
         ("G" * 200_000, "too large for a map"),
         (" \n", "is empty"),
+        ("T T T T\nT * F T\nT T T T", "line 1, column 2: a space follows every symbol"),
         ("##\n##", "has only walls"),
         (PACMAN.replace("P", "S"), "line 2, column 2: 'S' is unknown; a Pacman layout has"),
         (MAP.replace("#....", "#.%.."), "line 3, column 3: '%' is unknown"),
         (MOVING_AI.replace("W", "#"), "line 7, column 4: '#' is unknown; a Moving AI map has"),
         (MOVING_AI.replace("height 4", "height 5"), "line 2: the height is 5, but the map"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_bad_map_is_refused_with_its_line_and_column(text, expected):
     with pytest.raises(UserError, match=re.escape(expected)):

@@ -26,6 +26,7 @@ class Spacing(NamedTuple):
     sample_every: int
     smoothing: int
     stride: int  # between two plotted points
+    is_centred: bool = False  # whether a round of tests stands for both sides of it
 
 
 def by_episodes(episodes: int, test_every: int, window: int | None = None) -> Spacing:
@@ -56,7 +57,7 @@ def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -
     """`tests` has their `PLACE` in order, `terminated`, the metric, and the agent's columns."""
     x, values, length = tests[PLACE], tests[metric], spacing.length
     samples = _every(spacing.sample_every, length)
-    shares = _shares(x, length)
+    shares = _shares(x, length, spacing.is_centred)
 
     def measured(column: Array) -> dict[str, float]:
         first, last = first_and_last(x, column, spacing.window, length)
@@ -80,11 +81,14 @@ def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -
     )
 
 
-def _shares(x: Array, length: int) -> Array:
-    """Of the run, for each test. A round stands for all since the round before it."""
+def _shares(x: Array, length: int, is_centred: bool) -> Array:
+    """Of the run, for each test. A round stands for all since the round before it or, if centred,
+    for all that is nearest to it."""
     starts = np.flatnonzero(np.diff(x, prepend=-1))
     counts = np.diff(starts, append=len(x))
-    spans = np.diff(np.append(x[starts][:-1], length), prepend=0)
+    rounds = x[starts]
+    ends = (rounds[:-1] + rounds[1:]) / 2 if is_centred else rounds[:-1]
+    spans = np.diff(np.append(ends, length), prepend=0)
     return np.repeat(spans / counts / length, counts)
 
 

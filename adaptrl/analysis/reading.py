@@ -20,7 +20,7 @@ from adaptrl.core.metric import DIVERGED, PLACE, diverged_score
 from adaptrl.core.schema import canonical
 from adaptrl.core.text import name_seeds, trials_left_out
 from adaptrl.runs.config_file import asked_seeds
-from adaptrl.runs.episodes import NoColumnError, read_length, read_phase
+from adaptrl.runs.episodes import NotRecordedError, read_length, read_phase
 from adaptrl.runs.evaluations import evaluation_files, read_evaluation, was_played, why_outdated
 from adaptrl.runs.files import UNREADABLE, reading
 from adaptrl.runs.folder import RunFolder
@@ -75,6 +75,7 @@ def read_runs(
     for group in grouped(runs, lambda run: canonical(run.conditions)).values():
         length = _shared_length(group, selection)
         for run in group:
+            run.has_mixed_rounds = run.phase == "test" and any(r.is_imported for r in group)
             _read_seeds(run, selection, length)
             warnings += [] if run.seeds else run.warnings
     return [run for run in runs if run.seeds or run.diverged], warnings
@@ -92,7 +93,7 @@ def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
         return selection.until
     lengths = [budget] if budget and first.x == "steps" else []
     for run, seed in ((each, seed) for each in runs for seed in each.stored if not seed.divergence):
-        with contextlib.suppress(NoColumnError, *UNREADABLE):  # it is named when it is read
+        with contextlib.suppress(NotRecordedError, *UNREADABLE):  # it is named when it is read
             lengths.append(
                 read_length(seed.folder.file("episodes", seed.number), run.x, run.is_frozen)
             )
@@ -109,7 +110,8 @@ def _read_seed(run: Run, stored: StoredSeed, until: int | None, window: int | No
     )
     length = min(length, until or length)
     rows[PLACE] = rows[PLACE].clip(max=length)
-    spacing = by_steps(length, window)
+    # Otherwise, the area of a rising curve would be the larger, the more rarely it was tested.
+    spacing = by_steps(length, window)._replace(is_centred=run.has_mixed_rounds)
     if run.x == "episodes":
         spacing = by_episodes(length, _round(run), window)
     measures = measure_seed(rows, run.metric, spacing)
@@ -135,7 +137,7 @@ def _read_seeds(run: Run, selection: Selection, until: int | None) -> None:
         try:
             seeds[stored.number] = _read_seed(run, stored, until, selection.window)
             homes[stored.number] = stored.folder
-        except NoColumnError as error:
+        except NotRecordedError as error:
             run.warnings.append(f"{place} has no {error}; it is left out.")
             return
         except UNREADABLE as error:

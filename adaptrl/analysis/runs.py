@@ -55,6 +55,7 @@ class Run:
     x: str = "episodes"  # or steps: the axis along which it is measured
     phase: str = "test"  # or learn: the episodes that are measured
     aside: str = ""  # how a copy of it is measured otherwise, so as to meet an imported run
+    has_mixed_rounds: bool = False  # it is compared with tests that came at other intervals
     is_cut: bool = False  # to a length that the user chose
     label: str = ""  # if the user has given it one
     evaluations: list[Evaluated] = field(default_factory=list)

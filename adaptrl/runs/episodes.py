@@ -82,7 +82,7 @@ def read_episodes(path: Path, names: Iterable[str] | None = None) -> Columns:
         return dict(_to_numpy(name, table[name].combine_chunks()) for name in table.column_names)
 
 
-class NoColumnError(UserError):
+class NotRecordedError(UserError):
     """A sound file lacks what was asked for. The message names that."""
 
 
@@ -98,7 +98,7 @@ def read_phase(
     is_known = metric in (*_own_columns(table), "steps", "total_reward", "terminated")
     is_logged = LOGGED_STEPS in table.column_names  # such a file is null where its log was silent
     if not is_known or (is_logged and table[metric].null_count):
-        raise NoColumnError(f"column {metric}")
+        raise NotRecordedError(f"column {metric}")
     with reading(path):
         if (numbers := pc.unique(table["seed"]).to_pylist()) != [seed]:
             raise DamagedFileError(f"{path} holds {name_seeds(numbers)}")
@@ -106,7 +106,10 @@ def read_phase(
         rows = np.flatnonzero((is_test == (phase == "test")) & (places <= (until or np.inf)))
         if not len(rows):
             kind = "tests" if phase == "test" else "training episodes"
-            raise DamagedFileError(f"{path} holds no {kind}" + (" that early" if until else ""))
+            if until and (is_test == (phase == "test")).any():
+                # To go on without this seed would choose seeds by the lengths of their episodes.
+                raise NotRecordedError(f"{kind} in seed {seed} before the cut at {until:,} {x}")
+            raise DamagedFileError(f"{path} holds no {kind}")
         rows = rows[np.argsort(places[rows], kind="stable")]
         names = ["terminated", metric, *_own_columns(table)]
         found = {name: np.asarray(table[name].to_numpy()[rows], float) for name in names}
@@ -129,7 +132,7 @@ def _places(table: Any, x: str, frozen: bool) -> tuple[Array, Array]:
     is_test = pc.equal(table["phase"].cast(pa.string()), "test").to_numpy()
     if LOGGED_STEPS in table.column_names:
         if x == "episodes":
-            raise NoColumnError("count of episodes, only of steps")
+            raise NotRecordedError("count of episodes, only of steps")
         return is_test, table[LOGGED_STEPS].to_numpy().astype(np.int64, casting="same_kind")
     if x == "episodes":
         return is_test, table["learned"].to_numpy().astype(np.int64, casting="same_kind")

@@ -84,6 +84,12 @@ def read_map(path: Path) -> TextMap:
         raise UserError(
             f"{found.place(row, column)}: {rows[row][column]!r} is unknown; {alphabet.legend}"
         )
+    _check_shape(found, rows, sizes)
+    return found
+
+
+def _check_shape(found: TextMap, rows: list[str], sizes: dict[str, "Size"]) -> None:
+    path, alphabet, cells = found.path, found.alphabet, found.cells
     usual = max(map(len, rows), key=[*map(len, rows)].count)
     for row, text in enumerate(rows):
         if len(text) != usual:
@@ -92,13 +98,17 @@ def read_map(path: Path) -> TextMap:
                 f"{found.place(row, min(len(text), usual))}: this row has {len(text)} cells, and "
                 f"others have {usual}; make them equal{hint}"
             )
-    for name, size in ("height", len(rows)), ("width", width):
+    if min(cells.shape) > 1 and (cells[:, 1::2] == " ").all() and (cells[:, ::2] != " ").all():
+        raise UserError(
+            f"{found.place(0, 1)}: a space follows every symbol; delete the spaces or, if they "
+            "are free cells, write . for them"
+        )
+    for name, size in zip(("height", "width"), cells.shape, strict=True):
         if name in sizes and sizes[name].cells != size:
             raise UserError(
                 f"{path}, line {sizes[name].line}: the {name} is {sizes[name].cells}, but the map "
                 f"below has {size} cells that way"
             )
-    return found
 
 
 class Size(NamedTuple):

@@ -19,7 +19,11 @@ from adaptrl.runs.importing.table import Table, find_header, likely_columns
 Given = Mapping[str, Sequence[str]]  # the names that --column gives for each key
 
 # Columns that must hold one value in a whole file, and in each seed.
-ONE_PER_FILE = ("agent", "algo", "algorithm", "method", "env", "env_id", "phase", "tag")
+ONE_PER_FILE = (
+    *("agent", "algo", "algorithm", "method", "model", "config", "experiment"),
+    *("env", "env_id", "environment", "task"),
+    *("phase", "mode", "split", "tag"),
+)
 ONE_PER_SEED = ("seed", "run", "run_id", "trial")
 MAX_LISTED = 60
 
@@ -61,7 +65,7 @@ def read_csv_logs(path: Path, given: Given, phase: str | None, cap: int) -> list
             number = label if isinstance(label, int) and len(columns.total_reward) == 1 else None
             logs.append(
                 Log(
-                    (path,), _log_rows(own, path, reward, columns), phase or _phase(reward),
+                    (path,), _log_rows(own, path, reward, columns), phase or _phase(reward, path),
                     seed=number, part=f"{reward} {label}".strip(), env_id=env_id,
                 )
             )  # fmt: skip
@@ -88,7 +92,7 @@ def _columns(table: Table, given: Given) -> Columns | None:
 
     reward = column("total_reward", "return", "total_reward", "reward", "r")
     total_steps = column("total_steps", "total_steps")
-    steps = column("steps", "steps", "l", "length", *["step", "timesteps"] * (not total_steps))
+    steps = column("steps", "steps", "l", "length")
     if not (reward and (steps or total_steps)):
         return None
     rewards = [*dict.fromkeys(named.get("total_reward", [reward]))]
@@ -163,10 +167,11 @@ def _is_skipping(episodes: pd.Series) -> pd.Series:
     return episodes.diff().fillna(episodes.clip(lower=1)) != 1
 
 
-def _phase(reward: str) -> str:
-    """By the column's name, such as eval/mean_reward or AverageTestEpRet."""
-    own = reward.rpartition(" - ")[2]  # Weights & Biases puts the name of the run in front
-    return "test" if re.search(r"(?<![a-z])(eval|test)|Eval|Test|EVAL|TEST", own) else "learn"
+def _phase(reward: str, path: Path) -> str:
+    """By the name of what was logged, such as eval/mean_reward or AverageTestEpRet."""
+    # Weights & Biases puts the run in front of that name, and TensorBoard names the file after it.
+    name = path.stem.partition("-tag-")[2] or reward.rpartition(" - ")[2]
+    return "test" if re.search(r"(?<![a-z])(eval|test)|Eval|Test|EVAL|TEST", name) else "learn"
 
 
 def _log_rows(rows: pd.DataFrame, path: Path, reward: str, columns: Columns) -> pd.DataFrame:
@@ -177,7 +182,10 @@ def _log_rows(rows: pd.DataFrame, path: Path, reward: str, columns: Columns) -> 
     totals = whole(rows[columns.total_steps], path, 0)
     if not totals.any():
         raise UserError(f"{path}: the seed that starts in line {line} has no {reward} after step 0")
-    advice = "less than before; if another run starts here, name its --column seed=NAME"
+    advice = (
+        "less than before; if the run was resumed here, delete the earlier rows for the steps that "
+        "it repeats, and if another run starts, split the file or give --column seed=NAME"
+    )
     refuse(totals, totals.diff() < 0, path, advice)
     lengths = {"steps": filled(rows[columns.steps], path)} if columns.steps else {}
     return pd.DataFrame({"total_reward": rows[reward], "total_steps": totals} | lengths)

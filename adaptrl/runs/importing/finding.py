@@ -16,6 +16,10 @@ from adaptrl.runs.importing.monitors import is_monitor, read_monitors
 
 TABLES = (".csv", ".tsv", ".txt")
 MAX_LISTED = 5
+# The Monitor file of an env for evaluations looks like that of another seed, but for its path.
+FOR_TESTS = re.compile(r"(?i)(?<![a-z])(eval|evaluation|test)(?![a-z\d])")
+ALGORITHM = re.compile(r"(?i)(?<![a-z])(a2c|ars|ddpg|dqn|ppo|qrdqn|sac|td3|tqc|trpo)(?![a-z])")
+ZOO_FOLDER = re.compile(r"([A-Z][A-Za-z\d]+-v\d+)_\d+")
 
 
 class Options(NamedTuple):
@@ -75,21 +79,36 @@ def _logs_in(folder: Path, options: Options) -> tuple[list[Path], list[Path]]:
     tables = [file for file in files if file.suffix.lower() in TABLES]
     monitors = [file for file in tables if file.suffix.lower() == ".csv" and is_monitor(file)]
     archives = [file for file in files if file.match("*evaluations*.npz")]
-    # The Monitor file of an env for evaluations looks like that of another seed.
-    training = [
-        f for f in monitors if not re.search(r"(?i)(?<![a-z])eval", str(f.relative_to(folder)))
-    ]
+    training = [file for file in monitors if not FOR_TESTS.search(str(file.relative_to(folder)))]
     others = [file for file in tables if file not in monitors]
     chosen = others if options.columns else (training + archives or others)
+    if not chosen and monitors and not options.columns:
+        raise UserError(
+            f"{monitors[0]} is taken by its path for a log of tests, which does not say when they "
+            "were made; import evaluations.npz or, if it holds training episodes, name the file"
+        )
     if not chosen:
-        kinds = "tables but Monitor files" if options.columns and monitors else "logs of training"
+        kinds = "tables but Monitor files" if monitors else "logs"
         raise UserError(f"{folder} holds no {kinds}; name the files")
+    _check_is_one_algorithm(folder, chosen)
     return chosen, [] if options.columns else [file for file in tables if file not in chosen]
 
 
+def _check_is_one_algorithm(folder: Path, files: Sequence[Path]) -> None:
+    """The logs of several algorithms often share a folder, and only their paths tell."""
+    named = {(*ALGORITHM.findall(str(file.relative_to(folder)).lower()),): file for file in files}
+    if len(examples := [file for names, file in named.items() if names]) > 1:
+        raise UserError(
+            f"{examples[0]} and {examples[1]} seem to be of different algorithms; import each "
+            "under its own --name or, if they are seeds of one agent, name their files"
+        )
+
+
 def _of_its_run(tests: Log, runs: Sequence[Log]) -> Log:
-    """evaluations.npz names neither its env nor its start, but a Monitor file beside it does."""
+    """evaluations.npz names neither its env nor its start. A Monitor file beside it does, and
+    RL Zoo names the folder after the env."""
     beside = [run for run in runs if run.path.parent == tests.path.parent]
-    if len(beside) != 1:
-        return tests
-    return replace(tests, started=beside[0].started, env_id=beside[0].env_id)
+    if len(beside) == 1:
+        return replace(tests, started=beside[0].started, env_id=beside[0].env_id)
+    zoo = ZOO_FOLDER.fullmatch(tests.path.absolute().parent.name)
+    return replace(tests, env_id=zoo[1]) if zoo else tests

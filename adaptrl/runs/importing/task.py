@@ -69,8 +69,9 @@ def retired_id(log: Log, task: Task) -> str | None:
 def check_cap(log: Log, task: Task) -> None:
     if "steps" in log.rows and (longest := log.rows.steps.max()) > task.cap:
         raise UserError(
-            f"{log.path} has an episode of {longest:.15g} steps, and the cap is {task.cap}; raise "
-            "protocol.max_steps or, if those are the steps so far, add --column total_steps=NAME"
+            f"{log.path} has an episode of {longest:.15g} steps, and the cap is {task.cap}; if "
+            "those are the steps so far, add --column total_steps=NAME, and if not, raise "
+            "protocol.max_steps"
         )
 
 

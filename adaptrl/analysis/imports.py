@@ -1,6 +1,5 @@
 """Setting imported runs beside ours. Ours are measured again, in the way that a log allows."""
 
-import dataclasses
 from collections.abc import Sequence
 
 from adaptrl.analysis.runs import Run
@@ -46,10 +45,9 @@ def _measured_like(host: Run, guest: Run, x: str) -> Run:
     """A copy of a run of ours, with the phase and the metric of an imported one."""
     aside = [guest.metric.noun] * (guest.metric != host.metric)
     aside += [f"along {x}"] * (guest.phase == host.phase and x != host.x)
-    return dataclasses.replace(
-        host, x=x, phase=guest.phase, metric=guest.metric, aside=" ".join(aside),
-        optimum=host.optimum if guest.metric == host.metric else None,
-        seeds=[], warnings=[], evaluations=[],
+    return host.unread(
+        x=x, phase=guest.phase, metric=guest.metric, aside=" ".join(aside),
+        optimum=host.optimum if guest.metric == host.metric else None, warnings=[],
     )  # fmt: skip
 
 
@@ -60,8 +58,8 @@ def _in_place_of(host: Run, guest: Run) -> Run:
         return guest if key.startswith("agent.") else host
 
     both = host, guest
-    return dataclasses.replace(
-        guest, x=host.x, aside=host.aside, seeds=[], warnings=[*guest.warnings], evaluations=[],
+    return guest.unread(
+        x=host.x, aside=host.aside,
         settings={k: v for run in both for k, v in run.settings.items() if owner(k) is run},
         changed={key for run in both for key in run.changed if owner(key) is run},
     )  # fmt: skip

@@ -37,9 +37,9 @@ def by_episodes(episodes: int, test_every: int, window: int | None = None) -> Sp
     return Spacing(episodes, window, every, SMOOTHING, stride)
 
 
-def by_steps(steps: int, window: int | None = None) -> Spacing:
+def by_steps(steps: int, window: int | None = None, is_centred: bool = False) -> Spacing:
     tenth, stride = step_window(steps), math.ceil(steps / STEP_POINTS)
-    return Spacing(steps, min(window or tenth, steps), tenth, stride, stride)
+    return Spacing(steps, min(window or tenth, steps), tenth, stride, stride, is_centred)
 
 
 @dataclass(frozen=True)

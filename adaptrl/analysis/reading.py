@@ -74,9 +74,10 @@ def read_runs(
     runs = beside_imports(apart_by_revision(chosen), selection.x)
     for group in grouped(runs, lambda run: canonical(run.conditions)).values():
         length = _shared_length(group, selection)
+        # Libraries test at different intervals, and rare tests would raise a rising curve's area.
+        is_centred = any(run.is_imported and run.phase == "test" for run in group)
         for run in group:
-            run.has_mixed_rounds = run.phase == "test" and any(r.is_imported for r in group)
-            _read_seeds(run, selection, length)
+            _read_seeds(run, selection, length, is_centred)
             warnings += [] if run.seeds else run.warnings
     return [run for run in runs if run.seeds or run.diverged], warnings
 
@@ -100,7 +101,9 @@ def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
     return min(lengths, default=None)
 
 
-def _read_seed(run: Run, stored: StoredSeed, until: int | None, window: int | None) -> Seed:
+def _read_seed(
+    run: Run, stored: StoredSeed, until: int | None, window: int | None, is_centred: bool
+) -> Seed:
     folder, number = stored.folder, stored.number
     path = folder.file("episodes", number)
     # The episode that spends a budget ends past it, and its tests are the run's last.
@@ -110,8 +113,7 @@ def _read_seed(run: Run, stored: StoredSeed, until: int | None, window: int | No
     )
     length = min(length, until or length)
     rows[PLACE] = rows[PLACE].clip(max=length)
-    # Otherwise, the area of a rising curve would be the larger, the more rarely it was tested.
-    spacing = by_steps(length, window)._replace(is_centred=run.has_mixed_rounds)
+    spacing = by_steps(length, window, is_centred)
     if run.x == "episodes":
         spacing = by_episodes(length, _round(run), window)
     measures = measure_seed(rows, run.metric, spacing)
@@ -124,7 +126,9 @@ def _round(run: Run) -> int:
     return int(run.settings["protocol.test_every"]) if is_tested else 1
 
 
-def _read_seeds(run: Run, selection: Selection, until: int | None) -> None:
+def _read_seeds(
+    run: Run, selection: Selection, until: int | None, is_centred: bool = False
+) -> None:
     every, place = _round(run), run.folders[0].path
     # Whole rounds only, as a longer run has no tests in the middle of one.
     until = run.until = until and (until // every * every or until)
@@ -135,7 +139,7 @@ def _read_seeds(run: Run, selection: Selection, until: int | None) -> None:
         if stored.number in seeds and seeds[stored.number].spacing.length == length:
             continue  # a copy
         try:
-            seeds[stored.number] = _read_seed(run, stored, until, selection.window)
+            seeds[stored.number] = _read_seed(run, stored, until, selection.window, is_centred)
             homes[stored.number] = stored.folder
         except NotRecordedError as error:
             run.warnings.append(f"{place} has no {error}; it is left out.")

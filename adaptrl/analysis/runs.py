@@ -55,7 +55,6 @@ class Run:
     x: str = "episodes"  # or steps: the axis along which it is measured
     phase: str = "test"  # or learn: the episodes that are measured
     aside: str = ""  # how a copy of it is measured otherwise, so as to meet an imported run
-    has_mixed_rounds: bool = False  # it is compared with tests that came at other intervals
     is_cut: bool = False  # to a length that the user chose
     label: str = ""  # if the user has given it one
     evaluations: list[Evaluated] = field(default_factory=list)
@@ -131,6 +130,11 @@ class Run:
     @property
     def fingerprints(self) -> list[str]:
         return sorted({str(seed.header.get("fingerprint", UNKNOWN)) for seed in self.finished})
+
+    def unread(self, **changes: Any) -> "Run":
+        """A copy with these changes, whose seeds are read apart from this run's."""
+        changes.setdefault("warnings", [*self.warnings])
+        return replace(self, seeds=[], evaluations=[], **changes)
 
     def add_diverged(self, number: int, cap: float) -> None:
         """Count a seed as if all its episodes had ended at the cap."""

@@ -1,6 +1,5 @@
 """Which of a run's stored seeds count, and which of them may be pooled. It reads only headers."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
@@ -108,8 +107,7 @@ def _apart(
 def _parts(run: Run, key: str, labels: list[str]) -> Iterator[Run]:
     for label in sorted(set(labels)) or [""]:
         own = {key: ", ".join(filter(None, [run.settings.get(key), label]))} if label else {}
-        yield dataclasses.replace(
-            run, settings=run.settings | own, changed=run.changed | own.keys(),
+        yield run.unread(
+            settings=run.settings | own, changed=run.changed | own.keys(),
             stored=[seed for seed, its in zip(run.stored, labels, strict=True) if its == label],
-            seeds=[], evaluations=[], warnings=[*run.warnings],
         )  # fmt: skip

@@ -34,9 +34,8 @@ def _stem(comparison: Comparison) -> str:
     stem = "_".join(re.findall(r"[a-z0-9_]+(?:\.[0-9]+)?", text.lower())) or "env"
     if len(stem) > MAX_LENGTH or not text.isascii() or re.search(r"[ ,:\[]-\d", text):
         stem = f"{stem[:MAX_LENGTH]}_{_digest(comparison)}"  # the words alone do not tell it apart
-    return "_".join([stem, *re.findall(r"[a-z]+", run.aside)]) + "_training" * (
-        run.phase == "learn"
-    )
+    words = [stem, *re.findall(r"[a-z]+", run.aside)]
+    return "_".join(words) + "_training" * (run.phase == "learn")
 
 
 def _digest(comparison: Comparison) -> str:

@@ -56,6 +56,13 @@ class TextMap:
         return np.isin(self.cells, [*characters])
 
 
+class Size(NamedTuple):
+    """A height or a width, as a header states it."""
+
+    cells: int
+    line: int
+
+
 def read_map(path: Path) -> TextMap:
     lines = _lines(path)
     sizes = _take_header(lines)
@@ -88,7 +95,7 @@ def read_map(path: Path) -> TextMap:
     return found
 
 
-def _check_shape(found: TextMap, rows: list[str], sizes: dict[str, "Size"]) -> None:
+def _check_shape(found: TextMap, rows: list[str], sizes: dict[str, Size]) -> None:
     path, alphabet, cells = found.path, found.alphabet, found.cells
     usual = max(map(len, rows), key=[*map(len, rows)].count)
     for row, text in enumerate(rows):
@@ -109,11 +116,6 @@ def _check_shape(found: TextMap, rows: list[str], sizes: dict[str, "Size"]) -> N
                 f"{path}, line {sizes[name].line}: the {name} is {sizes[name].cells}, but the map "
                 f"below has {size} cells that way"
             )
-
-
-class Size(NamedTuple):
-    cells: int
-    line: int
 
 
 def _take_header(lines: list[str]) -> dict[str, Size]:

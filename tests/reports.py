@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from adaptrl.analysis.comparisons import comparisons
-from adaptrl.analysis.reading import read_runs
+from adaptrl.analysis.loading import read_runs
 from adaptrl.cli.report import main
 from adaptrl.runs.folder import find_runs
 

@@ -28,7 +28,7 @@ from support import (
 from adaptrl import load_agent, load_runs
 from adaptrl.agents.auto import Auto
 from adaptrl.analysis.comparisons import comparisons
-from adaptrl.analysis.reading import read_runs
+from adaptrl.analysis.loading import read_runs
 from adaptrl.config.code import machine_code
 from adaptrl.core.errors import UserError
 from adaptrl.engine import trained, trainer

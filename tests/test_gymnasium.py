@@ -17,7 +17,7 @@ from test_protocol import Recorder
 import adaptrl as api
 from adaptrl.core.errors import UserError
 from adaptrl.engine.signals import Interrupted
-from adaptrl.envs.gym.spaces import forms
+from adaptrl.envs.gym.spaces import encoding
 
 CORRIDOR = """
 import gymnasium, numpy as np
@@ -373,7 +373,7 @@ def test_a_box_of_actions_is_cut_evenly_with_its_ends(walk):
     ids=str,
 )  # fmt: skip
 def test_cut_actions_lie_within_their_box_and_reach_its_ends(box, count):
-    actions = forms(spaces.Discrete(2), box, count).arrays()
+    actions = encoding(spaces.Discrete(2), box, count).arrays()
     assert all(map(box.contains, actions))
     assert (actions[0] == box.low).all() and (actions[-1] == box.high).all()
     assert len({action.tobytes() for action in actions}) == count ** box.shape[0]

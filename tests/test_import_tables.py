@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("uncompiled_here")
 
 @pytest.fixture(params=[2**21, 7], ids=["whole", "in_blocks"])
 def block(request, monkeypatch):
-    monkeypatch.setattr("adaptrl.runs.importing.table.BLOCK", request.param)
+    monkeypatch.setattr("adaptrl.importing.table.BLOCK", request.param)
 
 
 def imported(text, **options):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 SCRIPT = """
-from adaptrl.core.machine_code import specialise
+from adaptrl.core.jit.cache import specialise
 def double(x):
     return 2 * x
 print(specialise(double, (4,), "", lambda: print("compiling"))(4))

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from adaptrl.core.jit import lowest_bit, origin, put
-from adaptrl.core.lanes import least, load, ramp, store, total, where_less
-from adaptrl.core.machine_code import specialise
+from adaptrl.core.jit import lowest_bit, put, zero_cell
+from adaptrl.core.jit.cache import specialise
+from adaptrl.core.jit.simd import least, load, ramp, store, total, where_less
 from adaptrl.core.rng import stream
 from adaptrl.core.trigonometry import sine_and_cosine
 
@@ -36,7 +36,7 @@ def test_sines_and_cosines_are_as_close_as_stated():
 def use_every_primitive(values, count):
     lanes = load(values, 1, count) * 2.0 - ramp(1.0, 0.5)
     store(values, 1, count, where_less(lanes, 0.0, 9.0, 1.0 + lanes))
-    return total(lanes), least(lanes), put(origin((0.5, 0.5)), 1, lowest_bit(np.uint64(40)))
+    return total(lanes), least(lanes), put(zero_cell((0.5, 0.5)), 1, lowest_bit(np.uint64(40)))
 
 
 def test_compiled_primitives_give_the_values_worked_out_by_hand():

@@ -12,7 +12,7 @@ from adaptrl.agents.sarsa import Sarsa, SarsaSettings
 from adaptrl.core.arrays import Array, Constant, State, resized, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.jit import compiled
-from adaptrl.core.lanes import LANES, load, ramp, store, total
+from adaptrl.core.jit.simd import WIDTH, load, ramp, store, total
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Range
 from adaptrl.core.trigonometry import sine_and_cosine
@@ -43,7 +43,7 @@ class FourierBasis(NamedTuple):
         cosines[0], sines[0] = 1.0, 0.0
         for x in state:
             sine, cosine = sine_and_cosine(math.pi * x)
-            for first in range(0, known, LANES):
+            for first in range(0, known, WIDTH):
                 count = known - first
                 real, imaginary = load(cosines, first, count), load(sines, first, count)
                 for c in range(1, self.order + 1):
@@ -59,22 +59,22 @@ class FourierBasis(NamedTuple):
 
     def value(self, action: int) -> float:
         sums = ramp(0.0, 0.0)
-        for at in range(0, len(self.cosines), LANES):
-            sums = sums + load(self.weights[action], at, LANES) * load(self.cosines, at, LANES)
+        for at in range(0, len(self.cosines), WIDTH):
+            sums = sums + load(self.weights[action], at, WIDTH) * load(self.cosines, at, WIDTH)
         return total(sums)
 
     def mark(self, action: int) -> None:
         traces = self.traces[action]
-        for at in range(0, len(traces), LANES):
-            store(traces, at, LANES, load(traces, at, LANES) + load(self.cosines, at, LANES))
+        for at in range(0, len(traces), WIDTH):
+            store(traces, at, WIDTH, load(traces, at, WIDTH) + load(self.cosines, at, WIDTH))
 
     def credit(self, change: float) -> None:
         for action in range(len(self.weights)):
             weights, traces = self.weights[action], self.traces[action]
-            for at in range(0, len(traces), LANES):
-                trace, rate = load(traces, at, LANES), load(self.rates, at, LANES)
-                store(weights, at, LANES, load(weights, at, LANES) + trace * rate * change)
-                store(traces, at, LANES, trace * self.decay + TINY)
+            for at in range(0, len(traces), WIDTH):
+                trace, rate = load(traces, at, WIDTH), load(self.rates, at, WIDTH)
+                store(weights, at, WIDTH, load(weights, at, WIDTH) + trace * rate * change)
+                store(traces, at, WIDTH, trace * self.decay + TINY)
 
     def forget(self) -> None:
         self.traces.fill(0.0)
@@ -91,7 +91,7 @@ class Settings(SarsaSettings):
         squares = np.zeros(1)
         for _ in range(space.dims):
             squares = np.add.outer(np.arange(self.order + 1) ** 2, squares).ravel()
-        padded = math.ceil(len(squares) / LANES) * LANES
+        padded = math.ceil(len(squares) / WIDTH) * WIDTH
         basis = FourierBasis(
             weights=zeros((space.actions, padded)),
             traces=zeros((space.actions, padded)),

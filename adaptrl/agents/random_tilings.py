@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptrl.core.arrays import Array, State, within, zeros
-from adaptrl.core.blocks import BLOCK, add_to_blocks, sum_blocks
 from adaptrl.core.jit import compiled
+from adaptrl.core.jit.simd import BLOCK, add_to_blocks, sum_blocks
 from adaptrl.core.rng import Rng
 
 MAX_AXIS_BITS = 5.5

@@ -10,8 +10,8 @@ import math
 
 from adaptrl.core.arrays import Array, Cell, State
 from adaptrl.core.errors import UserError
-from adaptrl.core.jit import kernel, origin, put
-from adaptrl.core.lanes import LANES, load, ramp, store, where_less
+from adaptrl.core.jit import kernel, put, zero_cell
+from adaptrl.core.jit.simd import WIDTH, load, ramp, store, where_less
 
 ALMOST_ONE = 1.0 - 1e-12  # the upper border belongs to the last cell
 
@@ -35,7 +35,7 @@ def cell_index(x: float, cells_per_unit: float) -> int:
 
 @kernel
 def cell_of(state: State, cells_per_unit: float) -> Cell:
-    cell = origin(state)
+    cell = zero_cell(state)
     for i in range(len(state)):
         cell = put(cell, i, cell_index(state[i], cells_per_unit))
     return cell
@@ -59,9 +59,9 @@ def spread(
     for i in range(len(cell)):
         low = put(low, i, max(cell[i] - k + 1, 0))
         high = put(high, i, min(cell[i] + k, shape[i]))
-    # The last axis lies side by side in memory, so each row takes LANES columns at once.
+    # The last axis lies side by side in memory, so each row takes WIDTH columns at once.
     last, per_cell = len(cell) - 1, 1.0 / k
-    for column in range(low[last], high[last], LANES):
+    for column in range(low[last], high[last], WIDTH):
         offsets, count = ramp(column - cell[last], 1.0), high[last] - column
         changes = where_less(offsets, 0.0, k + offsets, k - offsets) * (per_cell * change)
         row, done = put(low, last, column), False

@@ -8,7 +8,7 @@ from typing import Any
 from adaptrl.analysis.runs import Run
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import GROUPS, canonical
-from adaptrl.runs.files import reading
+from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import IMPORTED, RunFolder
 from adaptrl.runs.identity import LENGTHS
 
@@ -30,7 +30,7 @@ class Selection:
 def describe(folder: RunFolder, selection: Selection) -> Run:
     """A run without its seeds."""
     config = folder.config
-    with reading(folder.config_file):
+    with parsing(folder.config_file):
         settings = {f"{group}.{k}": v for group in GROUPS for k, v in config[group].items()}
         canonical(settings)  # YAML can hold what JSON cannot, such as a list within itself
         for group in ("env", "agent"):

@@ -10,7 +10,7 @@ from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.text import columns, printable, warn
 
 if TYPE_CHECKING:
-    from adaptrl.runs.importing.store import ImportedRun
+    from adaptrl.importing.store import ImportedRun
 
 COLUMN_KEYS = ("total_reward", "steps", "total_steps", "seed")
 
@@ -46,9 +46,9 @@ def main(args: list[str]) -> int:
 
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.config.command import expand, read_overrides
-    from adaptrl.runs.importing.finding import Options, read_logs
-    from adaptrl.runs.importing.store import store
-    from adaptrl.runs.importing.task import read_task
+    from adaptrl.importing.finding import Options, read_logs
+    from adaptrl.importing.store import store
+    from adaptrl.importing.task import read_task
 
     settings = [w for w in options.words if re.match(r"\+*[\w.]+=", w) and not Path(w).exists()]
     paths = [Path(word).expanduser() for word in options.words if word not in settings]

@@ -22,7 +22,7 @@ def main(args: list[str]) -> int:
     from adaptrl.analysis.baseline import find_baselines
     from adaptrl.analysis.comparisons import comparisons, length_hints
     from adaptrl.analysis.findings import Findings
-    from adaptrl.analysis.reading import read_runs
+    from adaptrl.analysis.loading import read_runs
     from adaptrl.analysis.relabel import relabelled
     from adaptrl.analysis.selection import Selection
     from adaptrl.present.against import sweeps_of

@@ -11,7 +11,7 @@ from pathlib import Path
 import optuna
 
 from adaptrl.analysis.comparisons import numbered
-from adaptrl.analysis.reading import read_job
+from adaptrl.analysis.loading import read_job
 from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.tuning import DEFAULT, TUNED, Confirmation, Trial, score_trials, winner

@@ -17,7 +17,7 @@ from adaptrl.core.agent import AgentSettings
 from adaptrl.core.errors import UserError, one_line
 from adaptrl.core.fields import CONSTANTS, leaves
 from adaptrl.core.jit import USERS_FUNCTIONS
-from adaptrl.core.machine_code import specialise
+from adaptrl.core.jit.cache import specialise
 from adaptrl.core.opened_files import Held, held
 from adaptrl.core.sources import digest, module_file, source_digest
 from adaptrl.core.tracebacks import locate

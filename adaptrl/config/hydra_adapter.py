@@ -27,10 +27,10 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from adaptrl.config.yaml_files import check_numbers, load_yaml
 from adaptrl.core.errors import UserError
 from adaptrl.core.paths import CONF
 from adaptrl.core.schema import GROUPS, SEARCH_SPACE
+from adaptrl.core.yaml_files import check_numbers, load_yaml
 
 Tree = dict[str, Any]
 EPISODES_GIVEN = "_episodes_given"  # by an experiment, or beside total_steps: then both limit

@@ -12,9 +12,9 @@ from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.compose import Setup
 from adaptrl.config.hydra_adapter import Interval, Tree
 from adaptrl.config.per_env import choose_for_env
-from adaptrl.config.yaml_files import check_numbers, load_yaml
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.schema import SEARCH_SPACE, canonical, convert, is_ordered, spell, values
+from adaptrl.core.yaml_files import check_numbers, load_yaml
 
 MAX_CHOICES = 1000
 FORMS = "write choice(1, 4, 16), interval(0, 1) or tag(log, interval(0.01, 1))"

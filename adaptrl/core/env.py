@@ -8,8 +8,8 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from adaptrl.core.arrays import Array, State
+from adaptrl.core.encoding import Encoding
 from adaptrl.core.errors import UserError
-from adaptrl.core.forms import Forms
 from adaptrl.core.jit import compiled, put
 from adaptrl.core.metric import Optimum
 from adaptrl.core.opened_files import Digests, Watch
@@ -58,7 +58,7 @@ class Space:
     high: State
     actions: int
     first_action: int = 0  # what the env itself calls action 0
-    forms: Forms = field(default=Forms(), hash=False)
+    encoding: Encoding = field(default=Encoding(), hash=False)
 
     def __post_init__(self) -> None:
         if not 1 <= self.dims <= MAX_DIMS or not 1 <= self.actions <= MAX_ACTIONS:
@@ -91,7 +91,7 @@ class Space:
 
     def plain_scene(self) -> Scene:
         actions = range(self.first_action, self.first_action + self.actions)
-        arrays = [", ".join(f"{x:.3g}" for x in array.flat) for array in self.forms.arrays()]
+        arrays = [", ".join(f"{x:.3g}" for x in array.flat) for array in self.encoding.arrays()]
         names = [f"action {name}" for name in arrays or actions]
         return Scene([f"dimension {i}" for i in range(self.dims)], names)
 

@@ -13,7 +13,7 @@ from adaptrl.core.text import by_cause
 from adaptrl.engine.admission import Work
 from adaptrl.runs.arrays import read_arrays
 from adaptrl.runs.episodes import Columns, count_whole_rows, read_episodes, read_header
-from adaptrl.runs.files import DamagedFileError, reading
+from adaptrl.runs.files import DamagedFileError, parsing
 from adaptrl.runs.job import Job
 from adaptrl.runs.plan import BadJob
 from adaptrl.runs.seal import read_seal
@@ -125,7 +125,7 @@ def read_score(job: Job, seed: int) -> Score:
     if summary := read_seal(path, agent_path):
         return Score(**summary)
     plan = job.protocol
-    with reading(path):
+    with parsing(path):
         if not plan.total_steps:
             episodes = plan.length
         elif not (episodes := int(read_header(path).get("episodes", 0))):
@@ -138,5 +138,5 @@ def read_score(job: Job, seed: int) -> Score:
         raise DamagedFileError(agent.cause)
     ends = ("steps", "terminated") if job.env.in_python or plan.total_steps else ()
     table = read_episodes(path, {job.env.metric, *ends, *job.agent.columns})
-    with reading(path):
+    with parsing(path):
         return score(job, table, episodes, header.get("beyond_bounds"))

@@ -21,7 +21,7 @@ from adaptrl.engine import machine
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import RNG_PATH, Arrays, arrays_digest, flatten, read_arrays, write_arrays
 from adaptrl.runs.episodes import read_episodes, read_header, write_episodes
-from adaptrl.runs.files import FORMAT, reading, replacing
+from adaptrl.runs.files import FORMAT, parsing, replacing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import agent_digest, files_in, place_for_job, record, why_changed
 from adaptrl.runs.job import Job
@@ -157,7 +157,7 @@ def _from_checkpoint(trainer: Trainer) -> None:
     job, path = trainer.job, trainer.job.folder.file("checkpoints", trainer.seed)
     (arrays, header), plan = read_arrays(path), job.protocol
     arrays.setdefault(f"{LOOP_PATH}clock.spent", np.zeros(1, int))  # `go_on` counts it
-    with reading(path):
+    with parsing(path):
         _check_header(trainer, path, header, episodes=plan.episodes, total_steps=plan.total_steps)
         own = {k.removeprefix(AGENT_PATH): v for k, v in arrays.items() if k.startswith(AGENT_PATH)}
         agent = _whole(path, trainer.agent, job.agent.upgraded_arrays(own))
@@ -187,13 +187,13 @@ def _from_shorter_run(trainer: Trainer, folder: RunFolder, episodes: int) -> Non
     arrays, header = read_arrays(path)
     trainer.make_room(played + 1)
     loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
-    with reading(table_path):
+    with parsing(table_path):
         _check_header(trainer, table_path, read_header(table_path), episodes=episodes)
         targets = flatten(loop.rows) | dict(zip(job.agent.columns, loop.sizes.T, strict=True))
         table = read_episodes(table_path, targets)
         for name, target in targets.items():
             target[:played] = table[name][:played].reshape(played)
-    with reading(path):
+    with parsing(path):
         _check_header(trainer, path, header, episodes=episodes)
         if not header.get("snapshot", True):
             raise UserError(f"{path} is no complete snapshot")
@@ -212,5 +212,5 @@ def saved_agent(trainer: Trainer, folder: RunFolder) -> Any:
     status = file_status(folder, folder.config, trainer.seed, path, header)
     if status.cause:
         raise UserError(f"cannot go on from {path}: {status.cause}")
-    with reading(path):
+    with parsing(path):
         return _whole(path, trainer.agent, trainer.job.agent.upgraded_arrays(arrays))

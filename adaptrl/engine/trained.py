@@ -27,19 +27,19 @@ class TrainedAgent:
 
     def __init__(self, stored: StoredAgent) -> None:
         self._agent, self._space, self._scale = stored.agent, stored.space, stored.space.scale()
-        self._arrays = stored.space.forms.arrays()
+        self._arrays = stored.space.encoding.arrays()
         sample = self._agent, self._scale, np.zeros((1, 1)), np.zeros((1, 1))
         with located([stored.code]):
             self._evaluate = machine_code(evaluate, sample, [stored.code])
 
     def _numbers(self, observation: Any) -> Array:
         """Rows of numbers pass as they are, whatever the env's own form."""
-        forms, dims = self._space.forms, self._space.dims
-        if forms.parts and not isinstance(observation, np.ndarray):
+        encoding, dims = self._space.encoding, self._space.dims
+        if encoding.parts and not isinstance(observation, np.ndarray):
             with contextlib.suppress(*MISFITS):
-                return forms.flat(observation, dims)
+                return encoding.flat(observation, dims)
             with contextlib.suppress(*MISFITS):
-                return np.array([forms.flat(each, dims) for each in observation])
+                return np.array([encoding.flat(each, dims) for each in observation])
         try:
             return np.asarray(observation, dtype=float)
         except MISFITS:

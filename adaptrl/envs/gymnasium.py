@@ -98,7 +98,7 @@ class Settings(EnvSettings):
     def _shape(self) -> tuple[list[spaces.Axis], Any]:
         observations, actions = self.sample.observation_space, self.sample.action_space
         try:
-            return spaces.axes(observations), spaces.forms(observations, actions, self.actions)
+            return spaces.axes(observations), spaces.encoding(observations, actions, self.actions)
         except UserError as error:
             raise UserError(f"env.id={self.id} {error}") from None
 
@@ -129,12 +129,12 @@ class Settings(EnvSettings):
         return dataclasses.replace(self, id=versioned, low=low, high=high)
 
     def space(self) -> Space:
-        actions, forms = self.sample.action_space, self._shape[1]
-        if forms.choices:
-            count, first = math.prod(map(len, forms.choices)), 0
+        actions, encoding = self.sample.action_space, self._shape[1]
+        if encoding.choices:
+            count, first = math.prod(map(len, encoding.choices)), 0
         else:
             count, first = int(actions.n), int(actions.start)
-        return Space(self.low or (), self.high or (), count, first, forms)
+        return Space(self.low or (), self.high or (), count, first, encoding)
 
     def scenery(self) -> Scene:
         names = [axis.name for axis in self._shape[0]]

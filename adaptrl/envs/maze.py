@@ -63,11 +63,11 @@ class Maze(NamedTuple):
         arrived = self.is_goal(moved)
         return moved, 0.0 if arrived else -0.5, arrived
 
-    def slide(self, origin: State, state: State, axis: int, move: float) -> State:
-        """Move along an axis. Any obstacle beside the way from `origin` is in the path too, so
+    def slide(self, before: State, state: State, axis: int, move: float) -> State:
+        """Move along an axis. Any obstacle beside the way from `before` is in the path too, so
         that no step cuts a corner."""
         here, across = state[axis], 1 - axis
-        near, far = min(origin[across], state[across]), max(origin[across], state[across])
+        near, far = min(before[across], state[across]), max(before[across], state[across])
         lowest, highest = GAP, 1.0 - GAP
         for n in range(len(self.obstacles)):
             box = self.obstacles[n]

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
-from adaptrl.analysis.reading import read_job
+from adaptrl.analysis.loading import read_job
 from adaptrl.analysis.runs import Run
 from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.command import Command, expand, read_overrides

@@ -16,7 +16,7 @@ import numpy as np
 from adaptrl.core.arrays import Array
 from adaptrl.core.fields import parts_of
 from adaptrl.core.sources import digest
-from adaptrl.runs.files import check_format, reading
+from adaptrl.runs.files import check_format, parsing
 
 Arrays = dict[str, Array]
 
@@ -52,7 +52,7 @@ def arrays_digest(file: Path | BinaryIO) -> str:
 
 def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
     """The arrays and the header. The zip format's checksums expose damage."""
-    with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+    with parsing(path), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         header = json.loads(stored["header"].item())
         check_format(path, header)
         return {name: stored[name] for name in stored.files if name != "header"}, header

@@ -18,7 +18,7 @@ from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import BASE_COLUMNS, PLACE, steps_learned
 from adaptrl.core.text import name_seeds
-from adaptrl.runs.files import DamagedFileError, check_format, reading
+from adaptrl.runs.files import DamagedFileError, check_format, parsing
 
 Columns = dict[str, Array]
 
@@ -49,7 +49,7 @@ def write_episodes(file: BinaryIO, pieces: Iterable[Columns], header: Mapping[st
 
 def read_header(path: Path) -> dict[str, Any]:
     """A file's metadata; empty if another program has rewritten the file without it."""
-    with reading(path), pa.OSFile(str(path)) as file:
+    with parsing(path), pa.OSFile(str(path)) as file:
         reader = pq.ParquetReader()  # half the time of a ParquetFile
         reader.open(file)
         return _header(path, reader.metadata)
@@ -58,7 +58,7 @@ def read_header(path: Path) -> dict[str, Any]:
 def count_whole_rows(path: Path) -> int:
     """Read all of a file, a piece at a time, so that damage anywhere in it shows."""
     with (
-        reading(path),
+        parsing(path),
         pq.ParquetFile(path, page_checksum_verification=True) as file,
     ):
         return sum(len(piece) for piece in file.iter_batches(2**18, use_threads=False))
@@ -66,7 +66,7 @@ def count_whole_rows(path: Path) -> int:
 
 def read_table(path: Path, names: Iterable[str] | None = None) -> Any:
     """An Arrow table of all columns, or of those among `names` that the file has."""
-    with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+    with parsing(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
         _header(path, file.metadata)
         present = file.schema_arrow.names
         if missing := [name for name in BASE_COLUMNS if name not in present]:
@@ -78,7 +78,7 @@ def read_table(path: Path, names: Iterable[str] | None = None) -> Any:
 def read_episodes(path: Path, names: Iterable[str] | None = None) -> Columns:
     """Like `read_table`, as NumPy arrays, and with `is_test` for `phase`."""
     table = read_table(path, names)
-    with reading(path):
+    with parsing(path):
         return dict(_to_numpy(name, table[name].combine_chunks()) for name in table.column_names)
 
 
@@ -99,7 +99,7 @@ def read_phase(
     is_logged = LOGGED_STEPS in table.column_names  # such a file is null where its log was silent
     if not is_known or (is_logged and table[metric].null_count):
         raise NotRecordedError(f"column {metric}")
-    with reading(path):
+    with parsing(path):
         if (numbers := pc.unique(table["seed"]).to_pylist()) != [seed]:
             raise DamagedFileError(f"{path} holds {name_seeds(numbers)}")
         is_test, places = _places(table, x, frozen)
@@ -120,7 +120,7 @@ def read_phase(
 
 def read_length(path: Path, x: str, frozen: bool) -> int:
     """Of a seed, in learning episodes or in the steps that were learned from."""
-    with reading(path):
+    with parsing(path):
         if length := read_header(path).get(x):
             return int(length)
         table = read_table(path, ["episode", "phase", "learned", "steps", LOGGED_STEPS])

@@ -12,7 +12,7 @@ from adaptrl.core.metric import diverged_score
 from adaptrl.core.schema import canonical, spell
 from adaptrl.core.sources import digest, revision
 from adaptrl.runs.episodes import Columns, read_header, write_episodes
-from adaptrl.runs.files import FORMAT, reading, remove_leftovers, replacing
+from adaptrl.runs.files import FORMAT, parsing, remove_leftovers, replacing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import agent_digest, why_changed
 from adaptrl.runs.revisions import Header
@@ -87,7 +87,7 @@ def evaluation_files(folder: RunFolder) -> list[Path]:
 def read_evaluation(path: Path, folder: RunFolder) -> Evaluation:
     header = read_header(path)
     with (
-        reading(path),
+        parsing(path),
         pq.ParquetFile(pa.OSFile(str(path)), page_checksum_verification=True) as file,
     ):
         table = file.read(list(COLUMNS))

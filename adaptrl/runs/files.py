@@ -29,7 +29,7 @@ UNREADABLE = DamagedFileError, OSError
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
+def parsing(path: Path) -> Iterator[None]:
     """Name the file in whatever goes wrong while it is read."""
     try:
         yield

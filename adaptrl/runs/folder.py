@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from adaptrl.config.yaml_files import load_yaml
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import GROUPS, edit_key
+from adaptrl.core.yaml_files import load_yaml
 from adaptrl.runs.config_file import QuickLoader, as_yaml, asked_seeds, seed_settings
-from adaptrl.runs.files import DamagedFileError, check_format, reading, replacing
+from adaptrl.runs.files import DamagedFileError, check_format, parsing, replacing
 from adaptrl.runs.identity import is_edited
 from adaptrl.runs.upgrade import upgraded
 
@@ -58,7 +58,7 @@ class RunFolder:
         own = [group for group in GROUPS if edit_key(config[group]) in config[group]]
         files = {group: self.source_file(group) for group in own}
         first_ran = {group: path.stat().st_mtime for group, path in files.items() if path.exists()}
-        with reading(self.config_file):
+        with parsing(self.config_file):
             recorded = (config.get("facts") or {}).get("edited", {})
             return first_ran | {group: float(moment) for group, moment in recorded.items()}
 
@@ -74,7 +74,7 @@ class RunFolder:
     @property
     def init(self) -> str | None:
         """The env and the hash of the run that this one went on from."""
-        with reading(self.config_file):
+        with parsing(self.config_file):
             origin = (self.config.get("facts") or {}).get("init")
             return origin and str(origin["run"])
 
@@ -85,7 +85,7 @@ class RunFolder:
 
     def source_at(self, origin: Mapping[str, Any]) -> "RunFolder":
         """The run that the fact `init` names: where it was, or else elsewhere in these results."""
-        with reading(self.config_file):
+        with parsing(self.config_file):
             path = os.path.normpath(self.path.resolve() / origin["path"])
             if not Path(path, "config.yaml").is_file() and (
                 ending := RUN_NAME.search(origin["run"])
@@ -101,7 +101,7 @@ class RunFolder:
             self.file("trials", seed).touch()
 
     def _unedited(self, config: dict[str, Any]) -> dict[str, Any]:
-        with reading(self.config_file):
+        with parsing(self.config_file):
             if is_edited(config, lambda: self.sources):
                 raise DamagedFileError(
                     f"{self.config_file} was edited, so the run was not learned with the settings "
@@ -116,7 +116,7 @@ class RunFolder:
                 f"{self.path} is not a run folder, as it has no config.yaml; "
                 "name a folder such as runs/ENV/AGENT/SETTINGS-HASH"
             )
-        with reading(self.config_file):
+        with parsing(self.config_file):
             try:
                 config = load_yaml(self.config_file, QuickLoader)
             except UserError as error:

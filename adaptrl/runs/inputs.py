@@ -15,7 +15,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.opened_files import ABSENT, OUTPUT, Digests, file_digest
 from adaptrl.runs.arrays import arrays_digest
 from adaptrl.runs.episodes import read_header
-from adaptrl.runs.files import reading
+from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.revisions import Header
 
@@ -65,7 +65,7 @@ def place_for_job(header: Header, folder: RunFolder, name: str) -> str:
 
 def agent_digest(folder: RunFolder, seed: int) -> str | None:
     """Of what a seed has learned, or None if no file tells."""
-    with contextlib.suppress(UserError, OSError), reading(path := folder.file("agents", seed)):
+    with contextlib.suppress(UserError, OSError), parsing(path := folder.file("agents", seed)):
         return arrays_digest(path)
     with contextlib.suppress(UserError, OSError):
         return read_header(folder.file("episodes", seed)).get("agent")

@@ -138,8 +138,12 @@ class Job(Setup):
             "first_action": int(self.space.first_action),
             "modules": list(self.revisions),
         }
-        forms = {key: value for key, value in asdict(self.space.forms).items() if value is not None}
-        facts |= {key: value for key, value in (("forms", forms), ("edited", self.edited)) if value}
+        encoding = {
+            key: value for key, value in asdict(self.space.encoding).items() if value is not None
+        }
+        facts |= {
+            key: value for key, value in (("forms", encoding), ("edited", self.edited)) if value
+        }
         if self.origin:  # the path is relative, so that a results folder can move
             path = os.path.relpath(self.origin.folder.path.resolve(), self.folder.path.resolve())
             facts["init"] = {"run": self.origin.label, "path": path}

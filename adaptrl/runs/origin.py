@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from adaptrl.config.compose import Setup
+from adaptrl.core.encoding import Encoding
 from adaptrl.core.errors import UserError
-from adaptrl.core.forms import Forms
 from adaptrl.core.schema import same_value, spell
 from adaptrl.core.text import name_seeds
 from adaptrl.runs.folder import RUN_NAME, RunFolder
@@ -60,7 +60,9 @@ class Origin:
                 )
         for key in "low", "high", "actions", "first_action", "forms":
             own, found = config["facts"].get(key), theirs["facts"].get(key)
-            is_same = Forms(**own or {}) == Forms(**found or {}) if key == "forms" else own == found
+            is_same = (
+                Encoding(**own or {}) == Encoding(**found or {}) if key == "forms" else own == found
+            )
             if not is_same:
                 raise UserError(
                     f"{culprit} learned in another space: it has {key}={spell(found):.80}, and "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from adaptrl.core.text import by_cause
 from adaptrl.runs.episodes import read_header
-from adaptrl.runs.files import DamagedFileError, reading
+from adaptrl.runs.files import DamagedFileError, parsing
 from adaptrl.runs.folder import IMPORTED, RunFolder
 from adaptrl.runs.inputs import Needs, why_changed
 from adaptrl.runs.notes import read_note
@@ -76,7 +76,7 @@ def file_status(
     if config["agent"].get("code") == IMPORTED:
         return Status(Stage.DONE, header=header)
     source = folder.sources.get("agent", "") if "revision" in config["agent"] else ""
-    with reading(path):
+    with parsing(path):
         if cause := why_stale(header, config, source) or why_changed(header, folder, needs):
             return Status(Stage.STALE, cause, header)
     return Status(Stage.DONE, why_doubtful(header, config, source), header)

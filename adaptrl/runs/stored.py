@@ -12,14 +12,14 @@ from adaptrl.config.compose import assign, build, read_group
 from adaptrl.config.env_files import import_env_module, take_map
 from adaptrl.config.helpers import Helper, Source
 from adaptrl.config.hydra_adapter import resolved
-from adaptrl.config.yaml_files import load_yaml
+from adaptrl.core.encoding import Encoding
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.forms import Forms
 from adaptrl.core.paths import CONF
 from adaptrl.core.schema import GROUPS, spell, values
+from adaptrl.core.yaml_files import load_yaml
 from adaptrl.runs.config_file import asked_seeds
-from adaptrl.runs.files import DamagedFileError, reading
+from adaptrl.runs.files import DamagedFileError, parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.identity import HALF_HASH
 from adaptrl.runs.job import Job
@@ -53,7 +53,7 @@ def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
         for key, text in folder.sources.items()
         if key.startswith(f"{group}/")
     )
-    with reading(path):
+    with parsing(path):
         source = Source(str(path.with_name(name)), path.read_text(encoding="utf-8"))
     return users_code(group, source, helpers)
 
@@ -79,11 +79,11 @@ def stored_env(
 
 
 def stored_space(folder: RunFolder) -> Space:
-    with reading(folder.config_file):
+    with parsing(folder.config_file):
         facts = folder.config["facts"]
         low, high = (tuple(map(float, facts[bound])) for bound in ("low", "high"))
-        forms = Forms(**facts.get("forms", {}))
-        return Space(low, high, int(facts["actions"]), int(facts["first_action"]), forms)
+        encoding = Encoding(**facts.get("forms", {}))
+        return Space(low, high, int(facts["actions"]), int(facts["first_action"]), encoding)
 
 
 def stored_job(

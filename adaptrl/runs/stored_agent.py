@@ -12,7 +12,7 @@ from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.rng import stream
 from adaptrl.runs.arrays import Arrays, flatten, read_arrays
-from adaptrl.runs.files import DamagedFileError, reading
+from adaptrl.runs.files import DamagedFileError, parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.restore import missing_arrays, restore
 from adaptrl.runs.status import Stage, file_status, stale_warnings
@@ -43,7 +43,7 @@ def stored_agent(folder: RunFolder, seed: int, trust_code: bool = False) -> Stor
         warnings.append(
             f"{folder.path} holds no copy of the helper {unstored[0]}; today's is used."
         )
-    with reading(path):
+    with parsing(path):
         learned_with = header["settings"]
         if learned_with["shape"] != [space.dims, space.actions] or any(
             config["agent"].get(key) != value for key, value in learned_with["agent"].items()
@@ -58,7 +58,7 @@ def stored_agent(folder: RunFolder, seed: int, trust_code: bool = False) -> Stor
         if _depends_on(template, arrays, missing, space):
             raise UserError(f"{lack}, which today's agent needs; compute it again with force=true")
         warnings.append(f"{lack}; the agent's values do not seem to depend on that.")
-    with reading(path):
+    with parsing(path):
         return StoredAgent(restore(template, arrays), code, space, warnings)
 
 

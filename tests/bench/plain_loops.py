@@ -69,7 +69,7 @@ def ramp(start, step):
 @kernel
 def total(value):
     return value
-LANES = 1
+WIDTH = 1
 """
 BLOCKS = """
 @kernel
@@ -91,7 +91,13 @@ PIECES = [
     ("`deletion_vote`", "agents/xcsf/deletion.py", VOTES, "env=maze3 agent=xcsf_rtc", 2000),
     ("`nearest_neuron`", "agents/gng/network.py", NEAREST, "env=acrobot agent=gng_q_plus", 20000),
     ("Fourier features", "agents/fourier.py", ONE_LANE, "env=mountain_car agent=fourier", 2000),
-    ("Blocks of weights", "core/blocks.py", BLOCKS, "env=mountain_car agent=multiscale", 500),
+    (
+        "Blocks of weights",
+        "agents/random_tilings.py",
+        BLOCKS,
+        "env=mountain_car agent=multiscale",
+        500,
+    ),
 ]
 
 

@@ -11,7 +11,7 @@ from adaptrl.core.agent import T, with_hooks
 from adaptrl.core.arrays import Array, Grows, State, records, resize, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.jit import compiled, kernel
-from adaptrl.core.lanes import LANES, least, load, ramp, where_less
+from adaptrl.core.jit.simd import WIDTH, least, load, ramp, where_less
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Count, Fraction, Probability
 
@@ -20,16 +20,16 @@ NEGLIGIBLE = 1e-100
 
 @kernel
 def nearest_neuron(positions: Array, neurons: int, state: State, excluded: int) -> int:
-    """nn(s): the first of the nearest. Each lane keeps the best of every LANES-th neuron."""
+    """nn(s): the first of the nearest. Each lane keeps the best of every WIDTH-th neuron."""
     shortest, winners = ramp(np.inf, 0.0), ramp(0.0, 0.0)
-    for first in range(0, neurons, LANES):
+    for first in range(0, neurons, WIDTH):
         numbers = ramp(first, 1.0)
         distances = where_less(numbers, neurons, 0.0, np.inf)  # spare room is infinitely far
         if excluded >= 0:
             off = numbers - excluded
             distances = where_less(off * off, 0.5, np.inf, distances)
         for i in range(len(state)):
-            gaps = load(positions[i], first, LANES) - state[i]
+            gaps = load(positions[i], first, WIDTH) - state[i]
             distances = distances + gaps * gaps
         winners = where_less(distances, shortest, numbers, winners)
         shortest = where_less(distances, shortest, distances, shortest)
@@ -139,7 +139,7 @@ class Network(NamedTuple):
     def grown(self) -> Self:
         room, links = len(self.errors), self.edges.links.shape[1]
         if self.size() + self.spare >= room:
-            room = max(2 * room, 4 * LANES)
+            room = max(2 * room, 4 * WIDTH)
         if self.edges.is_full(2 * self.spare):
             links = 2 * (links + self.spare)
         network = resize(self, neurons=room, links=links)
@@ -148,7 +148,7 @@ class Network(NamedTuple):
     def indices_fit(self) -> bool:
         room = len(self.errors)
         return (
-            (room % LANES, len(self.table.q)) == (0, room * self.table.actions)
+            (room % WIDTH, len(self.table.q)) == (0, room * self.table.actions)
             and MIN_NEURONS <= self.size() <= room
             and 0 <= self.status[0].winner < room
             and not self.edges.degrees[self.size() :].any()

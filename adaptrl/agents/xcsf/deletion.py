@@ -9,16 +9,18 @@ from typing import Annotated, NamedTuple, Protocol
 
 from adaptrl.core.arrays import Array, Grows, Record, zeros
 from adaptrl.core.jit import compiled, kernel
-from adaptrl.core.lanes import LANES, Lanes, load, ramp, store, total, where_less
+from adaptrl.core.jit.simd import WIDTH, Vector, load, ramp, store, total, where_less
 from adaptrl.core.rng import Rng
 
-BLOCK = 8 * LANES
+BLOCK = 8 * WIDTH
 
 PerSlot = Annotated[Array, Grows("slots")]
 
 
 @kernel
-def deletion_vote(crowding: Lanes, unfitness: Lanes, mean_fitness: float, fraction: float) -> Lanes:
+def deletion_vote(
+    crowding: Vector, unfitness: Vector, mean_fitness: float, fraction: float
+) -> Vector:
     """Crowded niches get most votes; below δ of the mean fitness, more by how far below."""
     shortfall = unfitness * mean_fitness
     return crowding * where_less(1.0, shortfall * fraction, shortfall, 1.0)
@@ -52,7 +54,7 @@ class Deletion(NamedTuple):
 
     def mean_fitness(self, classifiers: int, microclassifiers: int) -> float:
         sums = ramp(0.0, 0.0)
-        for at in range(0, classifiers, LANES):
+        for at in range(0, classifiers, WIDTH):
             sums = sums + load(self.fitness, at, classifiers - at)
         return total(sums) / microclassifiers
 
@@ -61,7 +63,7 @@ class Deletion(NamedTuple):
         mean_fitness, all_votes = self.mean_fitness(classifiers, microclassifiers), 0.0
         for block in range(0, classifiers, BLOCK):
             sums = ramp(0.0, 0.0)
-            for at in range(block, min(block + BLOCK, classifiers), LANES):
+            for at in range(block, min(block + BLOCK, classifiers), WIDTH):
                 left = classifiers - at
                 crowding, unfitness = load(self.crowding, at, left), load(self.unfitness, at, left)
                 votes = deletion_vote(crowding, unfitness, mean_fitness, self.fraction)

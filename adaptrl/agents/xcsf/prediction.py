@@ -18,7 +18,7 @@ from adaptrl.core.arrays import (
     within,
     zeros,
 )
-from adaptrl.core.jit import compiled, origin, put
+from adaptrl.core.jit import compiled, put, zero_cell
 from adaptrl.core.rng import Rng
 
 
@@ -126,7 +126,7 @@ class TilePredictor(NamedTuple):
         self.tables[new] = self.tables[old]
 
     def cell(self, table: Record, state: State) -> Cell:
-        cell = origin(state)
+        cell = zero_cell(state)
         for i in range(len(state)):
             cell = put(cell, i, cell_index(state[i], table.cells_per_unit) - int(table.first[i]))
         return cell

@@ -26,10 +26,10 @@ class Driver:
 
     def __init__(self, env: Any, space: Space, is_stock: bool) -> None:
         self.env, self.space, self.is_stock = env, space, is_stock
-        self.arrays = space.forms.arrays()
+        self.arrays = space.encoding.arrays()
         self.mailbox = zeros(space.dims + 1)  # the observation, then the reward
         self.observation = self.mailbox[:-1]
-        self.shape = None if space.forms.parts else self.observation.shape
+        self.shape = None if space.encoding.parts else self.observation.shape
         self.fault: tuple[str, BaseException] | None = None  # the call, and its error
         self.before_reset: Callable[[], None] = lambda: None
         self.follower: Any = None  # of the instance that learns, if tests play on a copy of it
@@ -99,7 +99,7 @@ class Driver:
     def _take(self, observation: Any) -> None:
         if getattr(observation, "shape", ()) != self.shape:
             try:
-                observation = self.space.forms.flat(observation, self.space.dims)
+                observation = self.space.encoding.flat(observation, self.space.dims)
             except (ValueError, TypeError, LookupError):
                 raise UserError(
                     f"the observation {observation!r:.80} does not fit "

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from adaptrl.core.encoding import Encoding
 from adaptrl.core.env import MAX_ACTIONS, MAX_DIMS
 from adaptrl.core.errors import UserError
-from adaptrl.core.forms import Forms
 from adaptrl.core.schema import spell
 
 HUGE = 1e30  # some envs write the largest float32 for infinity
@@ -49,19 +49,19 @@ def axes(space: Any) -> list[Axis]:
     return found
 
 
-def forms(observations: Any, actions: Any, counts: Counts) -> Forms:
+def encoding(observations: Any, actions: Any, counts: Counts) -> Encoding:
     nested = isinstance(observations, spaces.Tuple | spaces.Dict)
     parts = [[keys, _size(part)] for keys, part in _parts(observations)] if nested else None
     if isinstance(actions, spaces.Discrete):
         if counts is not None:
             raise UserError("has Discrete actions already; leave out env.actions")
-        return Forms(parts)
+        return Encoding(parts)
     if not isinstance(actions, spaces.Box):
         raise UserError(
             f"has {type(actions).__name__} actions; adaptrl needs Discrete or Box, "
             "so register a wrapped env"
         )
-    return Forms(parts, _choices(actions, counts), list(actions.shape), str(actions.dtype))
+    return Encoding(parts, _choices(actions, counts), list(actions.shape), str(actions.dtype))
 
 
 def _choices(box: Any, counts: Counts) -> list[list[float]]:

@@ -21,7 +21,7 @@ from adaptrl.present.pictures.view import view_of
 from adaptrl.present.publish import Content, Picture, Sheet
 from adaptrl.present.style import PALETTE, new_figure
 from adaptrl.present.tables import Table
-from adaptrl.runs.files import reading
+from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.stored import TRUST, stored_env, stored_job
 from adaptrl.runs.stored_agent import stored_agent
@@ -46,7 +46,7 @@ def of_agent(
     if env is None:
         contents.append(Notice([UNTRUSTED]))
     else:
-        with reading(folder.config_file):
+        with parsing(folder.config_file):
             cap = max(int(folder.config["protocol"]["max_test_steps"]), 1)
         paths = trajectories(env, lambda state: int(q_values(state).argmax()), cap, seed=seed)
         contents.append(paths_picture(paths, view, "the greedy policy"))

@@ -22,7 +22,7 @@ from adaptrl.core.text import name_seeds, trials_left_out
 from adaptrl.runs.config_file import asked_seeds
 from adaptrl.runs.episodes import NotRecordedError, read_length, read_phase
 from adaptrl.runs.evaluations import evaluation_files, read_evaluation, was_played, why_outdated
-from adaptrl.runs.files import UNREADABLE, reading
+from adaptrl.runs.files import UNREADABLE, parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.status import diverged_seeds, stale_warnings
 
@@ -206,7 +206,7 @@ def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
 
 def _read_evaluation(run: Run, folder: RunFolder, path: Path) -> None:
     evaluation = read_evaluation(path, folder)
-    with reading(path):
+    with parsing(path):
         cause = why_outdated(evaluation, folder)
     if cause:
         run.warnings.append(f"The evaluation in {path} was {cause}: left out; evaluate it again.")

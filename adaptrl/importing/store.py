@@ -20,12 +20,12 @@ from adaptrl.core.metric import Metric
 from adaptrl.core.schema import canonical
 from adaptrl.core.sources import digest
 from adaptrl.core.text import warn
+from adaptrl.importing.log import Log
+from adaptrl.importing.task import Task, check_cap, retired_id
 from adaptrl.runs.episodes import LOGGED_STEPS, read_header, write_episodes
-from adaptrl.runs.files import FORMAT, one_at_a_time, reading, replacing
+from adaptrl.runs.files import FORMAT, one_at_a_time, parsing, replacing
 from adaptrl.runs.folder import IMPORTED, RunFolder
 from adaptrl.runs.identity import checksum
-from adaptrl.runs.importing.log import Log
-from adaptrl.runs.importing.task import Task, check_cap, retired_id
 from adaptrl.runs.job import folder_name
 
 PIECE = 2**20  # rows that are written at a time
@@ -80,7 +80,7 @@ class Seed:
         """Its first rows, with the columns of a log."""
         if self.log:
             return self.log.rows.head(PIECE)
-        with reading(self.file), pq.ParquetFile(self.file) as file:
+        with parsing(self.file), pq.ParquetFile(self.file) as file:
             rows: pd.DataFrame = next(file.iter_batches(PIECE)).to_pandas()
         return rows.rename(columns={stored: name for name, stored in STORED_AS.items()})
 
@@ -100,7 +100,7 @@ class ImportedRun:
         file = self.folder.file("episodes", number)
         if not (known := read_header(file).get("source")):
             return Seed(file, None)
-        with reading(file):
+        with parsing(file):
             source = Source(**known)
             return Seed(file, source, not (self.folder.path / source.path).exists())
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import warn
-from adaptrl.runs.importing.csv_logs import Given, NoColumnsError, read_csv_logs
-from adaptrl.runs.importing.evaluations import read_evaluations
-from adaptrl.runs.importing.log import Log
-from adaptrl.runs.importing.monitors import is_monitor, read_monitors
+from adaptrl.importing.csv_logs import Given, NoColumnsError, read_csv_logs
+from adaptrl.importing.evaluations import read_evaluations
+from adaptrl.importing.log import Log
+from adaptrl.importing.monitors import is_monitor, read_monitors
 
 TABLES = (".csv", ".tsv", ".txt")
 MAX_LISTED = 5

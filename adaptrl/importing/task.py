@@ -13,7 +13,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import Count, convert, spell, values
 from adaptrl.envs.gymnasium import Settings
-from adaptrl.runs.importing.log import Log
+from adaptrl.importing.log import Log
 from adaptrl.runs.job import Job
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from adaptrl.core.errors import UserError
-from adaptrl.runs.importing.cells import filled, refuse, whole
-from adaptrl.runs.importing.log import Log
-from adaptrl.runs.importing.table import MONITOR_MARK, Table, find_header, read_head
+from adaptrl.importing.cells import filled, refuse, whole
+from adaptrl.importing.log import Log
+from adaptrl.importing.table import MONITOR_MARK, Table, find_header, read_head
 
 NUMBERED = re.compile(r"(.*?)(\d+)\.monitor\.csv")
 SLACK = 0.5  # seconds by which the envs of one run may disagree on the time

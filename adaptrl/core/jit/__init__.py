@@ -15,7 +15,7 @@ import numpy as np
 from numba import extending, types
 
 from adaptrl.core.arrays import Array, Cell, State
-from adaptrl.core.inlining import InlineOnly
+from adaptrl.core.jit.inlining import InlineOnly
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -106,13 +106,13 @@ def _put(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.make_tuple(builder, kind, items)
 
 
-def origin(like: tuple[Any, ...]) -> Cell:
+def zero_cell(like: tuple[Any, ...]) -> Cell:
     """A tuple of as many integer zeros as `like` has items."""
     return (0,) * len(like)
 
 
-@native(origin, lambda like: types.UniTuple(types.intp, len(like)))
-def _origin(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+@native(zero_cell, lambda like: types.UniTuple(types.intp, len(like)))
+def _zero_cell(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_constant_null(signature.return_type)
 
 

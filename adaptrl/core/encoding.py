@@ -10,7 +10,7 @@ from adaptrl.core.arrays import Array
 
 
 @dataclass(frozen=True)
-class Forms:
+class Encoding:
     """By default, an observation is some numbers, and an action is one of a range."""
 
     # For a nested observation, each part in turn: [the keys that lead to it, its size].
@@ -22,7 +22,7 @@ class Forms:
 
     def __eq__(self, other: object) -> bool:
         """Choices count as equal up to rounding, which differs between releases."""
-        if not isinstance(other, Forms):
+        if not isinstance(other, Encoding):
             return False
         if any(own != vars(other)[name] for name, own in vars(self).items() if name != "choices"):
             return False

@@ -8,10 +8,10 @@ import pandas as pd
 
 from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
-from adaptrl.runs.files import reading
-from adaptrl.runs.importing.cells import MAX_COUNT
-from adaptrl.runs.importing.log import Log
-from adaptrl.runs.importing.table import check_size
+from adaptrl.importing.cells import MAX_COUNT
+from adaptrl.importing.log import Log
+from adaptrl.importing.table import check_size
+from adaptrl.runs.files import parsing
 
 ARRAYS = ("timesteps", "results", "ep_lengths")
 
@@ -39,7 +39,7 @@ def read_evaluations(path: Path) -> Log:
 
 
 def _arrays(path: Path) -> list[Array]:
-    with reading(path), zipfile.ZipFile(path) as archive:
+    with parsing(path), zipfile.ZipFile(path) as archive:
         check_size(path, sum(entry.file_size for entry in archive.infolist()))
         for name in (name for name in ARRAYS if f"{name}.npy" not in archive.namelist()):
             raise UserError(f"{path} has no array {name}, so it is no evaluations.npz")

@@ -12,9 +12,9 @@ import pandas as pd
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import MAX_SEEDS
 from adaptrl.core.text import warn
-from adaptrl.runs.importing.cells import filled, refuse, whole
-from adaptrl.runs.importing.log import Log
-from adaptrl.runs.importing.table import Table, find_header, likely_columns
+from adaptrl.importing.cells import filled, refuse, whole
+from adaptrl.importing.log import Log
+from adaptrl.importing.table import Table, find_header, likely_columns
 
 Given = Mapping[str, Sequence[str]]  # the names that --column gives for each key
 

@@ -19,7 +19,7 @@ from pandas.api.types import union_categoricals
 
 from adaptrl.core.errors import UserError, one_line
 from adaptrl.core.text import warn
-from adaptrl.runs.importing import cells
+from adaptrl.importing import cells
 
 MAX_BYTES = 250_000_000
 MAX_COLUMNS = 10_000

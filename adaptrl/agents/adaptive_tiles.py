@@ -85,7 +85,7 @@ class AdaptiveTiles(NamedTuple):
         return error
 
     def split(self) -> None:
-        """Halve the tile, along the axis, with the highest gain."""
+        """Halve the tile that gains most from a split, along its axis of highest gain."""
         parent, gain = self.tree.at(0), 0.0
         for n in range(self.tree.size()):
             tile = self.tree.at(n)
@@ -109,7 +109,7 @@ class AdaptiveTiles(NamedTuple):
         sizes[0] = self.tiles()
 
     def indices_fit(self) -> bool:
-        """Halves come after their tile, so no search goes round."""
+        """Whether the tree is valid: halves come after their tile, so no search can loop."""
         tiles = self.tree.rows[: self.tree.size()]
         return len(tiles) > 0 and all(
             0 <= tile.axis < len(tile.lower)

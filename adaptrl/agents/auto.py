@@ -30,8 +30,8 @@ from adaptrl.core.schema import Count, Positive, Range
 
 REVISION = 1
 
-STEP_BACKUPS, PAUSE_BACKUPS = 2000, 100_000  # the most after a step, and after a cut or an episode
-REVIEW_GROWTH, REVIEW_GAP = 1.02, 10  # a cut reads all the memory, so they come ever more rarely
+STEP_BACKUPS, PAUSE_BACKUPS = 2000, 100_000  # limits: after a step; after a cut or an episode
+REVIEW_GROWTH, REVIEW_GAP = 1.02, 10  # cuts get rarer, since each reads all the memory
 DETOUR_CHANCE = 0.5  # that a greedy learning episode leaves the route, at a random step
 
 FORMER_PATHS = {
@@ -56,7 +56,7 @@ class Auto(NamedTuple):
     choices: Array  # a value for each action
 
     def predict(self, state: State, values: Array) -> None:
-        """The expected values; on the route, its action is raised just above the best."""
+        """Fill in the expected values, with the route's action, if any, just above the best."""
         self.evaluate(self.grid.cell(state), EXPECTED, values)
         action = self.route.action(state)
         if action != OFF_ROUTE:
@@ -117,7 +117,7 @@ class Auto(NamedTuple):
         return error
 
     def review(self) -> bool:
-        """Cut the grid if that is called for, and fit the model to the new cells."""
+        """Cut the grid if it needs a cut, and refit the model. Returns whether it was cut."""
         grid, memory, model, planner = self.grid, self.memory, self.model, self.planner
         self.status[0].next_review = int(memory.total[0] * REVIEW_GROWTH) + REVIEW_GAP
         axis, x = self.refinement.choose(grid, model, memory)
@@ -138,7 +138,7 @@ class Auto(NamedTuple):
         return True
 
     def finish(self, learning: bool, rng: Rng) -> None:
-        """Carry what the episode found back along its path, then everywhere."""
+        """Back up the values along the episode's path, last step first, then over all cells."""
         memory, status, cells = self.memory, self.status[0], self.grid.cells()
         self.route.offer(memory, status.steps, status.total_reward)
         for age in range(min(status.steps, memory.size())):
@@ -161,7 +161,7 @@ class Auto(NamedTuple):
         return resize(self, cells=cells, pairs=pairs, checked_pairs=pairs, transitions=rows)
 
     def packed(self) -> "Auto":
-        """Without the transitions and the working space, which only learning needs."""
+        """The agent as it is saved: without the transitions and working space of learning."""
         agent = resize(self.with_capacity(spare=False), transitions=0)
         return agent._replace(refinement=Refinement(*(resized(x, 0) for x in self.refinement)))
 
@@ -194,7 +194,7 @@ class Settings(AgentSettings):
     on_divergence: ClassVar[str] = "scale the env's rewards down"
 
     def memory(self, space: Space) -> tuple[float, str]:
-        # The last cut may double the grid, and `grown` leaves room for three times that.
+        # The last cut may double the grid, and `with_capacity` leaves room for three times that.
         pairs = 6 * OVERDRAFT * allowance(self.transitions)
         size = self.transitions * 16 * (space.dims + 1) + pairs * (112 + 20 * space.dims)
         return size, "lower agent.transitions"

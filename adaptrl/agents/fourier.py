@@ -24,7 +24,10 @@ TINY = 1e-200  # added to decaying traces to keep them off denormals, which some
 
 @compiled
 class FourierBasis(NamedTuple):
-    """Features are in the order of c, its first entry running fastest. Rows end in zero padding."""
+    """The Fourier features of the latest state, with each action's weights and traces.
+
+    Features are in the order of c, its first entry running fastest. Rows end in zero padding.
+    """
 
     weights: Array  # (actions, features)
     traces: Array  # the same shape

@@ -49,7 +49,7 @@ class GngQ(NamedTuple):
         return error
 
     def insert(self) -> None:
-        """Fritzke's rule: midway between the worst neuron and its worst neighbour."""
+        """Insert a neuron midway between the worst one and its worst neighbour (Fritzke)."""
         network, edges, errors = self.network, self.network.edges, self.network.errors
         worst, neighbour = network.worst(), -1
         edges.prune(worst)

@@ -29,13 +29,15 @@ def value_range(neurons: Neurons) -> float:
 
 @compiled
 class Merging(NamedTuple):
+    """The end-of-episode hook that merges the most alike pair of neighbouring neurons."""
+
     calm: Array  # one number: episodes since a merge, or since the gas last asked for refinement
     merge_every: int
     tolerance: float
     rare_share: float
 
     def finish(self, neurons: Neurons, rng: Rng) -> None:
-        """Before a policy has formed all values agree, so only a gas that has settled merges."""
+        """Merge a pair once the gas has settled. Before a policy forms, all values agree."""
         errors = 0.0
         for neuron in range(neurons.size()):
             errors += neurons.error(neuron)
@@ -57,7 +59,7 @@ class Merging(NamedTuple):
         return kept != merged
 
     def cost(self, neurons: Neurons, a: int, b: int, allowed_gap: float) -> float:
-        """Below 1 if the Q-vectors agree, or if one has too few visits to tell."""
+        """The cost of a merge: below 1 if the Q-vectors agree, or one has too few visits."""
         gap = 0.0
         for action in range(neurons.actions()):
             gap = max(gap, abs(neurons.q(a, action) - neurons.q(b, action)))

@@ -96,7 +96,7 @@ class GngQPlus(NamedTuple):
 
 
 class Settings(GngSettings):
-    """Override `refinement` to replace that part."""
+    """The settings of GNG-Q+. Override `refinement` to change how a neuron is added."""
 
     move_threshold: NonNegative
     perturbation: Fraction

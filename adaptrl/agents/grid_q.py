@@ -19,7 +19,7 @@ class GridQ(NamedTuple):
     offset: float
 
     def region(self, state: State) -> int:
-        """The offset moves all edges down: the first bin shrinks, and the last one grows."""
+        """A state's cell. `offset` moves all edges down: the first bin shrinks, the last grows."""
         index = 0
         for x in state:
             index = index * self.bins + min(int(x * self.bins + self.offset), self.bins - 1)

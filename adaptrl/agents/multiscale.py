@@ -18,7 +18,7 @@ from adaptrl.core.schema import Count, Fraction, Probability, Range
 REVISION = 1
 
 YOUTH = 10_000  # the steps over which the rate and the exploration begin to fall
-FIRST_RESCALING = 1000  # steps; the others come each time that they double
+FIRST_RESCALING = 1000  # in steps; later ones come whenever the step count has doubled
 SPAN_SDS, MIN_SD = 4.0, 1e-12  # an axis that varies less is taken to be constant
 FIT_PASSES, FIT_STATES, FIT_RATE = 2, 100_000, 0.7
 
@@ -29,7 +29,7 @@ class Multiscale(NamedTuple):
     former: RandomTilings  # holds the old values while new tilings are fitted to them
     memory: Replay
     status: Array  # one record
-    values: Array  # one for each action, as is the next
+    values: Array  # one for each action, as is `changes`
     changes: Array
     any_state: State
     coarsest: float
@@ -53,7 +53,7 @@ class Multiscale(NamedTuple):
         self.status[0].episode_steps = self.status[0].repeats = 0
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        """Greedy, but while learning it now and then holds a random action for a random time."""
+        """Act greedily; while learning, now and then hold a random action for a random time."""
         status = self.status[0]
         if learning and not status.repeats and rng.random() < self.exploration * self.decay():
             status.repeats = min(int(1.0 / (1.0 - rng.random())), self.longest_repeat)
@@ -175,7 +175,7 @@ class Settings(AgentSettings):
             steps=int,
             episode_steps=int,
             next_rescaling=int,  # in steps
-            repeats=int,  # how often it will still take the next
+            repeats=int,  # the steps for which `action` is still held
             action=int,
         )
         status[0].next_rescaling = FIRST_RESCALING

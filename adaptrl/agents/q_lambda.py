@@ -42,7 +42,7 @@ class QLambda(NamedTuple):
         return best_action(self.q[region * self.actions : (region + 1) * self.actions])
 
     def choose(self, region: int, learning: bool, rng: Rng) -> int:
-        """ε-greedy while learning, else greedy."""
+        """Choose an action: ε-greedily while learning, else greedily."""
         if learning and rng.random() < self.exploration:
             return rng.below(self.actions)
         if not self.random_ties:

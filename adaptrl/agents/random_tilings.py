@@ -39,7 +39,7 @@ class RandomTilings(NamedTuple):
         return within(self.density, 0, 2**MAX_AXIS_BITS) and within(self.offsets, 0, 1)
 
     def draw(self, coarsest: float, finest: float, rng: Rng) -> None:
-        """New tilings with zero weights. One of b bits has about 2^b tiles within the spans."""
+        """Draw new tilings, with zero weights. One of b bits has about 2^b tiles in the spans."""
         dims, tilings = self.density.shape
         self.weights.fill(0.0)
         for tiling in range(tilings):

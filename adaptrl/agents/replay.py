@@ -14,7 +14,7 @@ PerState = Annotated[Array, Grows("states")]
 
 @compiled
 class Replay(NamedTuple):
-    """A ring: state number n lies in row n % limit."""
+    """A ring buffer of states: number n lies in row n % limit."""
 
     states: PerState
     steps: PerState  # a record each
@@ -25,7 +25,7 @@ class Replay(NamedTuple):
         return min(int(self.total[0]), self.limit)
 
     def row(self, age: int) -> int:
-        """Of the state that came `age` before the latest."""
+        """The row of the state that came `age` before the latest."""
         return (int(self.total[0]) - 1 - age) % self.limit
 
     def state(self, age: int, like: State) -> State:

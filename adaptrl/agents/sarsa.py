@@ -9,16 +9,16 @@ from adaptrl.core.schema import Fraction, Probability
 
 
 class Approximator(Protocol):
-    """Weights and their traces. It keeps the features of the state that it saw last."""
+    """A linear value function with traces. It keeps the features of the state seen last."""
 
     def see(self, state: State, values: Array) -> None:
         """Compute a state's features, and from them each action's value."""
 
     def value(self, action: int) -> float:
-        """An action's value in that state."""
+        """An action's value in the state seen last."""
 
     def mark(self, action: int) -> None:
-        """Make the weights of an action in that state eligible."""
+        """Make the weights of an action in the state seen last eligible."""
 
     def credit(self, change: float) -> None:
         """Move the eligible weights, and decay the traces."""

@@ -76,7 +76,7 @@ def spread(
 
 @kernel
 def next_row(row: Cell, low: Cell, high: Cell) -> tuple[Cell, bool]:
-    """Count through all axes but the last, like an odometer. Also: has it come full circle?"""
+    """The next row of the box from `low` to `high`, and whether it wrapped round to the first."""
     carry = True
     for i in range(len(row) - 2, -1, -1):
         if carry:

@@ -41,7 +41,7 @@ class Traces(NamedTuple):
         self.length[0] = 0
 
     def credit(self, weights: Array, change: float, rates: Array, own_rates: bool) -> None:
-        """Add each weight's share of `change`, at its own rate if so asked; then decay."""
+        """Add `change` times its trace (and rate, if `own_rates`) to each weight; decay traces."""
         kept = 0
         for n in range(self.length[0]):
             weight = self.listed[n]

@@ -55,7 +55,7 @@ class Vqql(NamedTuple):
             values[action] = q[action]
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        """Until the codebook is final all values are 0, so all actions are as likely."""
+        """Act ε-greedily. Until the codebook is final all values are 0, so actions are random."""
         return epsilon_greedy(self.q[self.nearest(state)], self.exploration, learning, rng)
 
     def learn(
@@ -73,7 +73,7 @@ class Vqql(NamedTuple):
         return error
 
     def prepare(self, state: State) -> None:
-        """Collect a state. Later, take one of Lloyd's iterations a step, so that none is long."""
+        """Collect a sample or, with enough, run one Lloyd iteration, so that no step is long."""
         time, words = self.time[0], len(self.codebook)
         if time < len(self.samples):
             for i in range(len(state)):

@@ -13,6 +13,8 @@ REVISION = 1
 
 @compiled
 class Guidance(NamedTuple):
+    """The hook that draws and mutates t and r, favouring wide tiles early in learning."""
+
     first_tilings: float
     first_resolution: float
     doubling: float  # the factor on t that doubles a tile's width
@@ -20,7 +22,7 @@ class Guidance(NamedTuple):
     half_life: int
 
     def widening(self, time: int) -> float:
-        """The chance of the more general of two choices."""
+        """The chance of choosing the wider of two tiles, after `time` learning steps."""
         return self.half_life / (self.half_life + time)
 
     def draw(self, time: int, rng: Rng) -> tuple[float, float]:

@@ -58,13 +58,13 @@ class Settings(XcsfSettings):
             )
 
     def widths(self, dims: int) -> list[int]:
-        """The choices of k, where t = k^d."""
+        """The possible tile widths k, in cells. There are t = k^d tilings."""
         if self.max_tilings is None:
             return [tile_cells(self.tilings or 1, dims)]
         return [2**n for n in range(30) if 2 ** (n * dims) <= self.max_tilings]
 
     def resolutions(self) -> list[float]:
-        """The choices of r."""
+        """The possible resolutions r."""
         if self.min_resolution is None or self.max_resolution is None:
             return [self.resolution or 1.0]
         doubled = (self.min_resolution * 2**n for n in range(30))

@@ -61,7 +61,7 @@ def is_goal(state: State) -> bool:
 
 @kernel
 def accelerations(state: State, torque: float, rl_library: bool) -> tuple[float, float]:
-    """The book's equations for links of length, mass and inertia 1, balanced at their middles."""
+    """The joints' accelerations, for links of length, mass and inertia 1, balanced midway."""
     angle1, angle2, speed1, speed2 = state
     sin1, cos1 = sine_and_cosine(wrap(angle1))
     sin2, cos2 = sine_and_cosine(wrap(angle2))
@@ -71,7 +71,7 @@ def accelerations(state: State, torque: float, rl_library: bool) -> tuple[float,
     phi2 = 0.5 * GRAVITY * (sin1 * cos2 + cos1 * sin2)
     phi1 = 1.5 * GRAVITY * sin1 - (0.5 * speed2 * speed2 + coriolis) * sin2 + phi2
     drive = torque - centrifugal * sin2 - phi2
-    # Solved by Cramer's rule, which takes one division where the book's form takes four.
+    # Solved by Cramer's rule, the book's equations take one division instead of four.
     inverse = 1.0 / (1.25 * d1 - d2 * d2)
     return -(1.25 * phi1 + d2 * drive) * inverse, (d1 * drive + d2 * phi1) * inverse
 
@@ -83,7 +83,7 @@ def clip(value: float, limit: float) -> float:
 
 @kernel
 def euler(state: State, torque: float, rl_library: bool) -> State:
-    """Velocities first, then the angles from the new velocities; stop at the goal."""
+    """Take one step in Euler substeps, velocities before angles, and stop at the goal."""
     angle1, angle2, speed1, speed2 = state
     tick = DURATION / SUBSTEPS
     for _ in range(SUBSTEPS):

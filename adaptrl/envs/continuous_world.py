@@ -62,7 +62,7 @@ class Settings(EnvSettings):
         return np.asarray(per_axis.sum(axis=-1))
 
     def step_limit(self) -> int:
-        """The paper's (1 / step_size)^d, but no more than in 4-D."""
+        """The paper's step limit (1 / step_size)^d, but no more than in 4-D."""
         return min(int(round(1 / self.step_size) ** min(self.dims, 4)), 10**9)
 
     def space(self) -> Space:

@@ -96,7 +96,7 @@ class Maze(NamedTuple):
 
 
 class MazeSettings(EnvSettings):
-    """All of a maze but where its walls come from."""
+    """The settings that all mazes share. A subclass supplies the obstacles."""
 
     step_size: Annotated[float, Range(MIN_STEP, 0.5)]
     goal: tuple[float, ...] | Rectangles | None = None
@@ -206,7 +206,7 @@ class Settings(MazeSettings):
 
 
 def _checked(key: str, given: tuple[float, ...] | Rectangles) -> Rectangles:
-    """One rectangle or several, as several."""
+    """Validate a setting that holds one rectangle or several, and return a tuple of them."""
     boxes: Rectangles = given if given and isinstance(given[0], tuple) else (given,)  # type: ignore[assignment]
     if len(boxes) > MAX_OBSTACLES:
         raise UserError(f"env.{key} has {len(boxes)} entries; the limit is {MAX_OBSTACLES}")

@@ -43,7 +43,7 @@ class Edges(NamedTuple):
             self.widest[0] = max(self.widest[0], place + 1)
 
     def connect_if_room(self, a: int, b: int) -> None:
-        """For hooks. A connection that is left out comes back with the next transition."""
+        """Connect two neurons for a hook, if there is room. Else a later transition does it."""
         if max(self.degrees[a], self.degrees[b]) + 2 < self.links.shape[1]:
             self.connect(a, b)
 
@@ -61,7 +61,7 @@ class Edges(NamedTuple):
                 self.disconnect(neuron, link.neuron)
 
     def renumber(self, old: int, new: int) -> None:
-        """Give a neuron the number of one without connections."""
+        """Move the connections of neuron `old` to the number `new`, which must have none."""
         degree = self.degrees[old]
         for place in range(degree):
             other = self.links[old, place].neuron
@@ -75,7 +75,7 @@ class Edges(NamedTuple):
         return bool(self.widest[0] + 4 + spare > self.links.shape[1])
 
     def listed(self) -> set[tuple[int, int]]:
-        """Each connection from both its ends. Runs in Python."""
+        """All connections as pairs of neurons, in both directions. Not compiled."""
         neurons, places = np.nonzero(np.arange(self.links.shape[1]) < self.degrees[:, None])
         others = self.links["neuron"][neurons, places]
         return set(zip(neurons.tolist(), others.tolist(), strict=True))

@@ -9,7 +9,7 @@ from adaptrl.core.rng import Rng
 
 
 class NetworkHooks(Hooks):
-    """For agents with a field `network`."""
+    """Default methods for an agent that keeps its neural gas in a field `network`."""
 
     def start(self: Any, state: State, learning: bool, rng: Rng) -> None:
         self.network.begin(state)

@@ -20,7 +20,7 @@ NEGLIGIBLE = 1e-100
 
 @kernel
 def nearest_neuron(positions: Array, neurons: int, state: State, excluded: int) -> int:
-    """nn(s): the first of the nearest. Each lane keeps the best of every WIDTH-th neuron."""
+    """nn(s): the first of the nearest neurons. Each SIMD lane searches every WIDTH-th neuron."""
     shortest, winners = ramp(np.inf, 0.0), ramp(0.0, 0.0)
     for first in range(0, neurons, WIDTH):
         numbers = ramp(first, 1.0)
@@ -68,7 +68,7 @@ class Network(NamedTuple):
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool,
     ) -> float:  # fmt: skip
-        """Learn Q; while learning, also note the regional state and any change of policy."""
+        """Update Q; while learning, also record the regional state and any change of policy."""
         status = self.status[0]
         neuron, status.winner = status.winner, self.nearest(next_state)
         policy = self.table.policy(neuron)
@@ -92,7 +92,7 @@ class Network(NamedTuple):
             self.errors[neuron] = error if error > NEGLIGIBLE else 0.0
 
     def needs_refinement(self) -> bool:
-        """Σ error(n) > |N|."""
+        """Whether the errors call for a new neuron: Σ error(n) > |N|."""
         return bool(self.errors[: self.size()].sum() * self.status[0].error_unit > self.size())
 
     def worst(self) -> int:
@@ -128,7 +128,7 @@ class Network(NamedTuple):
                 self.drop(neuron)
 
     def drop(self, neuron: int) -> None:
-        """One without connections."""
+        """Remove a neuron that has no connections. The last neuron takes its number."""
         self.status[0].neurons -= 1
         self.copy(self.size(), neuron, True)
         self.edges.renumber(self.size(), neuron)
@@ -170,7 +170,7 @@ class GngSettings(QLambdaSettings):
         return None
 
     def network(self, space: Space, rng: Rng) -> Network:
-        """Two neurons at random positions."""
+        """A new network of two neurons at random positions."""
         status = records(1, neurons=int, winner=int, waited=int, error_unit=float)
         status[0].neurons, status[0].error_unit = MIN_NEURONS, 1.0
         positions = [[rng.random() for _ in range(MIN_NEURONS)] for _ in range(space.dims)]

@@ -1,4 +1,4 @@
-"""A growing neural gas as the hook at the end of an episode sees it. All of this is public."""
+"""The public methods by which an end-of-episode hook reads and changes a growing neural gas."""
 
 import math
 from collections.abc import Callable
@@ -35,29 +35,29 @@ class Neurons:
         return float(self.table.q[self.checked(neuron) * self.actions() + action])
 
     def policy(self: Any, neuron: int) -> int:
-        """The first of its best actions."""
+        """The first of a neuron's best actions."""
         return int(self.table.policy(self.checked(neuron)))
 
     def visits(self: Any, neuron: int) -> float:
-        """The updates of its Q-vector."""
+        """How often a neuron's Q-vector has been updated."""
         first = self.checked(neuron) * self.table.actions
         return float(self.table.visits[first : first + self.table.actions].sum())
 
     def error(self: Any, neuron: int) -> float:
-        """Its recent changes of policy."""
+        """A neuron's error: a decaying count of the changes of its policy."""
         return float(self.errors[self.checked(neuron)] * self.status[0].error_unit)
 
     def degree(self: Any, neuron: int) -> int:
         return int(self.edges.degrees[self.checked(neuron)])
 
     def neighbour(self: Any, neuron: int, place: int) -> int:
-        """`place` counts up to the neuron's degree."""
+        """A neuron's neighbour number `place`, where 0 <= place < degree(neuron)."""
         if not 0 <= place < self.degree(neuron):
             raise IndexError("the neuron has no neighbour in that place")
         return int(self.edges.links[neuron, place].neuron)
 
     def add(self: Any, parent: int) -> int:
-        """A copy of a neuron, unvisited and connected to it. Returns its number."""
+        """Add an unvisited copy of `parent`, connected to it, and return the copy's number."""
         if self.size() + 2 > len(self.errors):  # the agent's own insertion needs the last slot
             raise IndexError("at most 8 neurons can be added at the end of one episode")
         child = self.clone(self.checked(parent), False)
@@ -89,7 +89,7 @@ class Neurons:
         self.remove(other)
 
     def remove(self: Any, neuron: int) -> None:
-        """The last neuron takes its number. Two always stay."""
+        """Remove a neuron, unless only two are left. The last neuron takes its number."""
         if self.size() > MIN_NEURONS:
             while self.degree(neuron) > 0:
                 self.edges.disconnect(neuron, self.neighbour(neuron, 0))
@@ -103,7 +103,7 @@ def _share(part: float, rest: float) -> float:
 
 class EpisodeEnd(Protocol):
     def finish(self, neurons: Neurons, rng: Rng) -> None:
-        """After each learning episode, once neurons have moved and dead ones are gone."""
+        """Called after each learning episode, once neurons have moved and dead ones are gone."""
 
 
 @kernel

@@ -11,7 +11,7 @@ from adaptrl.core.arrays import Array, records
 from adaptrl.core.jit import compiled
 from adaptrl.core.rng import Rng
 
-HEAD_START = 5000  # steps of exploring before it has to be earned, one for each greedy step
+HEAD_START = 5000  # free steps of exploring; after them, each greedy step earns one more
 OVERDRAFT = 200  # how far an episode may explore beyond what has been earned
 EPSILON = 0.025  # the chance that a random action begins, while exploring or lost
 MAX_REPEATS = 300  # lengths are log-uniform, so that no scale is favoured

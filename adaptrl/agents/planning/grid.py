@@ -12,7 +12,7 @@ MAX_INTERVALS = 256  # on one axis
 
 @compiled
 class Grid(NamedTuple):
-    """Cells are numbered in C order: the last axis runs fastest."""
+    """The cuts along each axis. Cells are numbered in C order: the last axis runs fastest."""
 
     cuts: Array  # (dims, MAX_INTERVALS + 1): rising from 0 to 1, then spare room
     intervals: Array  # how many each axis has

@@ -13,7 +13,7 @@ PerTransition = Annotated[Array, Grows("transitions")]
 
 @compiled
 class Memory(NamedTuple):
-    """A ring: transition number n lies in row n % limit."""
+    """A ring buffer of transitions: number n lies in row n % limit."""
 
     starts: PerTransition  # a state each
     ends: PerTransition

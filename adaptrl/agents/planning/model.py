@@ -25,7 +25,7 @@ PerPair = Annotated[Array, Grows("pairs")]
 
 @compiled
 class Model(NamedTuple):
-    """A pair of a cell and an action has the number cell * actions + action."""
+    """The statistics and successors of each cell-action pair, at row cell * actions + action."""
 
     pairs: PerPair  # a record each
     displacements: PerPair  # (pairs, dims): summed over the transitions that moved
@@ -37,7 +37,7 @@ class Model(NamedTuple):
     actions: int
 
     def add(self, grid: Grid, memory: Memory, row: int) -> int:
-        """Count a transition in, and return the number of its pair."""
+        """Add a transition to the statistics of its pair, and return the pair's number."""
         step = memory.steps[row]
         number = grid.cell(memory.starts[row]) * self.actions + int(step.action)
         pair = self.pairs[number]
@@ -98,7 +98,7 @@ class Model(NamedTuple):
             self.fractions[axis] = -1.0
 
     def aim(self, grid: Grid, number: int) -> int:
-        """The last centre that the pair's mean move passes on every axis.
+        """The cell of the last centre that the pair's mean move passes on every axis.
 
         It leaves in `fractions` how far the move goes on towards the next centre on each axis,
         and in `offsets` what that step adds to a cell's number.

@@ -15,7 +15,7 @@ from adaptrl.core.jit import compiled
 EXPECTED, OPTIMISTIC = 0, 1
 
 BACKUPS_PER_STEP = 20  # on average: what a step leaves unused is saved up
-HEAD_START = 3_000_000  # backups saved up at birth, when every step brings news
+HEAD_START = 3_000_000  # backups saved up at the start, when every step changes the model
 # These two are in units of the mean size of a reward.
 TOLERANCE = 0.02  # a smaller change of a value calls for no further sweep
 PESSIMISM = 0.03  # the extra cost of a step by an untried pair, in the expected values
@@ -29,14 +29,14 @@ class Planner(NamedTuple):
     optimism: float
 
     def worst(self) -> float:
-        """No value can be lower, by the rewards seen so far."""
+        """The lowest value possible, given the rewards seen so far."""
         return float(self.status[0].least_reward) / (1.0 - self.discount)
 
     def best(self) -> float:
         return float(self.status[0].most_reward) / (1.0 - self.discount)
 
     def is_lost(self, cell: int) -> bool:
-        """Whether the model knows of nothing better than the worst from here."""
+        """Whether a cell's expected value is about the lowest possible: no way on is known."""
         return bool(self.values[cell, EXPECTED] <= 0.99 * self.worst() + 0.01 * self.best())
 
     def notice(self, reward: float, steps: int, cells: int) -> None:
@@ -90,7 +90,7 @@ class Planner(NamedTuple):
             status.credit -= 1
             status.due -= 1
             status.cursor += 1
-            if status.cursor >= cells:  # turning round, it has all the cells before it again
+            if status.cursor >= cells:  # reverse; an unfinished sweep then covers all cells again
                 status.cursor, status.backwards = 0, not status.backwards
                 status.due = cells - 1 if status.due else 0
             cell = cells - 1 - status.cursor if status.backwards else status.cursor

@@ -30,7 +30,7 @@ def allowance(transitions: int) -> float:
 
 @compiled
 class Refinement(NamedTuple):
-    """Working space: nothing in it outlasts a call of `choose`."""
+    """Chooses the grid's next cut. Its arrays are working space for one call of `choose`."""
 
     conflicts: Annotated[Array, Grows("checked_pairs")]  # each pair's row of `tallies`, or -1
     tallies: Array  # (MAX_CONFLICTS, dims, BINS, 2): where exits and collisions started
@@ -78,7 +78,7 @@ class Refinement(NamedTuple):
                     self.tallies[conflict, axis, place, int(collided)] += 1
 
     def weigh(self, grid: Grid, model: Model, pairs: int) -> None:
-        """A cut's gain is the variance between collisions and exits that it explains."""
+        """Fill `gains`: the variance between collisions and exits that each cut explains."""
         self.gains.fill(0.0)
         for number in range(pairs):
             if self.conflicts[number] < 0:

@@ -1,4 +1,4 @@
-"""The best episode from a start that comes again and again, kept step by step.
+"""The route: the best episode so far from a recurring start state, stored step by step.
 
 In a deterministic env that episode can be had again at will, however coarse the grid: the idea of
 Blundell and others' episodic control. Where starts differ, or retracing fails, there is no route.
@@ -45,9 +45,9 @@ class Route(NamedTuple):
                 self.states[0, axis] = start[axis]
 
     def retrace(self, step: int, state: State) -> int:
-        """The route's action at `step`. If that finds the agent elsewhere, the env is random."""
+        """The route's action at `step`. If the agent is off the route, mark it unreliable."""
         if not self.passes(step, state):
-            self.status[0].unreliable = True
+            self.status[0].unreliable = True  # the env is random
         return int(self.actions[step])
 
     def offer(self, memory: Memory, steps: int, total_reward: float) -> None:
@@ -56,7 +56,7 @@ class Route(NamedTuple):
         if total_reward < status.total_reward:
             return
         status.length, status.total_reward = 0, total_reward
-        # One that was cut off says nothing of what would have followed.
+        # A truncated episode says nothing of what would have followed.
         if memory.steps[memory.recent(0)].outcome != ENDED or steps > min(MAX_LENGTH, memory.limit):
             return
         status.length = steps

@@ -99,7 +99,7 @@ class Xcsf(NamedTuple):
         population.members[action, 0], population.sizes[action] = slot, 1
 
     def update(self, action_set: Array, state: State, target: float) -> None:
-        """Weights, error and set size of each classifier; then fitness, by relative accuracy."""
+        """Update each classifier's weights, error and set size; then fitness, by accuracy."""
         classifiers, deletion = self.population.classifiers, self.population.deletion
         shares = deletion.votes  # free between deletions
         set_size = 0
@@ -122,7 +122,7 @@ class Xcsf(NamedTuple):
             deletion.note(action_set[n], classifier)
 
     def accuracy(self, error: float) -> float:
-        """κ."""
+        """The accuracy κ of a classifier with this prediction error."""
         if error < self.error_threshold:
             return 1.0
         accuracy, ratio = self.accuracy_falloff, self.error_threshold / error
@@ -131,7 +131,7 @@ class Xcsf(NamedTuple):
         return accuracy if accuracy > MIN_ACCURACY else MIN_ACCURACY
 
     def predict(self, state: State, values: Array) -> None:
-        """Without covering: an action that nothing matches asks its nearest classifier."""
+        """Predict without covering: an action with no match uses its nearest classifier."""
         self.population.match(state)
         for action in range(len(values)):
             if self.population.sizes[action] > 0:
@@ -146,7 +146,7 @@ class Xcsf(NamedTuple):
         self.predictor.measure(self.population.classifiers[: counts.classifiers], sizes[2:])
 
     def headroom(self) -> int:
-        """New classifiers to allow for: two states covered twice over, and two offspring."""
+        """The most classifiers that a step adds: two states covered twice, and two offspring."""
         return 4 * len(self.predictions) + 2
 
     def is_full(self) -> bool:

@@ -21,14 +21,14 @@ PerSlot = Annotated[Array, Grows("slots")]
 def deletion_vote(
     crowding: Vector, unfitness: Vector, mean_fitness: float, fraction: float
 ) -> Vector:
-    """Crowded niches get most votes; below δ of the mean fitness, more by how far below."""
+    """Deletion votes: the niche's crowding, scaled up where fitness is below δ of the mean."""
     shortfall = unfitness * mean_fitness
     return crowding * where_less(1.0, shortfall * fraction, shortfall, 1.0)
 
 
 class Vote(Protocol):
     def vote(self, classifier: Record, mean_fitness: float) -> float:
-        """Its weight in the roulette, for all its copies. The mean is that of microclassifiers."""
+        """The deletion weight of all a classifier's copies. The mean is per microclassifier."""
 
 
 @compiled
@@ -46,7 +46,7 @@ class Deletion(NamedTuple):
         return self.votes, self.block_votes
 
     def note(self, slot: int, classifier: Record) -> None:
-        """Call after any change to a classifier."""
+        """Refresh a classifier's entries in the columns. Call it after any change to one."""
         experienced = classifier.experience > self.experience
         self.fitness[slot] = classifier.fitness
         self.crowding[slot] = classifier.set_size * classifier.numerosity

@@ -34,7 +34,7 @@ class UniformMutation(NamedTuple):
 
 class Selection(Protocol):
     def select(self, classifiers: Array, action_set: Array, rng: Rng) -> int:
-        """A parent: one of the numbers in `action_set`, which index `classifiers`."""
+        """Choose a parent: one of the numbers in `action_set`, which index `classifiers`."""
 
 
 @kernel
@@ -50,7 +50,7 @@ def select_parent(hook: Selection | None, classifiers: Array, action_set: Array,
 
 @kernel
 def roulette(classifiers: Array, action_set: Array, rng: Rng) -> int:
-    """By fitness."""
+    """Choose a classifier of the action set, with a probability proportional to its fitness."""
     fitness = 0.0
     for n in range(len(action_set)):
         fitness += classifiers[action_set[n]].fitness

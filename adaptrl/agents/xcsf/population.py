@@ -36,7 +36,7 @@ def matches(classifier: Record, state: State) -> bool:
 
 @kernel
 def includes(general: Record, specific: Record) -> bool:
-    """Whether both are the same rule, but for a condition of `general` that may be wider."""
+    """Whether `general` has the action and gene of `specific`, and contains its condition."""
     same = bool(general.action == specific.action and general.gene == specific.gene)
     for i in range(len(general.lower)):
         same &= general.lower[i] <= specific.lower[i] and specific.upper[i] <= general.upper[i]
@@ -71,7 +71,7 @@ class Population(NamedTuple):
         return np.uint64(bits)
 
     def match(self, state: State) -> None:
-        """Form [M]."""
+        """Form the match set [M]."""
         for action in range(len(self.sizes) - 1):
             self.sizes[action] = 0
         for word in range(self.words()):
@@ -85,7 +85,7 @@ class Population(NamedTuple):
                 self.sizes[classifier.action] += matches(classifier, state)
 
     def choose_action_set(self, action: int) -> None:
-        """Form [A] from [M]."""
+        """Form the action set [A] from the match set."""
         self.sizes[-1] = self.sizes[action]
         for n in range(self.sizes[action]):
             self.members[-1, n] = self.members[action, n]

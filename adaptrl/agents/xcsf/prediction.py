@@ -37,7 +37,7 @@ class Predictor(Protocol):
         """Make a new classifier predict as its parent does."""
 
     def move(self, old: int, new: int) -> None:
-        """A classifier has changed its slot."""
+        """Move a classifier's prediction function from slot `old` to slot `new`."""
 
     def predict(self, slot: int, state: State) -> float:
         """The prediction at a state that the classifier matches."""
@@ -53,12 +53,15 @@ class Predictor(Protocol):
     def has_room(self, newcomers: int) -> bool: ...
 
     def with_room(self, size: int, slots: int, newcomers: int) -> Self:
-        """The first `size` functions, in `slots` slots, with room for more. Runs in Python."""
+        """A copy of the first `size` functions, in `slots` slots, with room for `newcomers`.
+
+        Not compiled.
+        """
 
 
 @compiled
 class TilePredictor(NamedTuple):
-    """Each classifier has a table over the cells that its condition touches (see `tiles`).
+    """Tile-coding prediction: a table per classifier, over its condition's cells (see `tiles`).
 
     Genes number the pairs (t, r) row by row, with t down the rows and r along them.
     """
@@ -79,7 +82,7 @@ class TilePredictor(NamedTuple):
                 return gene
 
     def mutate_gene(self, gene: int, rate: float, rng: Rng) -> int:
-        """t and r each move to a neighbouring value; a move to too wide a tile is undone."""
+        """Mutate t and r, each to a neighbouring value, unless the tile would be too wide."""
         tilings = len(self.genes) // self.resolutions
         for stride, choices in (self.resolutions, tilings), (1, self.resolutions):
             if choices > 1 and rng.random() < rate:
@@ -90,7 +93,7 @@ class TilePredictor(NamedTuple):
         return gene
 
     def nearest_gene(self, tilings: float, resolution: float) -> int:
-        """Of those that are allowed: first by the ratio of r, and then by that of t."""
+        """The allowed gene nearest to these values: first by the ratio of r, then by that of t."""
         if not (0 < tilings < np.inf and 0 < resolution < np.inf):
             raise ValueError("t and r must be numbers above 0")
         nearest, least = 0, (np.inf, np.inf)
@@ -149,7 +152,7 @@ class TilePredictor(NamedTuple):
         return error
 
     def measure(self, classifiers: Array, sizes: Array) -> None:
-        """Mean t and r over the microclassifiers."""
+        """Write the mean t and r of the microclassifiers into `sizes`."""
         copies = tilings = resolution = 0.0
         for slot in range(len(classifiers)):
             numerosity, gene = classifiers[slot].numerosity, self.genes[classifiers[slot].gene]
@@ -194,7 +197,7 @@ class TilePredictor(NamedTuple):
 def tile_predictor(
     dims: int, widths: list[int], resolutions: list[float], max_width: float, rate: float
 ) -> TilePredictor:
-    """`widths` are the choices of k; a tile may be at most `max_width` wide."""
+    """A predictor with a gene for each k in `widths` and each r, allowed if k·r <= `max_width`."""
     count = len(widths) * len(resolutions)
     genes = records(count, tile_cells=int, tilings=float, resolution=float, allowed=bool)
     genes[:] = [(k, k**dims, r, k * r <= max_width + 1e-9) for k in widths for r in resolutions]

@@ -17,7 +17,7 @@ from adaptrl.core.schema import Fraction, Positive, Probability, Range, Whole
 
 
 class XcsfSettings(AgentSettings):
-    """Override a method that returns a part to replace that part. None is the paper's."""
+    """XCSF's settings. Override a method to replace the part it returns; None means the paper's."""
 
     population_size: Annotated[int, Range(2, 10_000_000)]
     learning_rate: Fraction

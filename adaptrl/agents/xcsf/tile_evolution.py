@@ -1,4 +1,4 @@
-"""The hook for how t and r are drawn and mutated. It speaks of their values, and not of genes."""
+"""The hook that draws and mutates the tilings t and resolution r, as values and not as genes."""
 
 from typing import Any, Protocol
 
@@ -7,7 +7,7 @@ from adaptrl.core.rng import Rng
 
 
 class TileEvolution(Protocol):
-    """`time` counts learning steps. The agent takes the nearest pair that its settings allow."""
+    """Proposes t and r; the agent takes the nearest allowed pair. `time` counts learning steps."""
 
     def draw(self, time: int, rng: Rng) -> tuple[float, float]:
         """t and r of a covering classifier."""

@@ -1,1 +1,1 @@
-"""What lies between adaptrl and a Gymnasium env."""
+"""The adapter between adaptrl and a Gymnasium env."""

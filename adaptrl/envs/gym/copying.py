@@ -22,11 +22,11 @@ from adaptrl.envs.gym.owners import is_library
 class Snapshot:
     """The attributes of `source` and its wrappers, ready to be put into `target` again and again.
 
-    It refers to the memory of `source`, so it holds only until that plays on.
+    It refers to the memory of `source`, so it is valid only until `source` steps or resets.
     """
 
     def __init__(self, source: Any, target: Any, outside: Container[int]) -> None:
-        """`outside` has the ids of objects that both share, such as a constant in a global."""
+        """Pickle `source`. `outside` has the ids of objects to share, such as global constants."""
         self._outside = outside
         self.left_out: list[str] = []  # what cannot be copied, and stays the target's own
         self._shared: list[Any] = []
@@ -51,7 +51,7 @@ class Snapshot:
         return file.getvalue()
 
     def _leave_out_what_fails(self) -> None:
-        """An object of the user's own that holds such a thing is copied but for that."""
+        """Leave out the attributes that cannot be pickled, but copy the rest of a user's object."""
         waiting = [*self._pairs.values()]
         for one, other in waiting:
             for name, part in _attributes(one).items():
@@ -67,7 +67,7 @@ class Snapshot:
                     self.left_out.append(name)
 
     def stand_in(self, value: Any) -> int | None:
-        """The number of the object that the copy gets in place of this one, if it is not copied."""
+        """The index of the object that replaces `value` in the copy, or None to copy `value`."""
         if id(value) in self._pairs:
             self._shared.append(self._pairs[id(value)][1])
         elif isinstance(value, _AsItIs):
@@ -112,7 +112,7 @@ def _slots_of(kind: Any) -> dict[str, Any]:
 
 
 def layers(source: Any, target: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
-    """Two envs, then each wrapper or env within the one, with its counterpart in the other."""
+    """Yield (source, target), then each wrapper or env in `source` with its twin in `target`."""
     yield source, target
     above = *above, source
     for name, part in vars(source).items():
@@ -131,7 +131,7 @@ def _is_constant(value: Any) -> bool:
 
 
 def _is_resource(value: Any) -> bool:
-    """A copy of it would release what the original still needs, or lose its state."""
+    """Whether a copy of `value` would release what the original needs, or lose its state."""
     return hasattr(type(value), "__del__") or isinstance(value, gymnasium.utils.EzPickle)
 
 
@@ -147,7 +147,7 @@ def _with_closure(like: FunctionType, cells: tuple[CellType, ...]) -> FunctionTy
 
 
 def _shared(number: int) -> Any:
-    """A name for the pickle to hold. `_Unpickler` puts its own list in this function's place."""
+    """A placeholder in pickles, which `_Unpickler` replaces by a look-up of shared objects."""
 
 
 class _Pickler(pickle.Pickler):

@@ -22,7 +22,7 @@ SLACK = 1e-6  # of an axis's length: float32 may round a bound outwards
 
 
 class Driver:
-    """The Python side: plays one instance of the env, and leaves its answers in `mailbox`."""
+    """Plays one instance of the env in Python, and leaves each step's results in `mailbox`."""
 
     def __init__(self, env: Any, space: Space, is_stock: bool) -> None:
         self.env, self.space, self.is_stock = env, space, is_stock
@@ -36,7 +36,7 @@ class Driver:
         self.trace: Trace | None = None  # filled while it is a list
 
     def serve(self) -> Generator[int, int, None]:
-        """Answer each request that is sent with how the step ends.
+        """Run each reset or step request that is sent in, and yield how it ends.
 
         No exception can pass through compiled code. A signal may raise one on a function's very
         first line, so this is a generator, which is within its `try` whenever it runs.
@@ -60,7 +60,7 @@ class Driver:
             yield ONGOING
 
     def repeats(self, trace: Trace) -> bool:
-        """Whether this env gives the answers that another gave."""
+        """Whether this env, given the requests in `trace`, returns the results recorded there."""
         for request, ending, mailbox in trace:
             own = self.reset(RESET - request) if request < 0 else self.step(request)
             if (own, self.mailbox.tobytes()) != (ending, mailbox):
@@ -68,7 +68,7 @@ class Driver:
         return True
 
     def reset(self, seed: int) -> int:
-        if not self.is_stock:  # Gymnasium's own draw from `np_random` alone, and this takes time
+        if not self.is_stock:  # seeding takes time, and Gymnasium's envs use only `np_random`
             seed_globals(seed)
             self.env.unwrapped.observation_space.seed(seed + 1)
             self.env.unwrapped.action_space.seed(seed + 2)
@@ -130,7 +130,7 @@ def _number(name: str, value: Any) -> float:
 
 @compiled
 class Bridge(NamedTuple):
-    """The compiled side."""
+    """The env as the compiled loop sees it. It calls back into a `Driver` to reset and step."""
 
     call: Any
     mailbox: Array
@@ -145,7 +145,7 @@ class Bridge(NamedTuple):
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
         ending = self.call(action)
-        if ending != TERMINAL:  # which often lies beyond them, and has no value to learn
+        if ending != TERMINAL:  # a terminal state is often out of bounds, and has no value
             self.tally()
         return as_state(self.mailbox, self.low), self.mailbox[-1], ending
 

@@ -9,7 +9,7 @@ from adaptrl.envs.gym.outside import Outside
 
 
 class Follower:
-    """Before every test, it copies the instance that learns into the one that is tested.
+    """Copies the env instance that learns into the one that is tested, before every test.
 
     The tested one keeps its own of whatever cannot be copied, such as a lock or a connection. That
     may hide state, so it must then answer the next learning episode just as the other did.
@@ -67,12 +67,12 @@ class Follower:
         numbers_as_now()
 
     def differs_from(self, new: Driver) -> bool:
-        """Whether a new instance answers the latest test otherwise than the one that learned."""
+        """Whether a new instance plays the latest test differently from the one that learned."""
         self._numbers_as_made()
         return self.is_repeatable and not new.repeats(self.tester.trace or [])
 
     def detach(self) -> None:
-        """Before the envs are closed: the tested one gets back its own handles and paths."""
+        """Give the tested instance its own handles and paths back, before the envs are closed."""
         self._numbers_as_made()
         for layer, attributes in self._as_made:
             own: dict[str, Any] = {k: v for k, v in attributes.items() if type(v) in (int, str)}

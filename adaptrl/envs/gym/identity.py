@@ -54,11 +54,11 @@ class Recipe:
         file = getattr(sys.modules.get(module_of(maker)), "__file__", None) or ""
         self._homes = [str(folder) for folder in PurePath(file).parents[:2] if folder.name]
         self._texts: dict[str, None] = {}  # in order, each once
-        self._objects: dict[int, Any] = {}  # those that it names, and that can change
+        self._objects: dict[int, Any] = {}  # the mutable objects that the env's code names
 
     @contextlib.contextmanager
     def finding_logs(self) -> Iterator[None]:
-        """An object that the env changes within the block is its log or its cache, and no input."""
+        """Mark the objects that the env changes within the block as logs or caches, not inputs."""
         self._digest(self._whole)
         before = [(value, self._digest(value)) for value in [*self._objects.values()]]
         yield
@@ -74,11 +74,11 @@ class Recipe:
         return hashlib.sha256(ascii([*self._describe(value)]).encode()).hexdigest()
 
     def _is_users(self, owner: Any) -> bool:
-        """Of the installed libraries, only the env's own counts."""
+        """Whether code is the user's. Of the installed libraries, only the env's own counts."""
         return package_of(owner) in self._packages or not is_library(owner)
 
     def _describe(self, value: Any) -> Iterator[str]:
-        """By content, and alike in every process."""
+        """Yield strings that describe a value by its content, the same in every process."""
         if isinstance(value, PLAIN):
             yield self._movable(str(value)) if isinstance(value, str | PurePath) else repr(value)
         elif isinstance(value, set | frozenset):
@@ -92,7 +92,7 @@ class Recipe:
                 yield from self._describe(part)
 
     def _movable(self, text: str) -> str:
-        """A path near the env's own file counts from there, so that a project can move."""
+        """`repr(text)`, with a path near the env's file made relative, so a project can move."""
         for depth, folder in enumerate(self._homes):
             if text == folder or text.startswith(folder + os.sep):
                 return f"{depth} {text.removeprefix(folder)!r}"
@@ -138,7 +138,7 @@ class Recipe:
         return [owner.__defaults__, owner.__kwdefaults__, None if text else owner.__code__, *named]
 
     def _inputs(self, named: Mapping[str, Any], source: str, before: str) -> list[Any]:
-        """The values, but for those that the code writes to. `before` precedes such a name."""
+        """The values whose names `source` never writes to. The regex `before` precedes a name."""
         for name, value in named.items():
             if isinstance(value, (*PLAIN, tuple)) or is_code(value):
                 continue
@@ -155,7 +155,7 @@ class _Nowhere:
 
 
 def _version(owner: Any) -> list[Any]:
-    """Of the library that a module, a class or a function comes from."""
+    """The version (or else the file's digest) of the library that `owner` comes from."""
     if package_of(owner) in COMMON_LIBRARIES:
         return []
     version = getattr(sys.modules.get(package_of(owner)), "__version__", None)

@@ -20,7 +20,7 @@ NUMBERS = int, float, np.number
 
 
 def wrappers(env: Any) -> Iterator[Any]:
-    """An env from its outermost wrapper inwards."""
+    """Yield each layer of an env, from its outermost wrapper inwards."""
     yield env
     if isinstance(env, gymnasium.Wrapper):
         yield from wrappers(env.env)
@@ -75,7 +75,7 @@ class Outside:
         return found
 
     def note_numbers(self) -> Callable[[], None]:
-        """Returns a function that puts back the numbers as they are now."""
+        """Save the shared numbers and arrays, and return a function that restores them."""
         numbers = [(holder, key, _get(holder, key)) for holder, key in self._places]
         arrays = [(array, array.copy()) for array in self._arrays]
 
@@ -94,7 +94,7 @@ class Outside:
 
 
 def _get(holder: Any, key: Any) -> Any:
-    """The number in that place, or None if there is none any more."""
+    """The number that `holder` has under `key`, or None if there is none any more."""
     if isinstance(holder, list):
         found = holder[key] if key < len(holder) else None
     else:
@@ -140,7 +140,7 @@ def names_read(function: Any) -> dict[str, Any]:
 
 
 def _names(function: Any, *endings: str) -> list[str]:
-    """The names in those of a function's instructions whose kinds end so."""
+    """The names used by a function's bytecode instructions whose opnames have these endings."""
     steps = _instructions(function.__code__)
     return sorted({name for kind, name in steps if kind.endswith(endings)})
 

@@ -1,4 +1,4 @@
-"""Whose a class, a function or a module is: the user's, or an installed library's."""
+"""Telling whether a class, function or module is the user's or an installed library's."""
 
 import sys
 from types import ModuleType

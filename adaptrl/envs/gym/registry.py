@@ -55,17 +55,18 @@ def import_module(env_id: str, folders: Iterable[Path]) -> None:
 
 
 def _import(name: str) -> Opened:
-    """The data that it reads is an input of its envs. Their source is in the hash instead."""
+    """Import a module, and record the data files that it reads as inputs of its envs."""
     opened = Opened()
     with opened.watching():
         importlib.import_module(name)
+    # Source files are left out, since the env's source is in the hash already.
     data = {path: digest for path, digest in opened.inputs().items() if not path.endswith(".py")}
     held[name.partition(".")[0]].digests |= data
     return opened
 
 
 def find_spec(env_id: str) -> Any:
-    """Without a version in the id, the latest."""
+    """Gymnasium's spec of an env id; that of the latest version if the id names none."""
     module, _, name = env_id.rpartition(":")
     if module and module not in sys.modules:
         _import(module)
@@ -76,20 +77,20 @@ def find_spec(env_id: str) -> Any:
 
 
 def is_stock(spec: Any) -> bool:
-    """Whether Gymnasium registered it, and not the user under a new name."""
+    """Whether Gymnasium itself registered this env, and not the user under a new name."""
     is_theirs = str(spec.entry_point).startswith("gymnasium.") and not spec.namespace
     return is_theirs and f'id="{spec.id}"' in _stock_source()
 
 
 def portable(spec: Any) -> Any:
-    """With the class or function itself, as another process may not find it by its name."""
+    """The spec with its entry point loaded, since another process may not find it by name."""
     if is_stock(spec) or not isinstance(spec.entry_point, str):
         return spec
     return dataclasses.replace(spec, entry_point=registration.load_env_creator(spec.entry_point))
 
 
 def users_specs() -> dict[str, bytes]:
-    """One env may make another. Those that cannot be pickled are left out."""
+    """The user's specs that can be pickled, as pickles. All are needed: an env may make another."""
     found = {}
     for name, spec in [*gymnasium.registry.items()]:
         if is_stock(spec):

@@ -28,7 +28,7 @@ class Axis(NamedTuple):
 
 
 def axes(space: Any) -> list[Axis]:
-    """A whole number has the middle of an interval of its own."""
+    """The name and bounds of each dimension of a space. An integer n gets the interval n ± 0.5."""
     if (dims := sum(_size(part) for _, part in _parts(space))) > MAX_DIMS:
         raise UserError(f"has {dims} dimensions; the limit is {MAX_DIMS}")
     found = []
@@ -93,7 +93,7 @@ def _choices(box: Any, counts: Counts) -> list[list[float]]:
 
 
 def _evenly(low: float, high: float, count: int) -> list[float]:
-    """From `low` to `high`. Those between are rounded, so that the middle of ±0.3 is 0."""
+    """`count` evenly spaced values. Inner ones are rounded, so that the middle of ±0.3 is 0."""
     if max(-low, high) > HUGE:
         raise UserError("has actions without finite bounds; register a wrapped env")
     digits = 12 if high - low > 1e-3 or high == low else 12 - math.floor(math.log10(high - low))
@@ -121,7 +121,7 @@ def _size(space: Any) -> int:
 
 
 def _bounds(bound: Any, infinity: float) -> list[float]:
-    """One side of a Box. The end of a wide integer type stands for no bound."""
+    """A Box's lower or upper bounds as floats. The limit of a wide integer type means no bound."""
     if bound.dtype.kind not in "iu" or bound.dtype.itemsize < 4:
         return _exactly(bound + 0)
     ends = {np.iinfo(bound.dtype).min, np.iinfo(bound.dtype).max} - {0}
@@ -132,5 +132,5 @@ def _bounds(bound: Any, infinity: float) -> list[float]:
 
 
 def _exactly(bound: Any) -> list[float]:
-    """Through str, so that the float32 0.6 becomes 0.6 and not 0.6000000238."""
+    """The bounds as floats, read through str so that float32 0.6 stays 0.6, not 0.6000000238."""
     return [float(str(x)) for x in np.ravel(bound)]

@@ -119,7 +119,7 @@ def _check_shape(found: TextMap, rows: list[str], sizes: dict[str, Size]) -> Non
 
 
 def _take_header(lines: list[str]) -> dict[str, Size]:
-    """The height and width in the header of a Moving AI map, whose lines are made blank."""
+    """Read the height and width from a Moving AI map's header, and blank its lines in place."""
     sizes = {}
     for number, line in enumerate(lines):
         if size := re.fullmatch(r"\s*(height|width)\s+(\d{1,9})\s*", line.lower()):

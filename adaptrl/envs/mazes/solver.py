@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from adaptrl.core.arrays import Array
 
-# Cuts along an axis. Past the first figure, edges are rounded to give the second.
+# The most cuts along an axis, and how many are left by rounding the edges if there are more.
 EXACT_CUTS = 1300, 1000
 NOISY_CUTS = 260, 200
 MIN_NOISY_CUTS = 100
@@ -35,6 +35,8 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Solution:
+    """The optimal number of steps to the goal from each cell of a maze."""
+
     cuts: tuple[Array, Array]
     steps: Array  # per cell: 0 in the goal, NaN in an obstacle, infinite if cut off
     starts: Rectangles
@@ -74,7 +76,7 @@ class Solution:
         return None
 
     def connected(self, x: ArrayLike, y: ArrayLike, to_goal: bool = False) -> Array:
-        """Whether free space joins the points to a start, short of the goal; or to the goal."""
+        """Whether each point is connected to a start, avoiding the goal; or else to the goal."""
         from scipy import ndimage  # slow to import, and a run does without it
 
         areas = ndimage.label(self.steps >= 0 if to_goal else self.steps > 0)[0]
@@ -112,7 +114,10 @@ def _search(layout: Layout, max_cuts: int, rounded_cuts: int, min_cuts: int = 0)
 
 @functools.lru_cache(maxsize=32)
 def solve_with_noise(layout: Layout, noise: float) -> Solution | None:
-    """None if the values do not settle, or if rounding the edges has spoilt the maze."""
+    """Estimate the optimal steps in a noisy maze, by value iteration.
+
+    Returns None if the values do not settle, or if rounding the edges has spoilt the maze.
+    """
     calm = _search(layout, *NOISY_CUTS, MIN_NOISY_CUTS)
     if not calm.start_share or calm.trap():
         return None

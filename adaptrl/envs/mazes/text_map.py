@@ -68,7 +68,7 @@ def _check_has_goal(drawn: TextMap, goals: Array, reachable: Array) -> None:
 
 
 def _check_is_only_a_maze(drawn: TextMap, foods: Array) -> None:
-    """A layout for the whole game of Pacman states a task that is not ours."""
+    """Refuse a Pacman layout with ghosts or capsules, and warn if it has several foods."""
     for row, column in np.argwhere(drawn.where(GHOSTS_AND_CAPSULES))[:1]:
         raise UserError(
             f"{drawn.place(row, column)}: {drawn.cells[row, column].item()!r} is a ghost or a "
@@ -80,7 +80,7 @@ def _check_is_only_a_maze(drawn: TextMap, foods: Array) -> None:
 
 
 def _rectangles(cells: Array) -> list[list[float]]:
-    """Few that cover these cells: each takes a run in a row, and all equal runs below it."""
+    """A few rectangles that cover the cells: each is a run in a row and the equal runs below."""
     left, found = cells.copy(), []
     height, side = len(left), max(left.shape)
     for row, column in np.argwhere(left).tolist():
@@ -93,5 +93,5 @@ def _rectangles(cells: Array) -> list[list[float]]:
 
 
 def _run(flags: Any) -> int:
-    """How many are true at the start."""
+    """The number of true values at the start of `flags`."""
     return len([*itertools.takewhile(bool, flags)])

@@ -26,7 +26,10 @@ class Aggregate(NamedTuple):
 
 
 class Across:
-    """One comparison an env: of several, a current one, with the most settings, then longest."""
+    """The results of each agent setting on several envs, from one comparison for each env.
+
+    Of several on one env, it prefers current code and inputs, then most settings, then longest.
+    """
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
         def is_current(comparison: Comparison) -> bool:
@@ -55,7 +58,7 @@ class Across:
         self.complete = [name for name, own in self.runs.items() if len(own) == len(self.envs)]
 
     def aggregates(self) -> list[Aggregate]:
-        """Of the settings that ran on every env."""
+        """The IQM of normalised scores, by measure, for each setting that ran on every env."""
         found = []
         for measure in MEASURES if self.complete else ():
             strata: dict[str, list[np.ndarray]] = {name: [] for name in self.complete}

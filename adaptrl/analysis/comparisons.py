@@ -25,7 +25,7 @@ class Comparison:
     caption: str = ""  # what the user calls it
     unscored: Sequence[
         tuple[str, Run]
-    ] = ()  # with labels: those whose diverged seeds leave no mean
+    ] = ()  # labelled runs without a mean, as their seeds diverged
 
     @property
     def settings(self) -> list[tuple[str, Run]]:
@@ -57,13 +57,13 @@ def ranking(runs: Sequence[Run], measure: str) -> list[int]:
 
 
 def leaders(runs: Sequence[Run], top: int) -> list[int]:
-    """Of runs that are ranked: the positions of the first few, and of each agent's first."""
+    """The positions of the first `top` of some ranked runs, and of each agent's best."""
     firsts = {run.agent: position for position, run in reversed([*enumerate(runs)])}
     return sorted({*range(min(top, len(runs))), *firsts.values()})
 
 
 def conditions(run: Run) -> dict[str, Any]:
-    """The settings that the runs of a comparison share. The length is that which was read."""
+    """The settings that a comparison's runs share. A run that was cut has its cut length."""
     key = "protocol.episodes" if run.x == "episodes" else "protocol.total_steps"
     return run.conditions | ({key: run.until} if run.is_cut else {})
 
@@ -86,7 +86,7 @@ def comparisons(runs: Iterable[Run]) -> list[Comparison]:
 
 
 def labels(runs: Sequence[Run]) -> list[str]:
-    """The agent, unless all share it, and the settings that were varied."""
+    """A label for each run: its agent, unless all share it, and the settings that were varied."""
     named = len({run.agent for run in runs}) > 1
     result = []
     for run, keys in zip(runs, varied_settings(runs), strict=True):
@@ -136,10 +136,10 @@ def length_hints(comparisons: Sequence[Comparison]) -> list[str]:
 
 
 def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
-    """The env, and the settings that are not its defaults or that set it apart."""
+    """A name for each set of runs: its env, and the settings that are changed or set it apart."""
 
     def task(run: Run) -> str:
-        """Gymnasium's envs differ in their bounds and caps, which their ids already say."""
+        """A key for a run's task. A Gymnasium id is in it, as it implies the bounds and the cap."""
         return canonical([run.env, run.settings.get("env.id"), run.phase, run.aside])
 
     by_env = grouped((runs[0] for runs in sets), task)
@@ -169,7 +169,7 @@ def _assignment(key: str, value: Any) -> str:
 
 
 def numbered(names: Sequence[str]) -> list[str]:
-    """Tell apart the names that came out alike, as long values are cut short."""
+    """Append a number to names that are equal, as they can be once long values are cut short."""
     counts = Counter(names)
     return [
         name if counts[name] == 1 else f"{name} ({names[:i].count(name) + 1})"

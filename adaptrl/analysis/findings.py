@@ -14,13 +14,13 @@ MAX_POSTHOC = 500  # settings: they make 1.5 million rows
 
 
 def _share_starts(*runs: Run) -> bool:
-    """Seed by seed. Another program's seeds mean nothing to ours."""
+    """Whether the runs have the same seeds, and so can be paired. Imported runs never do."""
     seeds = {tuple(seed.number for seed in run.seeds) for run in runs}
     return len(seeds) == 1 and not any(run.is_imported for run in runs)
 
 
 class Measured:
-    """One measure of some runs. Lists and matrices follow the runs."""
+    """The statistics of one measure over some runs. Lists and matrices are in the runs' order."""
 
     def __init__(
         self, runs: Sequence[Run], measure: str, baseline: int | None = None, pairs: bool = True
@@ -51,11 +51,13 @@ class Measured:
 
     @functools.cached_property
     def posthoc(self) -> dict[str, Array]:
-        """The same by the four tests of Lanzi and Loiacono, which assume one spread."""
+        """Pairwise p-values by the four tests of Lanzi and Loiacono, which assume one spread."""
         return posthoc.posthoc(self.samples) if len(self.samples) <= MAX_POSTHOC else {}
 
 
 class Findings:
+    """All the statistics of one comparison: those of each measure, and the ANOVA of its curves."""
+
     def __init__(self, comparison: Comparison, baseline: int | None = None) -> None:
         self.comparison, self.baseline = comparison, baseline
         self.measures = {name: Measured(comparison.runs, name, baseline) for name in MEASURES}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from adaptrl.analysis.runs import Run
 from adaptrl.core.schema import canonical
 
-# They say how our agents see an env, and are no part of the task.
+# These settings say how our agents see an env, and are no part of the task.
 OUR_VIEW = ("env.name", "env.low", "env.high", "env.actions")
 
 

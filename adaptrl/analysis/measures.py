@@ -19,7 +19,7 @@ STEP_POINTS = 50  # few, as one early episode may span several
 
 
 class Spacing(NamedTuple):
-    """Where a run is measured, in learning episodes or in steps."""
+    """The length, windows and intervals by which a run is measured, in episodes or in steps."""
 
     length: int
     window: int
@@ -30,7 +30,7 @@ class Spacing(NamedTuple):
 
 
 def by_episodes(episodes: int, test_every: int, window: int | None = None) -> Spacing:
-    """In whole rounds, and with few points in a short run."""
+    """The spacing along episodes: in whole rounds of tests, with few points in a short run."""
     window = min(window or default_window(test_every, episodes), episodes)
     wanted = max(episodes / MAX_POINTS, min(SMOOTHING, episodes / SMOOTHING))
     every, stride = (math.ceil(n / test_every) * test_every for n in (SAMPLE_EVERY, wanted))
@@ -44,6 +44,8 @@ def by_steps(steps: int, window: int | None = None, is_centred: bool = False) ->
 
 @dataclass(frozen=True)
 class Measures:
+    """One seed's scores and curves."""
+
     spacing: Spacing
     scores: dict[str, float]  # by measure
     capped: dict[str, float]  # by measure: the share of its tests that ended at the cap
@@ -54,7 +56,7 @@ class Measures:
 
 
 def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -> Measures:
-    """`tests` has their `PLACE` in order, `terminated`, the metric, and the agent's columns."""
+    """Measure a seed. `tests` has `PLACE` (sorted), `terminated`, the metric and agent columns."""
     x, values, length = tests[PLACE], tests[metric], spacing.length
     samples = _every(spacing.sample_every, length)
     shares = _shares(x, length, spacing.is_centred)
@@ -82,8 +84,8 @@ def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -
 
 
 def _shares(x: Array, length: int, is_centred: bool) -> Array:
-    """Of the run, for each test. A round stands for all since the round before it or, if centred,
-    for all that is nearest to it."""
+    """The share of the run that each test stands for. A round of tests covers the time since the
+    round before it or, if centred, the time that is nearest to it."""
     starts = np.flatnonzero(np.diff(x, prepend=-1))
     counts = np.diff(starts, append=len(x))
     rounds = x[starts]
@@ -98,7 +100,7 @@ def _every(step: int, length: int) -> Array:
 
 
 def _tests_until(x: Array, points: Array) -> Array:
-    """Before the first round of tests, that round counts."""
+    """How many tests were made up to each point. An earlier point gets the first round."""
     return np.asarray(np.searchsorted(x, np.maximum(points, x[0]), "right"))
 
 

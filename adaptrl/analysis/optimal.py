@@ -28,7 +28,7 @@ class Optimal(NamedTuple):
 
 
 def optimal_values(env: EnvSettings, code: Code, states: Array, cap: int) -> Optimal | None:
-    """Steps to the goal, or else the total reward. None if the env allows no estimate."""
+    """The optimal steps to the goal, or else total reward, from each state. None if unknown."""
     if (steps := env.optimal_steps(states)) is not None:
         if (optimum := env.optimum()) and not optimum.exact:
             return Optimal(steps, "optimal steps (an estimate)", ESTIMATED[env.deterministic])
@@ -56,7 +56,7 @@ def optimal_values(env: EnvSettings, code: Code, states: Array, cap: int) -> Opt
 def try_actions(
     env: Env, like: State, rng: Rng, states: Array, after: Array, rewards: Array, ended: Array
 ) -> None:
-    """Fill the results, whose axes are action, state and sample."""
+    """Step the env from each state by each action. Results are by (action, state, sample)."""
     actions, count, samples = rewards.shape
     for action in range(actions):
         for n in range(count):
@@ -93,7 +93,7 @@ def _value_iteration(
 
 
 def _stuck(successors: sparse.csr_array, ended: Array, rewards: Array) -> Array:
-    """The points that pay on for ever, in an env that others lead out of."""
+    """A mask of the grid points that never end an episode and always cost, while others do end."""
     can_end, before = ended.any(axis=(0, 2)), 0
     while can_end.sum() > before:
         before = can_end.sum()
@@ -103,7 +103,7 @@ def _stuck(successors: sparse.csr_array, ended: Array, rewards: Array) -> Array:
 
 
 def _without(stuck: Array, weights: sparse.csr_array) -> sparse.csr_array:
-    """Interpolate from the other points alone, wherever there are some."""
+    """Interpolation weights that leave out stuck points, wherever others are there to use."""
     if not stuck.any():
         return weights
     free = np.repeat(weights @ ~stuck, np.diff(weights.indptr))

@@ -55,7 +55,7 @@ def _newman_keuls(q: Array, low: Array, high: Array, df: int) -> Array:
 
 
 def groups(p: Array, ranking: Sequence[int]) -> list[list[int]]:
-    """Sets of samples, such that two share a set exactly if they do not differ. Best first."""
+    """Group the samples, best first, so that two share a group exactly if they do not differ."""
     alike = (p >= ALPHA)[np.ix_(ranking, ranking)]
     lacking, found = alike.copy(), []
     for first in range(len(ranking)):

@@ -9,7 +9,7 @@ from adaptrl.core.errors import UserError
 
 
 def relabelled(comparisons: Sequence[Comparison], options: Sequence[str]) -> list[Comparison]:
-    """Both parts may hold `=`, so SETTING is the longest start that names something."""
+    """Apply `--label` options. Both sides may hold `=`, so SETTING is the longest known prefix."""
     texts = {}
     for option in options:
         splits = [(option[:n], option[n + 1 :]) for n, char in enumerate(option) if char == "="]

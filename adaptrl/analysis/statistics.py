@@ -91,7 +91,7 @@ def varies(sample: Array) -> bool:
 
 
 def why_untestable(samples: Sequence[Array]) -> str | None:
-    """A sentence, if an analysis of variance cannot compare these samples."""
+    """A sentence on why an analysis of variance cannot compare these samples, or None."""
     if len(samples) < 2:
         return "There is one setting, so there is nothing to compare."
     if all(len(sample) == 1 for sample in samples):

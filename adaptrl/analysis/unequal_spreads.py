@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 
 
 def why_no_verdict(samples: Sequence[Array]) -> str | None:
-    """A sentence, if these samples cannot be tested."""
+    """A sentence on why these samples cannot be tested, or None if they can."""
     if cause := why_untestable(samples):
         return cause
     if len(tested := [sample for sample in samples if len(sample) > 1]) < 2:
@@ -62,7 +62,7 @@ def welch_anova(samples: Sequence[Array]) -> Anova:
 
 
 def games_howell(samples: Sequence[Array]) -> Array:
-    """The symmetric matrix of p-values, corrected for all pairs."""
+    """The Games-Howell test: a symmetric matrix of p-values, corrected for all pairs."""
     (counts, means, noise), k = _moments(samples), len(samples)
     a, b = np.triu_indices(k, 1)
     q = np.abs(means[a] - means[b]) / np.sqrt((noise[a] + noise[b]) / 2)

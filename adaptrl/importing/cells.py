@@ -1,4 +1,4 @@
-"""A column of text as numbers. Each column is indexed by its lines, which errors name."""
+"""Parsing a column of text as numbers. A column's index holds line numbers, for errors."""
 
 import re
 from pathlib import Path
@@ -28,7 +28,7 @@ def cleaned(column: pd.Series) -> pd.Series:
 
 
 def as_numbers(column: pd.Series, path: Path) -> Array:
-    """Floats, or small integers where those hold the same. A comma is a decimal mark."""
+    """Parse a column as floats, or small integers if exact. A comma is a decimal mark."""
     plain = column.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     try:
         values = plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)

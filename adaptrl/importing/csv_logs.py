@@ -42,7 +42,7 @@ class Columns(NamedTuple):
 
 
 def read_csv_logs(path: Path, given: Given, phase: str | None, cap: int) -> list[Log]:
-    """Every seed in a file. `cap` is the length of the longest possible episode."""
+    """Read a log for every seed in a file. `cap` is the length of the longest possible episode."""
     table = find_header(path, lambda table: _columns(table, given))
     if not (table and (columns := _columns(table, given))):
         raise NoColumnsError(_why_no_columns(path, given))
@@ -80,7 +80,7 @@ def read_csv_logs(path: Path, given: Given, phase: str | None, cap: int) -> list
 
 
 def _columns(table: Table, given: Given) -> Columns | None:
-    """Those that --column names, and the usual ones for the rest. None if some are missing."""
+    """Find the columns that --column names, and the rest by usual names. None if any is missing."""
     named = {key: [*filter(None, map(table.find, names))] for key, names in given.items()}
     if any(len(named[key]) < len(given[key]) for key in given):
         return None
@@ -146,7 +146,7 @@ def _seeds(
 def _by_label(
     rows: pd.DataFrame, column: pd.Series, path: Path
 ) -> Iterator[tuple[int | str, pd.DataFrame]]:
-    """In order of first appearance. `groupby` would take twice the memory."""
+    """Split rows by seed, in order of first appearance. `groupby` would take twice the memory."""
     texts = [*column.unique()]
     if len(texts) > MAX_SEEDS:
         raise UserError(f"{path} has {len(texts):,} seeds; the limit is {MAX_SEEDS:,}")
@@ -168,7 +168,7 @@ def _is_skipping(episodes: pd.Series) -> pd.Series:
 
 
 def _phase(reward: str, path: Path) -> str:
-    """By the name of what was logged, such as eval/mean_reward or AverageTestEpRet."""
+    """Tell `test` from `learn` by the logged name, such as eval/mean_reward or AverageTestEpRet."""
     # Weights & Biases puts the run in front of that name, and TensorBoard names the file after it.
     name = path.stem.partition("-tag-")[2] or reward.rpartition(" - ")[2]
     return "test" if re.search(r"(?<![a-z])(eval|test)|Eval|Test|EVAL|TEST", name) else "learn"
@@ -192,7 +192,7 @@ def _log_rows(rows: pd.DataFrame, path: Path, reward: str, columns: Columns) -> 
 
 
 def _as_episodes_or_means(logs: list[Log]) -> list[Log]:
-    """Rows with `total_steps` are means, unless they have lengths that add up to it."""
+    """Mark logs with `total_steps` as means, unless their episode lengths add up to it."""
 
     def adds_up(log: Log) -> bool:
         rows = log.rows
@@ -205,7 +205,7 @@ def _as_episodes_or_means(logs: list[Log]) -> list[Log]:
 
 
 def _with_lengths(logs: list[Log], cap: int) -> list[Log]:
-    """If the steps of a file pass the cap, and rise by one episode a row, they are totals."""
+    """Turn `steps` into episode lengths if they are running totals: past the cap, and rising."""
     if all(log.rows.steps.max() <= cap for log in logs):
         return logs
     lengths = [np.diff(log.rows.steps, prepend=0) for log in logs]

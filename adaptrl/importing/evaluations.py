@@ -17,7 +17,7 @@ ARRAYS = ("timesteps", "results", "ep_lengths")
 
 
 def read_evaluations(path: Path) -> Log:
-    """Its test episodes, each at the steps that had been learned from."""
+    """Read the test episodes of an evaluations.npz, each with the learning steps before it."""
     totals, returns, lengths = _arrays(path)
     if not (totals.size and returns.size):
         raise UserError(f"{path} holds no episodes")

@@ -31,7 +31,7 @@ class Options(NamedTuple):
 
 
 def read_logs(paths: Sequence[Path], options: Options, cap: int) -> list[Log]:
-    """Every seed in these files and folders, once."""
+    """Read one log for every seed in these files and folders."""
     files: dict[Path, Path] = {}  # by their real paths
     passed_over = []
     for path in paths:
@@ -95,7 +95,7 @@ def _logs_in(folder: Path, options: Options) -> tuple[list[Path], list[Path]]:
 
 
 def _check_is_one_algorithm(folder: Path, files: Sequence[Path]) -> None:
-    """The logs of several algorithms often share a folder, and only their paths tell."""
+    """Refuse a folder whose paths name several algorithms, as nothing else tells them apart."""
     named = {(*ALGORITHM.findall(str(file.relative_to(folder)).lower()),): file for file in files}
     if len(examples := [file for names, file in named.items() if names]) > 1:
         raise UserError(
@@ -105,8 +105,8 @@ def _check_is_one_algorithm(folder: Path, files: Sequence[Path]) -> None:
 
 
 def _of_its_run(tests: Log, runs: Sequence[Log]) -> Log:
-    """evaluations.npz names neither its env nor its start. A Monitor file beside it does, and
-    RL Zoo names the folder after the env."""
+    """Add the env and start time, which evaluations.npz lacks, from a Monitor file beside it.
+    Failing that, take the env from the folder's name, as RL Zoo writes it."""
     beside = [run for run in runs if run.path.parent == tests.path.parent]
     if len(beside) == 1:
         return replace(tests, started=beside[0].started, env_id=beside[0].env_id)

@@ -21,7 +21,7 @@ class Log:
     is_means: bool = False
     seed: int | None = None  # if the file numbers it
     part: str = ""  # what else tells it from the other seeds in its file
-    started: float | None = None  # when the run did, if the file says
+    started: float | None = None  # when the run started, if the file says
     env_id: str | None = None  # if the file says
 
     @property
@@ -30,7 +30,7 @@ class Log:
 
     @property
     def kind(self) -> str:
-        """What its rows are, in words."""
+        """What the log's rows are, in words, such as "means of tests"."""
         episodes = "test" if self.phase == "test" else "training episode"
         return f"means of {episodes}s" if self.is_means else f"{episodes}s"
 

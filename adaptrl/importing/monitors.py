@@ -20,7 +20,7 @@ CHOICE = "if they are the envs of one run add --vectorised yes, and if not --vec
 
 
 def is_monitor(path: Path) -> bool:
-    """By its first line or, if that was deleted, by its first columns."""
+    """Whether a file is a Monitor file, by its first line or, failing that, its first columns."""
     is_marked = any(MONITOR_MARK in line for line in read_head(path))
     return is_marked or bool(find_header(path, lambda table: table.names[:3] == [*"rlt"]))
 
@@ -40,7 +40,7 @@ def read_monitors(paths: Sequence[Path], vectorised: bool | None) -> list[Log]:
 
 
 def _family(path: Path) -> tuple[Path, ...]:
-    """The files beside it whose names differ from its own only by the number of an env."""
+    """The files in the folder of `path` whose names differ from it only by an env's number."""
     own = NUMBERED.fullmatch(path.name)
     if not own or re.search(r"(?i)(seed|run|trial)[\W_]?$", own[1]):
         return (path,)
@@ -50,7 +50,7 @@ def _family(path: Path) -> tuple[Path, ...]:
 
 
 def _read_file(path: Path) -> Log:
-    """Its rows also have `t`, and `session`, which counts how often the run was resumed."""
+    """Read one Monitor file. Rows also get `t`, and `session`: how often the run was resumed."""
     table = find_header(path, lambda table: table.find("r") and table.find("l"))
     if not table:
         raise UserError(f"{path} lacks the header of a Monitor file, which starts with r,l,t")
@@ -67,13 +67,13 @@ def _read_file(path: Path) -> Log:
 
 
 def _fact(table: Table, key: str, pattern: str) -> str | None:
-    """A value in the first line. That is JSON, but a spreadsheet quotes it anew."""
+    """Find a value in the file's first line by regex, since a spreadsheet requotes that JSON."""
     found = re.search(rf'{key}"+: *"*({pattern})', "".join(table.head))
     return found[1].rstrip("}; \t\n") if found else None
 
 
 def _sessions(t: pd.Series, path: Path) -> pd.Series:
-    """`t` starts again when a run is resumed. In a file that was sorted, it also falls a little."""
+    """Count the restarts of `t`, one for each resume. Refuse many small falls, as from sorting."""
     has_fallen = t.diff() < 0
     if (is_odd := has_fallen & (t > t.shift() / 2)).sum() > MAX_ODD_RESTARTS:
         refuse(t, is_odd, path, "earlier than the row before; sort the rows by t")
@@ -89,7 +89,7 @@ def _times(file: Log) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _begun_together(files: list[Log]) -> Iterator[list[Log]]:
-    """Part numbered files into runs. All envs of a run are made before any of them takes a step."""
+    """Split numbered files into runs. All envs of a run are made before any takes a step."""
     if len(files) == 1:
         yield files
         return
@@ -126,7 +126,7 @@ def _merged(files: list[Log], is_checked: bool) -> Log:
 
 
 def _check_is_one_run(files: list[Log], times: list[tuple[np.ndarray, np.ndarray]]) -> None:
-    """The envs of one run are numbered from 0, and step together."""
+    """Refuse files that are not numbered from 0 or did not step together, as one run's envs do."""
     names = f"{files[0].path} to {files[-1].path.name}"
     numbers = [int(re.findall(r"\d+", file.path.name)[-1]) for file in files]
     steps, time = (np.concatenate(part) for part in zip(*times, strict=True))

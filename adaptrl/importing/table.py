@@ -43,7 +43,7 @@ class Table:
         return self._split(self.head[-1].lstrip(" ").removeprefix("#"))
 
     def find(self, *wanted: str) -> str | None:
-        """The first of these columns that it has, whatever their case and punctuation."""
+        """The first of the `wanted` columns that the table has, ignoring case and punctuation."""
         names = self.names
         for word in wanted:
             if found := [n for n in names if n == word] or [n for n in names if _alike(n, word)]:
@@ -53,7 +53,7 @@ class Table:
     def read(
         self, numbers: Collection[str], counts: Collection[str] = (), texts: Collection[str] = ()
     ) -> pd.DataFrame:
-        """These columns, indexed by line. An empty cell is NaN. `counts` are numbers of things."""
+        """Read the named columns, indexed by line. Empty cells are NaN. `counts` count things."""
         places = {name: self._place(name) for name in (*numbers, *counts, *texts)}
         examples = {name: list[pd.DataFrame]() for name in (*numbers, *counts)}
         lines, pieces = [], {name: list[Any]() for name in places}
@@ -85,7 +85,7 @@ class Table:
         return self.names.index(name)
 
     def _blocks(self, last_used: int) -> Iterator[tuple[int, str]]:
-        """Whole rows without comments, and the line before them. The last block is empty."""
+        """Yield (lines before, block of whole rows without comments). The last block is empty."""
         # In a spreadsheet, errors such as #DIV/0! start like a comment.
         comment = re.compile(rf"(?m)^ *#([ \da-z].*|[A-Z][a-z]+ .*|[^{self.separator}\t\n]*)$")
         line = len(self.head)
@@ -100,7 +100,7 @@ class Table:
         yield line, ""
 
     def _without_cut_row(self, block: str, line: int, last_used: int) -> str:
-        """A program that is stopped may leave half a row, whose last number lacks digits."""
+        """Drop a last row that a stopped program left half written, as it may lack digits."""
         rest, _, last = block.rpartition("\n")
         usual = self._split(rest.rpartition("\n")[2]) or self.names
         row = self._split(last)
@@ -181,7 +181,7 @@ def check_size(path: Path, size: int) -> None:
 
 
 def _candidates(path: Path) -> Iterator[Table]:
-    """Spaces come last, as they also part the words of a title."""
+    """Yield a table for each possible separator and header. Spaces come last: titles have them."""
     head = read_head(path)
     for separator, end in itertools.product(SEPARATORS, range(1, len(head) + 1)):
         if 1 < len((table := Table(path, head[:end], separator)).names) <= MAX_COLUMNS:

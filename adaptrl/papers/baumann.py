@@ -111,7 +111,7 @@ def figure5(results: Results) -> Iterator[Content]:
 
 
 def _agents(results: Results, words: str) -> tuple[Iterator[Any], View]:
-    """Of each seed of a run, and the view of their env."""
+    """The saved agent of each seed of a run, and the view in which their env is drawn."""
     job = results.job(words)
     return results.agents(words), view_of(job.space, job.env)
 
@@ -164,7 +164,7 @@ def four_dimensions(results: Results) -> Iterator[Content]:
 def _by_torque(
     results: Results, tasks: dict[str, str], column: str | None, log: bool | None
 ) -> tuple[Figure, str]:
-    """A panel for each task, and what its lines are."""
+    """A figure with a panel for each task and a line for each torque, and its caption."""
     panels = {}
     for title, words in tasks.items():
         lines = {f"torque {torque}": results.run(words.format(torque)) for torque in TORQUES}
@@ -189,7 +189,7 @@ def figure11(results: Results) -> Iterator[Content]:
 
 
 def _fewest_steps(run: Run) -> Array:
-    """In any test of any seed, as a sample of one."""
+    """The fewest steps in any test of any seed, as an array of one number."""
     files = (run.folders[0].file("episodes", seed.number) for seed in run.finished)
     tables = (read_episodes(file, ["phase", "steps"]) for file in files)
     return np.array([min(table["steps"][table["is_test"]].min() for table in tables)])

@@ -32,7 +32,7 @@ STUCK = 0.99  # the share of tests at the cap from which a policy counts as unab
 
 
 def _during(places: Array, start: float, stop: float) -> Array:
-    """Which places lie in a span; past the run's end, the last."""
+    """A mask of the places in (start, stop], or of the last place if none is in that span."""
     inside = (start < places) & (places <= stop)
     return inside if inside.any() else places == places[-1]
 
@@ -43,7 +43,7 @@ def steps_during(run: Run, start: float, stop: float = math.inf) -> Array:
 
 
 def oscillation(run: Run, start: float | None = None) -> Array:
-    """Each seed's sd over time, of single rounds of tests; by default, in the last window."""
+    """Each seed's sd over its rounds of tests after `start`; by default, in the last window."""
     rounds = run.sampled()
     places = run.seeds[0].spacing.sample_every * np.arange(1, rounds.shape[1] + 1)
     start = run.length - run.window if start is None else start
@@ -67,7 +67,10 @@ def _unless_stuck(case: Case, grid: Run) -> Case:
 
 
 def _if_learned(case: Case, run: Run, good: Array) -> Case:
-    """An agent that never learns is small and steady too."""
+    """Return `case`, failed if the run ends above twice the steps in `good`.
+
+    An agent that never learns is small and steady too.
+    """
     return both(case, ratio("its last steps", run.scores("last"), good, high=2))
 
 

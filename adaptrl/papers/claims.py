@@ -23,6 +23,8 @@ UNMARKED = "Columns that name no reading are for the default one."
 
 
 class Case(NamedTuple):
+    """One check of a claim, such as on one maze, with its numbers and its outcome."""
+
     name: str
     evidence: str
     passed: bool | None  # None: it says nothing either way
@@ -47,7 +49,7 @@ def _tally(cases: Sequence[Case]) -> tuple[int, int]:
 
 
 def both(one: Case, other: Case) -> Case:
-    """One case that passes only if two do. It has the name of the first."""
+    """Join two cases into one that passes only if both do. It has the name of the first."""
     evidence = f"{one.evidence}; {other.name}: {other.evidence}"
     return Case(one.name, evidence, one.passed and other.passed)
 
@@ -55,7 +57,7 @@ def both(one: Case, other: Case) -> Case:
 def lower(
     name: str, values: Array, others: Array, significantly: bool = True, paired: bool = False
 ) -> Case:
-    """Is the mean of `values` below that of `others`?"""
+    """A case that passes if the mean of `values` is below that of `others`."""
     (contrast,) = against_baseline([values], others, [paired])
     significant = contrast.p is not None and contrast.p < ALPHA
     test = "no test possible" if contrast.p is None else f"p = {p_value(contrast.p)}"
@@ -64,7 +66,7 @@ def lower(
 
 
 def ratio(name: str, values: Array, others: Array, low: float = 0, high: float = 1e300) -> Case:
-    """Is the mean of `values` between `low` and `high` times that of `others`?"""
+    """A case that passes if the mean of `values` is `low` to `high` times that of `others`."""
     ours, theirs = values.mean(), others.mean()
     evidence = f"{ours:.4g} against {theirs:.4g} " + (
         f"({ours / theirs:.2f} times)" if theirs else ""
@@ -77,7 +79,7 @@ def between(name: str, values: Array, low: float = 0, high: float = 1e300) -> Ca
 
 
 def headers(results: Results, *names: str) -> list[str]:
-    """For each reading. The default one's have no prefix, as its CSV columns never had one."""
+    """Column headers for each reading. The default's have no prefix, as in older CSV files."""
     return [n if r == DEFAULT else f"{r} {n}" for r in results.readings for n in names]
 
 

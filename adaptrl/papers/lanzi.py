@@ -79,7 +79,7 @@ def _steps(name: str, panels: Mapping[str, Lines], columns: int) -> Picture:
 
 
 def figure5(results: Results) -> Iterator[Content]:
-    """The paper has one panel a maze. Its claim is about equal t, which a panel for each shows."""
+    """Figure 5. The paper has a panel a maze; ours has one for each t, to compare at equal t."""
     panels = {
         f"{maze}, t = {t}": {
             NAMES[agent]: results.run(f"env={maze} agent={agent} agent.tilings={t}")

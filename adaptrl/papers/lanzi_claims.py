@@ -16,7 +16,7 @@ from adaptrl.present.tables import p_value
 
 TILINGS = [f"agent.tilings={t}" for t in (1, 4, 16, 64, 256)]
 RESOLUTIONS = [f"agent.resolution={r}" for r in (0.0125, 0.025, 0.05, 0.1, 0.2)]
-SWEEPS = {"xcsf_tc": TILINGS, "xcsf_rc": RESOLUTIONS}  # of tile coding, that each is set against
+SWEEPS = {"xcsf_tc": TILINGS, "xcsf_rc": RESOLUTIONS}  # tile coding's sweep to compare with
 
 
 def steps(results: Results, measure: str, maze: str, agent: str, setting: str = "") -> Array:
@@ -37,7 +37,7 @@ def pooled(results: Results, measure: str, maze: str, agent: str, settings: Iter
 def against_tiles(
     results: Results, measure: str, maze: str, settings: Iterable[str]
 ) -> tuple[Array, Array]:
-    """XCSF-C and tile coding, each pooled over some settings."""
+    """The scores of XCSF-C and of tile coding, each averaged over some settings."""
     return (
         pooled(results, measure, maze, "xcsf_c", settings),
         pooled(results, measure, maze, "tile_coding", settings),
@@ -45,19 +45,19 @@ def against_tiles(
 
 
 def against_best(results: Results, measure: str, maze: str, agent: str) -> tuple[Array, Array]:
-    """An adaptive XCSF, and the best tile coding of its sweep."""
+    """The scores of an adaptive XCSF, and of the best tile coding in its sweep."""
     tiles = best(results, measure, maze, "tile_coding", SWEEPS[agent])
     return steps(results, measure, maze, agent), tiles
 
 
 def poor_tilings(results: Results, maze: str, settings: Iterable[str]) -> list[str]:
-    """All but the best for tile coding."""
+    """The settings other than the one with which tile coding does best."""
     means = {t: steps(results, "curve", maze, "tile_coding", t).mean() for t in settings}
     return sorted(means, key=means.__getitem__)[1:]
 
 
 def evolved(results: Results, maze: str, agent: str) -> Array:
-    """(seeds, points) of XCSF-TC's mean t, or of XCSF-RC's mean r."""
+    """The curves, as (seeds, points), of XCSF-TC's mean t or of XCSF-RC's mean r."""
     column = "mean_tilings" if agent == "xcsf_tc" else "mean_resolution"
     return results.run(f"env={maze} agent={agent}").curves(column)
 

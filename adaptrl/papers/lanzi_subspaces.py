@@ -20,7 +20,7 @@ RUN = "env={} agent=xcsf_rtc"
 
 
 def _log_maps(results: Results, maze: str, gene: str) -> Array:
-    """(seeds, rows, columns). A place that no classifier matches has its seed's mean."""
+    """Maps of log t or log r, as (seeds, rows, columns). Unmatched places get the seed's mean."""
     job = results.job(RUN.format(maze))
     view, agents = view_of(job.space, job.env), results.agents(RUN.format(maze))
     maps = [np.log(gene_map(view, table(agent, job.space), gene, PIXELS)) for agent in agents]
@@ -28,7 +28,10 @@ def _log_maps(results: Results, maze: str, gene: str) -> Array:
 
 
 def differ_by_place(results: Results) -> Iterator[Case]:
-    """Chance alone makes places differ, so some seeds pick the places and the others test them."""
+    """Test whether t and r differ by place.
+
+    Chance alone makes places differ, so even seeds pick the places and odd seeds test them.
+    """
     for maze in MAZES:
         for gene, symbol in GENES.items():
             maps = _log_maps(results, maze, gene).reshape(-1, PIXELS**2)

@@ -73,7 +73,7 @@ def _letters(runs: Sequence[Run], measure: str) -> list[dict[str, str]]:
 
 
 def _printed_group(name: str, measure: str, maze: str, label: str) -> dict[str, str]:
-    """As a further column, where the paper gives groups."""
+    """The post hoc group that the paper gives a system, as a column; empty if it gives none."""
     if (name, measure) not in PRINTED_GROUPS:
         return {}
     groups = PRINTED_GROUPS[name, measure][MAZES.index(maze)].split("|")
@@ -86,7 +86,7 @@ def _group_headers(name: str, measure: str) -> list[str]:
 
 
 def _table(name: str, results: Results, selection: str, symbol: str) -> Iterator[Content]:
-    """`selection` picks the published rows, and `symbol` is what tells fixed settings apart."""
+    """The sheets of one table, for the published rows in `selection`. `symbol` is t or r."""
     printed, runs = published().query(selection), {}
     for part, measure in ("a", "first"), ("b", "last"):
         rows, numbers = [], []

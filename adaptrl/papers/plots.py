@@ -35,7 +35,7 @@ def _most_seeds(panels: Sequence[Lines]) -> int:
 
 
 def _shades(agent: str, count: int) -> list[LineStyle]:
-    """Settings of one agent keep its colour, from light to dark."""
+    """Line styles for `count` settings of one agent: shades of its colour, light to dark."""
     colour = np.array(to_rgb(agent_colour(agent)))
     tones = np.linspace(0.35, -0.7, count) if count > 1 else [0.0]
     shades = [colour + tone * (1 - colour if tone > 0 else colour) for tone in tones]
@@ -51,7 +51,7 @@ def curves_figure(
     log: bool | None = None,
     columns: int = 2,
 ) -> Figure:
-    """A panel for each title, and one legend."""
+    """A figure of learning curves, with a panel for each title and one legend."""
     columns = min(len(panels), columns)
     size = {1: (7.0, 4.0), 2: (5.2, 3.6)}.get(columns, (3.6, 2.6))
     figure, frames = new_figure(math.ceil(len(panels) / columns), columns, size)
@@ -65,7 +65,7 @@ def curves_figure(
 
 
 def averaged(panels: Sequence[Lines]) -> str:
-    """For captions: what the lines and bands are."""
+    """A sentence for a caption, saying what the lines and bands are."""
     seeds = _most_seeds(panels)
     if seeds < BAND_SEEDS:
         return f"Means over {counted(seeds, 'seed')}, too few for confidence bands."

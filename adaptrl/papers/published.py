@@ -27,7 +27,7 @@ def published() -> pd.DataFrame:
 
 
 def beside(values: Array, printed: Any) -> dict[str, Any]:
-    """One number a seed, against a row of `published`."""
+    """Statistics of `values` (one a seed), and their deviation from a row of `published`."""
     mean = float(values.mean())
     return {
         "seeds": len(values),
@@ -41,7 +41,7 @@ def beside(values: Array, printed: Any) -> dict[str, Any]:
 
 
 def cells(numbers: dict[str, Any]) -> list[str]:
-    """A result of `beside`, under `COLUMNS`."""
+    """Format a result of `beside` as the table cells for `COLUMNS`."""
     return [
         str(numbers["seeds"]),
         mean_and_sd(numbers["mean"], numbers["sd"]),

@@ -1,4 +1,4 @@
-"""From the literal reading to the default one, a setting at a time."""
+"""A table that goes from the agent as printed to our default one, a setting at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -40,6 +40,8 @@ THREE = TILINGS[::2]  # the values of t in the paper's figures
 
 
 class Effect(NamedTuple):
+    """A claim as a ratio that is measured on each layout, and the range in which it holds."""
+
     claim: str
     name: str
     pair: Callable[[Results, str], tuple[Array, Array]]  # the effect is the quotient of their means

@@ -1,4 +1,4 @@
-"""What a paper is made of. Any module of this package with a `SUITE` can be named to `figures`."""
+"""A paper's tables, figures and claims. `figures` accepts any module here that has a `SUITE`."""
 
 import functools
 import importlib
@@ -44,7 +44,7 @@ class Suite:
     seeds: int | None = 10  # likewise; None: those of the experiments
 
     def all_items(self) -> list[Item]:
-        """The items, after one for the claims."""
+        """All items, led by the table of claims if the suite has any."""
         if not self.claims:
             return list(self.items)
         plain = (item for item in self.items if not item.is_costly)
@@ -87,7 +87,10 @@ def choose(words: Sequence[str], readings: Sequence[str] = ()) -> dict[str, Choi
 
 
 def require(chosen: Mapping[str, Choice], results: Results, seeds: int | str | None) -> None:
-    """`seeds` is a count, or `paper`, or None for each suite's own."""
+    """Add the chosen items' jobs to `results`.
+
+    `seeds` is a count, or `paper`, or None for each suite's own.
+    """
     for suite, items, readings in chosen.values():
         count = None if isinstance(seeds, str) else seeds or suite.seeds
         for reading in readings:
@@ -99,7 +102,7 @@ def require(chosen: Mapping[str, Choice], results: Results, seeds: int | str | N
 def contents(
     chosen: Mapping[str, Choice], results: Results, notices: list[str]
 ) -> Iterator[Content]:
-    """The whole page. Each paper's files go into a folder of its own."""
+    """Yield the contents of the whole page. Each paper's files go into a folder of its own."""
     alone = [suite.departures for suite, _, own in chosen.values() if LITERAL not in own]
     if departures := " ".join(filter(None, alone)):
         yield Paragraph(
@@ -119,7 +122,7 @@ def contents(
 
 
 def _placed(content: Content, folder: str, reading: str) -> Content:
-    """With the reading, if one is given, in its caption and its file name."""
+    """Put a picture or sheet in `folder`, and name the reading, if any, in caption and file."""
     if not isinstance(content, Picture | Sheet):
         return content
     name = f"{folder}/{content.name}" + (f"_{LITERAL}" if reading == LITERAL else "")

@@ -1,4 +1,4 @@
-"""A score against a setting: for the trials of `tune`, and for any sweep of a report."""
+"""Plots of a score against a setting, for the trials of `tune` and the sweeps of a report."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -46,7 +46,7 @@ def setting_axis(axes: Axes, name: str, values: Sequence[Any], log: bool | None 
 
 
 def sweeps_of(comparisons: Sequence[Comparison], key: str) -> list[list[Comparison]]:
-    """The comparisons that are alike but for a setting, where that takes several values."""
+    """Group the comparisons that differ only in `key`; keep the groups in which it varies."""
     groups: dict[str, list[Comparison]] = {}
     for comparison in comparisons:
         alike = canonical(conditions(comparison.runs[0]) | {key: None})

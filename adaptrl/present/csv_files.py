@@ -1,4 +1,4 @@
-"""Tables as CSV, in which text stays text."""
+"""Writing tables as CSV files whose text no spreadsheet will run as a formula."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from adaptrl.runs.files import replacing
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    """Write a CSV file, with an apostrophe before text that a spreadsheet takes for a formula."""
     frame = frame.rename(columns=_no_formula)
     for position, (_, column) in enumerate(frame.items()):
         if not pd.api.types.is_numeric_dtype(column):

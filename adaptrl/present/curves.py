@@ -30,7 +30,7 @@ def axis_name(run: Run, column: str) -> str:
 def draw_curve(
     axes: Axes, x: Array, curves: Array, label: str, style: LineStyle, log: bool
 ) -> None:
-    """The mean of `curves` (seeds, points), and its 95% band if there are two seeds or more."""
+    """Draw the mean of `curves` (seeds, points), with a 95% band if there are several seeds."""
     mean, size = curves.mean(axis=0), 1 if axes.figure.bbox.width > 6.6 * axes.figure.dpi else 0.75
     axes.plot(
         x, mean, color=style.colour, linestyle=style.dashes, linewidth=1.4 * size,
@@ -52,7 +52,7 @@ def draw_runs(
     styles: Sequence[LineStyle] | None = None,
     log: bool | None = None,
 ) -> None:
-    """A whole panel but for title and legend: the metric and its optimum, or another column.
+    """Draw the runs' curves of the metric and its optimum, or of `column`; no title or legend.
 
     Runs that lack the column are skipped. By default, the axis is logarithmic where that helps.
     """
@@ -100,14 +100,14 @@ def needs_log(column: str, low: float, high: float) -> bool:
 
 
 def plain_log_ticks(axis: Axis, ratio: float) -> None:
-    """At 1, 2 and 5 of each decade, or at 1 alone if the axis spans a large factor."""
+    """Put plain ticks at 1, 2 and 5 of each decade, or only at 1 if `ratio` is large."""
     axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if ratio < 2000 else (1,)))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
 def add_legend(figure: Figure, points: int = 9) -> None:
-    """One legend for all panels, below them, where it hides nothing. The figure grows to fit."""
+    """Add one legend below all panels, where it hides nothing. The figure grows to fit."""
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()

@@ -14,11 +14,11 @@ ALL_ENVS = "all_envs"
 
 
 def file_stems(comparisons: Sequence[Comparison]) -> list[str]:
-    """Safe and distinct on every file system."""
+    """A file name stem for each comparison, safe and distinct on every file system."""
     stems = [_stem(comparison) for comparison in comparisons]
     counts = Counter([*stems, ALL_ENVS, f"{ALL_ENVS}_training"])
-    # As after an edit to an env's YAML file. Neither keeps the name, so that no paper which
-    # includes it silently gets the other's numbers.
+    # Stems can clash, as after an edit to an env's YAML file. Then both get a digest, so that no
+    # paper which includes the file silently gets the other's numbers.
     return [
         stem if counts[stem] == 1 else f"{stem}_{_digest(comparison)}"
         for stem, comparison in zip(stems, comparisons, strict=True)

@@ -1,4 +1,4 @@
-"""Tables as LaTeX, at a size that can be read. Text stays text.
+"""Writing tables as LaTeX, at a size that can be read, with all text escaped.
 
 A table that is too wide wraps its text columns, and then stacks its other columns in blocks. One
 that is too long goes on in further floats, since `longtable` fails in two columns.
@@ -60,7 +60,7 @@ def _character(char: str) -> str:
 
 
 def _width(text: str) -> float:
-    """In points, of Computer Modern at 8 pt; rather too much than too little."""
+    """The width of a text in points, in Computer Modern at 8 pt, erring on the wide side."""
     narrow, wide = " .,:;'!|il[]()ftjr", "mwMW%=+±×<>−…-"
     return sum(
         3.4 if c in narrow else 8.0 if c in wide else 42.0 if "U+" in _character(c)
@@ -70,7 +70,7 @@ def _width(text: str) -> float:
 
 
 def write_latex(table: Table, path: Path, width: str = "page") -> None:
-    """Its first line names the packages that it needs, and its label is `tab:` and its name."""
+    """Write a table as LaTeX, labelled `tab:` + the file's stem. Line 1 names its packages."""
     around = "table*" if width == "page" else "table"
     label = re.sub(r"[^A-Za-z0-9_.-]", "-", path.stem)
     lines = [r"% \usepackage{array,booktabs,graphicx}"]
@@ -147,7 +147,7 @@ def _floats(table: Table, room: float) -> Iterator[list[str]]:
 
 
 def _shrunk(widths: list[float], room: float) -> list[float]:
-    """The widest give way first."""
+    """Column widths narrowed to fit `room`, the widest first, but not below MIN_TEXT."""
     limit = max(widths, default=0)
     while limit > MIN_TEXT and sum(min(width, limit) for width in widths) > room:
         limit -= 1
@@ -155,7 +155,7 @@ def _shrunk(widths: list[float], room: float) -> list[float]:
 
 
 def _broken(text: str, width: float) -> str:
-    """A word that is wider than its column may break."""
+    """A text as LaTeX, with break points in each word that is wider than `width`."""
 
     def pieces(word: str) -> list[str]:
         parts = [""]

@@ -68,7 +68,7 @@ def _refuse_to_overwrite(folder: Path, names: set[str]) -> None:
 
 
 def _listed(listing: Path) -> dict[str, str]:
-    """The names in a list, with digests. A stranger's list cannot name a file elsewhere."""
+    """The file names and digests in a listing. Names outside its folder are ignored, for safety."""
     lines = listing.read_text("utf-8", "replace").split("\n") if listing.is_file() else []
     folder = listing.parent.resolve()
     return {

@@ -18,7 +18,7 @@ from adaptrl.present.tables import NOTHING, Table, decimals, interval, number, s
 
 
 def across_envs(comparisons: Sequence[Comparison], top: int, width: str) -> Iterator[Content]:
-    """Nothing, unless there are several. Tests and training episodes stay apart."""
+    """The sections that compare envs, if there are several. Tests and training stay apart."""
     frames = []
     for phase, stem, suffix in ("test", ALL_ENVS, ""), ("learn", f"{ALL_ENVS}_training", TRAINING):
         across = Across([each for each in comparisons if each.runs[0].phase == phase])
@@ -69,7 +69,7 @@ def _section(
 
 
 def _titles(envs: Sequence[Comparison]) -> list[str]:
-    """Without what all of them share."""
+    """A short title for each env, without the settings that all of them share."""
     names = [env.name.removesuffix(TRAINING) for env in envs]
     words = [re.sub(r"^gymnasium env\.id=", "", name).split() for name in names]
     shared = {word for word in words[0] if "=" in word and all(word in own for own in words)}
@@ -80,7 +80,7 @@ def _titles(envs: Sequence[Comparison]) -> list[str]:
 
 
 def _remarks(envs: Sequence[Comparison], titles: list[str]) -> str:
-    """What does not hold for every env names those for which it does."""
+    """The caveats for a caption. One that holds for only some envs names them."""
     said: dict[str, list[str]] = {}
     for env, title in zip(envs, titles, strict=True):
         for sentence in report_tables.circumstances(env, across=True):

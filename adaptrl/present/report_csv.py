@@ -34,7 +34,7 @@ COLUMNS = {
 
 
 def csv_files(everything: Sequence[Findings]) -> Iterator[Sheet]:
-    """Each is there, if only with its header."""
+    """The CSV files of a report. One without rows is still written, with its header."""
     frames: dict[str, list[pd.DataFrame]] = {name: [] for name in COLUMNS}
     for findings in everything:
         comparison, first = findings.comparison, findings.comparison.runs[0]

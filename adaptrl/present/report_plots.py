@@ -19,7 +19,7 @@ INCHES = {"column": 3.2, "page": 6.5}
 
 
 def grid(count: int, width: str, across: int, **shared: bool) -> tuple[Figure, list[Axes]]:
-    """With at most so many panels across a page, and one across a column."""
+    """A figure of `count` panels: at most `across` in a row at page width, and else one."""
     rows = math.ceil(count / (across if width == "page" else 1))
     columns = math.ceil(count / rows)
     inches = INCHES[width] / columns
@@ -65,7 +65,7 @@ def size_curves(runs: Sequence[Run], labels: Sequence[str], width: str) -> Figur
 
 
 def seed_dots(runs: Sequence[Run], labels: Sequence[str], width: str) -> Figure:
-    """Every seed of every measure, so that a stuck one shows."""
+    """Plot a dot for every seed under every measure, so that a stuck seed shows."""
     names = [plain(label, 24 if width == "page" else 14) for label in labels]
     heights = np.array([0.06 + 0.12 * (name.count("\n") + 1) for name in names])  # in inches
     places = np.cumsum(heights) - heights / 2

@@ -37,7 +37,7 @@ TESTING = {
 def circumstances(
     comparison: Comparison, with_metric: bool = True, across: bool = False
 ) -> list[str]:
-    """The sentences that a reader needs to read any of its numbers. They go into every caption."""
+    """The sentences that explain a comparison's numbers. They go into every caption."""
     first, frozen = comparison.runs[0], comparison.runs[0].settings.get("protocol.frozen_tests")
     words = [comparison.metric.sentence(first.episode)] * with_metric
     words.append(
@@ -115,7 +115,7 @@ def ranked(findings: Findings) -> Table:
 
 
 def sizes(comparison: Comparison) -> Table | None:
-    """The agents' own columns at the end, if they have any."""
+    """A table of the final values of the agents' own columns, or None if they have none."""
     names = list(dict.fromkeys(name for run in comparison.runs for name in run.columns))
     ends = {
         label: {name: run.curves(name)[:, -1] for name in run.columns}
@@ -136,7 +136,7 @@ def sizes(comparison: Comparison) -> Table | None:
 
 
 def evaluations(comparison: Comparison) -> Table | None:
-    """What `adaptrl evaluate` has found, if anything."""
+    """A table of the results of `adaptrl evaluate`, or None if there are none."""
     found = [
         (label, each)
         for run, label in zip(comparison.runs, comparison.labels, strict=True)

@@ -58,7 +58,7 @@ class LineStyle(NamedTuple):
 
 
 def agent_colour(agent: str) -> str:
-    """Any other than a built-in one gets a colour by its name, so the same in every figure."""
+    """An agent's colour. A user's agent gets one by its name, so all figures agree."""
     return (
         AGENT_COLOURS.get(agent)
         or SPARE_COLOURS[zlib.crc32(agent.encode(errors="replace")) % len(SPARE_COLOURS)]
@@ -85,7 +85,7 @@ def line_styles(agents: Sequence[str]) -> list[LineStyle]:
 
 
 def plain(text: object, width: int = 70) -> str:
-    """Anyone's text as a label that is drawn as typed, on at most three lines.
+    """Turn any text into a label that is drawn as typed, on at most three lines.
 
     A character that the font lacks is named, as a box would make such labels look alike.
     """
@@ -114,7 +114,7 @@ def new_figure(
 
 
 def for_print(figure: Figure) -> Figure:
-    """Small text, for a figure that has its printed size."""
+    """Set all text to PRINT_POINTS, in a figure that already has its printed size."""
     for text in figure.findobj(Text):
         text.set_fontsize(PRINT_POINTS)
     for axes in figure.axes:

@@ -16,11 +16,11 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
-    text_columns: int = 1  # so many are set flush left, and the rest flush right
+    text_columns: int = 1  # how many columns are set flush left; the rest are flush right
 
 
 def decimals(values: Sequence[float], shown: int = 4) -> int:
-    """So many that the smallest of these shows about `shown` digits, and at most four."""
+    """The decimals (1 to 4) at which the smallest of `values` shows about `shown` digits."""
     smallest = min((abs(value) for value in values if value), default=100)
     return min(max(shown - 1 - math.floor(math.log10(smallest)), 1), 4)
 
@@ -46,7 +46,7 @@ def p_value(p: float | None) -> str:
 
 
 def percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """Format a share as a percentage that is never rounded to 0% or 100%."""
     if math.isnan(share):
         return NOTHING
     if 0 < share < 0.001:

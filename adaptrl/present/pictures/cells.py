@@ -24,7 +24,7 @@ def cuts(agent: Auto, space: Space) -> list[Array]:
 
 
 def transitions(agent: Auto) -> Array:
-    """How many of those in memory began in each cell, shaped like the grid."""
+    """How many remembered transitions began in each cell, as an array shaped like the grid."""
     tries = agent.model.pairs["tries"].reshape(*agent.grid.intervals, -1)
     return np.asarray(tries.sum(axis=-1))
 
@@ -40,7 +40,7 @@ def table(agent: Auto, space: Space) -> pd.DataFrame:
 
 
 def draw_partition(axes: Axes, agent: Auto, view: View) -> str:
-    """Returns a title."""
+    """Draw the grid's cuts, and return a title."""
     for axis, draw in zip(view.axes, (axes.axvline, axes.axhline), strict=False):
         for cut in cuts(agent, view.space)[axis][1:-1]:
             draw(cut, color="#0072B2", linewidth=0.6)

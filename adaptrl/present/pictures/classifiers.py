@@ -24,7 +24,7 @@ GENES = {"tilings": "t", "resolution": "r"}
 
 
 def table(agent: Any, space: Space) -> pd.DataFrame:
-    """The most numerous first."""
+    """A table of the population's classifiers, the most numerous first."""
     rules = agent.population.classifiers[: agent.population.size()]
     bounds = {side: space.from_unit(rules[side]) for side in ("lower", "upper")}
     frame = pd.DataFrame(
@@ -75,7 +75,7 @@ def pictures(agent: Any, view: View) -> Iterator[Picture]:
 
 
 def gene_map(view: View, classifiers: pd.DataFrame, name: str, pixels: int) -> Array:
-    """The geometric mean over the matching classifiers, weighted by fitness; NaN if none match."""
+    """Each pixel's fitness-weighted geometric mean of t or r; NaN where no classifier matches."""
     states = view.grid(pixels)
     inside = []  # by axis: which classifiers reach each column, or each row, of pixels
     for axis, line in (view.axes[-1], states[:, 0]), (view.axes[0], states[0]):
@@ -114,7 +114,7 @@ def _draw_conditions(axes: Axes, view: View, classifiers: pd.DataFrame, colours:
 
 
 def draw_partition(axes: Axes, agent: Any, view: View) -> str:
-    """The most numerous conditions, by action. Returns a title."""
+    """Draw the conditions of the most numerous classifiers by action, and return a title."""
     population = table(agent, view.space)
     shown = _in_slice(population, view).head(MAX_CONDITIONS)
     actions = shown["action"].to_numpy() - view.space.first_action

@@ -17,7 +17,7 @@ def table(agent: Vqql, space: Space) -> pd.DataFrame:
 
 
 def draw_partition(axes: Axes, agent: Vqql, view: View) -> str:
-    """Returns a title."""
+    """Draw the codewords' Voronoi regions, and return a title."""
     if not agent.is_ready():
         return "No codebook yet"
     draw_regions(axes, agent.codebook, agent.q, view)

@@ -37,7 +37,7 @@ def owners(agent: AdaptiveTiles, view: View) -> Array:
 
 
 def draw_partition(axes: Axes, agent: AdaptiveTiles, view: View) -> str:
-    """Returns a title."""
+    """Draw the tiles, coloured by their greedy actions, and return a title."""
     tiles = owners(agent, view)
     paint_policy(axes, view, agent.tree.rows["q"].argmax(axis=1)[tiles])
     draw_borders(axes, tiles, view)

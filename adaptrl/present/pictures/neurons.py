@@ -16,7 +16,7 @@ from adaptrl.present.publish import Picture
 
 
 def positions(agent: Any) -> Array:
-    """One row a neuron, in the unit cube."""
+    """The neurons' positions in the unit cube, one row each."""
     return np.asarray(agent.network.positions.T[: agent.network.size()])
 
 
@@ -26,7 +26,7 @@ def q_vectors(agent: Any) -> Array:
 
 
 def connections(agent: Any) -> Array:
-    """Each once, as a row of two neurons."""
+    """The connections, each once, as rows of two neurons."""
     pairs = sorted((a, b) for a, b in agent.network.edges.listed() if a < b)
     return np.array(pairs, int).reshape(-1, 2)
 
@@ -61,6 +61,6 @@ def pictures(agent: Any, view: View) -> Iterator[Picture]:
 
 
 def draw_partition(axes: Axes, agent: Any, view: View) -> str:
-    """Returns a title."""
+    """Draw the neurons' Voronoi regions, and return a title."""
     draw_regions(axes, agent, view)
     return f"{len(positions(agent))} neurons"

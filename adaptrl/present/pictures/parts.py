@@ -12,7 +12,7 @@ from adaptrl.present.pictures import cells, classifiers, codebook, halves, neuro
 
 
 def structure(agent: object) -> ModuleType | None:
-    """That goes by what it holds, not by its settings' class."""
+    """The module that draws an agent's parts, if any, chosen by the agent and not its settings."""
     if isinstance(getattr(agent, "network", None), Network):
         return neurons
     own = {

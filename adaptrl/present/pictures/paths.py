@@ -15,7 +15,7 @@ ENDINGS = {True: ("reached a terminal state", PALETTE[0]), False: ("did not", PA
 
 
 def paths_picture(paths: list[Trajectory], view: View, policy: str) -> Picture:
-    """In the plane if that is the whole space; else each coordinate against time."""
+    """Draw episodes as paths if the space is 2-D, and else each coordinate against time."""
     names = view.scene.axis_names
     if len(names) == 2:
         figure, panels = view.panels()

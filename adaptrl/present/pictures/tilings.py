@@ -17,7 +17,7 @@ MAX_DOTS = 4000
 
 
 def edges(agent: Multiscale, space: Space, tiling: int, axis: int) -> Array:
-    """Those within the bounds, in the env's units."""
+    """The tile edges of one tiling along an axis, within the env's bounds and in its units."""
     own = agent.learner
     density, offset = float(own.density[axis, tiling]), float(own.offsets[axis, tiling])
     spans = (np.arange(1, int(2 * REACH * density + offset) + 1) - offset) / density - REACH
@@ -46,7 +46,7 @@ def _draw(axes: Axes, agent: Multiscale, view: View, tiling: int) -> str:
 
 
 def draw_partition(axes: Axes, agent: Multiscale, view: View) -> str:
-    """Returns a title."""
+    """Draw the tiling of middle resolution over the remembered states, and return a title."""
     return _draw(axes, agent, view, len(agent.learner.active) // 2)
 
 

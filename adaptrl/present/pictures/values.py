@@ -19,7 +19,7 @@ MAX_LEGEND = 12
 
 
 def action_colours(actions: int) -> Array:
-    """Pale, so that arrows and edges show on them."""
+    """A colour for each action, pale so that arrows and edges show on it."""
     if actions > len(PALETTE):
         return np.asarray(colormaps["turbo"](np.linspace(0, 1, actions))[:, :3] * 0.6 + 0.4)
     return np.asarray(np.array([*map(to_rgb, PALETTE[:actions])]) * 0.55 + 0.45)
@@ -44,7 +44,7 @@ def colour_key(axes: Axes, colours: dict[str, Array]) -> None:
 
 
 def draw_arrows(axes: Axes, view: View, places: Array, actions: Array, length: float) -> None:
-    """Arrows at rows of x and y, where actions are moves within the plane."""
+    """Draw an arrow for the action at each (x, y) of `places`, if it moves within the plane."""
     if not view.scene.moves:
         return
     moves = np.zeros((len(actions), 2))

@@ -22,7 +22,10 @@ PANEL = 5.6, 4.2  # inches, with room for a colour bar or a legend
 
 @dataclass(frozen=True)
 class View:
-    """A view of one dimension is a strip: its second coordinate runs from 0 to 1, unlabelled."""
+    """The one or two dimensions of a state space that are drawn, and where the others are fixed.
+
+    A view of one dimension is a strip: its second coordinate runs from 0 to 1, unlabelled.
+    """
 
     space: Space
     scene: Scene
@@ -36,7 +39,7 @@ class View:
 
     @property
     def extent(self) -> tuple[float, float, float, float]:
-        """Left, right, bottom and top."""
+        """The left, right, bottom and top of the drawn area."""
         if self.window:
             return self.window
         low, high = self.space.low, self.space.high
@@ -46,7 +49,7 @@ class View:
         return low[first], high[first], low[last], high[last]
 
     def remark(self) -> str:
-        """For captions: where the slice lies."""
+        """A sentence for a caption, saying where the slice lies; empty if nothing is hidden."""
         places = ", ".join(f"{self.scene.axis_names[i]} = {self.point[i]:g}" for i in self.hidden)
         return f" The slice lies at {places}." if places else ""
 
@@ -57,13 +60,13 @@ class View:
         return np.stack(np.meshgrid(x0 + share * (x1 - x0), y0 + share * (y1 - y0)), axis=-1)
 
     def grid(self, n: int) -> Array:
-        """The states at those pixels, as (row, column, dimension)."""
+        """The states at the centres of n × n pixels, as (row, column, dimension)."""
         states = np.tile(np.array(self.point, float), (n, n, 1))
         states[..., self.axes] = self.pixels(n)[..., : len(self.axes)]
         return states
 
     def in_play(self, env: EnvSettings | None, states: Array) -> Array:
-        """Leaves out what no episode visits, such as walls: its values would flatten a scale."""
+        """A mask of the states that episodes can visit. Values in walls would flatten a scale."""
         if env and (known := env.reachable(states)) is not None:
             return known
         shown = np.ones(states.shape[:-1], bool)
@@ -74,7 +77,7 @@ class View:
         return shown
 
     def project(self, states: Array) -> Array:
-        """Rows of states as rows of x and y. In a strip they are spread out in their order."""
+        """Project states onto the view, as rows of x and y. In a strip, y follows their order."""
         if len(self.axes) == 2:
             return states[:, self.axes]
         heights = (np.arange(len(states)) + 0.5) / max(len(states), 1)
@@ -118,7 +121,7 @@ class View:
 
 
 def view_of(space: Space, env: EnvSettings | None, wanted: str | None = None) -> View:
-    """`wanted` has a colon for each dimension to draw and a number for each other: `:,:,0.5`."""
+    """The view for a `--slice` such as `:,:,0.5`, in which a colon marks a dimension to draw."""
     scene = checked_scene(env) if env else space.plain_scene()
     home = scene.home or tuple((a + b) / 2 for a, b in zip(space.low, space.high, strict=True))
     if wanted is None:

@@ -32,7 +32,7 @@ def draw_borders(axes: Axes, owners: Array, view: View) -> None:
 
 
 def draw_regions(axes: Axes, centres: Array, q: Array, view: View, policy: bool = True) -> None:
-    """The regions that cut the plane, and their centres, which are given in the unit cube."""
+    """Draw the Voronoi regions in the view, and their `centres`, given in the unit cube."""
     actions = q.argmax(axis=1)
     owners = KDTree(centres).query(view.space.to_unit(view.grid(PIXELS)))[1]
     if policy:

@@ -1,5 +1,6 @@
 """adaptrl from Python: `train`, `evaluate`, `load_runs` and `load_agent`."""
 
+import functools
 import os
 import warnings
 from collections.abc import Collection, Sequence
@@ -11,13 +12,13 @@ import pandas as pd
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import GROUPS, canonical, spell
 from adaptrl.core.text import name_seeds
-from adaptrl.runs.episodes import read_header, read_table
+from adaptrl.runs.episodes import read_table
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.folder import RunFolder, find_runs
-from adaptrl.runs.status import Stage, diverged_seeds, file_status, stale_warnings
+from adaptrl.runs.status import Stage, check_seed, diverged_seeds, stale_warnings
 
 if TYPE_CHECKING:
-    from adaptrl.engine.trained import TrainedAgent
+    from adaptrl.engine.learner import Learner
 
 
 def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> pd.DataFrame:
@@ -26,28 +27,22 @@ def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> 
     Finished seeds are reused. Returns the episodes of the seeds asked for, as `load_runs` does.
     Raises ValueError on bad settings, and if a seed fails, once the others have finished.
     """
-    from adaptrl.cli.train import execute
-    from adaptrl.config.catalogue import Catalogue
     from adaptrl.config.command import parse
-    from adaptrl.engine.admission import asked_by_folder
-    from adaptrl.engine.outcomes import cautions, failures
-    from adaptrl.runs.job import Job
-    from adaptrl.runs.plan import plan
+    from adaptrl.engine.execute import execute
+    from adaptrl.engine.messages import cautions, failures
+    from adaptrl.engine.planning import one_for_each_folder
 
-    command = parse(overrides)
+    command = parse(overrides, config_dir)
     if command.dry_run or command.printed:
         flag = "--dry-run" if command.dry_run else "--cfg"
         raise UserError(f"{flag} gives no episodes to return; use it on the command line")
-    catalogue = Catalogue(config_dir or command.config_dir)
-    jobs = plan(command, catalogue)
-    outcomes = execute(jobs, command, catalogue)
-    if causes := failures(outcomes):
+    jobs, refusals = command.jobs()
+    results = execute(jobs, command)
+    if causes := failures(jobs, results, refusals):
         raise UserError("\n".join(causes))
-    for caution in cautions(outcomes):
+    for caution in cautions(jobs, results):
         warnings.warn(caution, stacklevel=2)
-    asked = asked_by_folder(job for job in jobs if isinstance(job, Job))
-    runs = [(RunFolder(path), sorted(seeds)) for path, seeds in asked.items()]
-    return _frame([(folder, _usable(folder, seeds)) for folder, seeds in runs])
+    return _frame([(job.folder, job.seeds) for job in one_for_each_folder(jobs).values()])
 
 
 def evaluate(
@@ -58,12 +53,13 @@ def evaluate(
     seeds: Collection[int] | None = None,
 ) -> pd.DataFrame:
     """Play saved agents, frozen: `evaluate(run, "env.noise=0.01")`. One row for each episode."""
-    from adaptrl.cli.evaluate import as_frame, evaluations
+    from adaptrl.config.catalogue import Catalogue
+    from adaptrl.engine.evaluation import as_frame, evaluations
 
-    own = None if config_dir is None else os.fspath(config_dir)
-    return as_frame(
-        dict(evaluations([os.fspath(word) for word in words], episodes, own, trust_code, seeds))
+    found = evaluations(
+        [os.fspath(word) for word in words], episodes, Catalogue(config_dir), trust_code, seeds
     )
+    return as_frame(dict(found))
 
 
 def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
@@ -82,7 +78,13 @@ def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
         if diverged := diverged_seeds(folder):
             warnings.warn(f"{folder.path}: {name_seeds(diverged)} diverged: no rows", stacklevel=2)
         new = [n for n in folder.seeds() if (identity, n) not in seen and n not in diverged]
-        if seeds := _usable(folder, new):
+        stored = [check_seed(folder, seed) for seed in new]
+        damaged = [
+            f"{seed.cause}; it is left out" for seed in stored if seed.stage == Stage.DAMAGED
+        ]
+        for message in damaged + stale_warnings(folder, stored):
+            warnings.warn(message, stacklevel=2)
+        if seeds := [seed.number for seed in stored if seed.stage != Stage.DAMAGED]:
             seen |= {(identity, seed) for seed in seeds}
             runs.append((folder, seeds))
     if not runs:
@@ -92,36 +94,19 @@ def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
 
 def load_agent(
     run: str | os.PathLike[str], seed: int = 0, *, trust_code: bool = False
-) -> "TrainedAgent":
+) -> "Learner":
     """What one seed of a run learned, with `act(observation)` and `q_values(observation)`.
 
     If the run holds a user's own agent, loading it runs that code, and needs `trust_code=True`.
     """
-    from adaptrl.engine.trained import TrainedAgent
-    from adaptrl.runs.stored_agent import stored_agent
+    from adaptrl.engine.stored_agent import load_learner
 
-    stored = stored_agent(RunFolder(run), int(seed), trust_code)
-    for warning in stored.warnings:
-        warnings.warn(warning, stacklevel=2)
-    return TrainedAgent(stored)
+    warn = functools.partial(warnings.warn, stacklevel=3)
+    return load_learner(RunFolder(run), int(seed), trust_code, warn)
 
 
-def _usable(folder: RunFolder, seeds: list[int]) -> list[int]:
-    """Those whose files are their own. It warns of the others, and of stale ones."""
-    causes, messages = {}, []
-    for seed in seeds:
-        path = folder.file("episodes", seed)
-        status = file_status(folder, folder.config, seed, path, read_header(path))
-        if status.stage == Stage.DAMAGED:
-            messages.append(f"{status.cause}; it is left out")
-        else:
-            causes[seed] = status.cause
-    for message in messages + stale_warnings(folder, causes):
-        warnings.warn(message, stacklevel=3)
-    return list(causes)
-
-
-def _frame(runs: Sequence[tuple[RunFolder, list[int]]]) -> pd.DataFrame:
+def _frame(runs: Sequence[tuple[RunFolder, Sequence[int]]]) -> pd.DataFrame:
+    """The episodes of some seeds of some runs, with the columns that tell the runs apart."""
     tables = [
         pd.concat([read_table(folder.file("episodes", seed)).to_pandas() for seed in seeds])
         for folder, seeds in runs

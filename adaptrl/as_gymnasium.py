@@ -14,11 +14,10 @@ from adaptrl.core.arrays import Array, State
 from adaptrl.core.env import TERMINAL, TRUNCATED, EnvSettings
 from adaptrl.core.rng import stream
 from adaptrl.core.schema import hashed_values
-from adaptrl.runs.job import Job
 
 
 class AdaptrlEnv(gymnasium.Env[Array, Any]):
-    """Takes the env's settings as keyword arguments."""
+    """One of adaptrl's envs as a Gymnasium env. Its settings are keyword arguments."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
 
@@ -32,24 +31,24 @@ class AdaptrlEnv(gymnasium.Env[Array, Any]):
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode={render_mode} is not supported; use rgb_array")
         plain = {f"env.{key}": np.asarray(value).tolist() for key, value in settings.items()}
-        setup = self._setup = compose_env({"env": name, **plain}, Catalogue(config_dir))
-        if setup.env.in_python:
+        job = self._job = compose_env({"env": name, **plain}, Catalogue(config_dir))
+        if job.env.in_python:
             raise ValueError(f"env={name} is a Gymnasium env already; make it by its own id")
-        self.settings: EnvSettings = setup.env
-        self.render_mode, self.max_steps = render_mode, setup.protocol.max_steps
+        self.settings: EnvSettings = job.env
+        self.render_mode, self.max_steps = render_mode, job.protocol.max_steps
         self.observation_space = gymnasium.spaces.Box(
-            np.array(setup.space.low, float), np.array(setup.space.high, float), dtype=np.float64
+            np.array(job.space.low, float), np.array(job.space.high, float), dtype=np.float64
         )
-        self.action_space = gymnasium.spaces.Discrete(setup.space.actions)
-        with located(setup.code.values()):
-            self._dynamics, self._rng = setup.env.build(), stream(0)
-        self.state: State = setup.space.low
+        self.action_space = gymnasium.spaces.Discrete(job.space.actions)
+        with located(job.code.values()):
+            self._dynamics, self._rng = job.env.build(), stream(0)
+        self.state: State = job.space.low
 
     @property
     def adaptrl_identity(self) -> str:
-        """For the hash of a run that uses this env through Gymnasium."""
-        revisions = {k: n for k, n in Job.of(self._setup).revisions.items() if k.startswith("envs")}
-        return repr((hashed_values(self.settings), revisions, self._setup.code["env"].texts))
+        """What goes into the hash of a run that uses this env through Gymnasium."""
+        revisions = {k: n for k, n in self._job.revisions.items() if k.startswith("envs")}
+        return repr((hashed_values(self.settings), revisions, self._job.code["env"].texts))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -73,7 +72,7 @@ class AdaptrlEnv(gymnasium.Env[Array, Any]):
 
 
 def with_own_limit(env: Any) -> Any:
-    """Unless `make` was given a time limit, the env's own cap, which may depend on its settings."""
+    """Give an env its own cap as its time limit, unless `make` was given another."""
     if isinstance(env, gymnasium.wrappers.TimeLimit) and env._max_episode_steps == NO_LIMIT_GIVEN:
         return gymnasium.wrappers.TimeLimit(env.env, env.get_wrapper_attr("max_steps"))
     return env

@@ -19,9 +19,8 @@ from adaptrl.core.rng import stream
 from adaptrl.core.schema import values
 from adaptrl.engine.trainer import Trainer
 from adaptrl.run import run
-from adaptrl.runs.arrays import flatten, read_arrays, write_arrays
+from adaptrl.runs.arrays import read_arrays, write_arrays
 from adaptrl.runs.episodes import read_header
-from adaptrl.runs.plan import plan
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
@@ -51,7 +50,9 @@ def light(name):
 
 def job(line, *more):
     command = parse([*line.split(), *map(str, more)])
-    return plan(command, Catalogue(command.config_dir) if command.config_dir else catalogue())[0]
+    if len(command.catalogue.folders) == 1:
+        command.catalogue = catalogue()  # which remembers what it has composed
+    return command.jobs()[0][0]
 
 
 def agent(line):
@@ -65,7 +66,6 @@ class PlainTrainer(Trainer):
 
     def compile(self, announce=None):
         self._play = play_loop
-        return self._play
 
 
 def finish(trainer, steps=None):
@@ -84,7 +84,7 @@ def table(trainer):
 
 def learned(trainer):
     """The agent's arrays as they would be saved."""
-    return flatten(trainer.agent.packed(), blank_scratch=True)
+    return trainer.learner.arrays()
 
 
 def same_arrays(one, other):
@@ -108,7 +108,7 @@ def behaviour(trainer):
     """What a user can see of a finished seed: its episodes, and its values at some states."""
     space = trainer.job.space
     states = np.random.default_rng(0).random((50, space.dims)).tolist()
-    found = [q_values(trainer.agent, tuple(state), space.actions) for state in states]
+    found = [q_values(trainer.learner.agent, tuple(state), space.actions) for state in states]
     return table(trainer)[["steps", "total_reward"]].to_numpy().tolist(), np.array(found).tolist()
 
 

@@ -6,9 +6,7 @@ import pytest
 from support import AGENTS, PlainTrainer, finish, job, light, only_run, q_values
 
 import adaptrl
-from adaptrl.engine import trained
-from adaptrl.engine.folders import Folders
-from adaptrl.engine.saving import save_result
+from adaptrl.engine import learner, seeds
 
 TILES = ("agent=tile_coding", "protocol.episodes=20")
 
@@ -43,19 +41,21 @@ def test_load_runs_gives_the_settings_that_differ_as_columns():
 
 def save(line):
     trainer = finish(PlainTrainer(job(line), 0))
-    Folders([trainer.job]).open(trainer.job)
-    save_result(trainer, {})
+    trainer.job.record()
+    seeds._save(trainer)
     return trainer
 
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_loaded_agent_has_the_saved_ones_values_in_the_envs_units(name, monkeypatch):
     if name not in ("xcsf_rtc", "gng_q_plus"):  # two compiled ones will do
-        monkeypatch.setattr(trained, "machine_code", lambda function, *_: function)
+        monkeypatch.setattr(learner, "machine_code", lambda function, *_: function)
     trainer = save(f"env=mountain_car {light(name)} protocol.episodes=2 protocol.max_steps=60")
     loaded = adaptrl.load_agent(only_run("runs"), 0)
     observations = [(-0.5, 0.0), (-0.45, 0.004), (0.6, -0.07), (-9.0, 9.0)]
-    expected = np.array([q_values(trainer.agent, trainer.scale.apply(o), 3) for o in observations])
+    expected = np.array(
+        [q_values(trainer.learner.agent, trainer.scale.apply(o), 3) for o in observations]
+    )
     assert expected.any()
     assert np.array_equal(loaded.q_values(observations), expected)
     assert np.array_equal(loaded.q_values(observations[0]), expected[0])

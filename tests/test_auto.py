@@ -112,7 +112,11 @@ def test_every_env_gets_the_same_settings():
 def test_memory_and_grid_stop_growing_at_the_transitions_setting():
     trainer = play("env=maze3 agent=auto agent.transitions=1000", compiled=True)
     cells = table(trainer)["cells"]
-    assert trainer.agent.memory.total[0] > 20 * len(trainer.agent.memory.steps) == 20_000
+    assert (
+        trainer.learner.agent.memory.total[0]
+        > 20 * len(trainer.learner.agent.memory.steps)
+        == 20_000
+    )
     assert cells.iloc[-1] == cells.iloc[len(cells) // 2] <= 2 * 2 * 2.5 * 100 / 4
 
 

@@ -24,7 +24,7 @@ from support import (
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import spell, values
-from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.checkpoints import resume, save_checkpoint
 from adaptrl.engine.trainer import Trainer
 
 TINY = "protocol.episodes=3 protocol.max_steps=12 protocol.max_test_steps=9"
@@ -53,7 +53,7 @@ def test_every_agent_runs_on_every_env_and_resumes_from_any_step(name, env, tmp_
         assert rows.steps.between(1, 12).all()
         assert np.isfinite(rows.to_numpy(float)).all()
         assert np.isfinite(
-            q_values(whole.agent, (1.0,) * made.space.dims, made.space.actions)
+            q_values(whole.learner.agent, (1.0,) * made.space.dims, made.space.actions)
         ).all()
         if made.env.in_python or made.space.dims == 6:
             continue

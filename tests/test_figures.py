@@ -28,7 +28,6 @@ from adaptrl.papers.results import Results
 from adaptrl.papers.suite import choose, require
 from adaptrl.present import publish
 from adaptrl.present.pictures import voronoi
-from adaptrl.present.saving import Saver
 from adaptrl.run import run
 
 TINY = ["protocol.episodes=2", "protocol.max_steps=4", "protocol.max_test_steps=4", "workers=1"]
@@ -54,7 +53,6 @@ def test_every_table_and_figure_of_both_papers_is_made(monkeypatch):
         return stem.with_suffix(".png")
 
     monkeypatch.setattr(publish, "save", skip_rendering)
-    monkeypatch.setattr(Saver, "save", staticmethod(skip_rendering))
     monkeypatch.setattr(optimal, "MAX_POINTS", 5)
     for module in lanzi, voronoi:
         monkeypatch.setattr(module, "PIXELS", 20)

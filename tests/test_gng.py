@@ -122,7 +122,7 @@ def test_neurons_have_no_upper_limit_and_the_nearest_is_found_among_them():
         "env=continuous_world agent=gng_q agent.insert_every=20 protocol.episodes=150",
         compiled=True,
     )
-    network = trainer.agent.network
+    network = trainer.learner.agent.network
     assert table(trainer).neurons.iloc[-1] == network.size() > 300
     for point in np.random.default_rng(0).random((20, 2)):
         gaps = network.positions[:, : network.size()].T - point

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gymnasium import spaces
-from support import DATA, PlainTrainer, adaptrl, finish, job, only_run, play, table
+from support import PlainTrainer, adaptrl, finish, job, only_run, play, table
 from test_protocol import Recorder
 
 import adaptrl as api
@@ -52,9 +52,9 @@ def test_termination_is_kept_apart_from_truncation(action, steps, terminal):
     counting = CORRIDOR.replace("self.x = 0", "self.x = self.n = 0")
     run_cell(counting.replace("False, {}", "(vars(self).update(n=self.n + 1) or self.n == 6), {}"))
     trainer = PlainTrainer(job(f"{LINE} protocol.max_steps=99"), 0)
-    trainer.agent = Recorder(action, [], [])
+    trainer.learner.agent = Recorder(action, [], [])
     rows = table(finish(trainer))
-    assert [step[1] for step in trainer.agent.steps] == [False] * (steps - 1) + [terminal]
+    assert [step[1] for step in trainer.learner.agent.steps] == [False] * (steps - 1) + [terminal]
     assert (rows.steps.tolist(), rows.terminated.tolist()) == ([steps] * 2, [terminal] * 2)
 
 
@@ -234,16 +234,6 @@ def test_the_stored_cap_is_the_one_that_ends_episodes(words, longest):
     protocol = trainer.job.config["protocol"]
     assert table(trainer).steps.tolist() == longest
     assert [protocol["max_steps"], protocol["max_test_steps"]] == longest
-
-
-def test_runs_that_an_old_release_cut_short_are_flagged_and_not_reused(capsys):
-    line = "env=gymnasium env.id=MountainCar-v0 agent=grid_q protocol.episodes=1 protocol.tests=1"
-    line += f" out={DATA / 'format1_cases/gymnasium'}"
-    assert job(line).folder.seeds() == [0]
-    assert job(f"{line} protocol.max_steps=300").folder.seeds() == []
-    with pytest.warns(UserWarning, match="own 200 steps .* not at the cap of 300") as said:
-        frame = api.load_runs(DATA / "format1_cases/gymnasium")
-    assert (len(said), frame.run.nunique()) == (1, 3)
 
 
 def test_a_time_limit_that_cannot_be_lifted_is_refused(walk):

@@ -115,6 +115,7 @@ def test_a_revision_starts_a_new_folder_and_is_kept_by_rerun(tmp_path, capsys):
     assert "1 reused" in capsys.readouterr().out
 
 
+@pytest.mark.filterwarnings("ignore:.*without a record of revisions")
 def test_a_users_env_that_the_first_release_stored_still_opens():
     (run,) = DATA.glob("format1_cases/gymnasium/*/*/id-Corridor*")
     assert api.load_runs(run).steps.between(4, 6).all()

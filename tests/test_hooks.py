@@ -28,7 +28,7 @@ from support import (
 from adaptrl import load_agent
 from adaptrl.core.errors import UserError
 from adaptrl.core.rng import stream
-from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.checkpoints import resume, save_checkpoint
 from adaptrl.engine.trainer import Trainer
 from adaptrl.extend import ring
 from adaptrl.present.pictures import halves
@@ -180,9 +180,9 @@ def test_the_manuals_tournament_prefers_the_fitter():
 def test_xcsf_obeys_its_hooks():
     line = f"{busy('xcsf_rtc')} {variant('xcsf_rtc', XCSF, **XCSF_PARTS)} protocol.episodes=3"
     trainer = play(line, compiled=True)
-    population = trainer.agent.population
+    population = trainer.learner.agent.population
     rules = population.classifiers[: population.size()]
-    genes = trainer.agent.predictor.genes[rules["gene"]]
+    genes = trainer.learner.agent.predictor.genes[rules["gene"]]
     assert set(genes["resolution"]) == {0.025}
     assert {4, 16} <= set(genes["tilings"]) <= {4, 16, 64, 256}
     assert rules["numerosity"][rules["action"] == 0].sum() > 0.6 * population.max_size

@@ -11,9 +11,9 @@ import yaml
 from support import adaptrl, only_run
 
 import adaptrl as api
-from adaptrl.config.catalogue import Catalogue
-from adaptrl.config.command import combinations, options_of, parse
+from adaptrl.config.command import parse
 from adaptrl.core.errors import UserError
+from adaptrl.engine.trainer import Trainer
 
 TINY = "agent=tile_coding protocol.episodes=2"
 
@@ -29,7 +29,7 @@ def write(name, text):
 
 
 def swept(key, *words):
-    return [each[key] for each in combinations(parse(words), Catalogue())]
+    return [each[key] for each in parse(words).combinations()]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_an_experiment_chooses_the_launcher_and_the_command_line_wins(capsys):
     expected = {"partition": "short", "cpus_per_task": 7, "timeout_min": 9, "mem_gb": None}
     assert printed["launcher"].items() >= (expected | {"name": "adaptrl"}).items()
     with pytest.raises(UserError, match="differ in their launchers"):
-        options_of(parse(["+experiment=x,lanzi_tilings"]), Catalogue("own"))
+        _ = parse(["+experiment=x,lanzi_tilings"], "own").options
 
 
 def test_cfg_prints_the_job_or_hydra_or_both(capsys):
@@ -154,14 +154,10 @@ def test_a_range_shares_its_folders_with_the_numbers_as_typed():
 
 
 def test_a_job_gets_the_variables_that_hydra_is_told_to_set(monkeypatch):
-    seen = []
-    monkeypatch.setattr(
-        "adaptrl.cli.train.run_jobs", lambda _, bar: seen.append(os.getenv("X")) or []
-    )
-    monkeypatch.setattr("adaptrl.api._frame", lambda runs: None)
-    monkeypatch.setattr("adaptrl.api._usable", lambda *_: [])
-    api.train("+hydra.job.env_set.X=${seeds}")
-    assert (seen, os.getenv("X")) == (["1"], None)
+    seen, advance = set(), Trainer.advance
+    monkeypatch.setattr(Trainer, "advance", lambda self: seen.add(os.getenv("X")) or advance(self))
+    api.train(*TINY.split(), "+hydra.job.env_set.X=${seeds}")
+    assert (seen, os.getenv("X")) == ({"1"}, None)
 
 
 def test_another_launcher_is_left_to_hydra(tmp_path):

@@ -7,7 +7,7 @@ from support import PlainTrainer, adaptrl, job
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
-from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.checkpoints import resume, save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("uncompiled_here", "no_report_pictures")
 
@@ -83,7 +83,7 @@ def test_a_field_of_any_name_is_saved_resumed_and_loaded(name, capsys):
     first.advance(3)
     save_checkpoint(first)
     resume(second, print)
-    assert getattr(second.agent, name)[0] == 3
+    assert getattr(second.learner.agent, name)[0] == 3
 
 
 def test_a_column_named_x_is_not_taken_for_the_axis():

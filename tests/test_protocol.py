@@ -33,8 +33,8 @@ class Recorder(NamedTuple):
 
 def record(line, action):
     trainer = PlainTrainer(job(f"agent=tile_coding {line}"), 0)
-    trainer.agent = Recorder(action, [], [])
-    return finish(trainer).agent, table(trainer)
+    trainer.learner.agent = Recorder(action, [], [])
+    return finish(trainer).learner.agent, table(trainer)
 
 
 def test_ordinary_steps_cost_one_and_the_step_into_the_goal_nothing():
@@ -55,8 +55,10 @@ def test_a_capped_step_costs_like_any_other_and_is_not_terminal():
 def test_a_capped_step_still_bootstraps():
     line = "env=maze1 agent=tile_coding agent.tilings=1 protocol.episodes=1 protocol.max_steps=1"
     trainer = PlainTrainer(job(f"{line} protocol.frozen_tests=true"), 0)
-    trainer.agent.tables[:] = 10.0
-    assert finish(trainer).agent.tables.min() == pytest.approx(10 + 0.2 * (-0.5 + 0.95 * 10 - 10))
+    trainer.learner.agent.tables[:] = 10.0
+    assert finish(trainer).learner.agent.tables.min() == pytest.approx(
+        10 + 0.2 * (-0.5 + 0.95 * 10 - 10)
+    )
 
 
 def test_rounds_of_learning_and_tests_follow_the_schedule():

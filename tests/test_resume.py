@@ -19,11 +19,9 @@ from support import (
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
-from adaptrl.engine.outcomes import read_score
-from adaptrl.engine.saving import save_checkpoint
+from adaptrl.engine.checkpoints import save_checkpoint
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.folder import find_runs
-from adaptrl.runs.seal import read_seal
 
 TILES = "env=maze3 agent=tile_coding protocol.episodes=40"
 
@@ -147,18 +145,12 @@ def flip(path):
     path.write_bytes(data)
 
 
-def test_a_seal_gives_the_score_that_the_files_give_and_no_changed_byte_passes(run):
-    table, agent = run / "episodes/seed_0001.parquet", run / "agents/seed_0001.npz"
-    sealed = read_seal(table, agent)
-    for path in table, agent:
-        whole = path.read_bytes()
-        for at in [*range(0, len(whole), 97), *range(len(whole) - 200, len(whole))]:
-            path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
-            assert read_seal(table, agent) is None
-        path.write_bytes(whole)
-    rewrite_header(agent)
-    assert read_seal(table, agent) is None
-    assert vars(read_score(job(TILES), 1)) == sealed
+def test_a_reused_seed_has_the_scores_that_it_had_when_it_was_new(run, capsys):
+    printed = []
+    for more in "", "force=true":
+        adaptrl(f"{TILES} seeds=2 {more}")
+        printed.append(capsys.readouterr().out.splitlines())
+    assert "(2 reused)" in printed[0][1] and printed[0][2:] == printed[1][2:]
 
 
 def swap(path):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import numba
@@ -24,7 +25,7 @@ from support import (
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
-from adaptrl.engine.runner import Runner
+from adaptrl.engine import pool
 from adaptrl.runs.episodes import read_header
 
 LINE = "agent=tile_coding protocol.episodes=3 protocol.max_steps=20"
@@ -90,15 +91,18 @@ def test_stale_seeds_are_read_with_a_warning_and_never_pooled(run, capsys):
 def test_force_stale_computes_only_those_and_goes_on_after_an_interruption(
     run, monkeypatch, capsys
 ):
-    computed, compute = [], Runner.compute
+    computed, compute = [], pool.compute
 
-    def stopping_after_one(runner, task, **more):
-        computed.append(task.seed)
-        found, runner.stopping = compute(runner, task, **more), True
-        return found
+    def stopping_after_one(job, seed, tell, signals):
+        computed.append(seed)
+        result = compute(job, seed, tell, signals)
+        signals.received.append(signal.SIGINT)
+        return result
 
-    monkeypatch.setattr(Runner, "compute", stopping_after_one)
-    assert [adaptrl(f"{LINE} seeds=4 force=stale workers=1") for _ in range(3)] == [1, 1, 0]
+    monkeypatch.setattr(pool, "compute", stopping_after_one)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            adaptrl(f"{LINE} seeds=4 force=stale workers=1")
     assert computed == [1, 2]
     assert adaptrl(f"{LINE} seeds=4") == 0
     assert "warning" not in capsys.readouterr().err

@@ -14,7 +14,7 @@ from support import AGENTS, adaptrl, behaviour, job, light, only_run, play, q_va
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
-from adaptrl.engine.replay import new_trainer
+from adaptrl.engine.warm_start import new_trainer
 from adaptrl.present.pictures import animation, voronoi
 
 EASY = "env=gridworld env.step_size=0.2 protocol.max_steps=30"
@@ -48,7 +48,7 @@ def test_every_saved_agent_is_evaluated_as_it_acts_and_can_learn_on(name, uncomp
     assert rows[["steps", "terminated"]].to_numpy().tolist() == [[steps, ended]] * 2
 
     onwards = f"{line} env.noise=0.01 init={run}"
-    begun = new_trainer(job(onwards), 0).agent
+    begun = new_trainer(job(onwards), 0).learner.agent
     states = np.random.default_rng(0).random((20, 2))
     assert np.array_equal([q_values(begun, tuple(s), 4) for s in states], agent.q_values(states))
     later = api.load_agent(trained(onwards)).q_values(states)

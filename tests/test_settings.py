@@ -5,9 +5,9 @@ import re
 import pytest
 from support import adaptrl, job, subprocess_adaptrl
 
+from adaptrl.config.job import folder_name
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import Schema, hashed_values, read
-from adaptrl.runs.job import folder_name
 
 
 @pytest.mark.parametrize(

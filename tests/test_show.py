@@ -14,15 +14,15 @@ from support import AGENTS, light
 import adaptrl
 from adaptrl.analysis import optimal
 from adaptrl.config.catalogue import Catalogue
+from adaptrl.config.compose import compose
 from adaptrl.core.errors import UserError
+from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.trajectories import trajectories
 from adaptrl.present.pictures import cells, classifiers, gallery, halves, neurons, values, voronoi
 from adaptrl.present.pictures.view import view_of
 from adaptrl.present.publish import Picture
 from adaptrl.run import run
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.plan import compose_job
-from adaptrl.runs.stored_agent import stored_agent
 
 TINY = "protocol.episodes=6", "protocol.max_steps=25", "protocol.max_test_steps=25"
 
@@ -101,7 +101,7 @@ def trained(*words):
 
 
 def job_of(**overrides):
-    return compose_job(overrides, Catalogue())
+    return compose(overrides, Catalogue())
 
 
 def pictures(exhibits):
@@ -109,7 +109,7 @@ def pictures(exhibits):
 
 
 def table_of(module, folder):
-    stored = stored_agent(folder, 0)
+    stored = load_learner(folder, 0)
     return module.table(stored.agent, stored.space)
 
 
@@ -247,7 +247,7 @@ def test_an_env_is_shown_with_its_overrides_and_without_a_run():
 
 
 def test_value_iteration_finds_the_return_of_a_corridor_and_calls_it_an_estimate(own_files):
-    job = compose_job({"env": "corridor"}, Catalogue("own"))
+    job = compose({"env": "corridor"}, Catalogue("own"))
     found = optimal.optimal_values(job.env, job.code["env"], np.array([[0.0], [7.0]]), cap=100)
     np.testing.assert_allclose(found.values, [-2 * 10, -2 * 3])
     assert "estimate" in found.quantity
@@ -316,7 +316,7 @@ def test_walls_of_a_users_env_stay_off_the_colour_scale(own_files, says_how_it_l
         WALLED.replace("scenery", "scenery" + "_" * (not says_how_it_looks))
     )
     Path("own/env/yard.yaml").write_text("code: yard.py")
-    drawn = pictures(gallery.of_env(compose_job({"env": "yard"}, Catalogue("own")), None))
+    drawn = pictures(gallery.of_env(compose({"env": "yard"}, Catalogue("own")), None))
     (image,) = drawn["values"].figure.axes[0].images
     assert 17 < image.get_clim()[1] < 21
     assert image.get_array().mask[8, 7]

@@ -1,5 +1,6 @@
 """What we make of Slurm's answers, from stand-ins that answer as its manual says."""
 
+import dataclasses
 import os
 import pickle
 import shutil
@@ -11,9 +12,9 @@ from own_code import GYM, write_stairs
 from support import adaptrl, job
 
 from adaptrl.core.errors import UserError
-from adaptrl.engine import cluster
-from adaptrl.engine.cluster_job import Parcel
-from adaptrl.engine.runner import Runner
+from adaptrl.engine import cluster, pool
+from adaptrl.engine.cluster_job import ClusterJob
+from adaptrl.runs.status import check_seed
 
 pytestmark = pytest.mark.usefixtures("uncompiled_here")
 
@@ -76,24 +77,21 @@ def test_a_job_that_slurm_ends_for_its_size_is_too_large(slurm, state, lack, cap
 
 def attempts(line, minutes, seeds_each, monkeypatch):
     """The seeds of each attempt at a job that is always stopped after finishing so many."""
-    made, compute, found = job(line), Runner.compute, []
-    parcel = Parcel(
-        cluster.tree_of(made), dict(made.code), {"seeds": made.seeds}, 1, [Path.cwd()], minutes
-    )
+    made, compute, found = job(line), pool.compute, []
+    task = ClusterJob(dataclasses.replace(made, module_folders=[Path.cwd()]), minutes)
+    made.record()
 
-    made.folder.path.mkdir(parents=True, exist_ok=True)
-
-    def limited(runner, task, *more, **options):
-        if task.seed not in found[-1][:seeds_each]:
+    def limited(job, seed, *more):
+        if seed not in found[-1][:seeds_each]:
             raise UserError("stopped")
-        return compute(runner, task, *more, **options)
+        return compute(job, seed, *more)
 
-    monkeypatch.setattr(Runner, "compute", limited)
-    while parcel and parcel.rest["seeds"] and len(found) < 9:
-        found.append(parcel.rest["seeds"])
+    monkeypatch.setattr(pool, "compute", limited)
+    while task and task.job.seeds and len(found) < 9:
+        found.append(task.job.seeds)
         time.sleep(0.01)  # so that a new file has a new time
-        parcel()
-        parcel = (again := parcel.checkpoint()) and pickle.loads(pickle.dumps(again.function))
+        task()
+        task = (again := task.checkpoint()) and pickle.loads(pickle.dumps(again.function))
     return found
 
 
@@ -102,7 +100,7 @@ def test_a_seed_that_cannot_resume_is_not_queued_for_ever(minutes, count, monkey
     write_stairs("class Stairs(Base):\n def pay(s): return 0")
     line = f"{GYM} protocol.episodes=1"
     assert len(attempts(line, minutes, 0, monkeypatch)) == count
-    assert "cannot resume" in job(line).status(0).cause
+    assert "cannot resume" in check_seed(job(line).folder, 0).cause
 
 
 def test_a_forced_job_goes_on_with_the_seeds_that_are_left(monkeypatch):

@@ -23,7 +23,7 @@ from support import (
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
-from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.checkpoints import resume, save_checkpoint
 from adaptrl.runs.arrays import flatten, read_arrays
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.restore import restore
@@ -31,15 +31,15 @@ from adaptrl.runs.restore import restore
 # The process kills itself, so that this happens in the middle of the seed on any machine.
 KILLED = """
 import os, sys
-from adaptrl.engine import runner, trainer
+from adaptrl.engine import seeds, trainer
 from adaptrl.run import run
 
-def save_and_die(seed, save=runner.save_checkpoint):
+def save_and_die(seed, save=seeds.save_checkpoint):
     if seed.clock.learned >= 25:
         save(seed)
         os.kill(os.getpid(), 9)
 
-runner.save_checkpoint, trainer.MAX_TURN_STEPS = save_and_die, 101
+seeds.save_checkpoint, trainer.MAX_TURN_STEPS = save_and_die, 101
 run(sys.argv[1:])
 """
 
@@ -111,7 +111,7 @@ def test_a_snapshot_that_is_accepted_has_no_index_out_of_range(name):
     trainer, refused = PlainTrainer(made, 0), 0
     while trainer.loop.rows["steps"].sum() < 100:
         trainer.advance(7)
-    arrays, template = flatten(trainer.agent), PlainTrainer(made, 0).agent
+    arrays, template = flatten(trainer.learner.agent), PlainTrainer(made, 0).learner.agent
     for path, array in spoilt(arrays):
         try:
             agent = restore(template, arrays | {path: array})

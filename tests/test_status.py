@@ -12,11 +12,10 @@ from manual import write_files
 from support import adaptrl, edit, job, only_run, rewrite_header, stamps
 
 from adaptrl.core.errors import UserError
-from adaptrl.engine.folders import Folders
 from adaptrl.engine.trainer import Trainer
-from adaptrl.runs import overview
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.notes import write_note
+from adaptrl.runs.heartbeat import write_heartbeat
+from adaptrl.runs.status import check_seed
 
 LINE = "agent=tile_coding protocol.episodes=3 protocol.max_steps=20"
 
@@ -46,8 +45,8 @@ def test_status_tells_every_kind_of_seed_apart(look):
     folder = RunFolder(only_run("runs"))
     for seed in range(1, 7):
         folder.file("episodes", seed).unlink()
-    write_note(folder.file("status", 2))
-    write_note(folder.file("status", 3), "out of cheese")
+    write_heartbeat(folder, 2)
+    write_heartbeat(folder, 3, "out of cheese")
     for seed, host in (4, platform.node()), (5, "another"), (6, "another"):
         note = {"host": host, "pid": 2**22 + 1, "started": 0, "failure": ""}
         folder.file("status", seed).write_text(json.dumps(note))
@@ -69,19 +68,19 @@ def test_a_seed_is_running_while_it_runs_and_keeps_its_failure_until_it_succeeds
     seen, advance = [], Trainer.advance
 
     def failing(trainer):
-        seen.append(overview.overview(trainer.job.folder).remarks)
+        seen.append(str(check_seed(trainer.job.folder, 0)))
         raise UserError("out of cheese")
 
     monkeypatch.setattr(Trainer, "advance", failing)
     assert adaptrl(LINE) == 1
-    assert seen == [{0: "running"}]
+    assert seen == ["running"]
     assert re.search("0 of 1 .* seed 0 failed: out of cheese", look("status"))
     monkeypatch.setattr(Trainer, "advance", advance)
     adaptrl(LINE)
     assert re.search(r"1 of 1 .* s\n", look("status"))
 
 
-def test_status_gives_cost_size_and_age_and_goes_on_past_a_bad_folder(look, monkeypatch):
+def test_status_gives_cost_size_and_age_and_goes_on_past_a_bad_folder(look):
     adaptrl(f"-m {LINE} agent.tilings=1,4,9 seeds=2")
     good, edited, newer = sorted(Path("runs").glob("*/*/*"))
     for path in good.glob("episodes/*"):
@@ -91,7 +90,6 @@ def test_status_gives_cost_size_and_age_and_goes_on_past_a_bad_folder(look, monk
         os.utime(path, (0, path.stat().st_mtime - 3 * 86_400))
     edit(edited / "config.yaml", "tilings: 4", "tilings: 36")
     edit(newer / "config.yaml", "format: 1", "format: 99")
-    monkeypatch.setattr(overview, "BATCH", 1)  # in several processes
     lines = look("status runs").splitlines()
     kilobytes = sum(path.stat().st_size for path in files) / 1024
     assert lines[1] == f"{good} 2 of 2 20 min {kilobytes:.1f} kB 3 days"
@@ -142,5 +140,5 @@ def test_a_dry_run_gives_memory_and_refusals_and_submits_nothing(look):
 
 
 def test_a_run_that_waits_in_a_queue_is_listed(look):
-    Folders([job(f"{LINE} seeds=3")]).update(create=True)
+    job(f"{LINE} seeds=3").record()
     assert re.search("0 of 3 .* seeds 0 to 2 missing", look("status"))

@@ -6,7 +6,7 @@ import pytest
 from reports import Report, write_run
 from support import PlainTrainer, adaptrl, assert_same_results, finish, job, only_run, play, table
 
-from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.checkpoints import resume, save_checkpoint
 
 LINE = "env=gridworld env.step_size=0.25 agent=tile_coding protocol.max_steps=40"
 PROTOCOLS = [

@@ -10,7 +10,7 @@ from support import PlainTrainer, adaptrl, finish, job, only_run, rewrite_header
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
-from adaptrl.engine.saving import resume, save_checkpoint
+from adaptrl.engine.checkpoints import resume, save_checkpoint
 from adaptrl.engine.signals import Interrupted
 
 pytestmark = pytest.mark.usefixtures("uncompiled_here")

@@ -10,15 +10,15 @@ import pandas as pd
 import pytest
 import yaml
 from scipy import stats
-from support import AGENTS, COMMAND, ENVS, adaptrl, catalogue, job, stamps
+from support import AGENTS, COMMAND, ENVS, adaptrl, job, stamps
 
-from adaptrl.analysis.tuning import Trial, score_trials
 from adaptrl.config.command import parse
 from adaptrl.config.hydra_adapter import Interval
 from adaptrl.core.errors import UserError
 from adaptrl.engine.progress import Progress
-from adaptrl.engine.search import Search
-from adaptrl.engine.tuning import Tuning
+from adaptrl.tuning.request import Request
+from adaptrl.tuning.search import Search
+from adaptrl.tuning.trials import Trial, score_trials
 
 SHORT = "protocol.episodes=20 protocol.max_steps=100"
 TILES = f"tune env=maze1 agent=tile_coding {SHORT}"
@@ -89,7 +89,7 @@ def read(name, out="runs"):
 def tuning(line, space=None):
     if space is not None:
         Path("space.yaml").write_text(space)
-    return Tuning(parse(line.split()), catalogue(), None if space is None else Path("space.yaml"))
+    return Request(parse(line.split()), None if space is None else Path("space.yaml"))
 
 
 def test_it_finds_a_known_best_setting_and_goes_on_past_divergence(aim):

@@ -1,4 +1,4 @@
-"""Seeds of Python envs in worker processes, and agents that compile side by side."""
+"""Seeds of Python envs in worker processes."""
 
 import os
 import signal
@@ -12,8 +12,6 @@ import pytest
 from support import COMMAND, assert_same_results, only_run, subprocess_adaptrl
 
 from adaptrl.engine.workers import THREAD_LIMITS
-from adaptrl.present.saving import Saver
-from adaptrl.present.style import new_figure, save
 
 ENV = """
 import os, threading, time, gymnasium, numpy as np
@@ -108,27 +106,6 @@ def test_a_stop_leaves_no_process(stop):
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
     if stop == signal.SIGINT:
         assert (own.returncode, "Traceback" in said) == (130, False)
-
-
-def test_a_worker_compiles_the_second_agent_and_this_process_loads_it(tmp_path):
-    env = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
-    line = "-m agent=tile_coding,grid_q protocol.episodes=2 seeds=3 workers=2"
-    done = subprocess_adaptrl(line, env=env | {"PYTHONUNBUFFERED": "1"})
-    assert done.stderr.count("Compiling") == 2
-    assert (done.stdout.count("data saved"), done.stdout.count("data loaded")) == (2, 1)
-
-
-def test_figures_that_a_worker_saves_are_the_same_files():
-    def figure():
-        made, (axes,) = new_figure()
-        axes.plot([1, 3, 2])
-        return made
-
-    save(figure(), Path("here"))
-    with Saver() as saver:
-        pictures = [saver.save(figure(), Path(f"there{n}")) for n in range(3)]
-    for picture, kind in ((p, k) for p in pictures for k in (".png", ".pdf")):
-        assert picture.with_suffix(kind).read_bytes() == Path(f"here{kind}").read_bytes()
 
 
 FORKING = """

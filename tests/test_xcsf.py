@@ -146,15 +146,15 @@ def test_the_population_stays_sound_under_heavy_mutation(size):
         "agent.mutation_rate=0.5 agent.mutation_range=1 protocol.episodes=30",
         compiled=True,
     )
-    classifiers, rows = live(trainer.agent), table(trainer)
+    classifiers, rows = live(trainer.learner.agent), table(trainer)
     assert rows.microclassifiers.max() == size
     assert classifiers["numerosity"].sum() == rows.microclassifiers.iloc[-1]
     assert (classifiers["numerosity"] >= 1).all()
     lower, upper = classifiers["lower"], classifiers["upper"]
     assert ((lower >= 0) & (lower < upper) & (upper <= 1)).all()
-    genes = trainer.agent.predictor.genes[classifiers["gene"]]
+    genes = trainer.learner.agent.predictor.genes[classifiers["gene"]]
     assert (np.sqrt(genes["tilings"]) * genes["resolution"] <= 0.4 + 1e-9).all()
-    population = trainer.agent.population
+    population = trainer.learner.agent.population
     for state in [(0.0, 0.0), (1.0, 1.0), *map(tuple, lower[:20]), *map(tuple, upper[:20])]:
         population.match(state)
         found = [slot for a in range(4) for slot in population.members[a, : population.sizes[a]]]

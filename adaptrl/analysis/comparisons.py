@@ -9,7 +9,7 @@ from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.runs import Run, grouped
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import canonical, spell
-from adaptrl.runs.identity import LENGTHS
+from adaptrl.runs.folder import LENGTHS
 
 LONGEST_VALUE = 60
 TRAINING = " (training episodes)"

@@ -1,4 +1,4 @@
-"""Reading runs seed by seed. It runs none of their code.
+"""Loading runs for analysis, seed by seed. None of their code is run.
 
 Whatever cannot be used is left out and named in `warnings`. Only a newer format is refused.
 """
@@ -7,39 +7,30 @@ import contextlib
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 from adaptrl.analysis.imports import beside_imports
 from adaptrl.analysis.measures import by_episodes, by_steps, measure_seed
-from adaptrl.analysis.runs import Evaluated, Run, Seed, StoredSeed, grouped
+from adaptrl.analysis.runs import Evaluated, Run, Seed, grouped
 from adaptrl.analysis.selection import Selection, describe, merged, newest_edits
 from adaptrl.analysis.stored_seeds import apart_by_revision, list_seeds
 from adaptrl.core.errors import DIVERGENCE, one_line
 from adaptrl.core.metric import DIVERGED, PLACE, diverged_score
 from adaptrl.core.schema import canonical
 from adaptrl.core.text import name_seeds, trials_left_out
-from adaptrl.runs.config_file import asked_seeds
 from adaptrl.runs.episodes import NotRecordedError, read_length, read_phase
 from adaptrl.runs.evaluations import evaluation_files, read_evaluation, was_played, why_outdated
 from adaptrl.runs.files import UNREADABLE, parsing
-from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.status import diverged_seeds, stale_warnings
-
-if TYPE_CHECKING:  # a report does without Numba
-    from adaptrl.runs.job import Job
+from adaptrl.runs.folder import RunFolder, asked_seeds
+from adaptrl.runs.status import StoredSeed, diverged_seeds, stale_warnings
 
 EVERYTHING = Selection()
 MAX_LISTED = 10
-NONE: Mapping[int, str] = MappingProxyType({})
 
 
-def read_job(job: "Job", diverged: Mapping[int, str] = NONE, metric: str | None = None) -> Run:
-    """With exactly the job's seeds, in their order. `diverged` has the cause of each that did."""
-    selection = Selection(tuple(n for n in job.seeds if n not in diverged), metric=metric)
-    run = describe(job.folder, selection)
+def read_seeds(folder: RunFolder, seeds: Sequence[int], metric: str | None = None) -> Run:
+    """One run with exactly these seeds, in this metric or else in its env's."""
+    run = describe(folder, selection := Selection(seeds, metric=metric))
     list_seeds(run, selection)
-    run.stored += [StoredSeed(job.folder, n, {}, "", cause) for n, cause in diverged.items()]
     _read_seeds(run, selection, _shared_length([run], selection))
     return run
 
@@ -88,12 +79,12 @@ def _has_only_other_seeds(run: Run, selection: Selection) -> bool:
 
 
 def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
-    """Where seeds differ in length along the axis, all are cut to the shortest."""
+    """The length to which all seeds of some runs are cut: `--until`, or else the shortest."""
     first, budget = runs[0], runs[0].settings.get("protocol.total_steps")
     if selection.until or not (budget or first.x == "steps" or any(r.is_imported for r in runs)):
         return selection.until
     lengths = [budget] if budget and first.x == "steps" else []
-    for run, seed in ((each, seed) for each in runs for seed in each.stored if not seed.divergence):
+    for run, seed in ((each, seed) for each in runs for seed in each.stored if not seed.diverged):
         with contextlib.suppress(NotRecordedError, *UNREADABLE):  # it is named when it is read
             lengths.append(
                 read_length(seed.folder.file("episodes", seed.number), run.x, run.is_frozen)
@@ -117,11 +108,11 @@ def _read_seed(
     if run.x == "episodes":
         spacing = by_episodes(length, _round(run), window)
     measures = measure_seed(rows, run.metric, spacing)
-    return Seed(**vars(measures), number=number, header=stored.header, caveat=stored.stale)
+    return Seed(**vars(measures), number=number, header=stored.header, stale=stored.stale)
 
 
 def _round(run: Run) -> int:
-    """The least step along the axis."""
+    """The smallest step along a run's axis: a round of learning episodes, or else 1."""
     is_tested = run.x == "episodes" and run.phase == "test"
     return int(run.settings["protocol.test_every"]) if is_tested else 1
 
@@ -135,7 +126,7 @@ def _read_seeds(
     length = until or run.settings["protocol.episodes"]
     seeds: dict[int, Seed] = {}
     homes: dict[int, RunFolder] = {}
-    for stored in (stored for stored in run.stored if not stored.divergence):
+    for stored in (stored for stored in run.stored if not stored.diverged):
         if stored.number in seeds and seeds[stored.number].spacing.length == length:
             continue  # a copy
         try:
@@ -146,9 +137,7 @@ def _read_seeds(
             return
         except UNREADABLE as error:
             run.warnings.append(f"{one_line(error)}; it is left out.")
-    diverged = {
-        s.number: s.divergence for s in run.stored if s.divergence and s.number not in seeds
-    }
+    diverged = {s.number: s.cause for s in run.stored if s.diverged and s.number not in seeds}
     if not (seeds or diverged):
         among = "" if selection.seeds is None else " among those asked for"
         run.warnings.append(f"{place} has no finished seeds{among}; it is left out.")
@@ -169,8 +158,9 @@ def _read_seeds(
             f"not {length}: left out. To include them, use --until {min(other, length)}."
         )
     for folder in run.folders:
-        caveats = {seed.number: seed.caveat for seed in run.seeds if homes[seed.number] is folder}
-        run.warnings += stale_warnings(folder, caveats)
+        used = {seed.number for seed in run.seeds if homes[seed.number] is folder}
+        own = (seed for seed in run.stored if seed.folder is folder and seed.number in used)
+        run.warnings += stale_warnings(folder, own)
     if diverged:
         _count_diverged(run, diverged)
     _check_whole(run, selection)
@@ -183,7 +173,7 @@ def _read_seeds(
 
 
 def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
-    """To leave such seeds out would rank a setting higher for each one that it loses."""
+    """Give diverged seeds the worst score. Leaving them out would reward a setting for them."""
     run.diverged, total = sorted(causes), len(run.seeds) + len(causes)
     cap = run.settings.get(
         "protocol.max_test_steps" if run.phase == "test" else "protocol.max_steps"

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from adaptrl.core.paths import CONF
-from adaptrl.core.safe_yaml import SafeLoader
 from adaptrl.core.schema import canonical
-from adaptrl.core.yaml_files import load_yaml
+from adaptrl.core.yaml_files import SafeLoader, load_yaml
 
 NAMES = ("maze1", "maze2", "maze3", "maze4")
 

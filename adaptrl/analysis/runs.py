@@ -10,32 +10,26 @@ import numpy as np
 from adaptrl.analysis.measures import Measures
 from adaptrl.core.arrays import Array
 from adaptrl.core.metric import Metric, Optimum
-from adaptrl.runs.folder import IMPORTED, RunFolder
-from adaptrl.runs.identity import LENGTHS
-from adaptrl.runs.revisions import UNKNOWN, Header
+from adaptrl.runs.files import Header
+from adaptrl.runs.folder import IMPORTED, LENGTHS, RunFolder
+from adaptrl.runs.status import StoredSeed
 
 COMPUTED_WITH = "computed_with"  # among the settings, if other code or inputs made some seeds
 
 
-class StoredSeed(NamedTuple):
-    """A seed whose rows are yet to be read."""
-
-    folder: RunFolder
-    number: int
-    header: Header
-    stale: str  # why it is stale or in doubt, if it is
-    divergence: str = ""  # where it diverged, if it did
-
-
 @dataclass(frozen=True)
 class Seed(Measures):
+    """The measures of one seed."""
+
     number: int
     header: Header  # the file's metadata, if it has kept it
-    caveat: str  # why it is stale or in doubt, if it is
+    stale: str  # why it is stale, if it is
     diverged: bool = False  # if so, it has no files and none of the agent's columns
 
 
 class Evaluated(NamedTuple):
+    """The scores of a run's saved agents in one evaluation."""
+
     changes: str  # to the env, in words
     metric: str
     episodes: int
@@ -95,12 +89,12 @@ class Run:
 
     @property
     def episode(self) -> str:
-        """What is measured."""
+        """The kind of episode that is measured, in words."""
         return "test" if self.phase == "test" else "training episode"
 
     @property
     def length(self) -> int:
-        """In `unit`, as are the next two."""
+        """The length that was measured, in `unit`. So are `window` and `points`."""
         return self.seeds[0].spacing.length
 
     @property
@@ -114,7 +108,7 @@ class Run:
 
     @property
     def columns(self) -> list[str]:
-        """The agent's own, such as `neurons`."""
+        """The agent's own columns, such as `neurons`."""
         names = [name for name in self.seeds[0].curves if name != self.metric]
         return [name for name in names if all(name in seed.curves for seed in self.finished)]
 
@@ -124,12 +118,12 @@ class Run:
 
     @property
     def seed_count(self) -> int:
-        """Of a run without a mean too."""
+        """The number of seeds, even if diverged ones leave the run no mean."""
         return len(self.seeds) or len({seed.number for seed in self.stored})
 
     @property
     def fingerprints(self) -> list[str]:
-        return sorted({str(seed.header.get("fingerprint", UNKNOWN)) for seed in self.finished})
+        return sorted({str(seed.header.get("fingerprint", "unknown")) for seed in self.finished})
 
     def unread(self, **changes: Any) -> "Run":
         """A copy with these changes, whose seeds are read apart from this run's."""
@@ -141,7 +135,7 @@ class Run:
         like = self.seeds[0]
         self.seeds.append(
             replace(
-                like, number=number, header={}, caveat="", diverged=True,
+                like, number=number, header={}, stale="", diverged=True,
                 scores=dict.fromkeys(like.scores, cap), capped=dict.fromkeys(like.capped, 1.0),
                 sampled=np.full(len(like.sampled), cap),
                 curves={self.metric: np.full(len(like.points), cap)},
@@ -166,7 +160,7 @@ class Run:
         return np.array([seed.sampled for seed in self.seeds])
 
     def cpu_seconds(self) -> Array:
-        """Of the seeds whose files record it, for their whole length."""
+        """The CPU time of each seed whose file records it, for its whole length."""
         headers = (seed.header for seed in self.seeds)
         return np.array([header["cpu_seconds"] for header in headers if "cpu_seconds" in header])
 

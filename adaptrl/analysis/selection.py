@@ -9,8 +9,7 @@ from adaptrl.analysis.runs import Run
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import GROUPS, canonical
 from adaptrl.runs.files import parsing
-from adaptrl.runs.folder import IMPORTED, RunFolder
-from adaptrl.runs.identity import LENGTHS
+from adaptrl.runs.folder import IMPORTED, LENGTHS, RunFolder
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Selection:
 
 
 def describe(folder: RunFolder, selection: Selection) -> Run:
-    """A run without its seeds."""
+    """A run as its config.yaml describes it, before any seed is read."""
     config = folder.config
     with parsing(folder.config_file):
         settings = {f"{group}.{k}": v for group in GROUPS for k, v in config[group].items()}
@@ -66,7 +65,7 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
 
 
 def merged(runs: Iterable[Run]) -> list[Run]:
-    """Folders with the same settings make one run. If it is cut, so do those of other lengths."""
+    """Join the folders that have the same settings; under `--until`, whatever their lengths."""
     found: dict[str, Run] = {}
     for run in runs:
         ignored = {"protocol.name", *(LENGTHS if run.is_cut else ())}
@@ -82,7 +81,7 @@ def merged(runs: Iterable[Run]) -> list[Run]:
 
 
 def newest_edits(runs: Sequence[Run], kept: Collection[Any]) -> tuple[list[Run], list[str]]:
-    """Without older edits of a user's agents, but for folders in `kept`; and a remark on each."""
+    """Drop older edits of a user's agents, except the folders in `kept`. Also returns remarks."""
     saved: dict[str, dict[str, float]] = {}
     for run, folder in ((each, folder) for each in runs for folder in each.folders):
         if moment := folder.edit_times(folder.config).get("agent"):

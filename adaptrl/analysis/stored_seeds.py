@@ -3,18 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from adaptrl.analysis.runs import COMPUTED_WITH, Run, StoredSeed, grouped
+from adaptrl.analysis.runs import COMPUTED_WITH, Run, grouped
 from adaptrl.analysis.selection import Selection
 from adaptrl.core.errors import one_line
 from adaptrl.core.opened_files import OUTPUT
 from adaptrl.core.schema import canonical
-from adaptrl.runs.episodes import read_header
 from adaptrl.runs.files import UNREADABLE, DamagedFileError
-from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import files_in, why_changed
-from adaptrl.runs.notes import Note, read_note
-from adaptrl.runs.revisions import revisions_of
-from adaptrl.runs.status import Stage, file_status
+from adaptrl.runs.status import Stage, StoredSeed, check_seed
 
 AGENTS_CODE = ("agent.name", "agent.code", "agent.revision")
 
@@ -24,30 +20,20 @@ def list_seeds(run: Run, selection: Selection) -> None:
     if selection.seeds is None:
         run.trial_seeds = {number for folder in run.folders for number in folder.seeds("trials")}
     for folder in run.folders:
-        finished = set(folder.seeds())
-        numbers = finished.union(folder.seeds("status")) - run.trial_seeds
+        numbers = {*folder.seeds(), *folder.seeds("status")} - run.trial_seeds
         for number in filter(selection.holds, sorted(numbers)):
             try:
-                note = read_note(folder.file("status", number))
-                if note.divergence or number in finished:
-                    run.stored.append(_stored(folder, number, note))
+                stored = check_seed(folder, number)
+                if stored.stage == Stage.DAMAGED:
+                    raise DamagedFileError(stored.cause)
+                if stored.stage in (Stage.DONE, Stage.STALE) or stored.diverged:
+                    run.stored.append(stored)
             except UNREADABLE as error:
                 run.warnings.append(f"{one_line(error)}; it is left out.")
 
 
-def _stored(folder: RunFolder, number: int, note: Note) -> StoredSeed:
-    if note.divergence and not note.header:  # up to 0.2.0, a note had none
-        return StoredSeed(folder, number, {}, "", note.divergence)
-    path = folder.file("episodes", number)
-    header = note.header if note.divergence else read_header(path)
-    status = file_status(folder, folder.config, number, path, header)
-    if status.stage == Stage.DAMAGED:
-        raise DamagedFileError(status.cause)
-    return StoredSeed(folder, number, header, status.cause, note.divergence)
-
-
 def apart_by_revision(runs: Sequence[Run]) -> list[Run]:
-    """Part the seeds that other code or other inputs made from the rest.
+    """Split runs so that seeds made by different code or inputs are never pooled.
 
     Those of an older env or loop become a comparison of their own, as an edit of a user's env does.
     Those of an older agent become a setting of their own.
@@ -67,17 +53,16 @@ def _made_with(seed: StoredSeed, group: str) -> dict[str, str]:
         for owner, name, digest in files_in(seed.header)
         if owner == group and digest != OUTPUT
     }
-    revisions = revisions_of(seed.header, seed.folder.config)
-    for module, number in (revisions or {}).items():
+    for module, number in seed.header.get("revisions", {}).items():
         if module.startswith("agents.") == (group == "agent"):
             found[module] = f"revision {number} of {module}"
     if group == "agent" and "fingerprint" in seed.header:
-        found[""] = "a release" if revisions else f"fingerprint {seed.header['fingerprint']}"
+        found[""] = "revisions" if "revisions" in seed.header else "no record of revisions"
     return found
 
 
 def _age_of_inputs(seed: StoredSeed) -> dict[str, str]:
-    """For an input that differs from seed to seed, as the agents of `init` do."""
+    """Whether a seed's inputs are today's, for those that differ by seed, as under `init`."""
     is_older = seed.stale and why_changed(seed.header, seed.folder)
     return {"": "older inputs" if is_older else "today's inputs"}
 
@@ -86,7 +71,7 @@ def _apart(
     runs: Sequence[Run], group: str, scope: Callable[[Run], object],
     describe: Callable[[StoredSeed], dict[str, str]],
 ) -> list[Run]:  # fmt: skip
-    """Within each scope, a run for each set of things in which seeds differ from today's."""
+    """Split runs by how `describe` tells their seeds from today's, among runs of one `scope`."""
     found: list[Run] = []
     for alike in grouped(runs, lambda run: canonical(scope(run))).values():
         described = {id(seed): describe(seed) for run in alike for seed in run.stored}

@@ -18,8 +18,8 @@ import yaml
 from adaptrl.core import FLAGS
 from adaptrl.core.errors import UserError
 from adaptrl.core.paths import CONF
-from adaptrl.core.safe_yaml import SafeLoader
 from adaptrl.core.schema import CHOSEN_ON, GROUPS, SEARCH_SPACE
+from adaptrl.core.yaml_files import SafeLoader
 
 LAUNCHERS = ("submitit_local", "submitit_slurm")
 TAKE_SETTINGS = ("rerun", "figures", "show", "evaluate", "import", "tune")

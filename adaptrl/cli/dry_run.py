@@ -2,53 +2,52 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
+from adaptrl.config.command import Command, Refusal
+from adaptrl.config.job import Job
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import columns, counted, duration, size, warn
-from adaptrl.engine import estimate, machine
-from adaptrl.engine.admission import Work, admit
-from adaptrl.runs.job import Job
-from adaptrl.runs.plan import BadJob
+from adaptrl.engine import estimate, planning
 
 
-def describe(jobs: Sequence[Job | BadJob], here: bool) -> int:
-    """Print a line for each job, and the totals. Returns the status that a refusal would give."""
-    works = admit(jobs, here)
-    if len(works) == 1 and isinstance(works[0], BadJob):
-        raise UserError(works[0].cause)
+def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] = ()) -> int:
+    """Print a line for each run, and the totals. Returns the status that a refusal would give."""
+    here, refused = not command.options.launcher, list(refusals)
     rows = [("job", "compute", "reuse", "memory a seed", "CPU time", "folder")]
-    # By folder and seed, as several jobs may ask for one.
-    seconds: dict[tuple[Path, int], float | None] = {}
-    reused: set[tuple[Path, int]] = set()
-    for work in works:
-        if isinstance(work, BadJob):
-            rows.append((work.title, "refused", "", "", "", ""))
-            print(f"error: {work.title}: {work.cause}", file=sys.stderr)
+    seconds: list[float | None] = []  # of each seed to compute
+    busy, reused = [], 0
+    for path, job in planning.one_for_each_folder(jobs).items():
+        try:
+            stored = len(planning.plan(job, here, warn))
+        except UserError as error:
+            if len(jobs) == 1:
+                raise
+            refused.append((job.title, str(error)))
             continue
-        for warning in work.warnings:
-            warn(warning)
-        job, path = work.job, work.job.folder.path
-        each = estimate.cpu_seconds(job) if work.compute else 0.0
-        seconds |= {(path, seed): each for seed in work.compute}
-        reused |= {(path, seed) for seed in work.reuse}
-        time = "unknown" if each is None else duration(each * len(work.compute))
-        counts = str(len(work.compute)), str(len(work.reuse))
-        rows.append((job.title, *counts, size(machine.memory_per_seed(job)), time, str(path)))
+        new, reused = len(job.seeds) - stored, reused + stored
+        each = estimate.cpu_seconds(job) if new else 0.0
+        seconds += [each] * new
+        busy += [job] * bool(new)
+        time = "unknown" if each is None else duration(each * new)
+        memory = size(planning.memory_per_seed(job))
+        rows.append((job.title, str(new), str(stored), memory, time, str(path)))
+    for title, cause in refused:
+        rows.append((title, "refused", "", "", "", ""))
+        print(f"error: {title}: {cause}", file=sys.stderr)
     print(columns(rows))
-    seeds = counted(len(seconds), "seed")
-    print(f"{counted(len(jobs), 'job')}: {seeds} to compute, {len(reused)} to reuse.")
-    if busy := [work.job for work in works if isinstance(work, Work) and work.compute]:
-        print(*_totals(busy, list(seconds.values()), here), sep="\n")
-        if any(seconds.values()) and not all(job.folder.seeds() for job in busy):
+    count, seeds = counted(len(jobs) + len(refusals), "job"), counted(len(seconds), "seed")
+    print(f"{count}: {seeds} to compute, {reused} to reuse.")
+    if busy:
+        print(*_totals(busy, seconds, here), sep="\n")
+        if any(seconds) and not all(job.folder.seeds() for job in busy):
             print("Times for new runs are scaled from other runs, and may be off severalfold.")
-    return int(any(isinstance(work, BadJob) for work in works))
+    return 1 if refused else 0
 
 
 def _totals(jobs: list[Job], seconds: list[float | None], here: bool) -> Iterator[str]:
-    workers = min(machine.workers(jobs), len(seconds))
+    workers = min(planning.workers(jobs), len(seconds))
     if here:
-        memory = size(workers * machine.memory_per_worker(jobs))
+        memory = size(workers * planning.memory_per_worker(jobs))
         yield f"Memory: about {memory} for {counted(workers, 'seed')} at a time."
     if not (known := [each for each in seconds if each is not None]):
         yield "Time: unknown, as no run of such an env and agent is stored."

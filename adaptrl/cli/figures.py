@@ -57,43 +57,30 @@ def main(args: list[str]) -> int:
 
 def _make(options: argparse.Namespace) -> int:
     from adaptrl.cli import dry_run
-    from adaptrl.cli.train import execute
-    from adaptrl.config.catalogue import Catalogue
-    from adaptrl.config.command import options_of, parse
-    from adaptrl.config.readings import READINGS
-    from adaptrl.engine import machine
-    from adaptrl.engine.admission import admit
-    from adaptrl.engine.outcomes import failures
+    from adaptrl.config.command import parse
+    from adaptrl.config.mappings import READINGS
     from adaptrl.papers.results import Results
     from adaptrl.papers.suite import choose, contents, require
     from adaptrl.present.publish import publish
-    from adaptrl.runs.plan import BadJob
 
     readings = {None: (), "both": READINGS}.get(options.reading, (options.reading,))
     chosen = choose([word for word in options.words if "=" not in word], readings)
     command = parse([word for word in options.words if "=" in word])
-    catalogue = Catalogue()
-    if (hydra := options_of(command, catalogue)).sweep or command.sweep:
+    if command.options.sweep or command.sweep:
         raise UserError("figures cannot sweep; give each setting one value")
-    results = Results(command.overrides + ["force=true"] * options.force, catalogue)
+    results = Results(command.overrides + ["force=true"] * options.force, command.catalogue)
     if "seeds" in results.given:
         raise UserError("seeds= is not a setting of figures; write --seeds N or --seeds paper")
     if "reading" in results.given:
         raise UserError("reading= is not a setting of figures; write --reading literal")
     require(chosen, results, options.seeds)
-    jobs = list(results.jobs.values())
     if options.dry_run:
-        return dry_run.describe(jobs, here=not hydra.launcher)
+        return dry_run.describe(command, [*results.jobs.values()])
     out = Path(options.out).expanduser() if options.out else results.folder / "figures"
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the runs
 
-    for work in admit(jobs, here=not hydra.launcher):  # as for a stale seed: stop before any runs
-        if isinstance(work, BadJob):
-            raise UserError(f"{work.title}: {work.cause}")
-    outcomes = execute(jobs, command, catalogue)
-    results.count_divergence(outcomes)
     # A figure without its failed seeds would look better than the truth, so there is none.
-    if causes := failures(outcomes):
+    if causes := results.compute(command):
         for cause in causes[:MAX_ERRORS]:
             print(f"error: {cause}", file=sys.stderr)
         if len(causes) > MAX_ERRORS:
@@ -107,13 +94,8 @@ def _make(options: argparse.Namespace) -> int:
             0, f"Settings were changed, so these are not the papers' experiments: {changed}"
         )
     notices = warnings + [FEW_SEEDS] * results.short_of_seeds
-    page = publish(
-        "figures",
-        "The papers' tables and figures",
-        contents(chosen, results, notices),
-        out,
-        two_cores=machine.workers(jobs) > 1 if jobs else False,
-    )
+    title = "The papers' tables and figures"
+    page = publish("figures", title, contents(chosen, results, notices), out)
     for warning in warnings:
         warn(warning)
     print(f"{len(runs)} runs, {sum(len(run.seeds) for run in runs)} seeds\nFigures: {page}")

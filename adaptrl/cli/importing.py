@@ -45,7 +45,7 @@ def main(args: list[str]) -> int:
     options = _parser().parse_intermixed_args(args)
 
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.config.command import expand, read_overrides
+    from adaptrl.config.command import single_values
     from adaptrl.importing.finding import Options, read_logs
     from adaptrl.importing.store import store
     from adaptrl.importing.task import read_task
@@ -61,9 +61,7 @@ def main(args: list[str]) -> int:
     catalogue = Catalogue(options.config_dir)
     if not options.name.strip() or options.name in catalogue.files("agent"):
         raise UserError(f"--name {options.name!r} is empty or one of our agents; choose another")
-    overrides, *others = expand(read_overrides(settings, catalogue, sweeping=True))
-    if others:
-        raise UserError("import takes one env; give each setting one value")
+    overrides = single_values(settings, catalogue, "import takes one env")
     overrides |= {"out": options.out} if options.out else {}
     task = read_task(overrides, catalogue)
     vectorised = options.vectorised and options.vectorised == "yes"
@@ -92,9 +90,9 @@ def _given(words: Sequence[str]) -> dict[str, list[str]]:
 def _show(run: "ImportedRun") -> None:
     agent, rows = run.config["agent"], [("seed", "rows", "steps", "", "from")]
     for seed, (log, outcome) in sorted(run.outcomes.items()):
-        origin = str(log.path) + f" to {log.paths[-1].name}" * (len(log.paths) > 1)
+        files = str(log.path) + f" to {log.paths[-1].name}" * (len(log.paths) > 1)
         numbers = str(seed), f"{len(log.rows):,}", f"{log.total_steps:,}"
-        rows.append((*numbers, outcome, printable(origin)))
+        rows.append((*numbers, outcome, printable(files)))
     print(f"{printable(agent['name'])}: {run.kind}\n{columns(rows, '  ')}")
     print(f"Results: {run.folder.path}")
     if "env_id" in agent:

@@ -18,20 +18,17 @@ def main(args: list[str]) -> int:
     known, rest = parser.parse_known_args(args)
 
     from adaptrl.cli.train import carry_out
-    from adaptrl.config.catalogue import Catalogue
-    from adaptrl.config.command import combinations, parse
+    from adaptrl.config.command import parse
+    from adaptrl.config.stored import stored_job
     from adaptrl.core.text import warn
     from adaptrl.runs.files import DamagedFileError
     from adaptrl.runs.folder import RunFolder
-    from adaptrl.runs.stored import stored_job
 
     command = parse(rest)
-    catalogue = Catalogue(command.config_dir)
-    sweep = combinations(command, catalogue)
-    folder = RunFolder(known.run)
-    jobs = [stored_job(folder, each, known.trust_code, catalogue.module_folders) for each in sweep]
+    folder, modules = RunFolder(known.run), command.catalogue.module_folders
+    jobs = [stored_job(folder, each, known.trust_code, modules) for each in command.combinations()]
     try:
         _ = folder.config
     except DamagedFileError:
         warn(f"{folder.config_file} was edited; it is run as it now stands, in the folder for that")
-    return carry_out(jobs, command, catalogue)
+    return carry_out(command, jobs)

@@ -77,7 +77,7 @@ def _run(options: argparse.Namespace) -> Showing:
 
 def _env(options: argparse.Namespace) -> Showing:
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.config.command import expand, parse, read_overrides
+    from adaptrl.config.command import parse, single_values
     from adaptrl.config.compose import compose_env
     from adaptrl.present.pictures.gallery import of_env
 
@@ -90,9 +90,6 @@ def _env(options: argparse.Namespace) -> Showing:
             "to see an agent, name its run folder, and to choose the place, use --out DIR"
         )
     catalogue = Catalogue(options.config_dir)
-    overrides, *others = expand(read_overrides(words, catalogue, sweeping=True))
-    if others:
-        raise UserError("show draws one env at a time; give each setting one value")
-    setup = compose_env(overrides, catalogue)
-    title = " ".join([f"env={setup.names['env']}", *setup.changed])
-    return title, Path("runs/show", setup.names["env"]), list(of_env(setup, options.slice))
+    job = compose_env(single_values(words, catalogue, "show draws one env at a time"), catalogue)
+    title = " ".join([f"env={job.names['env']}", *job.changed])
+    return title, Path("runs/show", job.names["env"]), list(of_env(job, options.slice))

@@ -7,6 +7,7 @@ from pathlib import Path
 from adaptrl.cli import Parser, count
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import MAX_SEEDS
+from adaptrl.core.text import warn
 
 MAX_TRIALS = 10_000
 
@@ -18,14 +19,20 @@ def main(args: list[str]) -> int:
     if not (options.confirm == 0 or 2 <= options.confirm <= MAX_SEEDS):
         raise UserError(f"--confirm takes 2 to {MAX_SEEDS:,} seeds, or 0 for the search alone")
 
-    from adaptrl.cli.tuner import Tuner
     from adaptrl.config.command import parse
+    from adaptrl.tuning.page import write_page
+    from adaptrl.tuning.tuner import Tuner
 
     command = parse(options.words + [f"--config-dir={own}" for own in options.config_dir])
     space = None if options.space is None else Path(options.space).expanduser()
     metric = "total_reward" if options.metric == "return" else options.metric
     tuner = Tuner(command, space, options.score, metric, options.batch)
-    print(tuner.carry_out(options.trials, options.confirm, shlex.join(["adaptrl", "tune", *args])))
+    tuner.run(options.trials, options.confirm)
+    line = shlex.join(["adaptrl", "tune", *args])
+    summary = write_page(tuner, options.trials, options.confirm, line)
+    for warning in dict.fromkeys(tuner.warnings):
+        warn(warning)
+    print(summary)
     return 0
 
 

@@ -15,12 +15,17 @@ CHOICES = (*GROUPS, "experiment")  # each is a folder of files to choose from
 
 
 class Catalogue:
+    """The envs, agents, protocols and experiments that a command can choose from."""
+
     def __init__(self, config_dir: str | os.PathLike[str] | None = None) -> None:
         self.folders = [CONF]
         if config_dir is not None:
             self._add(Path(config_dir).expanduser().resolve())
-        self.hydra = Hydra(self.folders)
         self._composed: dict[tuple[str, ...], Composed] = {}
+
+    @functools.cached_property
+    def hydra(self) -> Hydra:
+        return Hydra(self.folders)
 
     def _add(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -49,9 +54,7 @@ class Catalogue:
         )
         return {path.stem: path for path in paths}
 
-    def _check_choice(self, group: str, name: str) -> None:
-        if name in self.files(group):
-            return
+    def _refuse_choice(self, group: str, name: str) -> None:
         for folder in self.folders[1:]:
             for place in f"{name}.yaml", f"{name}.yml", f"{group}/{name}.yml":
                 if (stray := folder / place).is_file():
@@ -69,19 +72,20 @@ class Catalogue:
 
     @staticmethod
     def overrides(choices: dict[str, str], words: Sequence[str] = ()) -> tuple[str, ...]:
-        """In Hydra's grammar."""
+        """The overrides that make these choices, in Hydra's grammar, followed by `words`."""
         own = (f"{'+' * (g == 'experiment')}{g}={quoted(name)}" for g, name in choices.items())
         return *own, *words
 
     def compose(self, choices: dict[str, str], words: Sequence[str] = ()) -> Composed:
-        """The files that some choices lead to, as one tree, which the caller may change.
+        """Merge the files that some choices lead to into one tree, which the caller may change.
 
         `words` are overrides of Hydra's own settings.
         """
         overrides = self.overrides(choices, words)
         if overrides not in self._composed:
             for group, name in choices.items():
-                self._check_choice(group, name)
+                if name not in self.files(group):
+                    self._refuse_choice(group, name)
             tree, chosen, *_ = composed = self.hydra.compose(overrides)
             for group in GROUPS:
                 if not isinstance(tree.get(group), dict):

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from adaptrl.config.helpers import Helper, Program, Source, files_of
-from adaptrl.config.hook_names import check_settings_class
+from adaptrl.config.user_checks import check_settings_class
 from adaptrl.core.agent import AgentSettings
+from adaptrl.core.arrays import leaves
 from adaptrl.core.errors import UserError, one_line
-from adaptrl.core.fields import CONSTANTS, leaves
+from adaptrl.core.fields import CONSTANTS
 from adaptrl.core.jit import USERS_FUNCTIONS
 from adaptrl.core.jit.cache import specialise
 from adaptrl.core.opened_files import Held, held
@@ -32,7 +33,7 @@ _found: dict[tuple[str, Source, tuple[Helper, ...]], "Code"] = {}
 
 @dataclass(frozen=True)
 class Code:
-    """`name` is a module of adaptrl.envs or adaptrl.agents, or else the path of `source`."""
+    """One env's or agent's code: the name of a built-in module, or a file's path and text."""
 
     group: str
     name: str
@@ -119,13 +120,8 @@ def users_code(group: str, source: Source, stored: tuple[Helper, ...] = ()) -> C
 
 
 def fingerprint(codes: Iterable[Code]) -> str:
-    """A digest of all the source that can reach compiled code. Any edit changes it."""
+    """A digest of all the source that can reach compiled code. It is the cache key's main part."""
     return digest(repr([source_digest(), *(code.digest for code in codes)]))[:16]
-
-
-def untracked_files(codes: Iterable[Code]) -> set[str]:
-    """Those with compiled code that no program is known to import, as after `import_module`."""
-    return files_of(USERS_FUNCTIONS) - _tracked if any(code.source for code in codes) else set()
 
 
 def machine_code(
@@ -135,16 +131,19 @@ def machine_code(
     key: str = "",
     announce: Callable[[], None] = lambda: None,
 ) -> Callable[..., Any]:
-    """`specialise`, for arguments that come from these codes. `key` is their fingerprint."""
-    # An edit to an untracked file would go unnoticed, so no other process may use the result.
-    key = (key or fingerprint(codes)) + (_PROCESS if untracked_files(codes) else "")
-    key += "".join(_globals_digest(code.program) for code in codes if code.source)
+    """Compile a function for arguments made by these codes. `key` is their fingerprint."""
+    key = key or fingerprint(codes)
+    if own := [code for code in codes if code.source]:
+        key += "".join(_globals_digest(code.program) for code in own)
+        # Compiled code from a file that is no known helper, as after `import_module`, may be
+        # edited unnoticed. Then no other process may use the result.
+        key += _PROCESS if files_of(USERS_FUNCTIONS) - _tracked else ""
     with _importable(codes):  # the cache names a user's classes by their modules
         return specialise(function, args, key, announce)
 
 
 def _globals_digest(program: Program) -> str:
-    """Numba builds the values of globals into the machine code, and they may come from a file."""
+    """A digest of a user's globals. Numba builds them into the code, and a file may set them."""
     found = hashlib.sha256()
     for _, module in sorted(program.modules.items()):
         public = (value for name, value in vars(module).items() if not name.startswith("__"))
@@ -158,7 +157,7 @@ def _globals_digest(program: Program) -> str:
 
 @contextlib.contextmanager
 def located(codes: Collection[Code]) -> Iterator[None]:
-    """For calls of an env's or an agent's Python: a mistake becomes one line, with its place."""
+    """Turn an error in an env's or an agent's Python into one line that names its place."""
     try:
         with _importable(codes):
             yield

@@ -1,17 +1,25 @@
-"""A command line: its flags, and its overrides in Hydra's grammar, expanded into a sweep."""
+"""A command line: its flags, its overrides in Hydra's grammar, and the jobs that they make."""
 
+import functools
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
+from adaptrl.config.compose import compose
 from adaptrl.config.hydra_options import WAYS_OUT, HydraOptions, hydra_options
+from adaptrl.config.job import Job
 from adaptrl.core import FLAGS
+from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError, nearest
-from adaptrl.core.schema import spell
+from adaptrl.core.schema import GROUPS, spell
+from adaptrl.core.text import warn
+
+Refusal = tuple[str, str]  # a combination of a sweep that makes no job, and why
 
 MAX_JOBS = 10_000
 KEYS = ("env", "agent", "protocol", "seeds", "first_seed", "workers", "out", "force", "init")
@@ -29,18 +37,73 @@ OTHER_WAYS = {
 
 @dataclass
 class Command:
+    """The words of a command line, sorted into overrides and flags."""
+
     overrides: list[str] = field(default_factory=list)
     hydra_overrides: list[str] = field(default_factory=list)
     sweep: dict[str, str] = field(default_factory=dict)  # given as hydra.sweeper.params.NAME
     multirun: bool = False
-    config_dir: str | None = None
+    catalogue: Catalogue = field(default_factory=Catalogue)
     printed: str | None = None  # by --cfg: job, hydra or all
     dry_run: bool = False
 
+    @functools.cached_property
+    def _by_experiment(self) -> dict[str | None, HydraOptions]:
+        words = [f"{key}={text}" for key, text in self.sweep.items()] + self.overrides
+        named = [word for word in words if re.match(r"\+*experiment=", word)]
+        if not (named or self.hydra_overrides):
+            return {None: HydraOptions()}
+        chosen = read_overrides(named, self.catalogue, True).get("experiment")
+        names: Sequence[str | None] = [*map(spell, chosen)] if chosen else (None,)
+        return {name: hydra_options(self.hydra_overrides, name, self.catalogue) for name in names}
 
-def parse(args: Sequence[str]) -> Command:
-    """Flags may stand anywhere among the overrides."""
-    command, words = Command(), list(args)
+    @property
+    def options(self) -> HydraOptions:
+        """Hydra's settings, which all the jobs of a command share."""
+        first, *others = self._by_experiment.values()
+        if any(other != first for other in others):
+            raise UserError("these experiments differ in their launchers; give each a command")
+        return first
+
+    def combinations(self) -> Iterator[dict[str, Any]]:
+        """The overrides of each job. The command line wins over hydra.sweeper.params."""
+        for name, options in self._by_experiment.items():
+            sweep = [f"{key}={spell(text)}" for key, text in (options.sweep | self.sweep).items()]
+            if options.mode == "RUN" and (sweep or self.multirun):
+                raise UserError(
+                    "--run or hydra.mode=RUN asks for one job, and this is a sweep; drop it"
+                )
+            axes = read_overrides(sweep, self.catalogue, True)
+            sweeping = self.multirun or options.mode == "MULTIRUN"
+            axes |= read_overrides(self.overrides, self.catalogue, sweeping)
+            yield from expand(axes | ({} if name is None else {"experiment": [name]}))
+
+    def jobs(self) -> tuple[list[Job], list[Refusal]]:
+        """The jobs, and the combinations that make none. Those do not hold up the others."""
+        jobs, refusals = [], []
+        used: dict[str, bool] = {}
+        envs: dict[Any, EnvSettings] = {}
+        for overrides in list(self.combinations()):
+            try:
+                jobs.append(job := compose(overrides, self.catalogue, envs))
+                used |= {key: used.get(key) or key not in job.passed_over for key in overrides}
+            except UserError as error:
+                own = (key for key in overrides if key.split(".")[0] in GROUPS)
+                refusals.append((" ".join(f"{k}={spell(overrides[k])}" for k in own), str(error)))
+        if not jobs and len({cause for _, cause in refusals}) == 1:
+            raise UserError(refusals[0][1])
+        if not used.pop("reading", True):
+            warn("reading=literal changes nothing in this agent, which has only one reading")
+        for key in (key for key in used if not used[key]):
+            warn(
+                f"{key} has no effect, as another entry fits the env; set {key.rpartition('.')[0]}"
+            )
+        return jobs, refusals
+
+
+def parse(args: Sequence[str], config_dir: str | os.PathLike[str] | None = None) -> Command:
+    """Read a command line, whose flags may stand anywhere. `config_dir` wins over its flag."""
+    command, words, folders = Command(), list(args), []
     while words:
         word = words.pop(0)
         flag, equals, value = word.partition("=")
@@ -52,11 +115,17 @@ def parse(args: Sequence[str]) -> Command:
             command.dry_run = True
         elif word == "--resolve" and any(re.match("--cfg|-c$", other) for other in args):
             pass  # what --cfg prints is always resolved
+        elif flag in ("--config-dir", "-cd"):
+            folders.append(words.pop(0) if words and not equals else value)
         elif word.startswith("-"):
-            is_folder = flag in ("--config-dir", "-cd")
-            if not equals and words and (is_folder or not re.search("=|^-", words[0])):
+            if not equals and words and not re.search("=|^-", words[0]):
                 value = words.pop(0)
-            _take_flag(command, word, value)
+            if flag not in ("--cfg", "-c"):
+                culprit = word if flag in FLAGS else flag
+                raise UserError(f"{culprit} is not a flag; {_way_out(flag, value)}")
+            if value not in ("", "job", "hydra", "all"):
+                raise UserError(f"--cfg {value} is unknown; choose from job, hydra, all")
+            command.printed = value or "job"
         elif word.startswith("~"):
             raise UserError(f"{word} cannot be deleted; give it another value, such as null")
         elif swept := re.fullmatch(r"\+*hydra\.sweeper\.params\.([^=]+)=(['\"]?)(.*)\2", word):
@@ -73,23 +142,12 @@ def parse(args: Sequence[str]) -> Command:
                 f"{word} has no value; write NAME=VALUE without spaces, as in env=maze3, "
                 "and put any command first, as in `adaptrl list`"
             )
-    return command
-
-
-def _take_flag(command: Command, word: str, value: str) -> None:
-    flag = word.partition("=")[0]
-    if flag in ("--cfg", "-c"):
-        if value not in ("", "job", "hydra", "all"):
-            raise UserError(f"--cfg {value} is unknown; choose from job, hydra, all")
-        command.printed = value or "job"
-    elif flag not in ("--config-dir", "-cd"):
-        raise UserError(f"{word if flag in FLAGS else flag} is not a flag; {_way_out(flag, value)}")
-    elif not value:
+    if not all(folders):
         raise UserError("--config-dir needs a folder after it")
-    elif command.config_dir not in (None, value):
+    if len(set(folders)) > 1:
         raise UserError("--config-dir is given twice; keep all your files in one folder")
-    else:
-        command.config_dir = value
+    command.catalogue = Catalogue(config_dir or next(iter(folders), None))
+    return command
 
 
 def _way_out(flag: str, value: str) -> str:
@@ -125,35 +183,12 @@ def read_overrides(
     return axes
 
 
-def _by_experiment(command: Command, catalogue: Catalogue) -> dict[str | None, HydraOptions]:
-    words = [f"{key}={text}" for key, text in command.sweep.items()] + command.overrides
-    named = [word for word in words if re.match(r"\+*experiment=", word)]
-    names = map(spell, read_overrides(named, catalogue, True).get("experiment", []))
-    own = command.hydra_overrides
-    found: dict[str | None, HydraOptions] = {n: hydra_options(own, n, catalogue) for n in names}
-    return found or {None: hydra_options(own, None, catalogue)}
-
-
-def options_of(command: Command, catalogue: Catalogue) -> HydraOptions:
-    """Hydra's settings, which all the jobs of a command share."""
-    first, *others = _by_experiment(command, catalogue).values()
-    if any(other != first for other in others):
-        raise UserError("these experiments differ in their launchers; give each a command")
-    return first
-
-
-def combinations(command: Command, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
-    """The overrides of each job. The command line wins over hydra.sweeper.params."""
-    for name, options in _by_experiment(command, catalogue).items():
-        sweep = options.sweep | command.sweep
-        if options.mode == "RUN" and (sweep or command.multirun):
-            raise UserError(
-                "--run or hydra.mode=RUN asks for one job, and this is a sweep; drop it"
-            )
-        own = read_overrides([f"{k}={spell(text)}" for k, text in sweep.items()], catalogue, True)
-        sweeping = command.multirun or options.mode == "MULTIRUN"
-        axes = own | read_overrides(command.overrides, catalogue, sweeping)
-        yield from expand(axes | ({} if name is None else {"experiment": [name]}))
+def single_values(words: Sequence[str], catalogue: Catalogue, rule: str) -> dict[str, Any]:
+    """The overrides of a command that cannot sweep. `rule` says so, if one has several values."""
+    overrides, *others = expand(read_overrides(words, catalogue, sweeping=True))
+    if others:
+        raise UserError(f"{rule}; give each setting one value")
+    return overrides
 
 
 def expand(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:

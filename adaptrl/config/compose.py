@@ -1,33 +1,28 @@
-"""From overrides, or from stored settings, to checked and typed objects."""
+"""Making a job from overrides, or from the plain settings that a run or a pickle holds."""
 
-import contextlib
 import copy
+import copyreg
 import dataclasses
-import functools
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.code import Code, find_code, located
 from adaptrl.config.env_files import import_env_module, take_map
 from adaptrl.config.hydra_adapter import EPISODES_GIVEN, FOLLOWS_CAP, Tree, interpolated
-from adaptrl.config.per_env import choose_for_env
-from adaptrl.config.readings import LITERAL, choose_reading
+from adaptrl.config.job import Job, RunSettings
+from adaptrl.config.mappings import LITERAL, choose_for_env, choose_reading
 from adaptrl.core.agent import AgentSettings
-from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import ENV_METRICS
-from adaptrl.core.opened_files import Watch
+from adaptrl.core.opened_files import Watch, watching
 from adaptrl.core.protocol import ProtocolSettings
 from adaptrl.core.schema import (
     CHOSEN_ON,
     GROUPS,
-    MAX_SEEDS,
-    Positive,
-    Range,
     S,
-    Schema,
     Whole,
     convert,
     edit_key,
@@ -35,53 +30,20 @@ from adaptrl.core.schema import (
     same_value,
     spell,
     values,
-)
+)  # fmt: skip
 from adaptrl.core.text import warn_once
+from adaptrl.runs.folder import RunFolder
 
 LABELS = ("name", "code")  # the keys of every group that are not settings
 
 
-class RunSettings(Schema):
-    """The settings of no group. Only `init` has a say in a seed's result."""
+def compose(
+    overrides: Mapping[str, Any], catalogue: Catalogue, envs: dict[Any, EnvSettings] | None = None
+) -> Job:
+    """The job of one combination of overrides, with the defaults of the files that they choose.
 
-    seeds: Annotated[int, Range(1, MAX_SEEDS)]
-    first_seed: Whole
-    workers: Annotated[int, Range(1, 4096)] | None
-    out: str
-    force: Literal[False, True, "stale"]
-    checkpoint_every: Positive
-    init: str | None = None
-
-    def __post_init__(self) -> None:
-        if not self.out.strip():
-            raise UserError("out is empty; name a folder, such as out=runs")
-
-
-@dataclass(frozen=True)
-class Setup:
-    """One env, agent and protocol."""
-
-    env: EnvSettings
-    agent: AgentSettings
-    protocol: ProtocolSettings
-    run: RunSettings
-    names: Mapping[str, str]  # of the YAML files, by group
-    code: Mapping[str, Code]  # of the env and the agent
-    changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
-    passed_over: frozenset[str] = frozenset()  # the entries of mappings that are for other envs
-    watches: Mapping[str, Watch] = field(default_factory=dict)  # on the user's code, by group
-    chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)  # seeds, by a run's family
-
-    @property
-    def title(self) -> str:
-        return " ".join([f"env={self.names['env']}", f"agent={self.names['agent']}", *self.changed])
-
-    @functools.cached_property
-    def space(self) -> Space:
-        return self.env.space()
-
-
-def compose(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
+    Jobs with equal envs share one from `envs`, so that a Gymnasium env is examined only once.
+    """
     choices = {group: spell(overrides[group]) for group in CHOICES if group in overrides}
     if overrides.get("env.map") is not None:
         if "env.obstacles" in overrides:
@@ -89,7 +51,10 @@ def compose(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
         if not choices.keys() & {"env", "experiment"}:
             choices["env"] = "gridworld"  # else the run would bear the default maze's name
     tree = catalogue.compose(choices).tree
-    chosen_on = _chosen_on(tree["agent"].pop(CHOSEN_ON, {}))
+    chosen_on = {
+        str(run): convert(f"{CHOSEN_ON}.{run}", seeds, list[Whole])
+        for run, seeds in convert(CHOSEN_ON, tree["agent"].pop(CHOSEN_ON, {}), dict).items()
+    }
     reading = overrides.get("reading", tree.pop("reading"))
     is_idle = not choose_reading(tree, reading) and reading == LITERAL
     for key, value in overrides.items():
@@ -106,46 +71,51 @@ def compose(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
             )
         code[group] = find_code(group, spell(tree[group]["code"]))
     given = dict(tree["env"])
-    drawn = take_map(tree["env"])
+    drawn = take_map(tree["env"]) if "map" in given else None
     import_env_module(tree["env"], catalogue.module_folders)
-    setup = build(tree, code, catalogue.env_names, keep_episodes=is_given)
-    changed = _changes(setup, given, choices, catalogue)
+    job = build(tree, code, catalogue.env_names, keep_episodes=is_given)
+    changed = _changes(job, given, choices, catalogue)
     if drawn is not None and "env.map" in overrides:
         changed = f"env.map={drawn}", *changed
-    passed_over = setup.passed_over | ({"reading"} if is_idle else set())
-    return dataclasses.replace(setup, changed=changed, passed_over=passed_over, chosen_on=chosen_on)
+    files = {group: own.files for group, own in code.items() if own.source}
+    job = dataclasses.replace(
+        job,
+        env=({} if envs is None else envs).setdefault(
+            (type(job.env), spell(values(job.env))), job.env
+        ),
+        changed=changed,
+        passed_over=job.passed_over | ({"reading"} if is_idle else set()),
+        edited={group: max(Path(file).stat().st_mtime for file in files[group]) for group in files},
+        chosen_on=chosen_on,
+    )
+    with located(code.values()):
+        _ = job.hash  # which tries a Gymnasium env, and may find it faulty
+    return job
 
 
-def _chosen_on(given: Any) -> dict[str, Sequence[int]]:
-    runs = convert(CHOSEN_ON, given, dict).items()
-    return {str(run): convert(f"{CHOSEN_ON}.{run}", seeds, list[Whole]) for run, seeds in runs}
-
-
-def compose_env(overrides: Mapping[str, Any], catalogue: Catalogue) -> Setup:
-    """For the env and its protocol alone. A setup needs an agent, and this one suits any env."""
+def compose_env(overrides: Mapping[str, Any], catalogue: Catalogue) -> Job:
+    """A job of which only the env and the protocol matter. Its agent suits any env."""
     return compose({**overrides, "agent": "grid_q"}, catalogue)
 
 
-def _changes(
-    setup: Setup, env: Tree, choices: dict[str, str], catalogue: Catalogue
-) -> tuple[str, ...]:
-    """Against the defaults of the chosen env and agent, with the protocol that was used."""
-    plain, changed = {group: setup.names[group] for group in setup.code}, []
+def _changes(job: Job, env: Tree, choices: dict[str, str], catalogue: Catalogue) -> tuple[str, ...]:
+    """The settings that differ from the defaults of the chosen env, agent and protocol."""
+    plain, changed = {group: job.names[group] for group in job.code}, []
     defaults = catalogue.compose(choices if choices.keys() <= plain.keys() else plain).tree
-    if defaults["protocol"]["name"] != setup.names["protocol"]:
-        changed.append(f"protocol={setup.names['protocol']}")
-        defaults = catalogue.compose(dict(setup.names)).tree
+    if defaults["protocol"]["name"] != job.names["protocol"]:
+        changed.append(f"protocol={job.names['protocol']}")
+        defaults = catalogue.compose(dict(job.names)).tree
     if defaults["protocol"].get("max_test_steps") == FOLLOWS_CAP:
         # A test cap that merely follows a changed learning cap is no change of its own.
-        defaults["protocol"]["max_test_steps"] = setup.protocol.max_steps
+        defaults["protocol"]["max_test_steps"] = job.protocol.max_steps
     defaults["agent"].pop(CHOSEN_ON, None)
     choose_reading(defaults)
     defaults = interpolated(defaults)
-    choose_for_env(defaults, setup.env, catalogue.env_names)
-    if setup.protocol.total_steps:
+    choose_for_env(defaults, job.env, catalogue.env_names)
+    if job.protocol.total_steps:
         defaults["protocol"]["episodes"] = None
     for group in GROUPS:
-        typed = values(getattr(setup, group))
+        typed = values(getattr(job, group))
         given = env if group == "env" else typed  # an env may fill in gaps of its own
         changed += [
             f"{group}.{key}={spell(typed[key])}"
@@ -181,8 +151,13 @@ def build(
     code: Mapping[str, Code],
     env_names: Collection[str] = (),
     keep_episodes: bool = True,
-) -> Setup:
-    """Check every setting, and build the typed objects. A budget of steps may drop `episodes`."""
+    warm_start_label: str = "",
+    env: EnvSettings | None = None,
+) -> Job:
+    """Check every setting of a tree, and make the job. A given `env` is taken as it is.
+
+    Without `keep_episodes`, a budget of steps takes the place of `protocol.episodes`.
+    """
     top = {key: value for key, value in tree.items() if key not in GROUPS}
     for key in top.keys() - RunSettings.__annotations__.keys():
         meant = [f"{group}.{key}" for group in GROUPS if key in tree[group] and key not in LABELS]
@@ -196,7 +171,7 @@ def build(
     with located(code.values()):
         schema = code["env"].settings_class(EnvSettings)
         with watching(watches, "env"):
-            env = read_group(schema, tree, "env").resolved()
+            env = env or read_group(schema, tree, "env").resolved()
             space = env.space()
         if env.metric not in ENV_METRICS:
             raise UserError(
@@ -211,15 +186,41 @@ def build(
     protocol = read_group(ProtocolSettings, tree, "protocol")
     env = env.allowing(max(protocol.max_steps, protocol.max_test_steps))
     names = {group: tree[group]["name"] for group in GROUPS}
-    return Setup(env, agent, protocol, run, names, code, (), frozenset(passed_over), watches)
+    seeds = tuple(range(run.first_seed, run.first_seed + run.seeds))
+    warm_start = RunFolder(run.init) if run.init else None
+    label = warm_start.label(warm_start_label) if warm_start else ""
+    return Job(
+        env, agent, protocol, run, seeds, names, code, watches, warm_start, label,
+        passed_over=frozenset(passed_over),
+    )  # fmt: skip
 
 
-def watching(watches: Mapping[str, Watch], group: str) -> contextlib.AbstractContextManager[None]:
-    """Note the files that the env or the agent opens within the block, if it is a user's."""
-    return watches[group].on() if group in watches else contextlib.nullcontext()
+def _pickled(job: Job) -> tuple[Any, ...]:
+    """A job travels to a worker or a cluster as its settings and the text of its user's code.
+
+    So an edit does not reach a job that is queued. For a worker, a Gymnasium env comes along as it
+    is in memory, since a notebook may have defined it.
+    """
+    env = job.env if job.env.in_python and not job.module_folders else None
+    kept = "seeds", "changed", "edited", "chosen_on", "module_folders", "warm_start_label"
+    return _unpickled, (job.tree, job.code, env, {key: getattr(job, key) for key in kept}, job.hash)
+
+
+def _unpickled(
+    tree: Tree, code: Mapping[str, Code], env: EnvSettings | None, kept: Tree, expected: str
+) -> Job:
+    import_env_module(tree["env"], kept["module_folders"])
+    job = build(tree, code, warm_start_label=kept["warm_start_label"], env=env)
+    if job.hash != expected:
+        raise UserError("its env was edited since the job was sent, or gives other answers here")
+    return dataclasses.replace(job, **kept)
+
+
+copyreg.pickle(Job, _pickled)
 
 
 def read_group(schema: type[S], tree: Tree, group: str) -> S:
+    """The checked settings of the env, the agent or the protocol in a tree."""
     labels = "name", "code", edit_key(tree[group])
     given = {key: value for key, value in tree[group].items() if key not in labels}
     return read(schema, given, f"{group}.")

@@ -47,6 +47,8 @@ environment = env_override  # sets variables for the length of a block
 
 
 class Composed(NamedTuple):
+    """The YAML files of one choice of env, agent, protocol and experiment, merged."""
+
     tree: Tree  # the settings, with interpolations left as they are
     choices: dict[str, str]  # the file taken from each group
     hydra: Tree  # Hydra's own settings, likewise
@@ -131,7 +133,7 @@ class Hydra:
         return Composed(tree, hydra["runtime"]["choices"], hydra, space)
 
     def interval(self, key: str, text: str) -> Interval | None:
-        """None if the text is some other value or sweep."""
+        """The text as an `interval(...)`, or None if it is some other value or sweep."""
         if not isinstance(sweep := self._parse(key, text)._value, IntervalSweep):
             return None
         if sweep.tags - {"log"}:
@@ -219,7 +221,7 @@ class Hydra:
 
 
 def _range(word: str, sweep: RangeSweep, limit: int) -> list[Any]:
-    """In decimals, so that three steps of 0.1 are 0.3."""
+    """The values of a `range(...)`, counted in decimals, so that three steps of 0.1 are 0.3."""
     given: tuple[Any, ...] = sweep.start, sweep.stop, sweep.step
     kind = int if all(isinstance(x, int) for x in given) else float
     if not (sweep.step and all(map(math.isfinite, given))):
@@ -230,7 +232,7 @@ def _range(word: str, sweep: RangeSweep, limit: int) -> list[Any]:
 
 
 def interpolated(tree: Tree) -> Tree:
-    """OmegaConf is slow, and most trees have no other interpolation than that of the test cap."""
+    """A tree with its interpolations resolved. Most have only one, and OmegaConf is slow."""
     plain = copy.deepcopy(tree)
     if plain["protocol"].get("max_test_steps") == FOLLOWS_CAP and "max_steps" in plain["protocol"]:
         plain["protocol"]["max_test_steps"] = copy.deepcopy(plain["protocol"]["max_steps"])
@@ -238,7 +240,7 @@ def interpolated(tree: Tree) -> Tree:
 
 
 def resolved(value: Any, context: Tree, key: str = "") -> Any:
-    """With its interpolations replaced, as if it stood in `context` under `key`."""
+    """A value with its interpolations resolved, as if it stood in `context` under `key`."""
     try:
         root = OmegaConf.create(context | {key: value} if key else value)
         node = root[key] if key else root

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import Catalogue
-from adaptrl.config.hydra_adapter import NO_SWEEPER, Tree
+from adaptrl.config.hydra_adapter import NO_SWEEPER, Tree, resolved
 from adaptrl.core.errors import UserError
 
 PRESET_MEMORY = 4  # mem_gb in conf/hydra/launcher/slurm.yaml
@@ -33,16 +34,22 @@ WAYS_OUT = {
 
 @dataclass(frozen=True)
 class HydraOptions:
+    """The part of Hydra's own settings that adaptrl acts on."""
+
     words: tuple[str, ...] = field(default=(), compare=False)  # those that compose to these
     launcher: Tree | None = None  # None: run here. Interpolations are left as they are
     job: Tree = field(default_factory=lambda: {"name": "adaptrl", "env_set": {}, "env_copy": []})
     mode: str | None = field(default=None, compare=False)
     sweep: Tree = field(default_factory=dict, compare=False)
 
+    def resolved(self, settings: Tree, logs: Path) -> Tree:
+        """The launcher's and the job's options, interpolated from the first job's `settings`."""
+        own = {"launcher": self.launcher, "job": self.job, "sweep": {"dir": str(logs)}}
+        return dict(resolved(own, settings, "hydra"))
+
 
 def hydra_options(words: list[str], experiment: str | None, catalogue: Catalogue) -> HydraOptions:
-    if not words and experiment is None:
-        return HydraOptions()
+    """Read the overrides under `hydra` and those of an experiment, and refuse any other."""
     choices = {} if experiment is None else {"experiment": experiment}
     hydra, plain = catalogue.compose(choices, words).hydra, catalogue.compose({}).hydra
     given, usual = dict(_leaves(hydra)), dict(_leaves(plain))

@@ -1,6 +1,7 @@
 """The arrays in which envs and agents keep their state, and how those arrays grow."""
 
 import inspect
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ Record: TypeAlias = Any  # one row of an array made by `records`
 # A tuple's length is part of its type, so loops over the dimensions are unrolled.
 State: TypeAlias = tuple[float, ...]
 Cell: TypeAlias = tuple[int, ...]
-# It follows from the settings, so a stored copy is never read.
+# An array that follows from the settings, so a stored copy of it is never read.
 Constant: TypeAlias = Annotated[Array, "constant"]
 
 T = TypeVar("T")
@@ -48,6 +49,21 @@ class Grows(tuple[str | None, ...]):
 
     def __new__(cls, *axes: str | None) -> "Grows":
         return super().__new__(cls, axes)
+
+
+def parts_of(tree: Any) -> dict[Any, Any]:
+    """The parts of a tuple, by name or else by position. Anything else has none."""
+    if not isinstance(tree, tuple):
+        return {}
+    return dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
+
+
+def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Every item of nested tuples, with a path such as `network.positions`."""
+    if not isinstance(tree, tuple):
+        yield path, tree
+    for name, part in parts_of(tree).items():
+        yield from leaves(part, f"{path}.{name}" if path else str(name))
 
 
 def marks(tree: object) -> dict[str, Any]:

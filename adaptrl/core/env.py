@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -96,6 +96,15 @@ class Space:
         return Scene([f"dimension {i}" for i in range(self.dims)], names)
 
 
+class OutsideCode(NamedTuple):
+    """What tells a user's Gymnasium env from others, and the files that it reads."""
+
+    source: str
+    details: str  # its values, and its answers to a few seeded episodes
+    watch: Watch
+    files: Digests  # those that it reads in order to start
+
+
 class EnvSettings(Schema):
     """An env's settings, and the facts about it that Python needs."""
 
@@ -114,16 +123,16 @@ class EnvSettings(Schema):
         raise NotImplementedError(f"{type(self).__name__} needs a method build()")
 
     def build_for(self, seed: int) -> Env:
-        """For an env whose making may draw random numbers."""
+        """The env of one seed. Override it if making the env draws random numbers."""
         return self.build()
 
     def build_both(self, seed: int) -> tuple[Env, Env]:
         """An env for learning, and one for tests."""
-        return self.build_for(seed), self.build_for(seed)
+        return self.build(), self.build()
 
-    def was_changed(self, env: Env, seed: int) -> bool:
-        """At a seed's end: whether learning has left in `env` what a new one would lack."""
-        return False
+    def findings(self, envs: tuple[Env, Env], seed: int) -> dict[str, Any]:
+        """What a finished seed's header is to say about its two envs."""
+        return {}
 
     def close(self, env: Env) -> None:
         """Release whatever `env` holds."""
@@ -166,16 +175,8 @@ class EnvSettings(Schema):
         """These settings, with any cap of the env's own raised to so many steps."""
         return self
 
-    def outside_code(self) -> tuple[str, str]:
-        """Of code that adaptrl does not load: its source, and all else that tells it apart."""
-        return "", ""
-
-    def outside_files(self) -> tuple[Watch, Digests] | None:
-        """Of such code: the watch on the files that it opens, and those that it needs to start."""
-        return None
-
-    def share_beyond_bounds(self, envs: Sequence[Env]) -> float | None:
-        """Of the observations that these envs have given, if they count them."""
+    def outside(self) -> OutsideCode | None:
+        """The env's code, if that is neither built in nor a file that adaptrl loads."""
         return None
 
     def check_health(self, env: Env) -> None:

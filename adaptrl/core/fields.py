@@ -1,29 +1,14 @@
-"""The fields of a user's compiled env or agent: all its state must lie where it can be saved."""
+"""Checks that a user's compiled env or agent keeps all its state where it can be saved."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from adaptrl.core.arrays import leaves
 from adaptrl.core.errors import UserError
 
 CONSTANTS = type(None), bool, int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype
-
-
-def parts_of(tree: Any) -> dict[Any, Any]:
-    """The parts of a tuple, by name or else by position. Anything else has none."""
-    if not isinstance(tree, tuple):
-        return {}
-    return dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
-
-
-def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """All that a tree of tuples holds, by paths such as `network.positions`."""
-    if not isinstance(tree, tuple):
-        yield path, tree
-    for name, part in parts_of(tree).items():
-        yield from leaves(part, f"{path}.{name}" if path else str(name))
 
 
 def check_fields(tree: Any, owner: str) -> None:
@@ -40,7 +25,7 @@ def check_fields(tree: Any, owner: str) -> None:
 
 
 def shared_arrays(tree: Any) -> list[tuple[str, str]]:
-    """Each two paths whose arrays overlap in memory and may be written."""
+    """The pairs of fields whose arrays overlap in memory and may be written."""
     arrays = [(p, a) for p, a in leaves(tree) if isinstance(a, np.ndarray) and a.flags.writeable]
     pairs = itertools.combinations(arrays, 2)
     return [(one, other) for (one, a), (other, b) in pairs if np.shares_memory(a, b)]

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptrl.core.arrays import Array, State
+from adaptrl.core.arrays import Array, State, leaves
 from adaptrl.core.env import Env
 from adaptrl.core.errors import UserError
-from adaptrl.core.fields import check_fields, leaves
+from adaptrl.core.fields import check_fields
 from adaptrl.core.jit import compiled
 from adaptrl.core.rng import Rng
 
@@ -38,13 +38,12 @@ class Following(NamedTuple):
 class EnvArrays:
     """The arrays of one seed's two envs: that for learning, and that for tests."""
 
-    def __init__(self, envs: tuple[Env, Env], is_users: bool) -> None:
+    def __init__(self, envs: tuple[Env, Env]) -> None:
         self.envs = envs  # as the loop is to play them
         self._kept: dict[str, Array] = {}
         self._constant: list[tuple[str, Array, int]] = []
-        if is_users:
-            check_fields(envs[0], "env")
-            self._sort_arrays()
+        check_fields(envs[0], "env")
+        self._sort_arrays()
         self._as_built = {key: array.copy() for key, array in self._kept.items()}
 
     def _sort_arrays(self) -> None:
@@ -68,12 +67,8 @@ class EnvArrays:
                 Following(self.envs[1], tests, learning),
             )
 
-    @property
-    def may_change(self) -> bool:
-        return bool(self._kept)
-
     def changed(self) -> dict[str, Array]:
-        """For a snapshot: the arrays that are no longer as they were built."""
+        """The arrays that are no longer as they were built, which a snapshot must hold."""
         for path, array, checksum in self._constant:
             if _checksum(array) != checksum:
                 raise UserError(

@@ -5,20 +5,20 @@ import itertools
 import statistics
 from collections.abc import Iterable, Iterator
 
+from adaptrl.config.job import Job
 from adaptrl.core.errors import UserError
 from adaptrl.runs.episodes import read_header
 from adaptrl.runs.folder import RunFolder, names_in
-from adaptrl.runs.job import Job
 
 SAMPLES = 10
 
 
 def cpu_seconds(job: Job) -> float | None:
-    """By the job's own seeds, else by its other lengths, else by other settings of its agent."""
+    """The expected time of one seed: by the run's own, else by its other lengths or settings."""
     parent = job.folder.path.parent
     neighbours = (RunFolder(parent / name) for name in sorted(names_in(parent)))
     unit = "steps" if job.protocol.total_steps else "episodes"
-    for folders in [job.folder], job.relatives, neighbours:
+    for folders in [job.folder], job.other_lengths, neighbours:
         if rates := list(itertools.islice(_rates(folders, unit), SAMPLES)):
             return statistics.fmean(rates) * job.protocol.length
     return None

@@ -1,9 +1,11 @@
 """Turning a request to stop into an orderly stop."""
 
 import contextlib
+import math
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 # A terminal and Slurm send these to every process of a command.
@@ -25,7 +27,7 @@ class Handler:
 
 
 def _before_fork() -> None:
-    """A signal that comes before the child has its own handlers must wait for them."""
+    """Block the signals to stop, until the child has its own handlers."""
     _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
 
 
@@ -52,12 +54,29 @@ class Interrupted(KeyboardInterrupt):
         self.number = number
 
 
+class Signals:
+    """The signals that have come while `deferred` was collecting them."""
+
+    def __init__(self) -> None:
+        self.received: list[int] = []  # those that ask for a stop
+        self.warned = -math.inf  # when Slurm last announced that it may end the job
+        self.interrupts = False
+
+    @contextlib.contextmanager
+    def interrupting(self) -> Iterator[None]:
+        """Within the block, a signal to stop also raises `Interrupted` at once."""
+        self.interrupts = True
+        try:
+            yield
+        finally:
+            self.interrupts = False
+
+
 @contextlib.contextmanager
-def deferred(
-    on_stop: Callable[[], None] = lambda: None, on_warning: Callable[[], None] = lambda: None
-) -> Iterator[list[int]]:
-    """Collect the signals to stop in a list while the block runs, and act on them after it."""
-    received: list[int] = []
+def deferred() -> Iterator[Signals]:
+    """Collect the signals to stop while the block runs, and raise `Interrupted` after it."""
+    signals = Signals()
+    received = signals.received
     numbers = [signal.SIGINT, signal.SIGTERM]
     # submitit hears of a coming time limit by SIGUSR2, and its handler queues the job again.
     requeue = getattr(signal, "SIGUSR2", None)
@@ -72,15 +91,16 @@ def deferred(
         # Slurm announces pre-emption with SIGTERM. A job that ends on it counts as complete, and
         # is not queued again; so submitit's jobs go on until SIGUSR2 or SIGKILL.
         if number == signal.SIGTERM and in_submitit and callable(previous[signal.SIGTERM]):
-            on_warning()
+            signals.warned = time.monotonic()
         else:
             received.append(number)
-            on_stop()
+            if signals.interrupts:
+                raise Interrupted(number)
 
     for number in numbers:
         signal.signal(number, Handler(note))
     try:
-        yield received
+        yield signals
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
@@ -92,10 +112,6 @@ def deferred(
 
 @contextlib.contextmanager
 def interruptible() -> Iterator[None]:
-    """A signal ends the block with `Interrupted`, even if code in it swallows that exception."""
-
-    def interrupt() -> None:
-        raise Interrupted(received[0])
-
-    with deferred(interrupt) as received:
+    """End the block with `Interrupted` on a signal, even if code in it swallows that error."""
+    with deferred() as signals, signals.interrupting():
         yield

@@ -13,13 +13,14 @@ import re
 import subprocess
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from adaptrl.core.errors import UserError
 from adaptrl.runs.files import replacing
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.notes import read_note
+from adaptrl.runs.heartbeat import read_heartbeat
 
 TARGET = re.compile(r"hydra_plugins\.hydra_submitit_launcher\..*\.(Slurm|Local)Launcher")
 SHARED = {
@@ -40,14 +41,19 @@ KILLED = {
 ENDED = {*KILLED, "COMPLETED", "FAILED", None}  # None: Slurm has forgotten the job
 
 
-class Claim(NamedTuple):
-    """A note in a run folder: a Slurm job was sent to compute these seeds."""
+@dataclass
+class Claim:
+    """A file in a run folder which says that a Slurm job was sent to compute some seeds."""
 
     job_id: str
-    seeds: list[int]
-    user: str
+    seeds: Sequence[int]
     folder: RunFolder
-    cluster: str = ""  # if it was sent to another than this machine's
+    cluster: str  # if it was sent to another than this machine's
+    user: str = field(default_factory=getpass.getuser)
+
+    @property
+    def keys(self) -> set[tuple[Path, int]]:
+        return {(self.folder.path, seed) for seed in self.seeds}
 
     @property
     def path(self) -> Path:
@@ -55,30 +61,26 @@ class Claim(NamedTuple):
 
     def write(self) -> None:
         with replacing(self.path) as file:
-            note = {"seeds": self.seeds, "user": self.user, "cluster": self.cluster}
-            file.write(json.dumps(note).encode())
+            claim = {"seeds": self.seeds, "user": self.user, "cluster": self.cluster}
+            file.write(json.dumps(claim).encode())
 
     def release(self) -> None:
-        """The job is over. If it was killed, its seeds would seem to run for a while yet."""
+        """Delete the claim of a job that is over, and any heartbeats that it left behind."""
         with contextlib.suppress(OSError):
             self.path.unlink()
-            for note in (self.folder.file("status", seed) for seed in self.seeds):
-                if read_note(note).running:
-                    note.write_text("{}")
-
-
-def new_claim(job_id: str, seeds: Iterable[int], folder: RunFolder, cluster: str) -> Claim:
-    return Claim(job_id, list(seeds), getpass.getuser(), folder, cluster)
+            for seed in self.seeds:
+                if read_heartbeat(self.folder, seed).running:
+                    self.folder.file("status", seed).write_text("{}")
 
 
 def live_claims(folders: Iterable[RunFolder]) -> list[Claim]:
-    """Those whose jobs are queued or running. The others are released."""
+    """The claims in these folders whose jobs are queued or running. The others are released."""
     claims = []
     for folder, path in ((f, p) for f in folders for p in f.path.glob("status/job_*.json")):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            note = json.loads(path.read_bytes())
-            seeds, cluster = [*map(int, note["seeds"])], str(note.get("cluster", ""))
-            claims.append(Claim(path.stem[4:], seeds, note["user"], folder, cluster))
+            own = json.loads(path.read_bytes())
+            seeds, cluster = [*map(int, own["seeds"])], str(own.get("cluster", ""))
+            claims.append(Claim(path.stem[4:], seeds, folder, cluster, own["user"]))
     while claims:
         if (states := queue(claims)) is None:
             raise UserError(
@@ -119,6 +121,8 @@ def _ask(program: str, cluster: str, *arguments: str) -> str | None:
 
 
 class Submitter:
+    """submitit's executor for `slurm` or `local`, set up from the launcher's settings."""
+
     def __init__(self, settings: Mapping[str, Any], cluster: str) -> None:
         import submitit
 
@@ -145,7 +149,7 @@ class Submitter:
             self._hear_sbatch()
 
     def _hear_sbatch(self) -> None:
-        """Of several clusters, only sbatch can say which took the job. submitit drops that."""
+        """Learn from sbatch's answer which cluster took a job, which submitit would drop."""
         inner: Any = self.executor._executor
         read_id = inner._get_job_id_from_submission_command
 
@@ -157,7 +161,7 @@ class Submitter:
         inner._get_job_id_from_submission_command = read_both
 
     def arrays(self, count: int) -> list[slice]:
-        """Each within the cluster's limit."""
+        """Split `count` jobs into job arrays that are within the cluster's limit."""
         first = self.cluster.partition(",")[0]  # scontrol takes only one
         config = _ask("scontrol", first, "show", "config") if self.is_slurm else None
         limits = re.findall(r"(?:MaxArraySize *= |max_array_tasks=)(\d+)", config or "")
@@ -165,7 +169,7 @@ class Submitter:
         return [slice(start, start + size) for start in range(0, count, size)]
 
     def submit(self, tasks: Sequence[Callable[[], Any]], arrays: int, earlier: Any) -> list[Any]:
-        """One of so many arrays, which share the limit on jobs at a time, or else take turns."""
+        """Submit `tasks` as one job array. A sweep's `arrays` share its limit on running jobs."""
         if self.is_slurm and arrays > 1:
             if share := math.floor(self.parallelism / arrays):
                 self.executor.update_parameters(slurm_array_parallelism=share)

@@ -1,22 +1,21 @@
-"""One seed in memory: builds the objects, and drives the compiled loop in short turns."""
+"""One seed in memory: a learner, an env and a protocol, played in short turns."""
 
+import platform
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numba
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 
 from adaptrl.config.code import machine_code
-from adaptrl.config.compose import watching
-from adaptrl.config.hook_names import check_agent_class
-from adaptrl.core.agent import overrides, watched
+from adaptrl.config.job import Job
+from adaptrl.config.user_checks import check_users_agent
+from adaptrl.core import VERSION
 from adaptrl.core.arrays import resized
-from adaptrl.core.containers import with_room
-from adaptrl.core.diagnostics import new_agent
 from adaptrl.core.env import Env
 from adaptrl.core.errors import UserError
-from adaptrl.core.fields import check_fields, check_numbers_kept, shared_arrays
-from adaptrl.core.jit import is_built_in
 from adaptrl.core.loop import (
     AGENT_FULL,
     DONE,
@@ -26,13 +25,15 @@ from adaptrl.core.loop import (
     check_stop,
     new_loop_state,
     play,
-)
-from adaptrl.core.metric import steps_learned
-from adaptrl.core.opened_files import Digests
+)  # fmt: skip
+from adaptrl.core.opened_files import Digests, merged, watching
 from adaptrl.core.protocol import MAX_ROWS
 from adaptrl.engine.env_arrays import EnvArrays
+from adaptrl.engine.learner import Learner
+from adaptrl.runs import inputs
+from adaptrl.runs.arrays import flatten
 from adaptrl.runs.episodes import Columns
-from adaptrl.runs.job import Job
+from adaptrl.runs.files import FORMAT
 
 TURN_SECONDS = 0.05  # how long Ctrl-C, the progress bar and checkpoints may have to wait
 MAX_TURN_STEPS = 100_000
@@ -40,49 +41,48 @@ PIECE_ROWS = 2**18
 
 
 class Trainer:
+    """Drives the compiled loop for one seed. By default its learner and its envs are new."""
+
     def __init__(
-        self, job: Job, seed: int, agent: Any = None, envs: tuple[Env, Env] | None = None
-    ) -> None:
+        self, job: Job, seed: int, learner: Learner | None = None,
+        envs: tuple[Env, Env] | None = None,
+    ) -> None:  # fmt: skip
         self.job, self.seed = job, seed
-        space = job.space
+        space, code = job.space, job.code["agent"]
         self.loop = new_loop_state(
             seed, job.protocol.least_rows, len(job.agent.columns), space.dims, space.actions
         )
-        with watching(job.all_watches, "agent"):
-            self.agent: Any = agent or new_agent(job.agent, space, self.loop.agent_rng)
-        if job.code["agent"].source and not agent:
-            _check_users_agent(self.agent, job)
-        with watching(job.all_watches, "env"):
+        with watching(job.watches, "agent"):
+            self.learner = learner or Learner(job.agent, code, space, self.loop.agent_rng)
+        if code.source and not learner:
+            check_users_agent(self.learner.agent, job.agent, code.text)
+        with watching(job.watches, "env"):
             self.envs: tuple[Env, Env] = envs or job.env.build_both(seed)
         is_compiled_by_user = bool(job.code["env"].source) and not job.env.in_python
-        self.env_arrays = EnvArrays(self.envs, is_compiled_by_user)
+        self.env_arrays = EnvArrays(self.envs) if is_compiled_by_user else None
         self.began_from: str | None = None  # the digest of the agent of `init`
         self.earlier_files: dict[str, Digests] = {}  # those read before the snapshot that it took
         self.schedule, self.scale = job.protocol.schedule(job.env), space.scale()
         self.cpu_seconds = 0.0
         self._turn_steps = 16
-        self._play: Callable[..., int] | None = None
+        self._compiled_for: Any = None
+        self._play: Callable[..., int] = play
 
     @property
     def clock(self) -> Any:
         return self.loop.clock[0]
 
     def go_on(self, agent: Any, played: LoopState, cpu_seconds: float) -> None:
-        """Take over a snapshot, whose rows end with the episode under way."""
+        """Take over a stored agent and loop, whose rows end with the episode under way."""
         ahead = played.clock[0].episode + played.clock[0].tests_due
         self.make_room(max(len(played.rows), ahead))
         rows, sizes = self.loop.rows, self.loop.sizes
         rows[: len(played.rows)], sizes[: len(played.sizes)] = played.rows, played.sizes
-        self.agent, self.loop = agent, played._replace(rows=rows, sizes=sizes)
-        self.cpu_seconds, self._play = cpu_seconds, None
-        # Older snapshots lack this count.
-        plan, now = self.job.protocol, self.clock
-        is_test = plan.timeline(max(now.learned, 1))[0][: now.episode]
-        spent = steps_learned(rows["steps"][: now.episode], is_test, plan.frozen_tests)
-        now.spent = spent[-1] if len(spent) else 0
+        self.learner.agent, self.loop = agent, played._replace(rows=rows, sizes=sizes)
+        self.cpu_seconds = cpu_seconds
 
     def make_room(self, count: int) -> None:
-        """For so many rows, or more."""
+        """Make room for at least `count` rows."""
         if count > MAX_ROWS + 1:
             raise UserError(
                 f"the seed needs more rows than the limit of {MAX_ROWS:,}; "
@@ -95,20 +95,16 @@ class Trainer:
         rows, sizes = resized(self.loop.rows, count), resized(self.loop.sizes, count)
         self.loop = self.loop._replace(rows=rows, sizes=sizes)
 
-    @property
-    def progress(self) -> int:
-        """In the unit of the protocol's length."""
-        plan, now = self.job.protocol, self.clock
-        return min(int(now.spent if plan.total_steps else now.learned), plan.length)
-
     def _arguments(self, budget: int, until: int | None = None) -> tuple[Any, ...]:
         loop = self.loop._replace(rows=self.loop.rows[:until])
-        return self.schedule, *self.env_arrays.envs, self.scale, self.agent, loop, budget
+        envs = self.env_arrays.envs if self.env_arrays else self.envs
+        return self.schedule, *envs, self.scale, self.learner.agent, loop, budget
 
-    def compile(self, announce: Callable[[], None] = lambda: None) -> Callable[..., int]:
+    def compile(self, announce: Callable[[], None] = lambda: None) -> None:
+        """Fetch the loop's machine code. `announce` is called if that must be compiled first."""
         codes, key = self.job.code.values(), self.job.fingerprint
         self._play = machine_code(play, self._arguments(0), codes, key, announce)
-        return self._play
+        self._compiled_for = self.learner.agent
 
     def advance(self, steps: int | None = None, until: int | None = None) -> bool:
         """Play some steps, by default a turn's worth.
@@ -116,14 +112,16 @@ class Trainer:
         Returns whether the seed is finished, or has as many rounds as fit into `until` rows.
         """
         self.make_room(until or 0)
-        play_on = self._play or self.compile()
+        if self._compiled_for is not self.learner.agent:  # machine code takes its types on trust
+            self.compile()
         began, cpu_before = time.perf_counter(), time.thread_time()
-        watches = self.job.all_watches
+        watches = self.job.watches
         # Uncompiled, NumPy would warn of what the loop reports.
         with np.errstate(all="ignore"), watching(watches, "env" if "env" in watches else "agent"):
-            why = play_on(*self._arguments(steps or self._turn_steps, until))
+            why = self._play(*self._arguments(steps or self._turn_steps, until))
         if why == AGENT_FULL:
-            self._grow()
+            with watching(watches, "agent"):
+                self.learner.grow()
         elif why == ROWS_FULL and until is None:
             self.make_room(len(self.loop.rows) + 1)
         elif why == DONE and len(self.loop.rows) > self.clock.episode:
@@ -141,26 +139,40 @@ class Trainer:
         for env in self.envs:
             self.job.env.close(env)
 
-    def _grow(self) -> None:
-        with watching(self.job.all_watches, "agent"):
-            agent = with_room(self.agent.grown() if self.agent.is_full() else self.agent)
-        if self.job.code["agent"].source:
-            check_numbers_kept(self.agent, agent)
-        if agent.is_full():
-            raise UserError(
-                f"agent={self.job.names['agent']} is still full after grown(); give it more room"
-            )
-        before, self.agent = self.agent, agent
-        if _layout(before) != _layout(agent):
-            self._play = None  # the machine code takes its arguments' types on trust
+    def header(self) -> dict[str, Any]:
+        """The metadata of this seed's files: what they were made from, and with."""
+        job, made_from = self.job, {}
+        if job.watches or self.began_from:
+            read = job.files_read().items()
+            files = {group: merged(self.earlier_files.get(group, {}), own) for group, own in read}
+            made_from = inputs.record(files, job.folder, self.began_from)
+        return {
+            "format": FORMAT,
+            "adaptrl": VERSION,
+            "numpy": np.__version__,
+            "numba": numba.__version__,
+            "cpu": f"{platform.machine()} {get_host_cpu_name()}",
+            "cpu_seconds": round(self.cpu_seconds, 6),
+            "fingerprint": job.fingerprint,
+            "revisions": job.revisions,
+            "inputs": made_from,
+            "hash": job.hash,
+            "seed": self.seed,
+            "total_steps": job.protocol.total_steps,
+        }
 
-    def recent_steps(self) -> float | None:
-        """The mean length of the last ten tests."""
-        plan, now = self.schedule, self.clock
+    def position(self) -> tuple[int, float | None]:
+        """How much of the protocol's length is done, and the mean length of the last ten tests."""
+        plan, now = self.job.protocol, self.clock
+        done = min(int(now.spent if plan.total_steps else now.learned), plan.length)
         period = plan.test_every + plan.tests
         rows = np.arange(max(now.episode - 10 * period, 0), now.episode)
         tests = rows[rows % period >= plan.test_every][-max(10, plan.tests) :]
-        return float(self.loop.rows["steps"][tests].mean()) if len(tests) else None
+        return done, float(self.loop.rows["steps"][tests].mean()) if len(tests) else None
+
+    def columns(self, loop: LoopState) -> Columns:
+        """The rows of a loop and the agent's own columns, as views."""
+        return flatten(loop.rows) | dict(zip(self.job.agent.columns, loop.sizes.T, strict=True))
 
     def table(self) -> Iterator[Columns]:
         """The finished seed's columns, in pieces."""
@@ -180,28 +192,3 @@ class Trainer:
                 name: self.loop.sizes[piece, column].astype(kind)
                 for column, (name, kind) in enumerate(self.job.agent.columns.items())
             }
-
-
-def _check_users_agent(agent: Any, job: Job) -> None:
-    """Refuse one that would lose state in a checkpoint, or whose hooks would not be called."""
-    check_fields(agent, "agent")
-    for one, other in shared_arrays(agent):
-        raise UserError(
-            f"the agent's fields {one} and {other} share an array, and a checkpoint would part "
-            "them; give it to one alone, or set its flags.writeable to False"
-        )
-    if not is_built_in(kind := type(watched(agent))):
-        check_agent_class(kind, job.code["agent"].text)
-    inherited = (
-        vars(base).get("columns", ()) for base in type(job.agent).__mro__ if is_built_in(base)
-    )
-    own = job.agent.columns.keys() - set(job.agent.extra_columns).union(*inherited)
-    if own and not overrides(agent, "measure"):
-        raise UserError("the agent's columns need a method measure(sizes) that fills them")
-
-
-def _layout(tree: Any) -> Any:
-    """All that decides how compiled code reads a tree of tuples."""
-    if isinstance(tree, np.ndarray):
-        return tree.dtype, tree.ndim, tree.flags.c_contiguous
-    return type(tree), [_layout(part) for part in tree] if isinstance(tree, tuple) else None

@@ -24,7 +24,7 @@ class Trajectory(NamedTuple):
 
 
 class _Recorder(Hooks):
-    """Stands in for the env, to note its states, and for the agent, to give it those unscaled."""
+    """Plays both env and agent for the loop, in order to record states and apply a policy."""
 
     def __init__(self, env: Env, policy: Callable[[State], int]) -> None:
         self.env, self.policy = env, policy
@@ -46,7 +46,7 @@ class _Recorder(Hooks):
 def trajectories(
     env: EnvSettings, policy: Callable[[State], int], cap: int, count: int = EPISODES, seed: int = 0
 ) -> list[Trajectory]:
-    """From the env's own starts, which are the same for every policy. `seed` makes the env."""
+    """Play episodes from starts that are the same for every policy. `seed` makes the env."""
     count, space = 1 if env.deterministic and env.fixed_start() else count, env.space()
     schedule = Schedule(
         episodes=0, total_steps=0, test_every=1, tests=count, max_steps=0,

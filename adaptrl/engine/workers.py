@@ -1,4 +1,4 @@
-"""A worker process, for what holds Python's lock: compiling, and envs that are written in Python.
+"""Worker processes, for the seeds of envs that are written in Python.
 
 Each has an executor of its own, since a crash fails all that an executor has.
 """
@@ -8,16 +8,23 @@ import gc
 import multiprocessing
 import multiprocessing.resource_tracker
 import os
+import pickle
 import signal
+import sys
+import sysconfig
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, wait
+from concurrent.futures import CancelledError, Future, wait
 from typing import Any, TypeVar
 
+import cloudpickle
 import loky
 
-from adaptrl.core.errors import UserError
-from adaptrl.engine import signals
+from adaptrl.config.job import Job
+from adaptrl.core.errors import UserError, one_line
+from adaptrl.engine.progress import News
+from adaptrl.engine.seeds import SeedResult, compute
+from adaptrl.engine.signals import STOPS, Handler, Signals
 
 T = TypeVar("T")
 
@@ -27,24 +34,27 @@ THREAD_LIMITS = (
 )  # fmt: skip
 
 _to_parent: Any = None
-_sending = threading.Lock()
+
+
+class CannotTravelError(UserError):
+    """A job's env cannot be copied to another process."""
 
 
 class Worker:
-    """Its process starts with the first call, and again after a crash."""
+    """One process. It starts with its first seed, and again after a crash."""
 
-    def __init__(self, is_stopping: Callable[[], bool], cores: int = 1) -> None:
+    def __init__(self, signals: Signals, cores: int) -> None:
         """Libraries such as BLAS start a thread for each of `cores`, or as many as the user set."""
-        self.is_stopping = is_stopping
+        self.signals = signals
         threads = os.environ.get("OMP_NUM_THREADS", str(cores))
         self._limits = {name: os.environ.get(name, threads) for name in THREAD_LIMITS}
         self._executor: Any = None
         self._lock = threading.Lock()  # another thread may close it
 
-    def call(self, function: Callable[[bytes], T], parcel: bytes, hear: Callable[[Any], None]) -> T:
-        """`hear` gets what the function passes to `tell`. Raises CancelledError on a stop."""
+    def compute(self, job: bytes, seed: int, tell: Callable[[News], None]) -> SeedResult | None:
+        """Compute one seed of a pickled job there. Raises CancelledError after a signal."""
         with self._lock:
-            if self.is_stopping():
+            if self.signals.received:
                 raise CancelledError
             if self._executor is None:
                 self._pipe, theirs = multiprocessing.Pipe()
@@ -52,21 +62,20 @@ class Worker:
                     1, initializer=_begin, initargs=(theirs,), env=self._limits
                 )
             with _deaf():
-                result = self._executor.submit(function, parcel)
-        while True:
-            is_done = wait([result], 0.05).done
+                future: Future[SeedResult | None] = self._executor.submit(_compute, job, seed)
+
+        def pass_on_news() -> None:
             with contextlib.suppress(EOFError, OSError):
                 while self._pipe.poll():
-                    hear(self._pipe.recv())
-            if self.is_stopping():
-                raise CancelledError
-            if is_done and isinstance(result.exception(), loky.BrokenProcessPool):
-                self.close()
-                raise UserError(
-                    "its worker process crashed or was killed; to debug it, run it with workers=1"
-                )
-            if is_done:
-                return result.result()  # type: ignore[no-any-return]
+                    tell(self._pipe.recv())
+
+        try:
+            return wait_for(future, self.signals, pass_on_news)
+        except loky.BrokenProcessPool:
+            self.close()
+            raise UserError(
+                "its worker process crashed or was killed; to debug it, run it with workers=1"
+            ) from None
 
     def close(self) -> None:
         with self._lock:
@@ -75,14 +84,60 @@ class Worker:
                 self._executor = None
 
 
+def wait_for(future: Future[T], signals: Signals, meanwhile: Callable[[], None] | None = None) -> T:
+    """The result of a future. Raises CancelledError after a signal."""
+    while True:
+        is_done = wait([future], 0.05).done
+        if meanwhile:
+            meanwhile()
+        if signals.received:
+            raise CancelledError
+        if is_done:
+            return future.result()
+
+
+def pickled(job: Job) -> bytes:
+    """A job with the user's modules by value.
+
+    If the worker imported them, they would lack whatever a script has assigned to their globals.
+    """
+    libraries = sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")
+    before = cloudpickle.list_registry_pickle_by_value()
+    modules = [
+        module
+        for name, module in [*sys.modules.items()]
+        if (file := str(getattr(module, "__dict__", {}).get("__file__"))).endswith(".py")
+        and not (file.startswith(libraries) or "-packages" in file)
+        and name.partition(".")[0] not in ("adaptrl", "gymnasium", *before)
+        and module.__name__ == name
+    ]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(job))
+    except Exception as error:  # pickling runs anyone's code
+        raise CannotTravelError(one_line(error)[:200]) from None
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _compute(sent: bytes, seed: int) -> SeedResult | None:
+    try:
+        job = pickle.loads(sent)
+    except Exception as error:
+        raise CannotTravelError(one_line(error)[:200]) from None
+    return compute(job, seed, _to_parent.send, Signals())
+
+
 @contextlib.contextmanager
 def _deaf() -> Iterator[None]:
-    """A process that starts within the block gets no such signal until `_begin` has run."""
+    """Hold back the signals to stop from a process that starts here, until `_begin` has run."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
     multiprocessing.resource_tracker.ensure_running()  # later, it would undo the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, signals.STOPS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
     try:
         yield
     finally:
@@ -93,21 +148,15 @@ def _begin(pipe: Any) -> None:
     global _to_parent
     _to_parent = pipe
     gc.set_threshold(100_000)  # as in `run.main`
-    for number in signals.STOPS:  # the parent alone acts on them
-        signal.signal(number, signals.Handler(lambda _: None))
+    for number in STOPS:  # the parent alone acts on them
+        signal.signal(number, Handler(lambda _: None))
     if hasattr(signal, "pthread_sigmask"):
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, signals.STOPS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
 def _end_with_parent() -> None:
-    """Also after `kill -9`, which closes the pipe."""
+    """End this process once its parent has ended, even by `kill -9`, which closes the pipe."""
     with contextlib.suppress(EOFError, OSError):
         _to_parent.recv()
     os._exit(1)
-
-
-def tell(message: Any) -> None:
-    """From within a worker."""
-    with _sending:
-        _to_parent.send(message)

@@ -8,15 +8,15 @@ import dataclasses
 import functools
 import math
 import os
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
 
 import gymnasium
 import numpy as np
 
-from adaptrl.core.env import MAX_ACTIONS, EnvSettings, Space
+from adaptrl.core.env import MAX_ACTIONS, EnvSettings, OutsideCode, Space
 from adaptrl.core.errors import UserError, one_line
-from adaptrl.core.opened_files import Digests, Watch
+from adaptrl.core.opened_files import Watch
 from adaptrl.core.rng import entropy_from, globals_kept, seed_globals
 from adaptrl.core.scene import Scene
 from adaptrl.core.schema import Range, spell
@@ -35,15 +35,6 @@ SHIPPED_BOUNDS = dict.fromkeys(
     ("CartPole-v0", "CartPole-v1"), (tuple(-x for x in CART_POLE), CART_POLE)
 )
 Choices = Annotated[int, Range(2, MAX_ACTIONS)]
-
-
-class Identity(NamedTuple):
-    """What tells a user's env from others."""
-
-    source: str
-    details: str  # its values, and its answers to the probe
-    files: Digests  # those that it reads in order to start
-    is_repeatable: bool
 
 
 class Settings(EnvSettings):
@@ -161,14 +152,12 @@ class Settings(EnvSettings):
             warn_once(f"the protocol's cap of {steps} replaces env.kwargs.{TIME_LIMIT}={limit}")
         return longer
 
-    def outside_code(self) -> tuple[str, str]:
-        return ("", "") if registry.is_stock(self.spec) else self._identity[:2]
-
-    def outside_files(self) -> tuple[Watch, Digests] | None:
-        return None if registry.is_stock(self.spec) else (self._watch, self._identity.files)
+    def outside(self) -> OutsideCode | None:
+        return None if registry.is_stock(self.spec) else self._identity[0]
 
     @functools.cached_property
-    def _identity(self) -> Identity:
+    def _identity(self) -> tuple[OutsideCode, bool]:
+        """A user's env as the hash sees it, and whether it answers one seed in one way."""
         recipe, answers = identity.Recipe(self.spec, self.sample), []
         with globals_kept(), recipe.finding_logs():
             arguments = self.spec.kwargs | _at_home(self.kwargs)
@@ -182,7 +171,7 @@ class Settings(EnvSettings):
         source, digest = recipe.source_and_digest()
         inner = getattr(self.sample.unwrapped, "adaptrl_identity", "")
         details = "\n".join([digest, answers[0] * is_repeatable, inner])
-        return Identity(source, details, files, is_repeatable)
+        return OutsideCode(source, details, self._watch, files), is_repeatable
 
     def _outside(self, env: Any) -> Outside:
         return Outside(env, registry.portable(self.spec).entry_point)
@@ -202,7 +191,7 @@ class Settings(EnvSettings):
             return self._probe()
 
     def __getstate__(self) -> dict[str, Any]:
-        """For a worker process, which has none of the user's registrations."""
+        """The env as a worker process needs it, which has none of the user's registrations."""
         own = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         if not registry.is_stock(self.spec):
             own |= {"_watch": self._watch, "_identity": self._identity}
@@ -228,22 +217,22 @@ class Settings(EnvSettings):
         learning, tests = self.build_for(seed), self.build_for(seed)
         if not registry.is_stock(self.spec):  # Gymnasium's own keep nothing between episodes
             learner, tester = learning.call.driver, tests.call.driver
-            outside, is_repeatable = self._outside(learner.env), self._identity.is_repeatable
+            outside, is_repeatable = self._outside(learner.env), self._identity[1]
             learner.follower = Follower(learner, tester, outside, is_repeatable)
         return learning, tests
 
-    def was_changed(self, env: Any, seed: int) -> bool:
-        if not (follower := env.call.driver.follower):
-            return False
-        with self._watch.on(), contextlib.closing(self.make(seed)) as new:
-            return bool(follower.differs_from(Driver(new, self.space(), is_stock=False)))
+    def findings(self, envs: tuple[Any, Any], seed: int) -> dict[str, Any]:
+        """The share of observations beyond the bounds, and whether learning changed the env."""
+        seen, beyond = np.sum([env.seen for env in envs], axis=0)
+        found = {"beyond_bounds": float(beyond / max(seen, 1))}
+        if follower := envs[0].call.driver.follower:
+            with self._watch.on(), contextlib.closing(self.make(seed)) as new:
+                if follower.differs_from(Driver(new, self.space(), is_stock=False)):
+                    found["env_changed"] = True
+        return found
 
     def check_health(self, env: Any) -> None:
         env.call.driver.check(f"env.id={self.id}")
-
-    def share_beyond_bounds(self, envs: Sequence[Any]) -> float:
-        seen, beyond = np.sum([env.seen for env in envs], axis=0)
-        return float(beyond / max(seen, 1))
 
     def close(self, env: Any) -> None:
         if follower := env.call.driver.follower:
@@ -252,7 +241,7 @@ class Settings(EnvSettings):
 
 
 def _at_home(value: Any) -> Any:
-    """The shell leaves the ~ in `env.kwargs.data=~/x.csv` as it is, and so would `open`."""
+    """Expand the ~ in `env.kwargs.data=~/x.csv`, which neither the shell nor `open` does."""
     if isinstance(value, dict):
         return {key: _at_home(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from adaptrl.config.job import folder_name
 from adaptrl.core import VERSION
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
@@ -24,9 +25,7 @@ from adaptrl.importing.log import Log
 from adaptrl.importing.task import Task, check_cap, retired_id
 from adaptrl.runs.episodes import LOGGED_STEPS, read_header, write_episodes
 from adaptrl.runs.files import FORMAT, one_at_a_time, parsing, replacing
-from adaptrl.runs.folder import IMPORTED, RunFolder
-from adaptrl.runs.identity import checksum
-from adaptrl.runs.job import folder_name
+from adaptrl.runs.folder import IMPORTED, RunFolder, checksum
 
 PIECE = 2**20  # rows that are written at a time
 STORED_AS = {"total_steps": LOGGED_STEPS, "env": "log.env"}
@@ -69,7 +68,7 @@ class Seed:
     log: Log | None = None  # if it is yet to be written
 
     def may_be(self, new: Source) -> bool:
-        """Whether, but for their rows, both could be of one run."""
+        """Whether a new log could be of the same run as this seed, leaving their rows aside."""
         if not (old := self.source):
             return True
         if old.started is not None and new.started is not None:
@@ -77,7 +76,7 @@ class Seed:
         return old.part == new.part and (old.path == new.path or self.has_moved)
 
     def rows(self) -> pd.DataFrame:
-        """Its first rows, with the columns of a log."""
+        """The seed's first rows, with the columns of a log."""
         if self.log:
             return self.log.rows.head(PIECE)
         with parsing(self.file), pq.ParquetFile(self.file) as file:
@@ -105,7 +104,7 @@ class ImportedRun:
             return Seed(file, source, not (self.folder.path / source.path).exists())
 
     def add(self, log: Log) -> None:
-        """A log is a new seed, unless it is a known one that may have grown."""
+        """Take a log as a new seed, or as a known one that may have grown."""
         rows = np.ascontiguousarray(log.rows.total_reward.head(PIECE), float)
         source = Source(
             os.path.relpath(log.path.resolve(), self.folder.path.resolve()), log.part, log.started,
@@ -206,7 +205,7 @@ def _config(log: Log, task: Task, name: str) -> dict[str, Any]:
     """The config.yaml of the run that a log belongs to."""
     agent: dict[str, Any] = {"name": name, "code": IMPORTED}
     protocol = {"name": IMPORTED, "episodes": None, "test_every": 1, "max_steps": task.cap}
-    facts: dict[str, Any] = task.facts | {"modules": []}
+    facts: dict[str, Any] = dict(task.facts)
     facts.pop("edited", None)
     if retired := retired_id(log, task):
         agent["env_id"] = retired

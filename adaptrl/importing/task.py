@@ -8,13 +8,12 @@ from gymnasium.envs.registration import find_highest_version, get_env_id, parse_
 
 from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.compose import assign, compose_env, read_group
-from adaptrl.config.per_env import DEFAULT_STEP_LIMIT
+from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import Count, convert, spell, values
 from adaptrl.envs.gymnasium import Settings
 from adaptrl.importing.log import Log
-from adaptrl.runs.job import Job
 
 
 class Task(NamedTuple):
@@ -34,7 +33,7 @@ def read_task(overrides: Mapping[str, Any], catalogue: Catalogue) -> Task:
         assign(tree, key, value)
     env = tree["env"]
     if env.get("code") != "gymnasium" or not (today := _successor(spell(env["id"]))):
-        job = Job.of(compose_env(overrides, catalogue))
+        job = compose_env(overrides, catalogue)
         return Task(job.config["env"], job.protocol.max_steps, job.config["facts"], job.run.out)
     cap = tree["protocol"]["max_steps"]
     cap = (gymnasium.spec(today).max_episode_steps or DEFAULT_STEP_LIMIT) if cap is None else cap

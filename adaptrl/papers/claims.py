@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from adaptrl.analysis.statistics import ALPHA, against_baseline
-from adaptrl.config.readings import DEFAULT
+from adaptrl.config.mappings import DEFAULT
 from adaptrl.core.arrays import Array
 from adaptrl.papers.results import Results
 from adaptrl.present.publish import Content, Sheet

@@ -4,43 +4,41 @@ import contextlib
 import copy
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
-from adaptrl.analysis.loading import read_job
+from adaptrl.analysis.loading import read_seeds
 from adaptrl.analysis.runs import Run
 from adaptrl.config.catalogue import CHOICES, Catalogue
-from adaptrl.config.command import Command, expand, read_overrides
+from adaptrl.config.command import Command, single_values
+from adaptrl.config.compose import compose
 from adaptrl.config.hydra_options import hydra_options
-from adaptrl.config.readings import DEFAULT
+from adaptrl.config.job import Job
+from adaptrl.config.mappings import DEFAULT
 from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.metric import diverged_score
 from adaptrl.core.schema import spell
-from adaptrl.engine import machine
-from adaptrl.engine.outcomes import Outcome
-from adaptrl.runs.job import Job
-from adaptrl.runs.plan import BadJob, compose_job, plan
-from adaptrl.runs.stored_agent import stored_agent
+from adaptrl.engine.execute import execute
+from adaptrl.engine.messages import failures
+from adaptrl.engine.stored_agent import load_learner
+
+RULE = "figures cannot sweep"
 
 
 class Results:
-    """A run is named by its command line, such as "env=maze1 agent=xcsf_c agent.tilings=4".
+    """The runs behind the figures. Each is named by its overrides, as in "env=maze1 agent=xcsf_c".
 
-    One that names no reading is under `reading`.
+    A name without `reading=` means the run under `self.reading`.
     """
 
     def __init__(self, overrides: Sequence[str], catalogue: Catalogue) -> None:
         """`overrides` are the user's, and apply to every run."""
         self.overrides, self.catalogue = list(overrides), catalogue
-        self.given, *others = expand(read_overrides(overrides, catalogue, sweeping=True))
-        if others:
-            raise UserError("figures cannot sweep; give each setting one value")
+        self.given = single_values(overrides, catalogue, RULE)
         self._refuse([*CHOICES, "env.obstacles", "env.map"])
         self.reading = DEFAULT
         self.readings: Sequence[str] = (DEFAULT,)  # all that a table is to set side by side
         self.jobs: dict[Path, Job] = {}
-        self._diverged: dict[Path, dict[int, str]] = {}
         self._composed: dict[tuple[str, ...], Job] = {}
         self._runs: dict[Path, Run] = {}
         self.short_of_seeds = False  # of those that the experiments ask for
@@ -49,7 +47,7 @@ class Results:
     def folder(self) -> Path:
         """Where the runs lie."""
         own = {key: value for key, value in self.given.items() if key == "out"}
-        return Path(compose_job(own, self.catalogue).run.out).expanduser()
+        return Path(compose(own, self.catalogue).run.out).expanduser()
 
     def under(self, reading: str, readings: Sequence[str] = ()) -> Self:
         """The same jobs and runs, seen under one of some readings."""
@@ -83,53 +81,51 @@ class Results:
             name, *narrowing = experiment.split()
             self._refuse(hydra_options([], name, self.catalogue).sweep)
             line = self._line([f"+experiment={name}", *narrowing])
-            for job in plan(Command(line, multirun=True), self.catalogue):
-                if isinstance(job, BadJob):
-                    raise UserError(f"{job.title}: {job.cause}")
-                count, path = seeds or job.run.seeds, job.folder.path
+            jobs, refusals = Command(line, multirun=True, catalogue=self.catalogue).jobs()
+            if refusals:
+                raise UserError(": ".join(refusals[0]))
+            for job in jobs:
+                count, path, first = seeds or job.run.seeds, job.folder.path, job.run.first_seed
                 self.short_of_seeds |= count < job.run.seeds
-                count = min(count, limited.get(path, count), *_own_count(narrowing, job))
-                count = max(count, self.jobs[path].run.seeds if path in self.jobs else 0)
-                setup = dataclasses.replace(job, run=dataclasses.replace(job.run, seeds=count))
-                self.jobs[path] = Job.of(setup)
+                count = min(count, limited.get(path, count))
+                if any(word.startswith("seeds=") for word in narrowing):  # it wants no more
+                    count = min(count, job.run.seeds)
+                count = max(count, len(self.jobs[path].seeds) if path in self.jobs else 0)
+                self.jobs[path] = dataclasses.replace(job, seeds=tuple(range(first, first + count)))
 
     def _line(self, words: Sequence[str]) -> list[str]:
         is_named = self.reading == DEFAULT or any(word.startswith("reading=") for word in words)
         mine = [word for word in words if word.partition("=")[0] not in self.given]
         return [*mine, *[f"reading={self.reading}"] * (not is_named), *self.overrides]
 
-    def count_divergence(self, outcomes: Sequence[Outcome]) -> None:
-        """Take diverged seeds out of the failures, where they can be given a score."""
-        for (path, job), outcome in zip(self.jobs.items(), outcomes, strict=True):
-            if outcome.scores and diverged_score(job.env.metric, job.protocol.max_test_steps):
-                self._diverged[path] = outcome.take(DIVERGENCE)
+    def compute(self, command: Command) -> list[str]:
+        """Run all the jobs, and return their failures. A divergence with a score is none."""
+        jobs, causes = [*self.jobs.values()], []
+        for job, own in zip(jobs, execute(jobs, command, all_or_none=True), strict=True):
+            has_mean = not all(result.failure for result in own.values())
+            is_scored = has_mean and diverged_score(job.env.metric, job.protocol.max_test_steps)
+            lines = failures([job], [own], but=(DIVERGENCE,) if is_scored else ())
+            causes += [f"{job.title}: {line}" for line in lines]
+        return causes
 
     def read(self) -> list[Run]:
         """All the runs, with exactly the seeds that were asked for."""
-        with ThreadPoolExecutor(machine.cores()) as pool:
-            self._runs.update(zip(self.jobs, pool.map(self._read, self.jobs.values()), strict=True))
+        self._runs |= {path: read_seeds(job.folder, job.seeds) for path, job in self.jobs.items()}
         return list(self._runs.values())
-
-    def _read(self, job: Job) -> Run:
-        return read_job(job, self._diverged.get(job.folder.path, {}))
 
     def job(self, words: str) -> Job:
         """Any job, needed or not: for its env, or its settings."""
         line = tuple(self._line(words.split()))
         if line not in self._composed:
-            axes = read_overrides(line, self.catalogue, False)
-            self._composed[line] = compose_job(expand(axes)[0], self.catalogue)
+            self._composed[line] = compose(
+                single_values(line, self.catalogue, RULE), self.catalogue
+            )
         return self._composed[line]
 
     def run(self, words: str) -> Run:
         return self._runs[self.job(words).folder.path]
 
     def agents(self, words: str) -> Iterator[Any]:
-        """Of each seed of a run."""
+        """The saved agent of each finished seed of a run."""
         run = self.run(words)
-        return (stored_agent(run.folders[0], seed.number).agent for seed in run.finished)
-
-
-def _own_count(narrowing: Sequence[str], job: Job) -> list[int]:
-    """An item that narrows an experiment with `seeds=` wants no more than those."""
-    return [job.run.seeds for word in narrowing if word.startswith("seeds=")]
+        return (load_learner(run.folders[0], seed.number).agent for seed in run.finished)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from adaptrl.config.readings import READINGS
+from adaptrl.config.mappings import READINGS
 from adaptrl.core.arrays import Array
 from adaptrl.papers.claims import UNMARKED, headers
 from adaptrl.papers.lanzi_claims import (

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from adaptrl import papers
-from adaptrl.config.readings import DEFAULT, LITERAL, READINGS
+from adaptrl.config.mappings import DEFAULT, LITERAL, READINGS
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.papers.claims import Claim, verdict_sheets
 from adaptrl.papers.results import Results

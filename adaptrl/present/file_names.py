@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from adaptrl.analysis.comparisons import Comparison
 from adaptrl.core.schema import canonical, edit_key, spell
 from adaptrl.core.sources import digest
-from adaptrl.runs.identity import LENGTHS
+from adaptrl.runs.folder import LENGTHS
 
 MAX_LENGTH = 80
 ALL_ENVS = "all_envs"

@@ -1,6 +1,6 @@
 """The one way from pictures and tables to their files, and onto a page."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,14 +11,13 @@ from adaptrl.present.csv_files import write_csv
 from adaptrl.present.latex import write_latex
 from adaptrl.present.outputs import PAGE, replacing_outputs
 from adaptrl.present.page import Block, Folded, Image, write_page
-from adaptrl.present.saving import Saver
 from adaptrl.present.style import save, save_animation
 from adaptrl.present.tables import Table
 from adaptrl.runs.files import replacing
 
 
 class Picture(NamedTuple):
-    """It is written as PNG and PDF."""
+    """A figure, which is written as PNG and PDF."""
 
     name: str  # of its files
     caption: str
@@ -26,7 +25,7 @@ class Picture(NamedTuple):
 
 
 class Animation(NamedTuple):
-    """It is written as GIF."""
+    """Some frames, which are written as a GIF."""
 
     name: str
     caption: str
@@ -54,20 +53,16 @@ Content = Picture | Animation | Sheet | TextFile | Block
 
 
 def publish(
-    command: str, title: str, contents: Iterable[Content], folder: Path, width: str = "page",
-    two_cores: bool = False,
-) -> Path:  # fmt: skip
+    command: str, title: str, contents: Iterable[Content], folder: Path, width: str = "page"
+) -> Path:
     """Replace all of a command's files in a folder, and return the page's path."""
     with replacing_outputs(folder, command) as draft:
-        with Saver() as saver:
-            blocks = list(_blocks(contents, draft, width, saver.save if two_cores else save))
-        write_page(draft / PAGE, title, blocks)
+        write_page(draft / PAGE, title, list(_blocks(contents, draft, width)))
     return folder / PAGE
 
 
-def _blocks(
-    contents: Iterable[Content], folder: Path, width: str, save: Callable[[Figure, Path], Path]
-) -> Iterator[Block]:
+def _blocks(contents: Iterable[Content], folder: Path, width: str) -> Iterator[Block]:
+    """Write each content's files, and give what the page is to show of it."""
     for content in contents:
         if isinstance(content, Picture):
             yield Image(save(content.figure, folder / content.name), content.caption)

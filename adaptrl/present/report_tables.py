@@ -66,8 +66,8 @@ def circumstances(
         words.append(f"There is no mean for {', '.join(names)}, as seeds diverged.")
     if agents := {run.agent for run in comparison.runs if run.is_unfinished}:
         words.append(f"Some seeds of {', '.join(sorted(agents))} are unfinished, and left out.")
-    if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.caveat}:
-        words.append(f"Some seeds of {', '.join(sorted(agents))} are stale or in doubt.")
+    if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.stale}:
+        words.append(f"Some seeds of {', '.join(sorted(agents))} are stale.")
     return words
 
 

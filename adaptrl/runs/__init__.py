@@ -1,1 +1,1 @@
-"""A job's identity, its folder and files, and the status of its seeds."""
+"""Run folders and their files, and the status of the seeds in them. Nothing here needs Numba."""

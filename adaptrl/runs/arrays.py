@@ -13,8 +13,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from adaptrl.core.arrays import Array
-from adaptrl.core.fields import parts_of
+from adaptrl.core.arrays import Array, parts_of
 from adaptrl.core.sources import digest
 from adaptrl.runs.files import check_format, parsing
 
@@ -26,6 +25,7 @@ TAKEN = ("header", RNG_PATH, "file", "allow_pickle")
 
 
 def flatten(tree: Any, prefix: str = "", blank_scratch: bool = False) -> Arrays:
+    """The arrays of a tree by their paths. With `blank_scratch`, scratch arrays are zeros."""
     if isinstance(tree, np.ndarray):
         if tree.dtype.names is None:
             return {"." * (prefix[:-1] in TAKEN) + prefix[:-1]: tree}
@@ -44,15 +44,16 @@ def write_arrays(file: BinaryIO, arrays: Arrays, header: Mapping[str, Any]) -> N
 
 
 def arrays_digest(file: Path | BinaryIO) -> str:
-    """Of the arrays in a file and not of its header, from the checksums in the zip directory."""
+    """A digest of a file's arrays without its header, from the checksums in the zip directory."""
     with zipfile.ZipFile(file) as archive:
         entries = {e.filename: (e.CRC, e.file_size) for e in archive.infolist()}
     return digest(repr(sorted((entries | {"header.npy": (0, 0)}).items())))[:16]
 
 
-def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
+def read_arrays(path: Path, only_header: bool = False) -> tuple[Arrays, dict[str, Any]]:
     """The arrays and the header. The zip format's checksums expose damage."""
     with parsing(path), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         header = json.loads(stored["header"].item())
         check_format(path, header)
-        return {name: stored[name] for name in stored.files if name != "header"}, header
+        names = () if only_header else (name for name in stored.files if name != "header")
+        return {name: stored[name] for name in names}, header

@@ -56,7 +56,7 @@ def read_header(path: Path) -> dict[str, Any]:
 
 
 def count_whole_rows(path: Path) -> int:
-    """Read all of a file, a piece at a time, so that damage anywhere in it shows."""
+    """Count the rows by reading the whole file, so that damage anywhere in it shows."""
     with (
         parsing(path),
         pq.ParquetFile(path, page_checksum_verification=True) as file,
@@ -83,7 +83,7 @@ def read_episodes(path: Path, names: Iterable[str] | None = None) -> Columns:
 
 
 class NotRecordedError(UserError):
-    """A sound file lacks what was asked for. The message names that."""
+    """An undamaged file lacks a column or a phase. The message names what it lacks."""
 
 
 def read_phase(
@@ -119,7 +119,7 @@ def read_phase(
 
 
 def read_length(path: Path, x: str, frozen: bool) -> int:
-    """Of a seed, in learning episodes or in the steps that were learned from."""
+    """The length of a seed, in learning episodes or in the steps that were learned from."""
     with parsing(path):
         if length := read_header(path).get(x):
             return int(length)
@@ -145,7 +145,7 @@ def _places(table: Any, x: str, frozen: bool) -> tuple[Array, Array]:
 
 
 def _own_columns(table: Any) -> list[str]:
-    """Such as `neurons`, but not the index or the settings that a detour through pandas adds."""
+    """The agent's columns, such as `neurons`, without any that rewriting with pandas adds."""
     return [
         field.name
         for field in table.schema

@@ -10,18 +10,20 @@ import pyarrow.parquet as pq
 
 from adaptrl.core.metric import diverged_score
 from adaptrl.core.schema import canonical, spell
-from adaptrl.core.sources import digest, revision
+from adaptrl.core.sources import digest
 from adaptrl.runs.episodes import Columns, read_header, write_episodes
-from adaptrl.runs.files import FORMAT, parsing, remove_leftovers, replacing
+from adaptrl.runs.files import FORMAT, Header, parsing, remove_leftovers, replacing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import agent_digest, why_changed
-from adaptrl.runs.revisions import Header
+from adaptrl.runs.status import why_revised
 
 CAP = "protocol.max_test_steps"
 COLUMNS = ("seed", "episode", "steps", "total_reward", "terminated")
 
 
 class Evaluation(NamedTuple):
+    """The episodes that a run's saved agents played, frozen, on one env."""
+
     rows: Columns
     changes: dict[str, Any]  # the settings in which it differs from the run
     metric: str
@@ -35,7 +37,7 @@ class Evaluation(NamedTuple):
         return " ".join(f"{key}={spell(value):.60}" for key, value in self.changes.items())
 
     def by_seed(self) -> dict[int, tuple[float, float, float]]:
-        """The mean and the median of the metric, and the share of episodes at the cap."""
+        """Each seed's mean and median of the metric, and its share of episodes at the cap."""
         found = {}
         for seed in np.unique(self.rows["seed"]).tolist():
             own = self.rows["seed"] == seed
@@ -44,7 +46,7 @@ class Evaluation(NamedTuple):
         return found
 
     def with_diverged(self, seeds: Sequence[int], count: int) -> list[tuple[float, float, float]]:
-        """The same for some seeds, and for so many that diverged. Empty if those have no score."""
+        """The scores of some seeds and of `count` diverged ones. Empty if those have no score."""
         worst, scores = diverged_score(self.metric, self.cap), self.by_seed()
         if worst is None:
             return [] if count else [scores[seed] for seed in seeds]
@@ -64,12 +66,8 @@ def was_played(evaluation: Evaluation, folder: RunFolder, seed: int, header: Hea
 
 
 def why_outdated(evaluation: Evaluation, folder: RunFolder) -> str:
-    """Whether the env that was played has changed since. Empty if not."""
-    revisions = evaluation.made_from.get("revisions", {})
-    changed = [
-        f"made by revision {n} of {name}" for name, n in revisions.items() if n != revision(name)
-    ]
-    return "; ".join(changed) or why_changed(evaluation.made_from, folder)
+    """How the env that was played has changed since. Empty if it has not."""
+    return why_revised(evaluation.made_from) or why_changed(evaluation.made_from, folder)
 
 
 def write_evaluation(folder: RunFolder, evaluation: Evaluation) -> None:

@@ -16,6 +16,8 @@ import psutil
 
 from adaptrl.core.errors import UserError, one_line
 
+Header = Mapping[str, Any]  # the metadata of a stored file
+
 FORMAT = 1
 ABANDONED_AFTER = 600  # seconds without a write to another machine's temporary file
 HOST = f"{zlib.crc32(platform.node().encode()):08x}"
@@ -30,7 +32,7 @@ UNREADABLE = DamagedFileError, OSError
 
 @contextlib.contextmanager
 def parsing(path: Path) -> Iterator[None]:
-    """Name the file in whatever goes wrong while it is read."""
+    """Report any error from parsing a file as damage to that file."""
     try:
         yield
     except (UserError, FileNotFoundError, NotADirectoryError, PermissionError, MemoryError):
@@ -39,7 +41,7 @@ def parsing(path: Path) -> Iterator[None]:
         raise DamagedFileError(f"{path} is damaged ({one_line(error)[:120]})") from error
 
 
-def check_format(path: Path, header: Mapping[str, Any]) -> None:
+def check_format(path: Path, header: Header) -> None:
     if header.get("format", FORMAT) > FORMAT:
         raise UserError(
             f"{path} has format version {header['format']}, and this adaptrl reads up to "

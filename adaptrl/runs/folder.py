@@ -1,4 +1,4 @@
-"""The layout of a run folder, and finding such folders."""
+"""A run on disk: the names of its files, and its config.yaml."""
 
 import contextlib
 import functools
@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import GROUPS, edit_key
-from adaptrl.core.yaml_files import load_yaml
-from adaptrl.runs.config_file import QuickLoader, as_yaml, asked_seeds, seed_settings
-from adaptrl.runs.files import DamagedFileError, check_format, parsing, replacing
-from adaptrl.runs.identity import is_edited
+from adaptrl.core.schema import GROUPS, MAX_SEEDS, canonical, edit_key
+from adaptrl.core.sources import digest
+from adaptrl.core.yaml_files import QuickLoader, as_yaml, load_yaml
+from adaptrl.runs.files import DamagedFileError, check_format, parsing, remove_leftovers, replacing
 from adaptrl.runs.upgrade import upgraded
 
 # The folders with a file for each seed, and the endings of those files.
@@ -25,28 +24,33 @@ SEED_FILES = {
     "trials": "txt",
 }
 IMPORTED = "imported"  # the code of an agent whose log came from another program
+LENGTHS = ("protocol.episodes", "protocol.total_steps")  # the settings that lengthen a run
 RUN_NAME = re.compile(r"-[0-9a-f]{12}$")
 
 
 class RunFolder:
+    """The folder of one env, agent and protocol, with any number of seeds. It need not exist."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.config_file = self.path / "config.yaml"
+        self.is_prepared = False
 
     def file(self, kind: str, seed: int) -> Path:
         return self.path.joinpath(kind, f"seed_{seed:04d}.{SEED_FILES[kind]}")
 
     def seeds(self, kind: str = "episodes") -> list[int]:
-        """By default, the finished ones. A file of any other name than a seed's does not count."""
+        """The seeds that have a file of this kind; by default, the finished seeds."""
         pattern = re.compile(rf"seed_([0-9]{{4}}|[1-9][0-9]{{4,}})\.{SEED_FILES[kind]}")
         return sorted(int(m[1]) for m in map(pattern.fullmatch, names_in(self.path / kind)) if m)
 
     def source_file(self, name: str) -> Path:
-        """The user's own `env` or `agent`, or a helper such as `agent/decay`, as text."""
+        """The stored copy of a user's `env` or `agent`, or of a helper such as `agent/decay`."""
         return self.path / "source" / f"{name}.py.txt"
 
     @functools.cached_property
     def sources(self) -> dict[str, str]:
+        """The texts of all those copies, by name."""
         root = self.path / "source"
         return {
             path.relative_to(root).as_posix()[:-7]: path.read_text("utf-8", errors="replace")
@@ -64,35 +68,54 @@ class RunFolder:
 
     @functools.cached_property
     def config(self) -> dict[str, Any]:
-        """The stored settings, as plain data. They are those that the seeds ran with."""
-        return upgraded(self._unedited(self.read_config()))
+        """The settings that the seeds ran with, as plain data. An edited file is refused."""
+        if is_edited(config := self.read_config()):
+            raise DamagedFileError(
+                f"{self.config_file} was edited, so the run was not learned with the settings "
+                "in it; to repair it, give the run's command again"
+            )
+        return upgraded(config)
 
     @property
     def is_imported(self) -> bool:
         return bool(self.read_config()["agent"].get("code") == IMPORTED)
 
+    def label(self, known: str = "") -> str:
+        """The run's env and hash, as in maze1-038908b3529f. Another run names its `init` so.
+
+        If the folder has moved away, the label is the `known` one, or else follows from the path.
+        """
+        if not self.config_file.exists():
+            ending = RUN_NAME.search(self.path.name)
+            if label := known or (ending and self.path.absolute().parent.parent.name + ending[0]):
+                return label
+        return f"{self.config['env'].get('name')}-{(self.config.get('facts') or {}).get('hash')}"
+
+    def warm_start(self, config: Mapping[str, Any]) -> tuple["RunFolder | None", str]:
+        """The folder and the label of the run that this one began from under `init`, if any.
+
+        That folder is looked for where it was, and then elsewhere in the same results folder.
+        """
+        with parsing(self.config_file):
+            if not (init := (config.get("facts") or {}).get("init")):
+                return None, ""
+            path = Path(os.path.normpath(self.path.resolve() / init["path"]))
+            if not (path / "config.yaml").is_file() and (ending := RUN_NAME.search(init["run"])):
+                root = self.path.resolve().parent.parent.parent
+                path = min(root.glob(f"*/*/*{ending[0]}"), default=path)
+            return RunFolder(path), str(init["run"])
+
     @property
     def init(self) -> str | None:
-        """The env and the hash of the run that this one went on from."""
-        with parsing(self.config_file):
-            origin = (self.config.get("facts") or {}).get("init")
-            return origin and str(origin["run"])
+        """The label of that run."""
+        return self.warm_start(self.config)[1] or None
 
-    @functools.cached_property
-    def source(self) -> "RunFolder | None":
-        """The folder of that run."""
-        return self.source_at(self.config["facts"]["init"]) if self.init else None
-
-    def source_at(self, origin: Mapping[str, Any]) -> "RunFolder":
-        """The run that the fact `init` names: where it was, or else elsewhere in these results."""
-        with parsing(self.config_file):
-            path = os.path.normpath(self.path.resolve() / origin["path"])
-            if not Path(path, "config.yaml").is_file() and (
-                ending := RUN_NAME.search(origin["run"])
-            ):
-                root = self.path.resolve().parent.parent.parent
-                return RunFolder(min(root.glob(f"*/*/*{ending[0]}"), default=path))
-        return RunFolder(path)
+    def prepare(self) -> None:
+        """Make the folder ready for seeds, and delete what killed processes left in it."""
+        (self.path / "episodes").mkdir(exist_ok=True)
+        for kind in ".", "source", *SEED_FILES:
+            remove_leftovers(self.path / kind)
+        self.is_prepared = True
 
     def mark_trials(self, seeds: Iterable[int]) -> None:
         """Note that these seeds took part in a search's choice, which biases their scores."""
@@ -100,17 +123,8 @@ class RunFolder:
             self.file("trials", seed).parent.mkdir(exist_ok=True)
             self.file("trials", seed).touch()
 
-    def _unedited(self, config: dict[str, Any]) -> dict[str, Any]:
-        with parsing(self.config_file):
-            if is_edited(config, lambda: self.sources):
-                raise DamagedFileError(
-                    f"{self.config_file} was edited, so the run was not learned with the settings "
-                    "in it; to repair it, give the run's command again"
-                )
-        return config
-
     def read_config(self) -> dict[str, Any]:
-        """What config.yaml says now, true or not."""
+        """What config.yaml says now, even if it was edited."""
         if not self.config_file.is_file():
             raise UserError(
                 f"{self.path} is not a run folder, as it has no config.yaml; "
@@ -124,15 +138,17 @@ class RunFolder:
             check_format(self.config_file, config)
             if not all(isinstance(config.get(group), dict) for group in GROUPS):
                 raise ValueError("it lacks env, agent or protocol")
-            asked_seeds(config)
+            asked_seeds(config), is_edited(config)  # both raise on values of a wrong type
         return config
 
     def record(
         self, config: dict[str, Any], sources: Mapping[str, str], seeds: Iterable[int]
     ) -> None:
-        """Write whatever is missing, damaged or outdated. Seeds once asked for stay asked for."""
+        """Write config.yaml and the user's code, where missing, damaged or outdated.
+
+        Seeds that an earlier command asked for stay asked for.
+        """
         vars(self).pop("config", None)
-        vars(self).pop("source", None)
         for name, text in sources.items():
             if self.sources.get(name) != text:
                 with replacing(self.source_file(name)) as file:
@@ -143,17 +159,52 @@ class RunFolder:
             old = self.read_config()
             before = asked_seeds(old)
             asked |= before
-            known = self._unedited(old).get("facts") or {}
+            known = {} if is_edited(old) else old.get("facts") or {}
             times = self.edit_times(old)
             is_later = any(t > times.get(group, t) for group, t in facts.get("edited", {}).items())
-            is_same = all(known.get(key) == facts.get(key) for key in ("hash", "init"))
+            is_same = "checksum" in known and all(
+                known.get(k) == facts.get(k) for k in ("hash", "init")
+            )
             if is_same and asked == before and not is_later:
                 return
         with replacing(self.config_file) as file:
             file.write(as_yaml(config | seed_settings(asked)).encode())
 
 
+def checksum(config: Mapping[str, Any]) -> str:
+    """A digest of all in a config.yaml that bears on results. Names and seeds may change."""
+    parts = [{**config[group], "name": None} for group in GROUPS]
+    facts = {**config["facts"], "changed": None, "edited": None, "checksum": None}
+    return digest(canonical([*parts, facts]))[:12]
+
+
+def is_edited(config: Mapping[str, Any]) -> bool:
+    """Whether a config.yaml differs from its checksum. One without a checksum is trusted."""
+    facts = config.get("facts") or {}
+    return "checksum" in facts and facts["checksum"] != checksum(config)
+
+
+def asked_seeds(config: Mapping[str, Any]) -> set[int]:
+    """The seeds that the commands so far have asked of a run."""
+    stretches = [(config.get("first_seed", 0), config.get("seeds", 0))]
+    stretches += config.get("more_seeds", [])
+    return {seed for first, n in stretches for seed in range(first, first + min(n, MAX_SEEDS))}
+
+
+def seed_settings(seeds: Iterable[int]) -> dict[str, Any]:
+    """Seeds as config.yaml holds them. Each stretch in `more_seeds` is [first_seed, seeds]."""
+    stretches: list[list[int]] = []
+    for seed in sorted(seeds):
+        if stretches and sum(stretches[-1]) == seed and stretches[-1][1] < MAX_SEEDS:
+            stretches[-1][1] += 1
+        else:
+            stretches.append([seed, 1])
+    (first, count), *more = stretches
+    return {"seeds": count, "first_seed": first} | ({"more_seeds": more} if more else {})
+
+
 def names_in(folder: Path) -> list[str]:
+    """The names of a folder's entries, or none if there is no such folder."""
     try:
         return os.listdir(folder)  # noqa: PTH208 (a Path for each would take ten times as long)
     except (FileNotFoundError, NotADirectoryError):

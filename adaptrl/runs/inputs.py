@@ -1,32 +1,37 @@
 """The inputs that a stored result was made from, and whether they are still the same.
 
 A header's `inputs` has the digests of the files that a user's `env` and `agent` read. Their names
-start from `cwd`, which starts from the run's folder, so that a project can move. `init` is the
-digest of the agent that the seed began from.
+are relative to `cwd`, which is relative to the run's folder, so that a project can move. `init` is
+the digest of the agent that the seed began from.
 """
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.opened_files import ABSENT, OUTPUT, Digests, file_digest
 from adaptrl.runs.arrays import arrays_digest
 from adaptrl.runs.episodes import read_header
-from adaptrl.runs.files import parsing
+from adaptrl.runs.files import Header, parsing
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.revisions import Header
 
 READERS = ("env", "agent")
 
 
-class Needs(NamedTuple):
-    """What a job would read if it ran now. Who only opens a result cannot know that."""
+class PlannedRun(Protocol):
+    """The part of a `Job` that a stored seed is held against."""
 
-    files: Callable[[], Mapping[str, Digests]]  # in order to start, by group
-    source: RunFolder | None  # of `init`
+    @property
+    def config(self) -> Mapping[str, Any]: ...
+
+    @property
+    def first_files(self) -> Mapping[str, Digests]: ...
+
+    @property
+    def warm_start(self) -> RunFolder | None: ...
 
 
 def record(files: Mapping[str, Digests], folder: RunFolder, init: str | None) -> dict[str, Any]:
@@ -64,7 +69,7 @@ def place_for_job(header: Header, folder: RunFolder, name: str) -> str:
 
 
 def agent_digest(folder: RunFolder, seed: int) -> str | None:
-    """Of what a seed has learned, or None if no file tells."""
+    """A digest of what a seed has learned, or None if no file tells."""
     with contextlib.suppress(UserError, OSError), parsing(path := folder.file("agents", seed)):
         return arrays_digest(path)
     with contextlib.suppress(UserError, OSError):
@@ -72,17 +77,17 @@ def agent_digest(folder: RunFolder, seed: int) -> str | None:
     return None
 
 
-def why_changed(header: Header, folder: RunFolder, needs: Needs | None = None) -> str:
+def why_changed(header: Header, folder: RunFolder, job: PlannedRun | None = None) -> str:
     """Which input is no longer the one that the result was made from. Empty if none."""
     if began_from := header.get("inputs", {}).get("init"):
-        source = needs.source if needs else folder.source
+        source = job.warm_start if job else folder.warm_start(folder.config)[0]
         if source and agent_digest(source, header["seed"]) not in (began_from, None):
             return f"begun from an agent of {source.path}, which has changed since"
-    return _for_job(header, folder, needs.files()) if needs else _for_reader(header, folder)
+    return _for_job(header, folder, job.first_files) if job else _for_reader(header, folder)
 
 
 def _for_reader(header: Header, folder: RunFolder) -> str:
-    """A file that is not there changes nothing, as the results may come from another machine."""
+    """Which file has changed. One that is gone may be on the machine that the results came from."""
     for _, name, digest in files_in(header):
         if digest == OUTPUT:
             continue
@@ -92,6 +97,7 @@ def _for_reader(header: Header, folder: RunFolder) -> str:
 
 
 def _for_job(header: Header, folder: RunFolder, needed: Mapping[str, Digests]) -> str:
+    """Which file has changed, is gone, or is `needed` now and was not then."""
     now = {_name(path): digest for own in needed.values() for path, digest in own.items()}
     known = {name: digest for _, name, digest in files_in(header)}
     for name, digest in known.items():

@@ -1,7 +1,7 @@
-"""From stored arrays back to an agent that compiled code can be trusted with.
+"""Rebuilding an agent from stored arrays, and checking that compiled code can safely run it.
 
-That code checks no index. So every shape must be the one that the settings give, but for the axes
-that are declared to grow, and then each part is asked whether its indices fit.
+Compiled code checks no index. So each array must have the shape that the settings give, except
+along an axis that may grow, and each part of the agent is asked whether its indices are in range.
 """
 
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from adaptrl.core.agent import overrides
-from adaptrl.core.arrays import Array, marks, resized
+from adaptrl.core.arrays import Array, marks, parts_of, resized
 from adaptrl.core.containers import Growing
-from adaptrl.core.fields import parts_of
 from adaptrl.core.jit import is_built_in
 from adaptrl.runs.arrays import Arrays, flatten
 
 
 def missing_arrays(template: Any, arrays: Arrays, prefix: str = "") -> list[str]:
+    """The paths of the template's arrays that are not among the stored ones."""
     return [path for path in flatten(template, prefix) if path not in arrays]
 
 
@@ -31,7 +31,7 @@ def restore(template: Any, arrays: Arrays, prefix: str = "") -> Any:
 
 
 def _restore(tree: Any, arrays: Arrays, prefix: str, grows: bool, lengths: dict[Any, int]) -> Any:
-    """`lengths` are those of the named axes so far. Each of a user's parts has its own."""
+    """Restore one part. `lengths` has each growing axis as first met; all its arrays must agree."""
     if not (parts := parts_of(tree)):
         return tree
     if isinstance(tree, Growing):
@@ -55,6 +55,7 @@ def _restore(tree: Any, arrays: Arrays, prefix: str, grows: bool, lengths: dict[
 def _fill(
     fresh: Array, arrays: Arrays, path: str, growing: Sequence[Any], lengths: dict[Any, int]
 ) -> Array:
+    """A copy of a new agent's array, grown as needed, with the stored values in it."""
     stored = {key: arrays[key] for key in flatten(fresh, path) if key in arrays}
     for array in stored.values():
         for name, length in zip(growing, array.shape, strict=False):

@@ -1,19 +1,22 @@
-"""The status of a seed. It is decided here alone, from headers, and nothing is written."""
+"""The one check of a stored seed: is it there, is it whole, and would we still compute it so?
+
+It reads only headers, and writes nothing.
+"""
 
 import enum
-from collections.abc import Mapping
-from pathlib import Path
-from types import MappingProxyType
+import zipfile
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from adaptrl.core.errors import DIVERGENCE
+from adaptrl.core.sources import revision
 from adaptrl.core.text import by_cause
+from adaptrl.runs.arrays import read_arrays
 from adaptrl.runs.episodes import read_header
-from adaptrl.runs.files import DamagedFileError, parsing
+from adaptrl.runs.files import DamagedFileError, Header, parsing
 from adaptrl.runs.folder import IMPORTED, RunFolder
-from adaptrl.runs.inputs import Needs, why_changed
-from adaptrl.runs.notes import read_note
-from adaptrl.runs.revisions import Header, why_doubtful, why_stale
-from adaptrl.runs.seal import has_its_end
+from adaptrl.runs.heartbeat import read_heartbeat
+from adaptrl.runs.inputs import PlannedRun, why_changed
 
 RECOMPUTE = "to compute only such seeds again, add force=stale to the run's command"
 
@@ -23,70 +26,102 @@ class Stage(enum.StrEnum):
     INTERRUPTED = enum.auto()
     FAILED = enum.auto()
     DONE = enum.auto()
-    STALE = enum.auto()  # whole, but today's code or inputs give another result
+    STALE = enum.auto()  # whole, but today's code or inputs may give another result
     DAMAGED = enum.auto()
 
 
-class Status(NamedTuple):
+class StoredSeed(NamedTuple):
+    """What a run folder holds of one seed."""
+
+    folder: RunFolder
+    number: int
     stage: Stage
-    cause: str = ""  # for a seed that is done: a doubt about it
-    header: Header = MappingProxyType({})
+    header: Header
+    cause: str = ""  # why it failed, or how it is damaged
+    stale: str = ""  # why it is stale; a seed that diverged may be so too
     running: bool = False  # some process is computing it, whatever its files hold
 
+    @property
+    def diverged(self) -> bool:
+        return self.cause.startswith(DIVERGENCE)
+
     def __str__(self) -> str:
-        return "running" if self.running else ": ".join(filter(None, (self.stage, self.cause)))
+        words = filter(None, (self.stage, self.cause or self.stale))
+        return "running" if self.running else ": ".join(words)
 
 
-def seed_status(
-    folder: RunFolder, config: Mapping[str, Any], seed: int, needs: Needs | None = None
-) -> Status:
-    """`config` is the folder's own, or that of a job. Only a newer format raises an error."""
-    table, agent, noted = (folder.file(kind, seed) for kind in ("episodes", "agents", "status"))
+def check_seed(
+    folder: RunFolder, seed: int, kind: str = "episodes", job: PlannedRun | None = None,
+    with_agent: bool = False,
+) -> StoredSeed:  # fmt: skip
+    """Judge a seed by its file of one kind: `episodes`, `agents` or `checkpoints`.
+
+    Given a `job`, the seed is held against that job, and not against the folder's config.yaml.
+    `with_agent` also asks for a saved agent. A file of a newer format raises an error.
+    """
+    config = job.config if job else folder.config
+    path, agent = folder.file(kind, seed), folder.file("agents", seed)
+    running, failure, header = read_heartbeat(folder, seed)
+    found = StoredSeed(folder, seed, Stage.FAILED, header, failure, running=running)
+    is_ours = config["agent"].get("code") != IMPORTED
     try:
-        status = file_status(folder, config, seed, table, read_header(table), needs)
-        needs_agent = status.stage != Stage.DAMAGED and config["agent"].get("code") != IMPORTED
-        if needs_agent and not has_its_end(agent):
-            cause = "damaged (it is cut short)" if agent.exists() else "missing"
-            status = Status(Stage.DAMAGED, f"{agent} is {cause}")
+        # A divergence is a result, and newer than any file beside it.
+        if not found.diverged:
+            header = read_header(path) if kind == "episodes" else read_arrays(path, True)[1]
+            found = found._replace(stage=Stage.DONE, header=header, cause="")
+            if with_agent and is_ours and not zipfile.is_zipfile(agent):
+                state = "damaged (it is cut short)" if agent.exists() else "missing"
+                raise DamagedFileError(f"{agent} is {state}")
+        elif not header:  # 0.2.0 stored none for a divergence
+            return found
+        ours = (config.get("facts") or {}).get("hash")
+        if header.get("seed", seed) != seed or (ours and header.get("hash", ours) != ours):
+            raise DamagedFileError(f"{path} belongs to another run or seed")
+        with parsing(path):
+            stale = is_ours and (_why_stale(header, config) or why_changed(header, folder, job))
     except DamagedFileError as error:
-        status = Status(Stage.DAMAGED, str(error))
+        return found._replace(stage=Stage.DAMAGED, cause=str(error), header={})
     except (FileNotFoundError, NotADirectoryError):
-        begun = noted.exists() or folder.file("checkpoints", seed).exists()
-        status = Status(Stage.INTERRUPTED if begun else Stage.MISSING)
-    note = read_note(noted)
-    # A divergence is a result, and newer than any table beside it.
-    if note.divergence or (note.failure and status.stage == Stage.INTERRUPTED):
-        return Status(Stage.FAILED, note.failure)
-    return status._replace(running=note.running)
+        begun = any(folder.file(own, seed).exists() for own in ("status", "checkpoints"))
+        stage = Stage.FAILED if failure else Stage.INTERRUPTED if begun else Stage.MISSING
+        return found._replace(stage=stage)
+    if not stale:
+        return found
+    return found._replace(stage=Stage.FAILED if found.diverged else Stage.STALE, stale=stale)
 
 
-def file_status(
-    folder: RunFolder,
-    config: Mapping[str, Any],
-    seed: int,
-    path: Path,
-    header: Header,
-    needs: Needs | None = None,
-) -> Status:
-    """What one file's header tells: done, stale or damaged."""
-    ours = (config.get("facts") or {}).get("hash")
-    # A file that was renamed, or copied in from another run, is not this seed's result.
-    if header.get("seed", seed) != seed or (ours and header.get("hash", ours) != ours):
-        return Status(Stage.DAMAGED, f"{path} belongs to another run or seed")
-    if config["agent"].get("code") == IMPORTED:
-        return Status(Stage.DONE, header=header)
-    source = folder.sources.get("agent", "") if "revision" in config["agent"] else ""
-    with parsing(path):
-        if cause := why_stale(header, config, source) or why_changed(header, folder, needs):
-            return Status(Stage.STALE, cause, header)
-    return Status(Stage.DONE, why_doubtful(header, config, source), header)
+def _why_stale(header: Header, config: Mapping[str, Any]) -> str:
+    if "revisions" not in header:
+        if "code" not in config["agent"]:  # a folder made by hand claims no code
+            return ""
+        return "written without a record of revisions" if header else "rewritten without metadata"
+    if "inputs" not in header and _had_two_lakes(config["env"]):
+        return "tested on another random lake than it learned on"
+    return why_revised(header)
+
+
+def why_revised(header: Header) -> str:
+    """Which of the revisions in a header are not today's, in words. Empty if all are."""
+    return "; ".join(
+        f"written by revision {number} of {module}, which is at revision {revision(module)} here"
+        for module, number in header.get("revisions", {}).items()
+        if number != revision(module)
+    )
+
+
+def _had_two_lakes(env: Mapping[str, Any]) -> bool:
+    """Whether this is the random FrozenLake, which 0.2.0 drew again for the tests."""
+    kwargs = env.get("kwargs") or {}
+    is_random = kwargs.get("map_name", "") is None and kwargs.get("desc") is None
+    return is_random and str(env.get("id")).startswith("FrozenLake")
 
 
 def diverged_seeds(folder: RunFolder) -> list[int]:
-    return [n for n in folder.seeds("status") if read_note(folder.file("status", n)).divergence]
+    failures = {seed: read_heartbeat(folder, seed).failure for seed in folder.seeds("status")}
+    return [seed for seed, failure in failures.items() if failure.startswith(DIVERGENCE)]
 
 
-def stale_warnings(folder: RunFolder, causes: Mapping[int, str]) -> list[str]:
-    """For seeds that are used although they are stale or in doubt."""
-    found = by_cause(causes).items()
-    return [f"{folder.path}, {seeds}: {cause}; {RECOMPUTE}." for cause, seeds in found]
+def stale_warnings(folder: RunFolder, seeds: Iterable[StoredSeed]) -> list[str]:
+    """A sentence for each reason why some of these seeds are stale."""
+    found = by_cause({seed.number: seed.stale for seed in seeds}).items()
+    return [f"{folder.path}, {which}: {cause}; {RECOMPUTE}." for cause, which in found]

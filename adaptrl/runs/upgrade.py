@@ -1,4 +1,4 @@
-"""The config.yaml of an earlier release, as today's would write it."""
+"""Migrating the config.yaml of an earlier release to what today's would write."""
 
 from typing import Any
 

@@ -16,11 +16,12 @@ import gymnasium
 import numba
 import ours
 import pandas as pd
+from llvmlite.binding import get_host_cpu_name
 from plain_loops import vectors
 from release import release
 from tables import head, row
 
-from adaptrl.engine import machine
+from adaptrl.engine import planning
 
 REPEATS = 5
 HEADLINE = "env=maze3 agent=xcsf_rtc seeds=10"
@@ -136,7 +137,7 @@ def tuning():
 
 
 if __name__ == "__main__":
-    print(f"{machine.cpu()}, {machine.cores()} cores, Numba {numba.__version__}")
+    print(f"{get_host_cpu_name()}, {planning.cores()} cores, Numba {numba.__version__}")
     for section in peers, commands, workers, growth, bridge, tuning, release, vectors:
         if section.__name__ in (sys.argv[2:] or [section.__name__]):
             section()

@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import mean
 
 from compare import head, row
+from llvmlite.binding import get_host_cpu_name
 
 import adaptrl
-from adaptrl.engine import machine
 from adaptrl.run import run
 from adaptrl.runs.episodes import read_header
 from adaptrl.runs.folder import RunFolder
@@ -47,7 +47,9 @@ python, seeds = sys.argv[1], range(int(sys.argv[2]))
 out = Path(sys.argv[3] if sys.argv[3:] else "runs/bench-deep")
 found = {(name, n): (multiscale(name, n), dqn(name, n)) for n in seeds for name in ENVS}
 
-print(f"{machine.cpu()}; seeds: {len(seeds)}; returns are over {EPISODES} frozen episodes a seed")
+print(
+    f"{get_host_cpu_name()}; {len(seeds)} seeds; returns are over {EPISODES} frozen episodes a seed"
+)
 head("Env", "multiscale's returns", "DQN's", "multiscale's CPU-s", "DQN's", "Ratio")
 for name in ENVS:
     ours, theirs = zip(*(found[name, seed] for seed in seeds), strict=True)

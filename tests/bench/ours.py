@@ -9,10 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.command import parse
 from adaptrl.engine.trainer import Trainer
-from adaptrl.runs.plan import plan
 
 PARTS = "adaptrl", "conf", "tests/bench"  # of another version
 
@@ -20,7 +18,7 @@ PARTS = "adaptrl", "conf", "tests/bench"  # of another version
 def learning(line, episodes, seed):
     """A compiled seed that does nothing but learn."""
     only = f"protocol.episodes={episodes} protocol.test_every={episodes} protocol.tests=1"
-    trainer = Trainer(plan(parse(f"{line} {only}".split()), Catalogue())[0], seed)
+    trainer = Trainer(parse(f"{line} {only}".split()).jobs()[0][0], seed)
     trainer.compile()
     return trainer
 
@@ -28,17 +26,15 @@ def learning(line, episodes, seed):
 def rate(line, episodes, seed):
     """Steps a CPU-second; for XCSF, from when the population is full."""
     trainer, match_sets = learning(line, episodes, seed), []
-    is_xcsf = hasattr(trainer.agent, "population")
-    while (
-        is_xcsf
-        and trainer.agent.population.counts[0].microclassifiers < trainer.job.agent.population_size
-    ):
+    full = getattr(trainer.job.agent, "population_size", 0)
+    is_xcsf = bool(full)
+    while is_xcsf and trainer.learner.agent.population.counts[0].microclassifiers < full:
         assert not trainer.advance(500), "the population never filled"
     steps = trainer.loop.rows["steps"]
     before, trainer.cpu_seconds = steps.sum(), 0.0
     while not trainer.advance(2000 if is_xcsf else None):
         if is_xcsf:
-            match_sets.append(trainer.agent.population.sizes[:-1].sum())
+            match_sets.append(trainer.learner.agent.population.sizes[:-1].sum())
     return {
         "rate": (steps.sum() - before) / trainer.cpu_seconds,
         "reached": steps[-51:-1].mean(),
@@ -64,14 +60,14 @@ def runs_alone(line, settings):
     """Wall seconds of a new process that runs these settings in one pool."""
     code = (
         "import json, sys, gc; gc.set_threshold(100_000)\n"
-        "from adaptrl.config.catalogue import Catalogue\n"
-        "from adaptrl.config.command import read_overrides, expand\n"
-        "from adaptrl.engine.pool import run_jobs\n"
-        "from adaptrl.runs.plan import compose_job\n"
-        "files, envs = Catalogue(), {}\n"
-        "shared = expand(read_overrides(sys.argv[1].split(), files, False))[0]\n"
-        "jobs = [compose_job(shared | own, files, envs) for own in json.loads(sys.argv[2])]\n"
-        "assert all(outcome.complete for outcome in run_jobs(jobs))"
+        "from adaptrl.config.command import Command, single_values\n"
+        "from adaptrl.config.compose import compose\n"
+        "from adaptrl.engine.execute import execute\n"
+        "from adaptrl.engine.messages import failures\n"
+        "files, envs = (command := Command()).catalogue, {}\n"
+        "shared = single_values(sys.argv[1].split(), files, 'no sweep')\n"
+        "jobs = [compose(shared | own, files, envs) for own in json.loads(sys.argv[2])]\n"
+        "assert not failures(jobs, execute(jobs, command))"
     )
     with tempfile.TemporaryDirectory() as folder:
         meter = Path(__file__).with_name("meter.py")

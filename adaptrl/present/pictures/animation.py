@@ -7,12 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from adaptrl.config.job import Job
 from adaptrl.core.agent import watched
 from adaptrl.core.rng import globals_kept
-from adaptrl.engine.replay import replay
-from adaptrl.engine.trained import TrainedAgent
+from adaptrl.engine.learner import Learner
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.trajectories import trajectories
+from adaptrl.engine.warm_start import relearn
 from adaptrl.present.pictures.parts import structure
 from adaptrl.present.pictures.paths import ENDINGS
 from adaptrl.present.pictures.values import paint_policy
@@ -21,14 +22,12 @@ from adaptrl.present.publish import Animation
 from adaptrl.present.style import new_figure
 from adaptrl.runs.episodes import read_episodes
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.job import Job
-from adaptrl.runs.stored_agent import StoredAgent
 
 FRAMES, PIXELS = 24, 100
 PATHS, PATH_STEPS = 3, 250
 
 
-def animation(job: Job, folder: RunFolder, seed: int, stored: StoredAgent, view: View) -> Animation:
+def animation(job: Job, folder: RunFolder, seed: int, learned: Learner, view: View) -> Animation:
     table = read_episodes(folder.file("episodes", seed), ["phase"])
     learning = np.flatnonzero(~table["is_test"])
     # Closer together early on, where most happens.
@@ -36,14 +35,13 @@ def animation(job: Job, folder: RunFolder, seed: int, stored: StoredAgent, view:
     stops = [int(learning[n]) for n in chosen if n]
     states = view.grid(PIXELS)
     shown = view.in_play(job.env, states)
-    final = TrainedAgent(stored).q_values(states).max(axis=-1)[shown]
+    final = learned.q_values(states).max(axis=-1)[shown]
     scale = {"vmin": final.min(), "vmax": final.max()} if final.size else {}
 
     def frames() -> Iterator[Figure]:
         with globals_kept():
-            for trainer in replay(job, folder, seed, stops):
-                q_values = TrainedAgent(stored._replace(agent=trainer.agent)).q_values
-                yield _frame(trainer, q_values, view, shown, scale)
+            for trainer in relearn(job, folder, seed, stops):
+                yield _frame(trainer, view, shown, scale)
 
     caption = (
         "The seed, learned again: its values on the colour scale of the last frame, its partition "
@@ -52,24 +50,24 @@ def animation(job: Job, folder: RunFolder, seed: int, stored: StoredAgent, view:
     return Animation("learning", caption, frames())
 
 
-def _frame(trainer: Trainer, q_values: Any, view: View, shown: Any, scale: Any) -> Figure:
+def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:
     figure, (left, middle, right) = new_figure(1, 3, (3.3, 3.3))
     # By hand, so that the panels stay in place from frame to frame.
     figure.set_layout_engine("none")
     for axes, start in (left, 0.055), (middle, 0.43), (right, 0.735):
         view.frame(axes)
         axes.set_position((start, 0.14, 0.245, 0.69))
-    q = q_values(view.grid(PIXELS))
+    q = trainer.learner.q_values(view.grid(PIXELS))
     view.heat_map(left, np.where(shown, q.max(axis=-1), np.nan), "", **scale)
     left.set_title("Learned value")
-    if module := structure(agent := watched(trainer.agent)):
+    if module := structure(agent := watched(trainer.learner.agent)):
         middle.set_title(module.draw_partition(middle, agent, view))
     else:
         paint_policy(middle, view, q.argmax(axis=-1))
         middle.set_title("Greedy policy")
     if legend := middle.get_legend():
         legend.remove()
-    _draw_paths(right, trainer, q_values, view)
+    _draw_paths(right, trainer, view)
     for axes in middle, right:
         axes.set_ylabel("")
     now = trainer.clock
@@ -77,7 +75,8 @@ def _frame(trainer: Trainer, q_values: Any, view: View, shown: Any, scale: Any) 
     return figure
 
 
-def _draw_paths(axes: Axes, trainer: Trainer, q_values: Any, view: View) -> None:
+def _draw_paths(axes: Axes, trainer: Trainer, view: View) -> None:
+    q_values = trainer.learner.q_values
     env, cap = trainer.job.env, min(trainer.job.protocol.max_test_steps, PATH_STEPS)
     for path in trajectories(env, lambda s: int(q_values(s).argmax()), cap, PATHS, trainer.seed):
         x, y = view.project(path.states).T

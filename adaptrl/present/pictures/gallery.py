@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from adaptrl.analysis.optimal import optimal_values
-from adaptrl.config.compose import Setup
+from adaptrl.config.job import Job
+from adaptrl.config.stored import TRUST, stored_env, stored_job
 from adaptrl.core.agent import watched
 from adaptrl.core.errors import UserError
-from adaptrl.engine.trained import TrainedAgent
+from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.trajectories import trajectories
 from adaptrl.present.page import Notice, Paragraph
 from adaptrl.present.pictures.animation import animation
@@ -23,8 +24,6 @@ from adaptrl.present.style import PALETTE, new_figure
 from adaptrl.present.tables import Table
 from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.stored import TRUST, stored_env, stored_job
-from adaptrl.runs.stored_agent import stored_agent
 
 UNTRUSTED = (
     "There are no sample paths, as they would run the code that this run names as its env; "
@@ -40,9 +39,12 @@ MAX_ROWS = 200  # of a table on the page
 def of_agent(
     folder: RunFolder, seed: int, wanted: str | None, trust_code: bool, modules: Sequence[Path] = ()
 ) -> list[Content]:
-    stored, env = stored_agent(folder, seed, trust_code), stored_env(folder, trust_code, modules)
-    q_values, view = TrainedAgent(stored).q_values, view_of(stored.space, env, wanted)
-    contents: list[Content] = [Notice(stored.warnings), values_picture(q_values, view, env)]
+    """The pictures of one seed's saved agent. `wanted` is the slice to draw."""
+    warnings: list[str] = []
+    learner = load_learner(folder, seed, trust_code, warnings.append)
+    env = stored_env(folder, trust_code, modules)
+    q_values, view = learner.q_values, view_of(learner.space, env, wanted)
+    contents: list[Content] = [Notice(warnings), values_picture(q_values, view, env)]
     if env is None:
         contents.append(Notice([UNTRUSTED]))
     else:
@@ -52,9 +54,9 @@ def of_agent(
         contents.append(paths_picture(paths, view, "the greedy policy"))
         if not folder.config["protocol"].get("frozen_tests"):
             contents.append(Paragraph(UPDATING))
-    if module := structure(agent := watched(stored.agent)):
+    if module := structure(agent := watched(learner.agent)):
         contents += module.pictures(agent, view)
-        contents.append(_sheet(module.table(agent, stored.space)))
+        contents.append(_sheet(module.table(agent, learner.space)))
     return contents
 
 
@@ -63,11 +65,9 @@ def of_learning(
 ) -> Content:
     if not (env := stored_env(folder, trust_code, modules)):
         raise UserError(f"--animate runs the code that this run names as its env; {TRUST}")
-    job, stored = (
-        stored_job(folder, {}, trust_code, modules),
-        stored_agent(folder, seed, trust_code),
-    )
-    return animation(job, folder, seed, stored, view_of(stored.space, env, wanted))
+    job = stored_job(folder, {}, trust_code, modules)
+    learned = load_learner(folder, seed, trust_code, warn=lambda _: None)  # `of_agent` warns
+    return animation(job, folder, seed, learned, view_of(job.space, env, wanted))
 
 
 def _sheet(parts: pd.DataFrame) -> Sheet:
@@ -79,20 +79,20 @@ def _sheet(parts: pd.DataFrame) -> Sheet:
     return Sheet("parts", Table(list(parts.columns), rows, caption, text_columns=0), parts)
 
 
-def of_env(setup: Setup, wanted: str | None) -> Iterator[Content]:
-    view, cap = view_of(setup.space, setup.env, wanted), setup.protocol.max_test_steps
-    space, states = setup.space, view.grid(2 * PIXELS)
+def of_env(job: Job, wanted: str | None) -> Iterator[Content]:
+    view, cap = view_of(job.space, job.env, wanted), job.protocol.max_test_steps
+    space, states = job.space, view.grid(2 * PIXELS)
     bounds = zip(view.scene.axis_names, space.low, space.high, strict=True)
     yield Paragraph(
         f"States: {'; '.join(f'{name} from {low:.4g} to {high:.4g}' for name, low, high in bounds)}"
         f". Actions: {', '.join(view.scene.action_names)}."
     )
-    if optimum := setup.env.optimum():
+    if optimum := job.env.optimum():
         estimate = "" if optimum.exact else " (an estimate)"
         yield Paragraph(f"The optimal policy takes {optimum.steps:.2f} steps on average{estimate}.")
-    if (optimal := optimal_values(setup.env, setup.code["env"], states, cap)) is None:
+    if (optimal := optimal_values(job.env, job.code["env"], states, cap)) is None:
         reason = (
-            "cannot be put into a given state" if setup.env.in_python else "is too large for a grid"
+            "cannot be put into a given state" if job.env.in_python else "is too large for a grid"
         )
         yield Notice([f"There are no optimal values, as this env {reason}."])
     else:
@@ -103,10 +103,10 @@ def of_env(setup: Setup, wanted: str | None) -> Iterator[Content]:
         else:
             figure, (axes,) = view.panels()
             colours = "viridis_r" if "steps" in optimal.quantity else "viridis"  # bright is good
-            values = np.where(view.in_play(setup.env, states), optimal.values, np.nan)
+            values = np.where(view.in_play(job.env, states), optimal.values, np.nan)
             view.heat_map(axes, values, optimal.quantity, cmap=colours)
         caption = f"The best that can be done from each state. {optimal.method}{view.remark()}"
         yield Picture("values", caption, figure)
     choices = np.random.default_rng(0)
-    paths = trajectories(setup.env, lambda _: int(choices.integers(space.actions)), min(cap, 200))
+    paths = trajectories(job.env, lambda _: int(choices.integers(space.actions)), min(cap, 200))
     yield paths_picture(paths, view, "random actions, for at most 200 steps")

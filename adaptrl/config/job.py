@@ -1,0 +1,237 @@
+"""A job: checked settings and code, with the seeds to compute, a hash and a folder."""
+
+import contextlib
+import functools
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from adaptrl.config.code import Code, fingerprint, located
+from adaptrl.core.agent import AgentSettings
+from adaptrl.core.diagnostics import new_agent
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.opened_files import Digests, Watch, merged
+from adaptrl.core.protocol import ProtocolSettings
+from adaptrl.core.rng import stream
+from adaptrl.core.schema import (
+    GROUPS,
+    MAX_SEEDS,
+    Positive,
+    Range,
+    Schema,
+    Whole,
+    edit_key,
+    hashed_values,
+    values,
+)  # fmt: skip
+from adaptrl.core.sources import LOOP, digest, revision
+from adaptrl.runs.files import FORMAT
+from adaptrl.runs.folder import LENGTHS, RunFolder, checksum, names_in
+
+HALF_HASH = 6
+NAME_LENGTH = 60
+
+
+class RunSettings(Schema):
+    """The settings outside env, agent and protocol. Only `init` bears on a seed's result."""
+
+    seeds: Annotated[int, Range(1, MAX_SEEDS)]
+    first_seed: Whole
+    workers: Annotated[int, Range(1, 4096)] | None
+    out: str
+    force: Literal[False, True, "stale"]
+    checkpoint_every: Positive
+    init: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.out.strip():
+            raise UserError("out is empty; name a folder, such as out=runs")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One env, agent and protocol, for some seeds. `compose` makes it, and can pickle it."""
+
+    env: EnvSettings
+    agent: AgentSettings
+    protocol: ProtocolSettings
+    run: RunSettings
+    seeds: tuple[int, ...]
+    names: Mapping[str, str]  # of the YAML files, by group
+    code: Mapping[str, Code]  # of the env and the agent
+    code_watches: Mapping[str, Watch]  # on the files that a user's `code` opens, by group
+    warm_start: RunFolder | None = None  # the run of `init`
+    warm_start_label: str = ""
+    changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
+    passed_over: frozenset[str] = frozenset()  # the entries of mappings that are for other envs
+    edited: Mapping[str, float] = field(default_factory=dict)  # when the user's code was, by group
+    # The seeds on which `tune` chose these settings, by the first half of a run's hash.
+    chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # For a cluster: where a node imports a Gymnasium env from. Otherwise it travels as it is.
+    module_folders: Sequence[Path] = ()
+
+    @property
+    def title(self) -> str:
+        words = [f"env={self.names['env']}", f"agent={self.names['agent']}", *self.changed]
+        return " ".join(words + [f"init={self.warm_start_label}"] * bool(self.warm_start))
+
+    @functools.cached_property
+    def space(self) -> Space:
+        return self.env.space()
+
+    @functools.cached_property
+    def sources(self) -> dict[str, str]:
+        """The text of all the code that is not adaptrl's, by its name in `source/`."""
+        sources = self.code["env"].texts | self.code["agent"].texts
+        if (outside := self.env.outside()) and outside.source:
+            sources["env"] = sources.get("env", "") + outside.source
+        return sources
+
+    @functools.cached_property
+    def _own_parts(self) -> dict[str, str]:
+        """The sources, and what else tells one Gymnasium env from another."""
+        outside = self.env.outside()
+        return self.sources | ({"env.probe": outside.details} if outside else {})
+
+    @functools.cached_property
+    def hash(self) -> str:
+        """The digest that names the run's folder. Its first half leaves out the run's length."""
+        content = {
+            f"{group}.{key}": value
+            for group in GROUPS
+            for key, value in hashed_values(getattr(self, group)).items()
+        }
+        content |= {f"{g}.code": code.name for g, code in self.code.items() if not code.source}
+        content |= {f"{name}.source": text for name, text in self._own_parts.items()}
+        if self.warm_start:
+            content["init"] = self.warm_start_label.rpartition("-")[2]
+        any_length = {key: value for key, value in content.items() if key not in LENGTHS}
+        halves = (json.dumps(part, sort_keys=True) for part in (any_length, content))
+        return "".join(digest(half)[:HALF_HASH] for half in halves)
+
+    @functools.cached_property
+    def revisions(self) -> dict[str, int]:
+        """The revisions of the loop, and of the built-in env and agent that the job uses."""
+        named = (cls.__module__ for part in (self.env, self.agent) for cls in type(part).__mro__)
+        own = [name[8:] for name in named if re.fullmatch(r"adaptrl\.(envs|agents)\.\w+", name)]
+        return {module: revision(module) for module in (LOOP, *own)}
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.code.values())
+
+    @functools.cached_property
+    def folder(self) -> RunFolder:
+        """The folder with this hash, whatever name it was once given, or else a new one."""
+        parent = Path(self.run.out).expanduser() / self.names["env"] / self.names["agent"]
+        ending = f"-{self.hash}"
+        found = [name for name in names_in(parent) if name.endswith(ending)]
+        begun = [f"init={self.warm_start_label.rpartition('-')[0]}"] * bool(self.warm_start)
+        return RunFolder(parent / min(found, default=folder_name([*begun, *self.changed]) + ending))
+
+    @functools.cached_property
+    def other_lengths(self) -> list[RunFolder]:
+        """The folders whose names say that they may hold this run at another length."""
+        parent, start = self.folder.path.parent, f"-{self.hash[:HALF_HASH]}"
+        names = [name for name in names_in(parent) if name[:-HALF_HASH].endswith(start)]
+        return [RunFolder(parent / name) for name in sorted(names) if name != self.folder.path.name]
+
+    @functools.cached_property
+    def config(self) -> dict[str, Any]:
+        """The content of the run's config.yaml."""
+        config: dict[str, Any] = {"format": FORMAT}
+        for group in GROUPS:
+            config[group] = {"name": self.names[group]}
+            if group in self.code:
+                config[group]["code"] = Path(self.code[group].name).name
+            if texts := [text for name, text in self._own_parts.items() if name.startswith(group)]:
+                config[group][edit_key(config[group])] = digest("\0".join(texts))[:8]
+            config[group] |= values(getattr(self, group))
+        optimum = self.env.optimum()
+        # So that reading a run needs neither the defaults nor the env's code.
+        facts: dict[str, Any] = {
+            "hash": self.hash,
+            "changed": list(self.changed),
+            "metric": str(self.env.metric),
+            "optimum": float(optimum.steps) if optimum else None,
+            "optimum_is_exact": bool(optimum and optimum.exact),
+            "low": [float(x) for x in self.space.low],
+            "high": [float(x) for x in self.space.high],
+            "actions": int(self.space.actions),
+            "first_action": int(self.space.first_action),
+        }
+        if encoding := {k: v for k, v in asdict(self.space.encoding).items() if v is not None}:
+            facts["forms"] = encoding
+        if self.edited:
+            facts["edited"] = dict(self.edited)
+        if self.warm_start:  # the path is relative, so that a results folder can move
+            path = os.path.relpath(self.warm_start.path.resolve(), self.folder.path.resolve())
+            facts["init"] = {"run": self.warm_start_label, "path": path}
+        facts["checksum"] = checksum(config | {"facts": facts})
+        return config | {"seeds": self.run.seeds, "first_seed": self.run.first_seed, "facts": facts}
+
+    @property
+    def tree(self) -> dict[str, Any]:
+        """All the settings as plain data, as an override or an interpolation names them."""
+        return {group: dict(self.config[group]) for group in GROUPS} | values(self.run)
+
+    def record(self) -> None:
+        """Write the job's settings, code and seeds into its folder."""
+        self.folder.record(self.config, self.sources, self.seeds)
+        if tried := self.trial_seeds.intersection(self.seeds):
+            self.folder.mark_trials(tried)
+
+    @property
+    def trial_seeds(self) -> set[int]:
+        """The seeds on which `tune` has tried these settings, at any length."""
+        lists = [folder.seeds("trials") for folder in self.other_lengths]
+        return set(self.chosen_on.get(self.hash[:HALF_HASH], ())).union(*lists)
+
+    @functools.cached_property
+    def watches(self) -> dict[str, Watch]:
+        """The watches on the files that any code but adaptrl's opens, by group."""
+        outside = self.env.outside()
+        return {**self.code_watches} | ({"env": outside.watch} if outside else {})
+
+    @functools.cached_property
+    def first_files(self) -> dict[str, Digests]:
+        """The files that such code reads in order to start, by group."""
+        found = {"env": outside.files} if (outside := self.env.outside()) else {}
+        for group in self.code_watches.keys() - found.keys():
+            build = functools.partial(self._build, group)
+            found[group] = self.watches[group].rehearse(build, values(getattr(self, group)))
+        return found
+
+    def _build(self, group: str) -> None:
+        with contextlib.suppress(UserError), located(self.code.values()):  # each seed will say it
+            if group == "env":
+                replace(self.env).resolved().build_for(0)
+            else:
+                new_agent(replace(self.agent), self.space, stream(0))
+
+    def files_read(self) -> dict[str, Digests]:
+        """All the files that such code has read so far, by group."""
+        watches = self.watches.items()
+        return {group: merged(self.first_files[group], watch.inputs()) for group, watch in watches}
+
+
+def folder_name(changed: Iterable[str]) -> str:
+    """A folder's name, from as many changed settings as fit. No number is ever cut short."""
+    name = ""
+    for change in changed:
+        change = re.sub(r"^(env|agent|protocol)\.", "", change)
+        # No `=`: Parquet readers would take such a folder for a column.
+        cuts = [change[: comma.start()] for comma in re.finditer(",", change[: 2 * NAME_LENGTH])]
+        for text in change, *cuts[::-1]:
+            word = re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")
+            if len(longer := f"{name}_{word}" if name else word) <= NAME_LENGTH:
+                name = longer
+                break
+        else:
+            return name or "changed"
+    return name or "default"

@@ -1,0 +1,81 @@
+"""Settings whose value depends on the env or on the reading of a paper.
+
+A YAML file gives them as mappings: `discount: {default: 0.99, maze: 0.95, literal: 0.9}`.
+"""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import gymnasium
+
+from adaptrl.config.hydra_adapter import Tree
+from adaptrl.core.env import MAX_DIMS, EnvSettings
+from adaptrl.core.errors import UserError, nearest, suggest
+from adaptrl.core.schema import spell
+from adaptrl.core.text import warn_once
+
+DEFAULT, LITERAL = READINGS = "default", "literal"
+DEFAULT_STEP_LIMIT = 1000
+NEARLY_AN_ID = 0.85  # the likeness to a registered id from which another counts as misspelt
+
+
+def choose_reading(tree: Tree, reading: object = DEFAULT) -> bool:
+    """Take or drop each `literal` entry of the agent and the protocol.
+
+    One that is a mapping replaces only the envs that it names. Returns whether the agent had any.
+    """
+    if reading not in READINGS:
+        raise UserError(f"reading={spell(reading)} is unknown; {suggest(spell(reading), READINGS)}")
+    groups = set()
+    for group in "agent", "protocol":
+        for setting, entries in tree[group].items():
+            if not (isinstance(entries, dict) and LITERAL in entries):
+                continue
+            groups.add(group)
+            printed = entries.pop(LITERAL)
+            if reading == LITERAL:
+                entries = entries | printed if isinstance(printed, dict) else {"default": printed}
+            tree[group][setting] = entries["default"] if [*entries] == ["default"] else entries
+    return "agent" in groups
+
+
+def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> set[str]:
+    """Replace each mapping of the agent and the protocol by the entry that fits the env best.
+
+    Returns the entries that were passed over, such as `agent.discount.maze`.
+    """
+    name, code = tree["env"]["name"], Path(str(tree["env"]["code"])).name
+    fitting = (name, *env.aliases(), code, f"{env.space().dims}d", "default")
+    known = {*fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
+    passed_over = set()
+    for group in "agent", "protocol":
+        for setting, entries in tree[group].items():
+            if not isinstance(entries, dict):
+                continue
+            for key in entries:
+                _check_key(f"{group}.{setting}", str(key), known)
+            if (best := next((key for key in fitting if key in entries), None)) is None:
+                raise UserError(
+                    f"{group}.{setting} has no entry for env={name}; add one named `default`"
+                )
+            tree[group][setting] = entries[best]
+            passed_over |= {f"{group}.{setting}.{key}" for key in entries if key != best}
+    for cap in "max_steps", "max_test_steps":
+        if tree["protocol"].get(cap) is None:
+            tree["protocol"][cap] = env.step_limit() or DEFAULT_STEP_LIMIT
+    return passed_over
+
+
+def _check_key(setting: str, key: str, known: set[str]) -> None:
+    if key in known or key in gymnasium.registry or ":" in key:
+        return
+    if re.fullmatch(r".+-v\d+", key) and not nearest(key, gymnasium.registry, cutoff=1):
+        if meant := nearest(key, gymnasium.registry, NEARLY_AN_ID):  # another script may have it
+            warn_once(
+                f"{setting} has an entry for {key}, which is not registered; did you mean {meant}?"
+            )
+        return
+    meant = nearest(key, gymnasium.registry, NEARLY_AN_ID) or nearest(key, sorted(known))
+    way_out = f"did you mean {meant}?" if meant else "name an env, 2d, 3d, ... or default"
+    raise UserError(f"{setting} has an entry for {key}, which is no env; {way_out}")

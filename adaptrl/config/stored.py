@@ -1,0 +1,152 @@
+"""Making a job or an env from a run folder. It may be a stranger's, so its code needs trust."""
+
+import copy
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from adaptrl.config.catalogue import CHOICES
+from adaptrl.config.code import Code, located, users_code
+from adaptrl.config.compose import assign, build, read_group
+from adaptrl.config.env_files import import_env_module, take_map
+from adaptrl.config.helpers import Helper, Source
+from adaptrl.config.hydra_adapter import resolved
+from adaptrl.config.job import HALF_HASH, Job
+from adaptrl.core.encoding import Encoding
+from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.paths import CONF
+from adaptrl.core.schema import GROUPS, spell, values
+from adaptrl.core.yaml_files import load_yaml
+from adaptrl.runs.files import DamagedFileError, parsing
+from adaptrl.runs.folder import RunFolder, asked_seeds
+from adaptrl.runs.upgrade import upgraded
+
+TRUST = "if you trust it, pass --trust-code (in Python, trust_code=True)"
+
+
+class UntrustedCodeError(UserError):
+    """A run needs code that is not adaptrl's, and the caller has not allowed it."""
+
+
+def _refuse_import(folder: RunFolder) -> None:
+    if folder.is_imported:
+        raise UserError(f"{folder.path} was imported, so it has no agent; only reports can use it")
+
+
+def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
+    """The code of a run's env or agent. A user's own is run from the stored copy."""
+    if group == "agent":
+        _refuse_import(folder)
+    name = spell(folder.read_config()[group].get("code"))
+    if not name.endswith(".py"):
+        return Code(group, name)
+    path = folder.source_file(group)
+    if not trust_code:
+        raise UntrustedCodeError(
+            f"this run's {group} is the code in {path.parent}; read it, and {TRUST}"
+        )
+    helpers = tuple(
+        Helper(key.removeprefix(f"{group}/"), Source(str(folder.source_file(key)), text))
+        for key, text in folder.sources.items()
+        if key.startswith(f"{group}/")
+    )
+    with parsing(path):
+        source = Source(str(path.with_name(name)), path.read_text(encoding="utf-8"))
+    return users_code(group, source, helpers)
+
+
+def stored_env(
+    folder: RunFolder, trust_code: bool, modules: Sequence[Path] = ()
+) -> EnvSettings | None:
+    """A run's env, or None if it needs untrusted code. A Gymnasium module may lie in `modules`."""
+    try:
+        code = stored_code(folder, "env", trust_code)
+    except UntrustedCodeError:
+        return None
+    with located([code]):
+        schema = code.settings_class(EnvSettings)
+        # Gymnasium imports whatever an id names, and hands it the stored arguments.
+        if schema.in_python and not trust_code:
+            return None
+        import_env_module(folder.config["env"], modules)
+        env = read_group(schema, folder.config, "env").resolved()
+        if env.space() != stored_space(folder):
+            raise DamagedFileError(f"{folder.config_file} is damaged (its facts are not its env's)")
+    return env
+
+
+def stored_space(folder: RunFolder) -> Space:
+    with parsing(folder.config_file):
+        facts = folder.config["facts"]
+        low, high = (tuple(map(float, facts[bound])) for bound in ("low", "high"))
+        encoding = Encoding(**facts.get("forms", {}))
+        return Space(low, high, int(facts["actions"]), int(facts["first_action"]), encoding)
+
+
+def stored_job(
+    folder: RunFolder,
+    overrides: Mapping[str, Any],
+    trust_code: bool,
+    modules: Sequence[Path] = (),
+    known: Mapping[str, Code] | None = None,
+    with_init: bool = True,
+) -> Job:
+    """The stored run again: by default all its seeds, in the results folder that it lies in.
+
+    Stored code that equals the `known` code needs no trust.
+    """
+    config = upgraded(folder.read_config())
+    _refuse_import(folder)
+    for group in GROUPS:
+        # Names become folders, so a stored one must not lead out of the results folder.
+        if not re.fullmatch(r"[^./\\:][^/\\:]*", spell(config[group].get("name", ""))):
+            raise UserError(f"{folder.config_file} is damaged ({group}.name is not a file name)")
+    if ":" in spell(config["env"].get("id", "")) and not trust_code:
+        raise UntrustedCodeError(f"env.id={config['env']['id']} imports a module; {TRUST}")
+    tree = load_yaml(CONF / "config.yaml")
+    del tree["defaults"], tree["reading"]
+    kept = *GROUPS, "seeds", "first_seed"
+    tree |= {key: copy.deepcopy(config[key]) for key in kept if key in config}
+    for place in folder.path.resolve(), folder.path:
+        if place.parts[-3:-1] == (config["env"]["name"], config["agent"]["name"]):
+            tree["out"] = str(place.parents[2])
+    facts = config.get("facts") or {}
+    warm_start, label = folder.warm_start(config)
+    if warm_start and with_init:
+        tree["init"] = str(warm_start.path)
+    for key, value in overrides.items():
+        if key in (*CHOICES, "reading"):
+            raise UserError(f"rerun keeps the run's {key}; change single settings, or start anew")
+        assign(tree, key, resolved(value, tree, "given") if "${" in spell(value) else value)
+    if overrides.get("env.map") is not None:  # with its own goal and start
+        tree["env"] |= {key: None for key in ("goal", "start") if f"env.{key}" not in overrides}
+        take_map(tree["env"])
+    import_env_module(tree["env"], modules)
+    code = {}
+    for group in GROUPS[:2]:
+        own = {name: text for name, text in folder.sources.items() if name.startswith(group)}
+        is_known = known and own and known[group].texts == own
+        code[group] = known[group] if known and is_known else stored_code(folder, group, trust_code)
+    # A new budget of steps takes the place of the stored episodes, as it does of the default.
+    is_budget = "protocol.total_steps" in overrides and not config["protocol"]["total_steps"]
+    keep_episodes = "protocol.episodes" in overrides or not is_budget
+    job = build(tree, code, (), keep_episodes, "" if "init" in overrides else label)
+
+    changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))
+    for group in GROUPS:
+        for key, value in values(getattr(job, group)).items():
+            if value != config[group].get(key, value):
+                changed[f"{group}.{key}"] = spell(value)
+    seeds = {*job.seeds}
+    if not overrides.keys() & {"seeds", "first_seed"}:
+        seeds |= {*asked_seeds(config), *folder.seeds()}
+    return dataclasses.replace(
+        job,
+        seeds=tuple(sorted(seeds)),
+        changed=tuple(f"{key}={text}" for key, text in changed.items()),
+        edited=folder.edit_times(config),
+        chosen_on={str(facts.get("hash"))[:HALF_HASH]: folder.seeds("trials")},
+    )

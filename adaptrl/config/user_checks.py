@@ -1,0 +1,90 @@
+"""Checks of a user's classes: no hook is misspelt, and no state would be lost in a checkpoint."""
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from adaptrl.core.agent import AgentSettings, Hooks, overrides, watched
+from adaptrl.core.errors import UserError, nearest
+from adaptrl.core.fields import check_fields, shared_arrays
+from adaptrl.core.jit import is_built_in
+
+LIKENESS = 0.82
+# Those that only some agents have.
+PART_HOOKS = (
+    "parent_selection", "deletion_vote", "mutation", "tile_evolution", "predictor", "episode_end",
+    "refinement",
+)  # fmt: skip
+USUAL_NAMES = {  # in other libraries
+    "start": r"^(on_)?(episode_)?(start|begin|reset|new)(_episode)?$",
+    "finish": r"^(on_)?(episode_)?(finish|end|done)(_episode)?$",
+}
+AGENT_HOOKS = ("act", "learn", "predict", "scratch", "indices_fit", *vars(Hooks))
+
+
+def check_settings_class(cls: type, source: str) -> None:
+    bases = [base for base in cls.__mro__[:-1] if is_built_in(base)]
+    users = [base for base in cls.__mro__[:-1] if not is_built_in(base)]
+    settings = {field.name for field in dataclasses.fields(cls)}
+    hooks = {name for base in bases for name in vars(base) if name not in settings}
+    own = {name for base in users for name in vars(base) if name not in settings}
+    for name in _unused(own - hooks, source):
+        if name in PART_HOOKS:
+            raise UserError(f"{cls.__name__}.{name} is never used, as this agent has no such hook")
+    # `columns` is set on every class.
+    _refuse_near_misses(cls, own - hooks, hooks - (own - {"columns"}), source)
+
+
+def check_users_agent(agent: Any, settings: AgentSettings, source: str) -> None:
+    """Refuse an agent that would lose state in a checkpoint, or whose hooks would not be called."""
+    check_fields(agent, "agent")
+    for one, other in shared_arrays(agent):
+        raise UserError(
+            f"the agent's fields {one} and {other} share an array, and a checkpoint would part "
+            "them; give it to one alone, or set its flags.writeable to False"
+        )
+    if not is_built_in(kind := type(watched(agent))):
+        _check_agent_class(kind, source)
+    inherited = (
+        vars(base).get("columns", ()) for base in type(settings).__mro__ if is_built_in(base)
+    )
+    own = settings.columns.keys() - set(settings.extra_columns).union(*inherited)
+    if own and not overrides(agent, "measure"):
+        raise UserError("the agent's columns need a method measure(sizes) that fills them")
+
+
+def _check_agent_class(cls: Any, source: str) -> None:
+    for name in {*AGENT_HOOKS} & {*getattr(cls, "_fields", ())} - {"scratch", "indices_fit"}:
+        raise UserError(f"the agent's field {name} has the name of one of its methods; rename it")
+    members = inspect.getmembers(cls, inspect.isfunction)
+    own = {name for name, method in members if not is_built_in(method)}
+    _refuse_near_misses(cls, own - {*AGENT_HOOKS}, {*AGENT_HOOKS} - own, source)
+
+
+def _refuse_near_misses(cls: type, names: set[str], hooks: Collection[str], source: str) -> None:
+    known = {_in_order(hook): hook for hook in hooks if not hook.startswith("_")}
+    public = [*known.values()]
+    for name in _unused(names, source):
+        reordered = known.get(nearest(_in_order(name), known, LIKENESS) or "")
+        shuffled = next((hook for hook in public if sorted(hook) == sorted(name)), None)
+        usual = next(
+            (h for h in USUAL_NAMES if h in public and re.search(USUAL_NAMES[h], name)), None
+        )
+        if meant := nearest(name, public, LIKENESS) or reordered or shuffled or usual:
+            raise UserError(f"{cls.__name__}.{name} is never used; did you mean {meant}?")
+
+
+def _unused(names: Iterable[str], source: str) -> list[str]:
+    """The public names that the user's code mentions only where it defines them."""
+
+    def is_used(name: str) -> bool:
+        return bool(re.search(rf"[.'\"]{name}\b|(?<!def )\b{name}\(", source))
+
+    return sorted(name for name in names if name == name.strip("_") and not is_used(name))
+
+
+def _in_order(name: str) -> str:
+    """A name with its words sorted, so that `end_episode` is taken for `episode_end`."""
+    return "_".join(sorted(name.split("_")))

@@ -1,0 +1,144 @@
+"""Going on from where a seed once was: from its checkpoint, or from a shorter run.
+
+Either must be a snapshot: all that learning needs. A checkpoint always is one. A saved agent is one
+if saving it left nothing out.
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from adaptrl.config.job import Job
+from adaptrl.core.errors import UserError
+from adaptrl.core.loop import LoopState
+from adaptrl.core.metric import steps_learned
+from adaptrl.core.protocol import NEVER
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.arrays import RNG_PATH, Arrays, flatten, read_arrays, write_arrays
+from adaptrl.runs.episodes import read_episodes, read_header
+from adaptrl.runs.files import Header, parsing, replacing
+from adaptrl.runs.inputs import files_in, place_for_job
+from adaptrl.runs.restore import missing_arrays, restore
+from adaptrl.runs.status import Stage, check_seed
+
+AGENT_PATH, LOOP_PATH = "agent.", "game."
+
+
+def save_checkpoint(trainer: Trainer) -> None:
+    arrays = {AGENT_PATH + path: array for path, array in flatten(trainer.learner.agent).items()}
+    arrays |= flatten(trainer.loop.played(), LOOP_PATH)
+    arrays |= trainer.env_arrays.changed() if trainer.env_arrays else {}
+    with replacing(trainer.job.folder.file("checkpoints", trainer.seed)) as file:
+        write_arrays(file, arrays, trainer.header())
+
+
+def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
+    """Move a new trainer on to its checkpoint, or else to the end of the longest shorter run."""
+    job, seed = trainer.job, trainer.seed
+    if job.folder.file("checkpoints", seed).exists():
+        try:
+            _from_checkpoint(trainer)
+        except (UserError, FileNotFoundError) as error:
+            say(f"{error}; going on without that checkpoint")
+        else:
+            say(f"seed {seed} resumes from its checkpoint, after {trainer.clock.learned} episodes")
+            return
+    if job.run.force is True or not job.other_lengths:
+        return
+    for episodes, shorter in _shorter_runs(job, seed):
+        if not trainer.learner.is_saved_whole:
+            say(f"a saved {job.names['agent']} cannot learn on, so the longer run starts afresh")
+            return
+        try:
+            _from_shorter_run(trainer, shorter, episodes)
+        except (UserError, OSError) as error:
+            say(f"{error}; going on without that shorter run")
+        else:
+            say(f"continuing from the {episodes} episodes of {shorter.folder.path}")
+            return
+
+
+def _shorter_runs(job: Job, seed: int) -> list[tuple[int, Job]]:
+    """The finished runs that this seed begins with, longest first, each after its episodes."""
+    found, plan = [], job.protocol
+    for folder in job.other_lengths:
+        with contextlib.suppress(UserError, OSError, KeyError, TypeError):
+            length = {key: folder.config["protocol"][key] for key in ("episodes", "total_steps")}
+            other = dataclasses.replace(job, protocol=dataclasses.replace(plan, **length))
+            header = read_header(other.folder.file("episodes", seed))
+            episodes, spent = header["episodes"], header.get("total_steps") or header["steps"]
+            is_within = episodes <= (plan.episodes or NEVER) and spent <= (
+                plan.total_steps or NEVER
+            )
+            # The longer run has no tests after a last, short round, so they must have left no mark.
+            if is_within and (plan.frozen_tests or episodes % plan.test_every == 0):
+                found.append((episodes, other))
+    return sorted(found, key=lambda pair: -pair[0])
+
+
+def _sound_header(job: Job, seed: int, kind: str) -> Header:
+    """The header of one of a seed's files. Raises unless learning may go on from that file."""
+    stored, path = check_seed(job.folder, seed, kind, job), job.folder.file(kind, seed)
+    if stored.stage != Stage.DONE:
+        is_damaged = stored.stage == Stage.DAMAGED
+        raise UserError(stored.cause if is_damaged else f"{path} is {stored}")
+    return stored.header
+
+
+def _from_checkpoint(trainer: Trainer) -> None:
+    job, plan = trainer.job, trainer.job.protocol
+    header = _sound_header(job, trainer.seed, "checkpoints")
+    arrays = read_arrays(path := job.folder.file("checkpoints", trainer.seed))[0]
+    with parsing(path):
+        # One who forces a run may have changed the code without raising its revision.
+        if job.run.force is True and header["fingerprint"] != job.fingerprint:
+            raise UserError(f"{path} was written by other code")
+        own = {k.removeprefix(AGENT_PATH): v for k, v in arrays.items() if k.startswith(AGENT_PATH)}
+        agent = trainer.learner.restored(own)
+        played = int(arrays[f"{LOOP_PATH}clock.episode"][0])
+        trainer.make_room(min(played + 1, len(arrays[f"{LOOP_PATH}rows.steps"])))
+        if missing := missing_arrays(trainer.loop, arrays, LOOP_PATH):
+            raise KeyError(missing[0])
+        loop = restore(trainer.loop.played(played), arrays, LOOP_PATH)
+        now = loop.clock[0]
+        # Under a budget of steps, any round may be the last.
+        episodes = now.learned if plan.total_steps and now.tests_due else plan.episodes or NEVER
+        if (now.learned, now.tests_due) != plan.position(played, episodes):
+            raise ValueError("its clock is off the schedule")
+        _take_over(trainer, agent, loop, arrays, header)
+
+
+def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
+    plan, seed = trainer.job.protocol, trainer.seed
+    _, header = (_sound_header(shorter, seed, kind) for kind in ("episodes", "agents"))
+    played = episodes + episodes // plan.test_every * plan.tests
+    trainer.make_room(played + 1)
+    loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
+    with parsing(path := shorter.folder.file("episodes", seed)):
+        table = read_episodes(path, targets := trainer.columns(loop))
+        for name, target in targets.items():
+            target[:played] = table[name][:played].reshape(played)
+    with parsing(path := shorter.folder.file("agents", seed)):
+        if not header["snapshot"] or header["episodes"] != episodes:
+            raise ValueError("it is no complete snapshot of that run")
+        arrays, now = read_arrays(path)[0], loop.clock[0]
+        loop.agent_rng.words[:] = arrays[RNG_PATH]
+        now.episode, now.learned = played, episodes
+        is_test = plan.timeline(episodes)[0][:played]
+        now.spent = steps_learned(loop.rows["steps"][:played], is_test, plan.frozen_tests)[-1]
+        _take_over(trainer, trainer.learner.restored(arrays), loop, arrays, header)
+    if episodes % plan.test_every and trainer.loop.has_learned_enough(trainer.schedule):
+        trainer.clock.tests_due = plan.tests  # this run ends with the same short round
+
+
+def _take_over(
+    trainer: Trainer, agent: Any, loop: LoopState, arrays: Arrays, header: Header
+) -> None:
+    """Hand a snapshot to the trainer, with the env's arrays and the record of the files read."""
+    trainer.go_on(agent, loop, float(header["cpu_seconds"]))
+    if trainer.env_arrays:
+        trainer.env_arrays.load(arrays)
+    for group, name, digest in files_in(header):
+        place = place_for_job(header, trainer.job.folder, name)
+        trainer.earlier_files.setdefault(group, {})[place] = digest

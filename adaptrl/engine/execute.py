@@ -1,0 +1,96 @@
+"""The one function that runs jobs, for the command line, the Python API, `tune` and `figures`."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from adaptrl.config.command import Command
+from adaptrl.config.hydra_adapter import environment
+from adaptrl.config.job import Job
+from adaptrl.core.errors import GO_ON, UserError
+from adaptrl.core.text import warn
+from adaptrl.engine.planning import one_for_each_folder, plan
+from adaptrl.engine.pool import Pool
+from adaptrl.engine.progress import Progress
+from adaptrl.engine.seeds import Key, Results, SeedResult, read_result
+from adaptrl.runs.files import DamagedFileError
+
+FORCED = (
+    "with force=true a command starts over each time; leave it out to keep the seeds that are "
+    "there, or write force=stale to compute only the stale ones again"
+)
+
+
+def execute(
+    jobs: Sequence[Job], command: Command, all_or_none: bool = False,
+    progress: Progress | None = None,
+) -> list[Results]:  # fmt: skip
+    """Reuse or compute every seed of the jobs, here or through the command's launcher.
+
+    A job that must not run fails all its seeds, and the others go on. It raises an error instead,
+    before anything runs, if it is the only job or if `all_or_none` is set.
+    """
+    options, runs = command.options, one_for_each_folder(jobs)
+    results: dict[Key, SeedResult] = {}
+    variables = options.job["env_set"]
+    if variables and jobs:  # a cluster's jobs inherit them
+        variables = options.resolved(jobs[0].tree, Path(jobs[0].run.out, "_logs"))["job"]["env_set"]
+    try:
+        with environment({name: str(value) for name, value in variables.items()}):
+            for path, job in [*runs.items()]:
+                try:
+                    results |= _reused(job, here=not options.launcher)
+                except UserError as error:
+                    if len(jobs) == 1 or all_or_none:
+                        raise UserError(f"{job.title}: " * (len(jobs) > 1) + str(error)) from None
+                    refusal = SeedResult(failure=str(error), is_refused=True)
+                    results |= {(path, seed): refusal for seed in runs.pop(path).seeds}
+            missing = [
+                (job, n)
+                for path, job in runs.items()
+                for n in job.seeds
+                if (path, n) not in results
+            ]
+            if options.launcher:
+                from adaptrl.engine.cluster import Submission  # whose nodes call this function
+
+                _record(runs.values(), create=True)  # or jobs that start together would race to
+                results |= Submission(jobs, missing, command).run() if missing else {}
+            else:
+                _record(runs.values())
+                try:
+                    with contextlib.closing(Progress()) as own:
+                        results |= Pool(missing, progress or own).run() if missing else {}
+                finally:
+                    _record(runs.values())  # another command may have written at the same moment
+    except KeyboardInterrupt as stop:
+        stop.add_note(how_to_go_on(jobs))
+        raise
+    return [{seed: results[job.folder.path, seed] for seed in job.seeds} for job in jobs]
+
+
+def _reused(job: Job, here: bool) -> dict[Key, SeedResult]:
+    """The results of the stored seeds that a job can reuse."""
+    found = {}
+    for seed in sorted(plan(job, here, warn)):
+        try:
+            found[job.folder.path, seed] = dataclasses.replace(
+                read_result(job, seed), is_reused=True
+            )
+        except DamagedFileError as error:
+            warn(f"{error}; seed {seed} is computed again")
+    return found
+
+
+def _record(jobs: Iterable[Job], create: bool = False) -> None:
+    """Bring each folder's config.yaml up to date. A read-only folder is reused as it is."""
+    for job in jobs:
+        if create or job.folder.path.exists():
+            with contextlib.suppress(OSError):
+                job.record()
+
+
+def how_to_go_on(jobs: Iterable[Job]) -> str:
+    """The advice after a stop."""
+    return FORCED if any(job.run.force is True for job in jobs) else GO_ON

@@ -1,0 +1,174 @@
+"""One seed from its first step to its files, and its result."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from adaptrl.config.code import locate_in
+from adaptrl.config.job import Job
+from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
+from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, UserError
+from adaptrl.core.metric import first_and_last, steps_learned
+from adaptrl.core.schema import values
+from adaptrl.engine.checkpoints import resume, save_checkpoint
+from adaptrl.engine.progress import News, Position
+from adaptrl.engine.signals import Signals
+from adaptrl.engine.trainer import Trainer
+from adaptrl.engine.warm_start import new_trainer
+from adaptrl.runs import heartbeat
+from adaptrl.runs.arrays import RNG_PATH, arrays_digest, read_arrays, write_arrays
+from adaptrl.runs.episodes import (
+    Columns,
+    count_whole_rows,
+    read_episodes,
+    read_header,
+    write_episodes,
+)  # fmt: skip
+from adaptrl.runs.files import DamagedFileError, Header, parsing, replacing
+from adaptrl.runs.status import Stage, check_seed
+
+SHOW_EVERY = 0.1  # seconds
+
+
+@dataclass(frozen=True)
+class SeedResult:
+    """What became of one seed: its scores in the env's metric, or why it failed."""
+
+    first: float = np.nan
+    last: float = np.nan
+    sizes: dict[str, float] = field(default_factory=dict)  # the agent's columns at the end
+    capped: float = 0.0  # the share of episodes that ended at a cap that neither user nor env chose
+    beyond_bounds: float = 0.0  # the share of observations
+    is_reused: bool = False
+    failure: str = ""
+    is_refused: bool = False  # the failure is that of its whole job, which did not run
+
+
+Results = dict[int, SeedResult]  # of one job, by seed
+Key = tuple[Path, int]  # a run folder and a seed
+
+
+def compute(
+    job: Job, seed: int, tell: Callable[[News], None], signals: Signals
+) -> SeedResult | None:
+    """Train one seed and store it. Returns None if a signal has stopped it."""
+    trainer = None
+    try:
+        _ = job.first_files  # before the seed opens any, so that those kept in memory show
+        trainer = new_trainer(job, seed) if job.warm_start else Trainer(job, seed)
+        with contextlib.closing(trainer):
+            result = _save(trainer) if _train(trainer, tell, signals) else None
+    except BaseException as error:  # a user's env may even call sys.exit
+        if not signals.received:
+            return fail(job, seed, error, trainer)
+        result = None
+    job.folder.file("status", seed).unlink(missing_ok=True)
+    return result
+
+
+def _train(trainer: Trainer, tell: Callable[[News], None], signals: Signals) -> bool:
+    """Play turn after turn, with checkpoints and heartbeats. Returns whether the seed finished."""
+    job, can_resume = trainer.job, not trainer.job.env.in_python
+    if can_resume:
+        resume(trainer, tell)
+    news = f"Compiling {job.names['agent']} for {job.names['env']} (only the first time)..."
+    trainer.compile(lambda: tell(news))
+    tell(Position(*trainer.position()))
+    if signals.received:
+        return False
+    if not job.folder.is_prepared:  # only now, so that a job that cannot start leaves no folder
+        job.record()
+        job.folder.prepare()
+    saved = shown = time.monotonic()
+    beaten = saved - heartbeat.INTERVAL
+    while True:
+        if (now := time.monotonic()) - beaten >= heartbeat.INTERVAL:
+            with contextlib.suppress(OSError):
+                heartbeat.write_heartbeat(job.folder, trainer.seed)
+            beaten = now
+        is_finished, is_stopped = trainer.advance(), bool(signals.received)
+        # An env in Python may have swallowed the interrupt, and finished with a broken step.
+        if is_finished and (can_resume or not is_stopped):
+            return True
+        is_due = saved < signals.warned or time.monotonic() - saved >= job.run.checkpoint_every
+        if can_resume and (is_stopped or is_due):
+            save_checkpoint(trainer)
+            saved = time.monotonic()
+        if is_stopped:
+            return False
+        if now - shown >= SHOW_EVERY:
+            tell(Position(*trainer.position()))
+            shown = now
+
+
+def _save(trainer: Trainer) -> SeedResult:
+    """Write a finished seed's table and agent."""
+    job, seed, learner, now = trainer.job, trainer.seed, trainer.learner, trainer.clock
+    findings = job.env.findings(trainer.envs, seed)
+    for watch in job.watches.values():
+        watch.check()
+    header = trainer.header() | findings | {"episodes": int(now.learned), "steps": int(now.spent)}
+    arrays = learner.arrays() | {RNG_PATH: trainer.loop.agent_rng.words}
+    arrays |= trainer.env_arrays.changed() if trainer.env_arrays else {}
+    settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
+    agents_own = {"settings": settings, "snapshot": learner.is_saved_whole}
+    # The table marks the seed as finished, so it lands last, and only once the agent has.
+    with (
+        replacing(job.folder.file("episodes", seed)) as table_file,
+        replacing(job.folder.file("agents", seed)) as agent_file,
+    ):
+        write_arrays(agent_file, arrays, header | agents_own)
+        write_episodes(table_file, trainer.table(), header | {"agent": arrays_digest(agent_file)})
+    job.folder.file("checkpoints", seed).unlink(missing_ok=True)
+    return _scored(job, trainer.columns(trainer.loop), header)
+
+
+def read_result(job: Job, seed: int) -> SeedResult:
+    """The result of a stored seed. Raises unless both its files are whole, to their last byte."""
+    path = job.folder.file("episodes", seed)
+    if (agent := check_seed(job.folder, seed, "agents", job)).stage == Stage.DAMAGED:
+        raise DamagedFileError(agent.cause)
+    read_arrays(job.folder.file("agents", seed))
+    with parsing(path):
+        if count_whole_rows(path) != job.protocol.rows((header := read_header(path))["episodes"]):
+            raise ValueError("rows are missing")
+        table = read_episodes(path, {job.env.metric, "steps", "terminated", *job.agent.columns})
+        return _scored(job, table, header)
+
+
+def _scored(job: Job, table: Columns, header: Header) -> SeedResult:
+    plan, metric, capped = job.protocol, table[job.env.metric], 0.0
+    is_test, x = plan.timeline(header["episodes"])
+    if plan.total_steps:
+        x = np.minimum(steps_learned(table["steps"], is_test, plan.frozen_tests), plan.total_steps)
+    first, last = first_and_last(x[is_test], metric[is_test], plan.window, x[-1])
+    caps = plan.max_steps, plan.max_test_steps
+    if job.env.in_python and DEFAULT_STEP_LIMIT in caps and job.env.step_limit() is None:
+        capped = float(((table["steps"] == DEFAULT_STEP_LIMIT) & ~table["terminated"]).mean())
+    sizes = {name: float(table[name][-1]) for name in job.agent.columns}
+    return SeedResult(first, last, sizes, capped, header.get("beyond_bounds", 0.0))
+
+
+def fail(job: Job, seed: int, error: BaseException, trainer: Trainer | None = None) -> SeedResult:
+    """Put an error into words, and record it in the seed's folder."""
+    if isinstance(error, UserError):
+        cause = str(error)
+    elif isinstance(error, MemoryError):
+        cause = f"{TOO_LARGE}: out of memory; {job.agent.memory(job.space)[1] or 'lower workers'}"
+    elif isinstance(error, OSError) and error.strerror:
+        cause = f"cannot use {job.folder.path} ({error.strerror}); mend that and run again"
+    else:
+        advice = "; to debug it as plain Python, set NUMBA_DISABLE_JIT=1"
+        cause = locate_in(job.code.values(), error) + advice * (not numba.config.DISABLE_JIT)
+    header = trainer.header() if trainer and cause.startswith(DIVERGENCE) else None
+    try:
+        heartbeat.write_heartbeat(job.folder, seed, cause, header)
+    except OSError as unwritten:
+        if header:  # a divergence counts as a result only once it is stored
+            return fail(job, seed, unwritten)
+    return SeedResult(failure=cause)

@@ -1,0 +1,94 @@
+"""Starting from what a stored seed has learned: from its saved agent, or by learning it again."""
+
+import contextlib
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from adaptrl.config.job import Job
+from adaptrl.config.stored import stored_job
+from adaptrl.core.encoding import Encoding
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import same_value, spell
+from adaptrl.core.text import name_seeds
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.arrays import flatten, read_arrays
+from adaptrl.runs.episodes import read_episodes
+from adaptrl.runs.files import parsing
+from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.inputs import agent_digest
+from adaptrl.runs.status import Stage, check_seed
+
+# They say how an agent learns, and not what its arrays mean.
+FREE_SETTINGS = ("learning_rate", "rate_decay", "exploration", "discount", "trace_decay")
+
+
+def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> None:
+    """Refuse `init=RUN` unless the job can go on from that run's agents of these seeds."""
+    culprit = f"init={folder.path}"
+    if not folder.config_file.exists():
+        raise UserError(
+            f"{culprit} is not a run folder; if that run has moved, give its new place as init="
+        )
+    ours, other = job.config["agent"], folder.config["agent"]
+    if any(ours.get(key) != other.get(key) for key in ("code", "revision")):
+        raise UserError(
+            f"{culprit} holds agent={other.get('name')}, whose code is not that of this "
+            f"agent={ours['name']}; choose the same agent, in the same edit"
+        )
+    for key in ours.keys() - {"name", *FREE_SETTINGS}:
+        if not same_value(ours[key], other.get(key)):
+            raise UserError(
+                f"{culprit} learned with agent.{key}={spell(other.get(key))}, and this run "
+                f"has {spell(ours[key])}; give it the same"
+            )
+    for key in "low", "high", "actions", "first_action", "forms":
+        own, found = job.config["facts"].get(key), folder.config["facts"].get(key)
+        if Encoding(**own or {}) != Encoding(**found or {}) if key == "forms" else own != found:
+            raise UserError(
+                f"{culprit} learned in another space: it has {key}={spell(found):.80}, and "
+                f"env={job.names['env']} has {spell(own):.80}"
+            )
+    stored = (check_seed(folder, n, kind) for n in sorted(seeds) for kind in ("episodes", "agents"))
+    if lacking := [seed for seed in stored if seed.stage != Stage.DONE]:
+        raise UserError(
+            f"{culprit} has no sound agent for {name_seeds({seed.number for seed in lacking})} "
+            f"({lacking[0]}); run that first"
+        )
+
+
+def new_trainer(job: Job, seed: int) -> Trainer:
+    """A trainer at its first episode, with a new agent or with that of `init`."""
+    trainer = Trainer(job, seed)
+    if not (folder := job.warm_start):
+        return trainer
+    check_warm_start(job, folder, [seed])
+    trainer.began_from, path = agent_digest(folder, seed), folder.file("agents", seed)
+    if trainer.learner.is_saved_whole:
+        arrays = read_arrays(path)[0]
+    else:
+        source = stored_job(folder, {}, trust_code=False, known=job.code)
+        *_, relearned = relearn(source, folder, seed, [])
+        arrays = flatten(relearned.learner.agent)
+    with parsing(path):
+        trainer.learner.agent = trainer.learner.restored(arrays)
+    return trainer
+
+
+def relearn(job: Job, folder: RunFolder, seed: int, stops: list[int]) -> Iterator[Trainer]:
+    """Learn a stored seed again. Gives its trainer after each number of rows, and at the end.
+
+    All is seeded, so the agent is the same at every moment. It raises if the episodes differ.
+    """
+    stored = read_episodes(folder.file("episodes", seed), ["steps", "total_reward"])
+    with contextlib.closing(new_trainer(job, seed)) as trainer:
+        for rows in [*stops, None]:
+            while not trainer.advance(until=rows):
+                pass
+            played = trainer.loop.rows[: trainer.clock.episode]
+            if not all(np.array_equal(played[key], stored[key][: len(played)]) for key in stored):
+                raise UserError(
+                    f"seed {seed} of {folder.path} does not repeat here, as its code, an input "
+                    "or the CPU differs; compute it again with force=true"
+                )
+            yield trainer

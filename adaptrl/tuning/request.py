@@ -1,0 +1,143 @@
+"""What a `tune` command asks for: its envs, its agents with their spaces, and a trial's jobs."""
+
+import dataclasses
+import re
+from pathlib import Path
+from typing import Any
+
+from adaptrl.config.catalogue import CHOICES
+from adaptrl.config.command import Command, expand, read_overrides
+from adaptrl.config.compose import assign, compose
+from adaptrl.config.job import HALF_HASH, Job
+from adaptrl.config.mappings import choose_reading
+from adaptrl.core.env import EnvSettings
+from adaptrl.core.errors import UserError
+from adaptrl.core.schema import CHOSEN_ON, SEARCH_SPACE, spell, values
+from adaptrl.engine import planning
+from adaptrl.tuning.space import (
+    Entry,
+    SearchSpace,
+    blaming,
+    by_agent,
+    from_file,
+    read_space,
+    shipped,
+)  # fmt: skip
+
+TRIAL_SEEDS = 3
+
+
+class Request:
+    """The envs, agents and search spaces of one `tune` command, checked before anything runs."""
+
+    def __init__(self, command: Command, space_file: Path | None) -> None:
+        catalogue, options = command.catalogue, command.options
+        self.catalogue = catalogue
+        if options.sweep or command.sweep:
+            raise UserError("tune does not take hydra.sweeper.params; write them as NAME=VALUES")
+        self._is_here = not options.launcher
+        self._shared_envs: dict[Any, EnvSettings] = {}
+        own = [word for word in command.overrides if re.match(r"\+*agent\.", word)]
+        others = [word for word in command.overrides if word not in own]
+        axes: dict[str, list[Any]] = {"seeds": [TRIAL_SEEDS]}
+        axes |= read_overrides(others, catalogue, sweeping=True)
+        if axes.pop("init", [None]) != [None]:
+            raise UserError("tune starts each trial afresh; leave out init")
+        for key in (key for key in axes if len(axes[key]) > 1 and not re.match("env|agent", key)):
+            raise UserError(f"{key} has several values, and all trials must share it; give one")
+        names = axes.pop("agent", None)
+        self.envs = expand(axes)  # the overrides of each
+        names = names or [compose(self.envs[0], catalogue).names["agent"]]
+        self.agents = [*dict.fromkeys(map(spell, names))]
+
+        self.fixed: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
+        plain = {agent: self.jobs(agent, {}, checked=False)[0] for agent in self.agents}
+        entries = {agent: shipped(agent, catalogue) for agent in self.agents}
+        if space_file:
+            entries |= from_file(space_file, plain, catalogue)
+        for agent, typed in by_agent(dict(map(self._entry, own)), plain).items():
+            for key, entry in typed.items():
+                if isinstance(entry.given, list) and len(entry.given) == 1:
+                    self.fixed[agent][key] = entry.given[0]
+                    entries[agent].pop(key.partition(".")[0], None)
+                else:
+                    entries[agent][key] = entry
+        self.defaults = {agent: self.jobs(agent, {}) for agent in self.agents}
+        self._check_fairness()
+        self.spaces = {agent: self._space(agent, entries[agent]) for agent in self.agents}
+
+    def _entry(self, word: str) -> tuple[str, Entry]:
+        key, _, text = word.lstrip("+").partition("=")
+        given = self.catalogue.hydra.interval(key, text)
+        listed = given or read_overrides([word], self.catalogue, sweeping=True)[key]
+        return key.removeprefix("agent."), Entry(listed, word)
+
+    def _check_fairness(self) -> None:
+        (first, jobs), *others = self.defaults.items()
+        if len({job.hash for job in jobs}) < len(jobs):
+            raise UserError("an env is named twice, so it would count twice; name each once")
+        for agent, own in others:
+            for one, other in zip(jobs, own, strict=True):
+                if (values(one.env), one.protocol) != (values(other.env), other.protocol):
+                    raise UserError(
+                        f"the files of {first} and {agent} give them different envs or protocols; "
+                        "set what differs on the command line, so that both get the same"
+                    )
+
+    def _space(self, agent: str, entries: dict[str, Entry]) -> SearchSpace:
+        space = read_space(entries, self.defaults[agent], self.catalogue)
+        if not space:
+            raise UserError(
+                f"agent={agent} has nothing to tune; give its file a `{SEARCH_SPACE}`, "
+                "use --space FILE, or write 'agent.NAME=interval(LOW,HIGH)'"
+            )
+        ends = {key: own if isinstance(own, list) else own[:2] for key, own in space.items()}
+        firsts = {key: own[0] for key, own in ends.items()}  # as one setting may need another
+        for key in space:
+            with blaming(f"{entries[key].place}, every value is refused"):
+                self._require_one(agent, [b | {key: x} for b in (firsts, {}) for x in ends[key]])
+        return space
+
+    def _require_one(self, agent: str, settings: list[dict[str, Any]]) -> None:
+        for number, setting in enumerate(settings, 1):
+            try:
+                self.jobs(agent, setting)
+                return
+            except UserError:
+                if number == len(settings):
+                    raise
+
+    def jobs(self, agent: str, setting: dict[str, Any], checked: bool = True) -> list[Job]:
+        """The jobs of one trial, one for each env. Raises a UserError if the setting is refused."""
+        own = {f"agent.{key}": value for key, value in (self.fixed[agent] | setting).items()}
+        jobs = [
+            compose(env | {"agent": agent} | own, self.catalogue, self._shared_envs)
+            for env in self.envs
+        ]
+        for job in jobs if checked and self._is_here else ():
+            planning.check_memory(job)
+        return jobs
+
+    def shared_defaults(self, agent: str) -> dict[str, Any]:
+        """Those of an agent's defaults that are the same on all envs."""
+        first, *others = (values(job.agent) for job in self.defaults[agent])
+        return {key: x for key, x in first.items() if all(own[key] == x for own in others)}
+
+    def agent_file(self, agent: str, setting: dict[str, Any]) -> dict[str, Any]:
+        """The YAML of an agent with this setting, written out so that it needs no other file."""
+        choices = {group: spell(self.envs[0][group]) for group in CHOICES if group in self.envs[0]}
+        tree = self.catalogue.compose(choices | {"agent": agent}).tree
+        choose_reading(tree, self.envs[0].get("reading", tree["reading"]))
+        for key, value in (self.fixed[agent] | setting).items():
+            assign(tree, f"agent.{key}", value)
+        chosen_on = tree["agent"].pop(CHOSEN_ON, {})
+        for job in self.jobs(agent, setting):
+            chosen_on |= as_trial(job).chosen_on
+        own = {key: value for key, value in tree["agent"].items() if key != "name"}
+        return own | {CHOSEN_ON: chosen_on}
+
+
+def as_trial(job: Job) -> Job:
+    """The same job, whose folder will note that its seeds took part in a choice."""
+    tried = sorted(job.trial_seeds.union(job.seeds))
+    return dataclasses.replace(job, chosen_on={job.hash[:HALF_HASH]: tried})

@@ -121,7 +121,7 @@ def users_code(group: str, source: Source, stored: tuple[Helper, ...] = ()) -> C
 
 def fingerprint(codes: Iterable[Code]) -> str:
     """A digest of all the source that can reach compiled code. It is the cache key's main part."""
-    return digest(repr([source_digest(), *(code.digest for code in codes)]))[:16]
+    return digest(repr([source_digest(), *(code.digest for code in codes if code.source)]))[:16]
 
 
 def machine_code(
@@ -138,8 +138,9 @@ def machine_code(
         # Compiled code from a file that is no known helper, as after `import_module`, may be
         # edited unnoticed. Then no other process may use the result.
         key += _PROCESS if files_of(USERS_FUNCTIONS) - _tracked else ""
-    with _importable(codes):  # the cache names a user's classes by their modules
-        return specialise(function, args, key, announce)
+        with _importable(own):  # the cache names a user's classes by their modules
+            return specialise(function, args, key, announce)
+    return specialise(function, args, key, announce)
 
 
 def _globals_digest(program: Program) -> str:

@@ -1,15 +1,15 @@
 """Making a job from overrides, or from the plain settings that a run or a pickle holds."""
 
+import contextlib
 import copy
 import copyreg
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.code import Code, find_code, located
-from adaptrl.config.env_files import import_env_module, take_map
 from adaptrl.config.hydra_adapter import EPISODES_GIVEN, FOLLOWS_CAP, Tree, interpolated
 from adaptrl.config.job import Job, RunSettings
 from adaptrl.config.mappings import LITERAL, choose_for_env, choose_reading
@@ -17,7 +17,7 @@ from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import ENV_METRICS
-from adaptrl.core.opened_files import Watch, watching
+from adaptrl.core.opened_files import Watch
 from adaptrl.core.protocol import ProtocolSettings
 from adaptrl.core.schema import (
     CHOSEN_ON,
@@ -32,6 +32,7 @@ from adaptrl.core.schema import (
     values,
 )  # fmt: skip
 from adaptrl.core.text import warn_once
+from adaptrl.core.tracebacks import locate
 from adaptrl.runs.folder import RunFolder
 
 LABELS = ("name", "code")  # the keys of every group that are not settings
@@ -71,7 +72,7 @@ def compose(
             )
         code[group] = find_code(group, spell(tree[group]["code"]))
     given = dict(tree["env"])
-    drawn = take_map(tree["env"]) if "map" in given else None
+    drawn = take_map(tree["env"])
     import_env_module(tree["env"], catalogue.module_folders)
     job = build(tree, code, catalogue.env_names, keep_episodes=is_given)
     changed = _changes(job, given, choices, catalogue)
@@ -146,6 +147,33 @@ def assign(tree: Tree, key: str, value: Any) -> None:
     tree[last] = copy.deepcopy(value)
 
 
+def take_map(env: dict[str, Any]) -> str | None:
+    """Put a maze's map into its settings, as a run stores the layout and not the path.
+
+    Returns the map's name. A goal or a start among the settings wins over the map's.
+    """
+    if env["code"] != "maze" or (name := env.pop("map", None)) is None:
+        return None
+    from adaptrl.envs.mazes.text_map import map_settings  # SciPy is slow to import
+
+    path = Path(spell(name) if isinstance(name, int | float | list) else name).expanduser()
+    drawn = map_settings(path, needs_goal=env.get("goal") is None)
+    env |= {key: value for key, value in drawn.items() if key == "obstacles" or not env.get(key)}
+    return path.stem
+
+
+def import_env_module(env: dict[str, Any], folders: Sequence[Path]) -> None:
+    """Import the module that a Gymnasium id such as `mine:Car-v0` names, from these folders."""
+    if env.get("code") == "gymnasium" and ":" in (env_id := spell(env.get("id"))):
+        from adaptrl.envs.gym.registry import import_module
+
+        try:
+            import_module(env_id, folders)
+        except Exception as error:
+            place = locate(error, [str(path) for own in folders for path in own.glob("*.py")])
+            raise UserError(f"cannot import the module of env.id={env_id} ({place})") from error
+
+
 def build(
     tree: Tree,
     code: Mapping[str, Code],
@@ -168,9 +196,10 @@ def build(
     watches = {g: Watch(own.digest, spell(tree[g])) for g, own in code.items() if own.source}
     for watch in watches.values():
         watch.renew()
+    watching = {g: watches[g].on() if g in watches else contextlib.nullcontext() for g in code}
     with located(code.values()):
         schema = code["env"].settings_class(EnvSettings)
-        with watching(watches, "env"):
+        with watching["env"]:
             env = env or read_group(schema, tree, "env").resolved()
             space = env.space()
         if env.metric not in ENV_METRICS:
@@ -178,7 +207,7 @@ def build(
                 f"the env's metric={env.metric} is unknown; {suggest(env.metric, ENV_METRICS)}"
             )
         passed_over = choose_for_env(tree, env, env_names)
-        with watching(watches, "agent"):
+        with watching["agent"]:
             agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
             agent.check(space)
     if tree["protocol"].get("total_steps") is not None and not keep_episodes:

@@ -30,7 +30,7 @@ from omegaconf.errors import OmegaConfBaseException
 from adaptrl.core.errors import UserError
 from adaptrl.core.paths import CONF
 from adaptrl.core.schema import GROUPS, SEARCH_SPACE
-from adaptrl.core.yaml_files import check_numbers, load_yaml
+from adaptrl.core.yaml_files import load_yaml
 
 Tree = dict[str, Any]
 EPISODES_GIVEN = "_episodes_given"  # by an experiment, or beside total_steps: then both limit
@@ -62,13 +62,7 @@ class Interval(NamedTuple):
     whole: bool
 
 
-def _checked(path: Path) -> Tree:
-    data = load_yaml(path)
-    check_numbers(path)
-    return data
-
-
-_built_in = functools.cache(_checked)  # a user's files may change while a notebook runs
+_built_in = functools.cache(load_yaml)  # a user's files may change while a notebook runs
 
 
 class _CheckedFiles(FileConfigSource):
@@ -80,7 +74,7 @@ class _CheckedFiles(FileConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
-        data = copy.deepcopy(_built_in(path)) if path.is_relative_to(CONF) else _checked(path)
+        data = copy.deepcopy(_built_in(path)) if path.is_relative_to(CONF) else load_yaml(path)
         for node in data, data.get("env"), data.get("agent"):
             if isinstance(node, dict) and str(node.get("code")).endswith(".py"):
                 node["code"] = str(path.parent / node["code"])

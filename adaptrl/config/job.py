@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from adaptrl.config.code import Code, fingerprint, located
-from adaptrl.core.agent import AgentSettings
-from adaptrl.core.diagnostics import new_agent
+from adaptrl.core.agent import AgentSettings, new_agent
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.opened_files import Digests, Watch, merged
@@ -34,6 +33,7 @@ from adaptrl.runs.files import FORMAT
 from adaptrl.runs.folder import LENGTHS, RunFolder, checksum, names_in
 
 HALF_HASH = 6
+PROBE = "env.probe"  # a Gymnasium env's values and answers, which are hashed but not stored
 NAME_LENGTH = 60
 
 
@@ -85,18 +85,13 @@ class Job:
         return self.env.space()
 
     @functools.cached_property
-    def sources(self) -> dict[str, str]:
-        """The text of all the code that is not adaptrl's, by its name in `source/`."""
-        sources = self.code["env"].texts | self.code["agent"].texts
-        if (outside := self.env.outside()) and outside.source:
-            sources["env"] = sources.get("env", "") + outside.source
-        return sources
-
-    @functools.cached_property
-    def _own_parts(self) -> dict[str, str]:
-        """The sources, and what else tells one Gymnasium env from another."""
-        outside = self.env.outside()
-        return self.sources | ({"env.probe": outside.details} if outside else {})
+    def own_code(self) -> dict[str, str]:
+        """All code that is not adaptrl's, by its name in `source/`, and a user's env's probe."""
+        texts = self.code["env"].texts | self.code["agent"].texts
+        if outside := self.env.outside():
+            texts |= {"env": texts.get("env", "") + outside.source} if outside.source else {}
+            texts[PROBE] = outside.details
+        return texts
 
     @functools.cached_property
     def hash(self) -> str:
@@ -107,7 +102,7 @@ class Job:
             for key, value in hashed_values(getattr(self, group)).items()
         }
         content |= {f"{g}.code": code.name for g, code in self.code.items() if not code.source}
-        content |= {f"{name}.source": text for name, text in self._own_parts.items()}
+        content |= {f"{name}.source": text for name, text in self.own_code.items()}
         if self.warm_start:
             content["init"] = self.warm_start_label.rpartition("-")[2]
         any_length = {key: value for key, value in content.items() if key not in LENGTHS}
@@ -149,7 +144,7 @@ class Job:
             config[group] = {"name": self.names[group]}
             if group in self.code:
                 config[group]["code"] = Path(self.code[group].name).name
-            if texts := [text for name, text in self._own_parts.items() if name.startswith(group)]:
+            if texts := [text for name, text in self.own_code.items() if name.startswith(group)]:
                 config[group][edit_key(config[group])] = digest("\0".join(texts))[:8]
             config[group] |= values(getattr(self, group))
         optimum = self.env.optimum()
@@ -182,7 +177,8 @@ class Job:
 
     def record(self) -> None:
         """Write the job's settings, code and seeds into its folder."""
-        self.folder.record(self.config, self.sources, self.seeds)
+        sources = {name: text for name, text in self.own_code.items() if name != PROBE}
+        self.folder.record(self.config, sources, self.seeds)
         if tried := self.trial_seeds.intersection(self.seeds):
             self.folder.mark_trials(tried)
 
@@ -197,6 +193,10 @@ class Job:
         """The watches on the files that any code but adaptrl's opens, by group."""
         outside = self.env.outside()
         return {**self.code_watches} | ({"env": outside.watch} if outside else {})
+
+    def watching(self, group: str) -> contextlib.AbstractContextManager[None]:
+        """Note the files that the env or the agent opens within the block, if it is a user's."""
+        return self.watches[group].on() if group in self.watches else contextlib.nullcontext()
 
     @functools.cached_property
     def first_files(self) -> dict[str, Digests]:

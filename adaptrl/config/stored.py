@@ -9,8 +9,7 @@ from typing import Any
 
 from adaptrl.config.catalogue import CHOICES
 from adaptrl.config.code import Code, located, users_code
-from adaptrl.config.compose import assign, build, read_group
-from adaptrl.config.env_files import import_env_module, take_map
+from adaptrl.config.compose import assign, build, import_env_module, read_group, take_map
 from adaptrl.config.helpers import Helper, Source
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job

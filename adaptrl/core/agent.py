@@ -1,7 +1,7 @@
 """What an agent must provide, and the action choices that all of them share."""
 
 import inspect
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from adaptrl.core.arrays import Array, State
 from adaptrl.core.env import Space
@@ -63,11 +63,11 @@ class Hooks:
         return self
 
     def grown(self) -> Self:
-        """Runs in Python, like the one above and the one below."""
+        """A copy with larger arrays. Not compiled, since it allocates."""
         return self.with_capacity(spare=True)
 
     def packed(self) -> Self:
-        """The agent as it is saved. One that overrides this is taken to leave something out."""
+        """The agent as it is saved. If an agent overrides this, its saved form cannot learn on."""
         return self.with_capacity(spare=False)
 
 
@@ -77,7 +77,7 @@ class Diagnostics(Protocol):
     def step(
         self, agent: Any, state: State, action: int, reward: float, error: float, learning: bool
     ) -> None:
-        """After the agent has learned from a step, with its TD error."""
+        """Called after the agent has learned from a step, with its TD error."""
 
     def measure(self, agent: Any, columns: Array) -> None:
         """After each episode: write each column's value, and change nothing else."""
@@ -143,8 +143,61 @@ class AgentSettings(Schema):
         return 0.0, ""
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
-        """Stored arrays of any earlier layout, by their paths, in today's layout."""
+        """Translate the arrays that an earlier release stored into today's layout."""
         return arrays
+
+
+@compiled_agent
+class Diagnosed(NamedTuple):
+    """An agent together with the part that fills its extra columns."""
+
+    watched: Any
+    diagnostics: Diagnostics
+    own_columns: int  # those of the watched agent, which come first
+
+    def start(self, state: State, learning: bool, rng: Rng) -> None:
+        self.watched.start(state, learning, rng)
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        return int(self.watched.act(state, learning, rng))
+
+    def learn(
+        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        learning: bool, rng: Rng,
+    ) -> float:  # fmt: skip
+        error: float = self.watched.learn(
+            state, action, reward, next_state, terminal, learning, rng
+        )
+        self.diagnostics.step(self.watched, state, action, reward, error, learning)
+        return error
+
+    def finish(self, learning: bool, rng: Rng) -> None:
+        self.watched.finish(learning, rng)
+
+    def predict(self, state: State, values: Array) -> None:
+        self.watched.predict(state, values)
+
+    def measure(self, sizes: Array) -> None:
+        self.watched.measure(sizes[: self.own_columns])
+        self.diagnostics.measure(self.watched, sizes[self.own_columns :])
+
+    def is_full(self) -> bool:
+        return bool(self.watched.is_full())
+
+    def grown(self) -> Self:
+        return self._replace(watched=self.watched.grown())
+
+    def packed(self) -> Self:
+        return self._replace(watched=self.watched.packed())
+
+
+def new_agent(settings: AgentSettings, space: Space, rng: Rng) -> Agent:
+    """A new agent, with its diagnostics if it has any."""
+    agent, extra = settings.build(space, rng), len(settings.extra_columns)
+    watcher = settings.column_diagnostics(space)
+    if (watcher is None) != (extra == 0):
+        raise UserError("an agent's extra_columns and column_diagnostics() need each other")
+    return agent if watcher is None else Diagnosed(agent, watcher, len(settings.columns) - extra)
 
 
 @kernel
@@ -177,7 +230,7 @@ def any_best_action(values: Array, tolerance: float, rng: Rng) -> int:
 
 @kernel
 def epsilon_greedy(values: Array, exploration: float, learning: bool, rng: Rng) -> int:
-    """While learning, any action with probability `exploration`; else any of the best."""
+    """A random action with probability `exploration` while learning, or else one of the best."""
     if learning and rng.random() < exploration:
         return rng.below(len(values))
     return any_best_action(values, 0.0, rng)

@@ -14,7 +14,7 @@ import time
 import traceback
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -197,11 +197,6 @@ class Watch(NamedTuple):
 
     def inputs(self) -> Digests:
         return self._used.inputs()
-
-
-def watching(watches: Mapping[str, Watch], group: str) -> contextlib.AbstractContextManager[None]:
-    """Note the files that the env or the agent opens within the block, if it is a user's."""
-    return watches[group].on() if group in watches else contextlib.nullcontext()
 
 
 def _held_error(path: str) -> UserError:

@@ -59,14 +59,10 @@ class Schema:
 S = TypeVar("S", bound=Schema)
 
 
-def _fields(schema: Any) -> tuple[dataclasses.Field[Any], ...]:
-    return dataclasses.fields(schema)
-
-
 def read(schema: type[S], given: Mapping[str, Any], prefix: str = "") -> S:
     """Check and convert plain values. `prefix` is their group, such as "agent."."""
     hints = typing.get_type_hints(schema, include_extras=True)
-    fields = {field.name: field for field in _fields(schema)}
+    fields = {field.name: field for field in dataclasses.fields(schema)}  # type: ignore[arg-type]
     for key in given.keys() - fields.keys():
         raise UserError(f"unknown setting {prefix}{key}; {suggest(str(key), fields, prefix)}")
     for name, field in fields.items():
@@ -76,19 +72,19 @@ def read(schema: type[S], given: Mapping[str, Any], prefix: str = "") -> S:
 
 
 def edit_key(settings: Mapping[str, Any]) -> str:
-    """The label under which a stored group has the digest of its user's code."""
+    """The key under which config.yaml has the digest of an edit: one version of a user's code."""
     return "edit" if settings.get("code") == "gymnasium" else "revision"
 
 
-def values(settings: Schema) -> dict[str, Any]:
+def values(settings: Any) -> dict[str, Any]:
     """All settings as plain values."""
-    plain = {field.name: getattr(settings, field.name) for field in _fields(settings)}
+    plain = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
     return typing.cast(dict[str, Any], json.loads(json.dumps(plain)))
 
 
-def hashed_values(settings: Schema) -> dict[str, Any]:
+def hashed_values(settings: Any) -> dict[str, Any]:
     """The settings that go into a run's hash."""
-    idle = {f.name for f in _fields(settings) if getattr(settings, f.name) == f.default}
+    idle = {f.name for f in dataclasses.fields(settings) if getattr(settings, f.name) == f.default}
     return {key: value for key, value in values(settings).items() if key not in idle}
 
 
@@ -100,7 +96,7 @@ def spell(value: Any) -> str:
 
 
 def canonical(value: Any) -> str:
-    """Equal for equal settings, whatever the order of their keys, and for 1 and 1.0."""
+    """Settings as a text that is the same whatever the order of their keys, and for 1 and 1.0."""
     plain = json.loads(json.dumps(value, default=str), parse_int=float)
     return json.dumps(plain, sort_keys=True)
 
@@ -118,7 +114,7 @@ def is_ordered(choices: Sequence[Any]) -> bool:
 
 
 def _depth(value: Any) -> int:
-    """Of nested lists."""
+    """How deeply lists are nested in a value."""
     return 1 + _depth(next(iter(value), None)) if isinstance(value, list | tuple) else 0
 
 
@@ -129,23 +125,27 @@ def _depth_of_hint(hint: Any) -> int:
 
 
 def convert(key: str, value: Any, hint: Any) -> Any:
+    """A plain value as the type that `hint` names. `key` is the setting, for the error."""
+
     def refuse(reason: str) -> UserError:
         return UserError(f"{key}={spell(value)[:80]} {reason}")
 
-    origin, args = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType):
+    generic, args = typing.get_origin(hint), typing.get_args(hint)
+    if generic in (typing.Union, types.UnionType):
+        if value is None:
+            return None
         alike = (arg for arg in args if _depth_of_hint(arg) == _depth(value))
-        return None if value is None else convert(key, value, next(alike, args[0]))
-    if origin is Annotated:
+        return convert(key, value, next(alike, args[0]))
+    if generic is Annotated:
         number = convert(key, value, args[0])
         if number not in args[1]:
             raise refuse(f"is out of range; it must be {args[1]}")
         return number
-    if origin is Literal:
+    if generic is Literal:
         if value not in args:
             raise refuse(f"is unknown; {suggest(str(value), [*map(spell, args)])}")
         return args[args.index(value)]
-    if origin in (tuple, list):
+    if generic in (tuple, list):
         if not isinstance(value, list | tuple):
             raise refuse("is not a list; write it in square brackets")
         return tuple(convert(f"{key}[{i}]", item, args[0]) for i, item in enumerate(value))
@@ -162,7 +162,7 @@ def convert(key: str, value: Any, hint: Any) -> Any:
         return hint(value) + 0  # -0.0 and 0.0 must hash alike
     if hint is str and isinstance(value, int | float):
         return spell(value)
-    if not isinstance(value, origin or hint):
+    if not isinstance(value, generic or hint):
         wanted = {bool: "true or false", str: "text", dict: "a mapping such as {a: 1}"}
-        raise refuse(f"must be {wanted.get(origin or hint, hint)}")
+        raise refuse(f"must be {wanted.get(generic or hint, hint)}")
     return value

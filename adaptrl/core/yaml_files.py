@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,12 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.schema import HAS_COMMA
 
 MAX_BYTES = 1_000_000
+# The numbers that YAML would read otherwise than the one who typed them meant.
+MISREAD = {
+    r"[-+]?\d+(,\d+)+(e[-+]?\d+)?": HAS_COMMA,
+    r"[-+]?0\d+": "has a leading zero, which makes it octal; "
+    "drop the zero, or write decimals with a point",
+}
 SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # in C, if PyYAML has libyaml
 
 
@@ -55,17 +61,17 @@ def _loader() -> Any:
         def construct_document(self, root: yaml.Node) -> Any:
             for node in _nodes(root):
                 if isinstance(node, yaml.MappingNode):
-                    _read_none(value for key, value in node.value if key.value == "kwargs")
+                    # A Gymnasium env's arguments are Python's, so a bare None there is null.
+                    for own in (n for k, v in node.value if k.value == "kwargs" for n in _nodes(v)):
+                        if own.value == "None" and not own.style:  # type: ignore[attr-defined]
+                            own.tag = "tag:yaml.org,2002:null"
+                elif isinstance(node, yaml.ScalarNode) and not node.style:
+                    for pattern in (own for own in MISREAD if re.fullmatch(own, node.value)):
+                        problem = f"{node.value} {MISREAD[pattern]}"
+                        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
             return super().construct_document(root)
 
     return Loader
-
-
-def _read_none(arguments: Iterable[yaml.Node]) -> None:
-    """Read a bare None as null among a Gymnasium env's arguments, since they are Python's."""
-    for node in (node for root in arguments for node in _nodes(root)):
-        if isinstance(node, yaml.ScalarNode) and node.value == "None" and not node.style:
-            node.tag = "tag:yaml.org,2002:null"
 
 
 def _nodes(root: Any) -> Iterator[yaml.Node]:
@@ -81,20 +87,6 @@ def _nodes(root: Any) -> Iterator[yaml.Node]:
                 ]
             elif isinstance(node, yaml.SequenceNode):
                 waiting += node.value
-
-
-def check_numbers(path: Path) -> None:
-    """Refuse the numbers that YAML reads otherwise than the one who typed them meant."""
-    for node in _nodes(yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)):
-        if isinstance(node, yaml.ScalarNode) and not node.style:
-            culprit = f"{path}, line {node.start_mark.line + 1}: {node.value}"
-            if re.fullmatch(r"[-+]?\d+(,\d+)+(e[-+]?\d+)?", node.value):
-                raise UserError(f"{culprit} {HAS_COMMA}")
-            if re.fullmatch(r"[-+]?0\d+", node.value):
-                raise UserError(
-                    f"{culprit} has a leading zero, which makes it octal; "
-                    "drop the zero, or write decimals with a point"
-                )
 
 
 class QuickLoader(SafeLoader):  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """One agent in memory, apart from any env, protocol or folder."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adaptrl.config.code import Code, located, machine_code
-from adaptrl.core.agent import Agent, AgentSettings, overrides
+from adaptrl.core.agent import Agent, AgentSettings, new_agent, overrides
 from adaptrl.core.arrays import Array
 from adaptrl.core.containers import with_room
-from adaptrl.core.diagnostics import new_agent
 from adaptrl.core.env import Scale, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.fields import check_numbers_kept
@@ -34,13 +34,13 @@ class Learner:
     def __init__(self, settings: AgentSettings, code: Code, space: Space, rng: Rng) -> None:
         self.settings, self.code, self.space = settings, code, space
         self.agent: Any = new_agent(settings, space, rng)  # the tuple that compiled code runs
-        self._scale, self._actions = space.scale(), space.encoding.arrays()
+        self._scale = space.scale()
         self._compiled_for: Any = None
         self._predict_all: Callable[..., None] = predict_all
 
     def grow(self) -> None:
         """Give an agent that is full larger arrays."""
-        grown = with_room(self.agent.grown() if self.agent.is_full() else self.agent)
+        grown = self.agent.grown() if self.agent.is_full() else with_room(self.agent)
         if self.code.source:
             check_numbers_kept(self.agent, grown)
         if grown.is_full():
@@ -62,6 +62,10 @@ class Learner:
         if missing := missing_arrays(self.agent, arrays):
             raise ValueError(f"it is no complete snapshot, as it lacks {missing[0]}")
         return restore(self.agent, arrays)
+
+    @functools.cached_property
+    def _actions(self) -> list[Array]:
+        return self.space.encoding.arrays()
 
     def _numbers(self, observation: Any) -> Array:
         """One observation or many as rows of numbers, whatever form the env gives them."""

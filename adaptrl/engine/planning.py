@@ -60,8 +60,9 @@ def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
         if job.warm_start:
             check_warm_start(job, job.warm_start, asked - reused)
         _check_writable(job)
-    for warning in stale_warnings(folder, (seed for seed in stored if seed.number not in asked)):
-        warn(warning)
+    if others := [seed for seed in stored if seed.number not in asked]:
+        for warning in stale_warnings(folder, others):
+            warn(warning)
     for seed in own:
         if seed.stage == Stage.DAMAGED:
             warn(f"{seed.cause}; seed {seed.number} is computed again")

@@ -43,10 +43,10 @@ class Pool:
         """Wait until all seeds have ended. On a signal, they save checkpoints and this raises."""
         self.progress.expect(job.protocol for job, _ in self.waiting)
         count = min(planning.workers({job for job, _ in self.waiting}), len(self.waiting))
-        self.uses_workers = min(count, sum(job.env.in_python for job, _ in self.waiting)) > 1
+        needs_workers = min(count, sum(job.env.in_python for job, _ in self.waiting)) > 1
         with signals.deferred() as self.signals, globals_kept():
             cores = max(planning.cores() // count, 1)
-            workers = [Worker(self.signals, cores) for _ in range(count)]  # they start when needed
+            workers = [Worker(self.signals, cores) if needs_workers else None for _ in range(count)]
             for worker in workers:
                 # Daemons, because a compilation cannot be interrupted and has nothing to save.
                 threading.Thread(target=self._work, args=[worker], daemon=True).start()
@@ -56,14 +56,14 @@ class Pool:
                         self._serve(*call)
                     else:
                         count -= 1
-            for worker in workers:
+            for worker in filter(None, workers):
                 worker.close()
             deadline = time.monotonic() + GRACE_SECONDS
             for thread in [*self.learning]:
                 thread.join(max(deadline - time.monotonic(), 0))
         return self.results
 
-    def _work(self, worker: Worker) -> None:
+    def _work(self, worker: Worker | None) -> None:
         """One thread's life: it takes seeds until none is left."""
         try:
             while not self.signals.received:
@@ -84,7 +84,7 @@ class Pool:
         finally:
             self.calls.put(None)
 
-    def _result(self, job: Job, seed: int, worker: Worker) -> SeedResult | None:
+    def _result(self, job: Job, seed: int, worker: Worker | None) -> SeedResult | None:
         thread = threading.current_thread()
 
         def tell(news: News) -> None:
@@ -100,9 +100,9 @@ class Pool:
         if not job.env.in_python:
             return compute(job, seed, tell, self.signals)
         try:
-            if self.uses_workers and job not in self.pickles:  # pickling plays the env
+            if worker and job not in self.pickles:  # pickling plays the env
                 self.pickles[job] = self._on_main_thread(functools.partial(pickled, job))
-            if sent := self.pickles.get(job):
+            if worker and (sent := self.pickles[job]):
                 return worker.compute(sent, seed, tell)
         except CannotTravelError as error:
             self.pickles[job] = None

@@ -59,7 +59,8 @@ def compute(
     """Train one seed and store it. Returns None if a signal has stopped it."""
     trainer = None
     try:
-        _ = job.first_files  # before the seed opens any, so that those kept in memory show
+        if job.watches:
+            _ = job.first_files  # before the seed opens any, so that those kept in memory show
         trainer = new_trainer(job, seed) if job.warm_start else Trainer(job, seed)
         with contextlib.closing(trainer):
             result = _save(trainer) if _train(trainer, tell, signals) else None

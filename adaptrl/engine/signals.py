@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 # A terminal and Slurm send these to every process of a command.
 STOPS = [
@@ -16,11 +17,11 @@ STOPS = [
 _forking = threading.local()
 
 
+@dataclass(eq=False)
 class Handler:
     """A signal handler of ours. A process that an env forks does not inherit it."""
 
-    def __init__(self, act: Callable[[int], None]) -> None:
-        self.act = act
+    act: Callable[[int], None]
 
     def __call__(self, number: int, _: object) -> None:
         self.act(number)
@@ -54,13 +55,13 @@ class Interrupted(KeyboardInterrupt):
         self.number = number
 
 
+@dataclass
 class Signals:
     """The signals that have come while `deferred` was collecting them."""
 
-    def __init__(self) -> None:
-        self.received: list[int] = []  # those that ask for a stop
-        self.warned = -math.inf  # when Slurm last announced that it may end the job
-        self.interrupts = False
+    received: list[int] = field(default_factory=list)  # those that ask for a stop
+    warned: float = -math.inf  # when Slurm last announced that it may end the job
+    interrupts: bool = False
 
     @contextlib.contextmanager
     def interrupting(self) -> Iterator[None]:

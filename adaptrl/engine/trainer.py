@@ -26,7 +26,7 @@ from adaptrl.core.loop import (
     new_loop_state,
     play,
 )  # fmt: skip
-from adaptrl.core.opened_files import Digests, merged, watching
+from adaptrl.core.opened_files import Digests, merged
 from adaptrl.core.protocol import MAX_ROWS
 from adaptrl.engine.env_arrays import EnvArrays
 from adaptrl.engine.learner import Learner
@@ -52,11 +52,11 @@ class Trainer:
         self.loop = new_loop_state(
             seed, job.protocol.least_rows, len(job.agent.columns), space.dims, space.actions
         )
-        with watching(job.watches, "agent"):
+        with job.watching("agent"):
             self.learner = learner or Learner(job.agent, code, space, self.loop.agent_rng)
         if code.source and not learner:
             check_users_agent(self.learner.agent, job.agent, code.text)
-        with watching(job.watches, "env"):
+        with job.watching("env"):
             self.envs: tuple[Env, Env] = envs or job.env.build_both(seed)
         is_compiled_by_user = bool(job.code["env"].source) and not job.env.in_python
         self.env_arrays = EnvArrays(self.envs) if is_compiled_by_user else None
@@ -111,16 +111,17 @@ class Trainer:
 
         Returns whether the seed is finished, or has as many rounds as fit into `until` rows.
         """
-        self.make_room(until or 0)
+        if until:
+            self.make_room(until)
         if self._compiled_for is not self.learner.agent:  # machine code takes its types on trust
             self.compile()
         began, cpu_before = time.perf_counter(), time.thread_time()
-        watches = self.job.watches
+        job = self.job
         # Uncompiled, NumPy would warn of what the loop reports.
-        with np.errstate(all="ignore"), watching(watches, "env" if "env" in watches else "agent"):
+        with np.errstate(all="ignore"), job.watching("env" if "env" in job.watches else "agent"):
             why = self._play(*self._arguments(steps or self._turn_steps, until))
         if why == AGENT_FULL:
-            with watching(watches, "agent"):
+            with job.watching("agent"):
                 self.learner.grow()
         elif why == ROWS_FULL and until is None:
             self.make_room(len(self.loop.rows) + 1)
@@ -131,8 +132,8 @@ class Trainer:
             self._turn_steps = min(int(self._turn_steps * pace) + 1, MAX_TURN_STEPS)
         self.cpu_seconds += time.thread_time() - cpu_before
         for env in self.envs:
-            self.job.env.check_health(env)
-        check_stop(why, self.loop, self.job.agent.on_divergence)
+            job.env.check_health(env)
+        check_stop(why, self.loop, job.agent.on_divergence)
         return why == DONE or (why == ROWS_FULL and until is not None)
 
     def close(self) -> None:

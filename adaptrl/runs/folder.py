@@ -149,26 +149,30 @@ class RunFolder:
         Seeds that an earlier command asked for stay asked for.
         """
         vars(self).pop("config", None)
-        for name, text in sources.items():
-            if self.sources.get(name) != text:
+        for name, source in sources.items():
+            if self.sources.get(name) != source:
                 with replacing(self.source_file(name)) as file:
-                    file.write(text.encode())
+                    file.write(source.encode())
         vars(self).pop("sources", None)
         asked, facts = set(seeds), config["facts"]
-        with contextlib.suppress(UserError):
-            old = self.read_config()
-            before = asked_seeds(old)
-            asked |= before
-            known = {} if is_edited(old) else old.get("facts") or {}
-            times = self.edit_times(old)
-            is_later = any(t > times.get(group, t) for group, t in facts.get("edited", {}).items())
-            is_same = "checksum" in known and all(
-                known.get(k) == facts.get(k) for k in ("hash", "init")
-            )
-            if is_same and asked == before and not is_later:
+        text = as_yaml(config | seed_settings(asked)).encode()
+        if self.config_file.is_file():
+            if self.config_file.read_bytes() == text:
                 return
+            with contextlib.suppress(UserError):
+                old = self.read_config()
+                asked |= (before := asked_seeds(old))
+                text = as_yaml(config | seed_settings(asked)).encode()
+                known, times = (
+                    {} if is_edited(old) else old.get("facts") or {},
+                    self.edit_times(old),
+                )
+                is_later = any(t > times.get(g, t) for g, t in facts.get("edited", {}).items())
+                is_same = all(known.get(key) == facts.get(key) for key in ("hash", "init"))
+                if "checksum" in known and is_same and asked == before and not is_later:
+                    return
         with replacing(self.config_file) as file:
-            file.write(as_yaml(config | seed_settings(asked)).encode())
+            file.write(text)
 
 
 def checksum(config: Mapping[str, Any]) -> str:

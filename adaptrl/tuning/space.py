@@ -14,7 +14,7 @@ from adaptrl.config.job import Job
 from adaptrl.config.mappings import choose_for_env
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.schema import SEARCH_SPACE, canonical, convert, is_ordered, spell, values
-from adaptrl.core.yaml_files import check_numbers, load_yaml
+from adaptrl.core.yaml_files import load_yaml
 
 MAX_CHOICES = 1000
 FORMS = "write choice(1, 4, 16), interval(0, 1) or tag(log, interval(0.01, 1))"
@@ -49,7 +49,6 @@ def from_file(
 ) -> dict[str, dict[str, Entry]]:
     """The entries of a `--space` file, for each agent that it names or whose setting it names."""
     data, names = load_yaml(path), catalogue.files("agent")
-    check_numbers(path)
     if not data.keys() & names.keys():
         entries = _entries(data, f"{path}, key ")
         return by_agent(entries, agents)

@@ -5,6 +5,7 @@ leaves most of a short loop to its scalar remainder. Masked loads and stores hav
 Uncompiled, a vector is a NumPy array, and gives the same results bit for bit.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -149,36 +150,33 @@ def _where_less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-def _define_reduction(python: Callable[..., Any], combine: Callable[[Any, Any, Any], Any]) -> None:
-    @native(python, lambda vector: types.float64)
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = args[0]
-        while (half := vector.type.count // 2) > 0:
-            low, high = (_shuffle(builder, vector, [*range(at, at + half)]) for at in (0, half))
-            vector = combine(builder, low, high)
-        return builder.extract_element(vector, _INT(0))
+def _by_halves(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        vector = combine(*(_shuffle(builder, vector, [*range(at, at + half)]) for at in (0, half)))
+    return builder.extract_element(vector, _INT(0))
 
 
-def _define_arithmetic(python: Callable[..., Any], instruction: str) -> None:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(*_vectors(context, builder, signature, args))
-
-    extending.type_callable(python)(lambda _: lambda a, b: _VECTOR if _VECTOR in (a, b) else None)
-    for pair in (
-        (_VectorType, _VectorType),
-        (_VectorType, types.Number),
-        (types.Number, _VectorType),
-    ):
-        extending.lower_builtin(python, *pair)(emit)
+@native(total, lambda vector: types.float64)
+def _total(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _by_halves(builder, args[0], builder.fadd)
 
 
-_define_reduction(total, lambda builder, a, b: builder.fadd(a, b))
-_define_reduction(
-    least, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
-)
-_define_arithmetic(operator.add, "fadd")
-_define_arithmetic(operator.sub, "fsub")
-_define_arithmetic(operator.mul, "fmul")
+@native(least, lambda vector: types.float64)
+def _least(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _by_halves(
+        builder, args[0], lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
+
+
+def _arithmetic(instruction: str, context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return getattr(builder, instruction)(*_vectors(context, builder, signature, args))
+
+
+for _python, _name in (operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul"):
+    extending.type_callable(_python)(lambda _: lambda a, b: _VECTOR if _VECTOR in (a, b) else None)
+    for _other in _VectorType, types.Number:
+        for _pair in {(_VectorType, _other), (_other, _VectorType)}:
+            extending.lower_builtin(_python, *_pair)(functools.partial(_arithmetic, _name))
 
 
 def _block_result(weights: Any, starts: Any, block: Any) -> Any:

@@ -4,8 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
-from adaptrl.core import NO_LIMIT_GIVEN, VERSION
-from adaptrl.core.paths import CONF
+from adaptrl.core import CONF, NO_LIMIT_GIVEN, VERSION
 
 if TYPE_CHECKING:
     from adaptrl.api import evaluate, load_agent, load_runs, train

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from adaptrl.core.paths import CONF
+from adaptrl.core import CONF
 from adaptrl.core.schema import canonical
 from adaptrl.core.yaml_files import SafeLoader, load_yaml
 

@@ -10,6 +10,9 @@ from adaptrl.core.errors import UserError
 class Parser(argparse.ArgumentParser):
     """Reports a bad argument in one line, like any other bad input."""
 
+    def __init__(self, prog: str, description: str, usage: str | None = None) -> None:
+        super().__init__(prog, usage, description, allow_abbrev=False)
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see {self.prog} --help")
 

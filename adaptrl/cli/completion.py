@@ -15,9 +15,8 @@ from typing import Any
 
 import yaml
 
-from adaptrl.core import FLAGS
+from adaptrl.core import CONF, FLAGS
 from adaptrl.core.errors import UserError
-from adaptrl.core.paths import CONF
 from adaptrl.core.schema import CHOSEN_ON, GROUPS, SEARCH_SPACE
 from adaptrl.core.yaml_files import SafeLoader
 

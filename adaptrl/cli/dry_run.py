@@ -1,13 +1,20 @@
-"""`--dry-run`: what a command would compute."""
+"""`--dry-run`: what a command would compute, and how long that would take."""
 
+import contextlib
+import itertools
+import statistics
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from adaptrl.config.command import Command, Refusal
 from adaptrl.config.job import Job
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import columns, counted, duration, size, warn
-from adaptrl.engine import estimate, planning
+from adaptrl.engine import planning
+from adaptrl.runs.episodes import read_header
+from adaptrl.runs.folder import RunFolder, names_in
+
+SAMPLES = 10  # stored seeds, from whose CPU times that of a new one is estimated
 
 
 def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] = ()) -> int:
@@ -25,7 +32,7 @@ def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] 
             refused.append((job.title, str(error)))
             continue
         new, reused = len(job.seeds) - stored, reused + stored
-        each = estimate.cpu_seconds(job) if new else 0.0
+        each = _cpu_seconds(job) if new else 0.0
         seconds += [each] * new
         busy += [job] * bool(new)
         time = "unknown" if each is None else duration(each * new)
@@ -58,3 +65,22 @@ def _totals(jobs: list[Job], seconds: list[float | None], here: bool) -> Iterato
         f"Time: about {duration(sum(known))} of CPU{wall}, without compiling"
         f"{rest * (len(known) < len(seconds))}."
     )
+
+
+def _cpu_seconds(job: Job) -> float | None:
+    """The expected time of one seed: by the run's own, else by its other lengths or settings."""
+    parent = job.folder.path.parent
+    neighbours = (RunFolder(parent / name) for name in sorted(names_in(parent)))
+    unit = "steps" if job.protocol.total_steps else "episodes"
+    for folders in [job.folder], job.other_lengths, neighbours:
+        if rates := list(itertools.islice(_rates(folders, unit), SAMPLES)):
+            return statistics.fmean(rates) * job.protocol.length
+    return None
+
+
+def _rates(folders: Iterable[RunFolder], unit: str) -> Iterator[float]:
+    for folder in folders:
+        for seed in folder.seeds():
+            with contextlib.suppress(UserError, OSError, KeyError):
+                header = read_header(folder.file("episodes", seed))
+                yield header["cpu_seconds"] / header[unit]

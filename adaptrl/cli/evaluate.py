@@ -18,7 +18,6 @@ def main(args: list[str]) -> int:
         usage="adaptrl evaluate RUN ... [--episodes N] [--seeds A:B] [--out DIR] "
         "[env.NAME=VALUE ...]",
         description="Play saved agents, frozen, on fresh starts that all of them share.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add("words", nargs="+", metavar="RUN", help="runs or folders of runs, and changes to the env")
@@ -30,7 +29,8 @@ def main(args: list[str]) -> int:
     options = parser.parse_intermixed_args(args)
 
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.engine.evaluation import as_frame, evaluations, split
+    from adaptrl.config.command import split
+    from adaptrl.engine.evaluation import as_frame, evaluations
     from adaptrl.present.csv_files import write_csv
     from adaptrl.runs.files import remove_leftovers
 

@@ -8,7 +8,6 @@ from adaptrl.cli import Parser
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import warn
 
-MAX_ERRORS = 5
 FEW_SEEDS = (
     "Some runs have fewer seeds than the paper's, so means are noisier and verdicts that need "
     "significance may fail for that alone. For the papers' counts, use --seeds paper."
@@ -31,7 +30,6 @@ def main(args: list[str]) -> int:
         description="The papers' tables and figures, with their numbers and claims beside ours. "
         "Missing seeds are run, and finished ones reused. Settings such as out=FOLDER, workers=4, "
         "force=stale or protocol.episodes=100 apply to every run.",
-        allow_abbrev=False,
     )
     parser.add_argument(
         "words", nargs="*", metavar="PAPER[/ITEM]",
@@ -81,10 +79,8 @@ def _make(options: argparse.Namespace) -> int:
 
     # A figure without its failed seeds would look better than the truth, so there is none.
     if causes := results.compute(command):
-        for cause in causes[:MAX_ERRORS]:
+        for cause in causes:
             print(f"error: {cause}", file=sys.stderr)
-        if len(causes) > MAX_ERRORS:
-            print(f"error: and {len(causes) - MAX_ERRORS} more", file=sys.stderr)
         return 1
 
     runs = results.read()

@@ -21,7 +21,6 @@ def _parser() -> Parser:
         usage="adaptrl import PATH ... env=NAME [env.NAME=VALUE ...] --name NAME [options]",
         description="Store another library's logs as a run, for reports: Stable-Baselines3's "
         "Monitor files and evaluations.npz, or any table of episodes or of mean returns.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add("words", nargs="+", metavar="PATH", help="logs or folders of them, and their env")
@@ -45,13 +44,13 @@ def main(args: list[str]) -> int:
     options = _parser().parse_intermixed_args(args)
 
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.config.command import single_values
+    from adaptrl.config.command import single_values, split
     from adaptrl.importing.finding import Options, read_logs
     from adaptrl.importing.store import store
     from adaptrl.importing.task import read_task
 
-    settings = [w for w in options.words if re.match(r"\+*[\w.]+=", w) and not Path(w).exists()]
-    paths = [Path(word).expanduser() for word in options.words if word not in settings]
+    places, settings = split(options.words)
+    paths = [Path(place).expanduser() for place in places]
     for word in (w for w in settings if not re.match(r"\+*(env[.=]|protocol\.max_steps=|out=)", w)):
         is_column = word.partition("=")[0] in COLUMN_KEYS
         way_out = f"write --column {word}" if is_column else "give only the env and its cap"

@@ -9,7 +9,6 @@ def main(args: list[str]) -> int:
         usage="adaptrl rerun RUN [NAME=VALUE ...] [-m] [--dry-run] [--trust-code]",
         description="A stored run again, from its own config.yaml. Finished seeds are reused "
         "unless you add force=true or out=FOLDER.",
-        allow_abbrev=False,
     )
     parser.add_argument("run", metavar="RUN", help="a run folder")
     parser.add_argument(

@@ -23,7 +23,6 @@ def main(args: list[str]) -> int:
         "       adaptrl show env=NAME [env.NAME=VALUE ...] [--config-dir DIR] [--slice SLICE] "
         "[--out DIR]",
         description="Draw what one agent learned, or an env and its optimal values.",
-        allow_abbrev=False,
     )
     parser.add_argument("words", nargs="+", metavar="RUN | env=NAME", help="a run folder or an env")
     parser.add_argument("--seed", type=int, metavar="N", help="default: the first finished seed")
@@ -38,11 +37,11 @@ def main(args: list[str]) -> int:
     )
     options = parser.parse_intermixed_args(args)
 
+    from adaptrl.config.command import split
     from adaptrl.present.page import Notice
     from adaptrl.present.publish import publish
 
-    first = options.words[0]
-    is_setting = re.match(r"[\w.+]+=", first) and not Path(first).is_dir()
+    is_setting = split(options.words[:1])[1]
     title, default, contents = _env(options) if is_setting else _run(options)
     out = Path(options.out).expanduser() if options.out else default
     page = publish("show", title, contents, out)
@@ -54,7 +53,7 @@ def main(args: list[str]) -> int:
 
 def _run(options: argparse.Namespace) -> Showing:
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.present.pictures.gallery import of_agent, of_learning
+    from adaptrl.present.pictures.gallery import of_agent
     from adaptrl.runs.folder import RunFolder
 
     place, *others = options.words
@@ -64,9 +63,7 @@ def _run(options: argparse.Namespace) -> Showing:
     names = [f"{group}={folder.config[group].get('name')}" for group in ("env", "agent")]
     seed = options.seed if options.seed is not None else min(folder.seeds(), default=0)
     modules = Catalogue(options.config_dir).module_folders
-    contents = of_agent(folder, seed, options.slice, options.trust_code, modules)
-    if options.animate:
-        contents.insert(1, of_learning(folder, seed, options.slice, options.trust_code, modules))
+    contents = of_agent(folder, seed, options.slice, options.trust_code, modules, options.animate)
     name = folder.path.resolve().name
     return (
         f"{' '.join(names)}, seed {seed} of {name}",

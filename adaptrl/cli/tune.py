@@ -42,7 +42,6 @@ def _parser() -> argparse.ArgumentParser:
         usage="adaptrl tune env=A[,B] agent=X[,Y] [NAME=VALUE ...] [options]",
         description="Search each agent's settings with the same budget, then run the winners and "
         "the defaults on fresh seeds. The same command goes on where it stopped.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adaptrl.config.hydra_adapter import Composed, Hydra, quoted
+from adaptrl.core import CONF, PACKAGE
 from adaptrl.core.errors import UserError, suggest
-from adaptrl.core.paths import CONF, PACKAGE
 from adaptrl.core.schema import GROUPS
 
 CHOICES = (*GROUPS, "experiment")  # each is a folder of files to choose from

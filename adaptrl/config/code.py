@@ -12,11 +12,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from adaptrl.config.helpers import Helper, Program, Source, files_of
-from adaptrl.config.user_checks import check_settings_class
+from adaptrl.config.user_checks import CONSTANTS, check_settings_class
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.arrays import leaves
 from adaptrl.core.errors import UserError, one_line
-from adaptrl.core.fields import CONSTANTS
 from adaptrl.core.jit import USERS_FUNCTIONS
 from adaptrl.core.jit.cache import specialise
 from adaptrl.core.opened_files import Held, held

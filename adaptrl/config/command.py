@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
@@ -200,3 +201,9 @@ def expand(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
             "change its lists"
         )
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The paths among some words, and the overrides."""
+    settings = [w for w in words if re.match(r"\+*[\w.]+=", w) and not Path(w).exists()]
+    return [word for word in words if word not in settings], settings

@@ -27,8 +27,8 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from adaptrl.core import CONF
 from adaptrl.core.errors import UserError
-from adaptrl.core.paths import CONF
 from adaptrl.core.schema import GROUPS, SEARCH_SPACE
 from adaptrl.core.yaml_files import load_yaml
 

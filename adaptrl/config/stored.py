@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES
-from adaptrl.config.code import Code, located, users_code
-from adaptrl.config.compose import assign, build, import_env_module, read_group, take_map
+from adaptrl.config.code import Code, users_code
+from adaptrl.config.compose import assign, build, import_env_module, take_map
 from adaptrl.config.helpers import Helper, Source
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job
+from adaptrl.core import CONF
 from adaptrl.core.encoding import Encoding
-from adaptrl.core.env import EnvSettings, Space
+from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.paths import CONF
 from adaptrl.core.schema import GROUPS, spell, values
 from adaptrl.core.yaml_files import load_yaml
-from adaptrl.runs.files import DamagedFileError, parsing
+from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder, asked_seeds
 from adaptrl.runs.upgrade import upgraded
 
@@ -55,26 +55,6 @@ def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
     with parsing(path):
         source = Source(str(path.with_name(name)), path.read_text(encoding="utf-8"))
     return users_code(group, source, helpers)
-
-
-def stored_env(
-    folder: RunFolder, trust_code: bool, modules: Sequence[Path] = ()
-) -> EnvSettings | None:
-    """A run's env, or None if it needs untrusted code. A Gymnasium module may lie in `modules`."""
-    try:
-        code = stored_code(folder, "env", trust_code)
-    except UntrustedCodeError:
-        return None
-    with located([code]):
-        schema = code.settings_class(EnvSettings)
-        # Gymnasium imports whatever an id names, and hands it the stored arguments.
-        if schema.in_python and not trust_code:
-            return None
-        import_env_module(folder.config["env"], modules)
-        env = read_group(schema, folder.config, "env").resolved()
-        if env.space() != stored_space(folder):
-            raise DamagedFileError(f"{folder.config_file} is damaged (its facts are not its env's)")
-    return env
 
 
 def stored_space(folder: RunFolder) -> Space:

@@ -2,15 +2,19 @@
 
 import dataclasses
 import inspect
+import itertools
 import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
+
 from adaptrl.core.agent import AgentSettings, Hooks, overrides, watched
+from adaptrl.core.arrays import leaves
 from adaptrl.core.errors import UserError, nearest
-from adaptrl.core.fields import check_fields, shared_arrays
 from adaptrl.core.jit import is_built_in
 
+CONSTANTS = type(None), bool, int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype
 LIKENESS = 0.82
 # Those that only some agents have.
 PART_HOOKS = (
@@ -40,11 +44,13 @@ def check_settings_class(cls: type, source: str) -> None:
 def check_users_agent(agent: Any, settings: AgentSettings, source: str) -> None:
     """Refuse an agent that would lose state in a checkpoint, or whose hooks would not be called."""
     check_fields(agent, "agent")
-    for one, other in shared_arrays(agent):
-        raise UserError(
-            f"the agent's fields {one} and {other} share an array, and a checkpoint would part "
-            "them; give it to one alone, or set its flags.writeable to False"
-        )
+    arrays = [(p, a) for p, a in leaves(agent) if isinstance(a, np.ndarray) and a.flags.writeable]
+    for (one, first), (other, second) in itertools.combinations(arrays, 2):
+        if np.shares_memory(first, second):
+            raise UserError(
+                f"the agent's fields {one} and {other} share an array, and a checkpoint would part "
+                "them; give it to one alone, or set its flags.writeable to False"
+            )
     if not is_built_in(kind := type(watched(agent))):
         _check_agent_class(kind, source)
     inherited = (
@@ -53,6 +59,32 @@ def check_users_agent(agent: Any, settings: AgentSettings, source: str) -> None:
     own = settings.columns.keys() - set(settings.extra_columns).union(*inherited)
     if own and not overrides(agent, "measure"):
         raise UserError("the agent's columns need a method measure(sizes) that fills them")
+
+
+def check_fields(tree: Any, owner: str) -> None:
+    """Refuse anything that can change and is no array. `owner` is `agent` or `env`."""
+    for path, part in leaves(tree):
+        is_array = isinstance(part, np.ndarray) and not part.dtype.hasobject
+        is_function = callable(part) and hasattr(part, "__name__")
+        if not (is_array or is_function or isinstance(part, CONSTANTS)):
+            culprit = f"the {owner}'s field {path}" if path else f"the {owner}"
+            raise UserError(
+                f"{culprit} is of type {type(part).__name__}, which a checkpoint cannot hold; "
+                "use a NamedTuple of numbers and of arrays from zeros(), records() or growing()"
+            )
+
+
+def check_numbers_kept(before: Any, after: Any) -> None:
+    """Refuse a grown agent that differs in more than its arrays, as only those are saved."""
+    old, new = (
+        {path: "array" if isinstance(own, np.ndarray) else repr(own) for path, own in leaves(tree)}
+        for tree in (before, after)
+    )
+    for path in sorted(path for path in old | new if old.get(path) != new.get(path)):
+        raise UserError(
+            f"the agent's grown() changes its field {path}, and a checkpoint holds only arrays; "
+            "keep that in an array, or take it from an array's length"
+        )
 
 
 def _check_agent_class(cls: Any, source: str) -> None:

@@ -18,8 +18,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from adaptrl.core import CONF, PACKAGE
 from adaptrl.core.errors import UserError
-from adaptrl.core.paths import CONF, PACKAGE
 
 Digests = dict[str, str]  # by path: a digest of the content, or one of the next three
 

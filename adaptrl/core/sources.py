@@ -5,7 +5,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from adaptrl.core.paths import PACKAGE
+from adaptrl.core import PACKAGE
 
 LOOP = "core.loop"
 

@@ -5,8 +5,8 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
+from adaptrl.core import PACKAGE
 from adaptrl.core.errors import one_line
-from adaptrl.core.paths import PACKAGE
 
 
 def locate(error: BaseException, users_files: Iterable[str] = ()) -> str:

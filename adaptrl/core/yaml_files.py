@@ -89,22 +89,6 @@ def _nodes(root: Any) -> Iterator[yaml.Node]:
                 waiting += node.value
 
 
-class QuickLoader(SafeLoader):  # type: ignore[misc]
-    """A loader that remembers scalars, which thousands of runs share. That halves the time."""
-
-    resolve = staticmethod(functools.lru_cache(4096)(yaml.resolver.Resolver().resolve))
-
-    def construct_object(self, node: Any, deep: bool = False) -> Any:
-        if node.id == "scalar":
-            return _scalar(node.tag, node.value)
-        return super().construct_object(node, deep)
-
-
-@functools.lru_cache(4096)
-def _scalar(tag: str, text: str) -> Any:
-    return yaml.constructor.SafeConstructor().construct_document(yaml.ScalarNode(tag, text))
-
-
 def as_yaml(config: dict[str, Any]) -> str:
     return yaml.dump(config, Dumper=_Dumper, allow_unicode=True, sort_keys=False)
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adaptrl.config.user_checks import check_fields
 from adaptrl.core.arrays import Array, State, leaves
 from adaptrl.core.env import Env
 from adaptrl.core.errors import UserError
-from adaptrl.core.fields import check_fields
 from adaptrl.core.jit import compiled
 from adaptrl.core.rng import Rng
 

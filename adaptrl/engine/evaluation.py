@@ -2,9 +2,7 @@
 
 import contextlib
 import dataclasses
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ import pandas as pd
 
 from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.code import located
-from adaptrl.config.command import single_values
+from adaptrl.config.command import single_values, split
 from adaptrl.config.compose import compose_env
 from adaptrl.config.job import Job
 from adaptrl.config.stored import stored_job, stored_space
@@ -32,12 +30,6 @@ from adaptrl.runs.inputs import agent_digest, record
 from adaptrl.runs.status import check_seed, diverged_seeds, stale_warnings
 
 MAX_EPISODES = 100_000
-
-
-def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The folders among some words, and the overrides."""
-    settings = [w for w in words if re.match(r"\+*[\w.]+=", w) and not Path(w).is_dir()]
-    return [word for word in words if word not in settings], settings
 
 
 def evaluations(

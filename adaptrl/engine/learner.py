@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adaptrl.config.code import Code, located, machine_code
+from adaptrl.config.user_checks import check_numbers_kept
 from adaptrl.core.agent import Agent, AgentSettings, new_agent, overrides
 from adaptrl.core.arrays import Array
 from adaptrl.core.containers import with_room
 from adaptrl.core.env import Scale, Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.fields import check_numbers_kept
 from adaptrl.core.jit import as_state
 from adaptrl.core.rng import Rng
 from adaptrl.runs.arrays import Arrays, flatten

@@ -21,7 +21,7 @@ from adaptrl.engine.signals import Signals
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.warm_start import new_trainer
 from adaptrl.runs import heartbeat
-from adaptrl.runs.arrays import RNG_PATH, arrays_digest, read_arrays, write_arrays
+from adaptrl.runs.arrays import RNG_PATH, arrays_digest, verify_arrays, write_arrays
 from adaptrl.runs.episodes import (
     Columns,
     count_whole_rows,
@@ -134,7 +134,7 @@ def read_result(job: Job, seed: int) -> SeedResult:
     path = job.folder.file("episodes", seed)
     if (agent := check_seed(job.folder, seed, "agents", job)).stage == Stage.DAMAGED:
         raise DamagedFileError(agent.cause)
-    read_arrays(job.folder.file("agents", seed))
+    verify_arrays(job.folder.file("agents", seed))
     with parsing(path):
         if count_whole_rows(path) != job.protocol.rows((header := read_header(path))["episodes"]):
             raise ValueError("rows are missing")

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from adaptrl.config.job import Job
-from adaptrl.config.stored import stored_job
-from adaptrl.core.encoding import Encoding
+from adaptrl.config.stored import stored_job, stored_space
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import same_value, spell
 from adaptrl.core.text import name_seeds
@@ -42,13 +41,13 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
                 f"{culprit} learned with agent.{key}={spell(other.get(key))}, and this run "
                 f"has {spell(ours[key])}; give it the same"
             )
-    for key in "low", "high", "actions", "first_action", "forms":
-        own, found = job.config["facts"].get(key), folder.config["facts"].get(key)
-        if Encoding(**own or {}) != Encoding(**found or {}) if key == "forms" else own != found:
-            raise UserError(
-                f"{culprit} learned in another space: it has {key}={spell(found):.80}, and "
-                f"env={job.names['env']} has {spell(own):.80}"
-            )
+    if job.space != (space := stored_space(folder)):
+        key = next(key for key in vars(space) if getattr(space, key) != getattr(job.space, key))
+        own, found = (spell(getattr(each, key))[:80] for each in (job.space, space))
+        raise UserError(
+            f"{culprit} learned in another space: it has {key}={found}, and "
+            f"env={job.names['env']} has {own}"
+        )
     stored = (check_seed(folder, n, kind) for n in sorted(seeds) for kind in ("episodes", "agents"))
     if lacking := [seed for seed in stored if seed.stage != Stage.DONE]:
         raise UserError(

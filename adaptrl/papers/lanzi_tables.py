@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
-from matplotlib import ticker
 
 from adaptrl.analysis.findings import Measured
 from adaptrl.analysis.posthoc import TESTS, letters
@@ -12,7 +11,7 @@ from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import anova, curve_anova, why_untestable
 from adaptrl.papers.published import COLUMNS, Compared, beside, cells, published
 from adaptrl.papers.results import Results
-from adaptrl.present.curves import add_legend
+from adaptrl.present.curves import add_legend, plain_log_ticks
 from adaptrl.present.publish import Content, Picture, Sheet
 from adaptrl.present.style import line_styles, new_figure
 from adaptrl.present.tables import NOTHING, Table, number, p_value
@@ -177,9 +176,7 @@ def deviation(results: Results) -> Iterator[Content]:
         axes.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
         axes.set(xlabel="steps in the paper", ylabel="our steps", title=f"{measure} test problems")
         for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-            axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter(ticker.NullFormatter())
+            plain_log_ticks(axis, 1)
         off = part["deviation"].abs()
         within = [str((off <= share).sum()) for share in (0.1, 0.25)]
         rows.append([measure, str(len(off)), f"{off.median():.1%}", *within, f"{off.max():.0%}"])

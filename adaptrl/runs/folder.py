@@ -11,7 +11,7 @@ from typing import Any
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import GROUPS, MAX_SEEDS, canonical, edit_key
 from adaptrl.core.sources import digest
-from adaptrl.core.yaml_files import QuickLoader, as_yaml, load_yaml
+from adaptrl.core.yaml_files import SafeLoader, as_yaml, load_yaml
 from adaptrl.runs.files import DamagedFileError, check_format, parsing, remove_leftovers, replacing
 from adaptrl.runs.upgrade import upgraded
 
@@ -132,7 +132,7 @@ class RunFolder:
             )
         with parsing(self.config_file):
             try:
-                config = load_yaml(self.config_file, QuickLoader)
+                config = load_yaml(self.config_file, SafeLoader)
             except UserError as error:
                 raise DamagedFileError(str(error)) from None
             check_format(self.config_file, config)

@@ -1,5 +1,6 @@
 """All that `adaptrl show` has to say about one learned agent, or about one env."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from adaptrl.analysis.optimal import optimal_values
 from adaptrl.config.job import Job
-from adaptrl.config.stored import TRUST, stored_env, stored_job
+from adaptrl.config.stored import TRUST, UntrustedCodeError, stored_job
 from adaptrl.core.agent import watched
 from adaptrl.core.errors import UserError
 from adaptrl.engine.stored_agent import load_learner
@@ -22,7 +23,7 @@ from adaptrl.present.pictures.view import view_of
 from adaptrl.present.publish import Content, Picture, Sheet
 from adaptrl.present.style import PALETTE, new_figure
 from adaptrl.present.tables import Table
-from adaptrl.runs.files import parsing
+from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.folder import RunFolder
 
 UNTRUSTED = (
@@ -37,37 +38,37 @@ MAX_ROWS = 200  # of a table on the page
 
 
 def of_agent(
-    folder: RunFolder, seed: int, wanted: str | None, trust_code: bool, modules: Sequence[Path] = ()
-) -> list[Content]:
+    folder: RunFolder, seed: int, wanted: str | None, trust_code: bool,
+    modules: Sequence[Path] = (), animate: bool = False,
+) -> list[Content]:  # fmt: skip
     """The pictures of one seed's saved agent. `wanted` is the slice to draw."""
     warnings: list[str] = []
-    learner = load_learner(folder, seed, trust_code, warnings.append)
-    env = stored_env(folder, trust_code, modules)
+    learner, job = load_learner(folder, seed, trust_code, warnings.append), None
+    # Gymnasium imports whatever an id names, and hands it the stored arguments.
+    if trust_code or folder.config["env"].get("code") != "gymnasium":
+        with contextlib.suppress(UntrustedCodeError):
+            job = stored_job(folder, {}, trust_code, modules, with_init=animate)
+    if job and job.space != learner.space:
+        raise DamagedFileError(f"{folder.config_file} is damaged (its facts are not its env's)")
+    if animate and not job:
+        raise UserError(f"--animate runs the code that this run names as its env; {TRUST}")
+    env = job.env if job else None
     q_values, view = learner.q_values, view_of(learner.space, env, wanted)
     contents: list[Content] = [Notice(warnings), values_picture(q_values, view, env)]
-    if env is None:
+    if not job:
         contents.append(Notice([UNTRUSTED]))
     else:
-        with parsing(folder.config_file):
-            cap = max(int(folder.config["protocol"]["max_test_steps"]), 1)
-        paths = trajectories(env, lambda state: int(q_values(state).argmax()), cap, seed=seed)
+        if animate:
+            contents.insert(1, animation(job, folder, seed, learner, view))
+        cap = job.protocol.max_test_steps
+        paths = trajectories(job.env, lambda state: int(q_values(state).argmax()), cap, seed=seed)
         contents.append(paths_picture(paths, view, "the greedy policy"))
-        if not folder.config["protocol"].get("frozen_tests"):
+        if not job.protocol.frozen_tests:
             contents.append(Paragraph(UPDATING))
     if module := structure(agent := watched(learner.agent)):
         contents += module.pictures(agent, view)
         contents.append(_sheet(module.table(agent, learner.space)))
     return contents
-
-
-def of_learning(
-    folder: RunFolder, seed: int, wanted: str | None, trust_code: bool, modules: Sequence[Path] = ()
-) -> Content:
-    if not (env := stored_env(folder, trust_code, modules)):
-        raise UserError(f"--animate runs the code that this run names as its env; {TRUST}")
-    job = stored_job(folder, {}, trust_code, modules)
-    learned = load_learner(folder, seed, trust_code, warn=lambda _: None)  # `of_agent` warns
-    return animation(job, folder, seed, learned, view_of(job.space, env, wanted))
 
 
 def _sheet(parts: pd.DataFrame) -> Sheet:

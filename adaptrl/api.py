@@ -71,7 +71,9 @@ def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
     runs, seen = [], set()
     for folder in find_runs([path]):
         try:
-            identity = canonical([*map(folder.config.get, GROUPS), folder.init])
+            identity = canonical(
+                [*map(folder.config.get, GROUPS), folder.warm_start(folder.config)[1] or None]
+            )
         except DamagedFileError as error:
             warnings.warn(f"{error}; its run is left out", stacklevel=2)
             continue
@@ -132,4 +134,4 @@ def _labels(folder: RunFolder) -> dict[str, Any]:
         for key, value in folder.config[group].items():
             if key not in ("name", "code"):
                 labels[f"{group}.{key}"] = spell(value) if isinstance(value, list | dict) else value
-    return labels | {"init": folder.init}
+    return labels | {"init": folder.warm_start(folder.config)[1] or None}

@@ -45,7 +45,7 @@ def test_without_any_source_the_probe_notices_an_edit(old, new):
     for text in CORRIDOR, "\n# run again\n" + CORRIDOR, CORRIDOR.replace(old, new):
         run_cell(text)
         hashes.append((made := job(f"{LINE} protocol.max_steps=5")).hash)
-        assert not made.sources
+        assert "env" not in made.own_code
     assert hashes[0] == hashes[1] != hashes[2]
 
 
@@ -61,7 +61,7 @@ def test_a_notebooks_source_and_constants_count_but_not_what_lies_around(old, ne
         run_ipython_cell(text)
         jobs.append(job(LINE))
     assert (jobs[0].hash == jobs[1].hash) == is_same
-    assert "def pay():\n    return PAY if PAY > 1000" in jobs[0].sources["env"]
+    assert "def pay():\n    return PAY if PAY > 1000" in jobs[0].own_code["env"]
 
 
 @pytest.mark.parametrize(

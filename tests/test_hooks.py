@@ -203,7 +203,7 @@ def test_a_hook_that_returns_nonsense_stops_the_seed(slip):
 def test_any_operations_leave_the_gas_whole(name):
     line = f"{variant(name, SURGERY, added=8)} protocol.episodes=25 protocol.max_steps=40"
     plain = play(line)
-    network = plain.agent.network
+    network = plain.learner.agent.network
     assert network.size() > 50
     assert network.indices_fit()
     assert network.edges.indices_fit()

@@ -70,7 +70,11 @@ def test_gng_q_without_the_stopping_rule_grows_on_schedule():
     line = "env=gridworld agent=gng_q agent.insert_every=5 protocol=learn_test protocol.tests=1"
     line += " protocol.episodes=3 protocol.max_steps=20"
     free, ruled = (play(f"{line} agent.stopping_rule={rule}") for rule in ("false", "true"))
-    assert free.agent.network.size() == 2 + free.clock.spent // 5 > ruled.agent.network.size()
+    assert (
+        free.learner.agent.network.size()
+        == 2 + free.clock.spent // 5
+        > ruled.learner.agent.network.size()
+    )
 
 
 @pytest.mark.parametrize(

@@ -261,7 +261,7 @@ def test_a_whole_copy_stands_in_for_a_damaged_seed(tmp_path):
 def test_seeds_by_different_code_are_never_pooled(tmp_path):
     run = write_run(tmp_path / "a", header={"fingerprint": "old"})
     assert "computed_with" not in Report(tmp_path).text
-    write_seed(run, 3, around(90), header={"fingerprint": "new"})
+    write_seed(run, 3, around(90), header={"fingerprint": "new", "revisions": {}})
     rows = Report(tmp_path).csv("summary")
     assert (rows.fingerprint.tolist(), rows.seeds.tolist()) == (["old", "new"], [3, 1])
 
@@ -270,8 +270,8 @@ def test_settings_by_different_code_say_so_in_their_labels(tmp_path):
     write_run(tmp_path / "a", header={"fingerprint": "old"})
     write_run(tmp_path / "b", header={"fingerprint": "own"}, agent={"name": "cmac"})
     assert "computed_with" not in Report(tmp_path).text
-    write_run(tmp_path / "c", header={"fingerprint": "new"}, agent={"tilings": 1})
-    assert "tilings=1 computed_with=fingerprint new" in Report(tmp_path).text
+    write_run(tmp_path / "c", header={"fingerprint": "new", "revisions": {}}, agent={"tilings": 1})
+    assert "tilings=16 computed_with=no record of revisions" in Report(tmp_path).text
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -134,7 +134,8 @@ def test_an_animation_replays_the_seed(name, uncompiled, monkeypatch):
         (voronoi, "PIXELS", 6),
     ):
         monkeypatch.setattr(module, key, value)
-    monkeypatch.setattr("adaptrl.present.pictures.gallery.of_agent", lambda *_: [])
+    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
+    monkeypatch.setattr("adaptrl.present.pictures.values.PIXELS", 6)
     run = trained(f"{EASY} agent={name} protocol.episodes=4")
     assert adaptrl("show --animate --out page", run) == 0
     assert Image.open("page/learning.gif").n_frames == 2
@@ -145,6 +146,7 @@ def test_a_replay_that_leaves_the_stored_course_is_refused(monkeypatch):
     run = trained(TILES)
     path = Path(run, "episodes/seed_0000.parquet")
     pd.read_parquet(path).assign(steps=7).to_parquet(path)
-    monkeypatch.setattr("adaptrl.present.pictures.gallery.of_agent", lambda *_: [])
+    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
+    monkeypatch.setattr("adaptrl.present.pictures.values.PIXELS", 6)
     with pytest.raises(UserError, match="does not repeat here"):
         adaptrl("show --animate", run)

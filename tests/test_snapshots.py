@@ -165,19 +165,13 @@ def test_a_checkpoint_with_a_wild_clock_is_not_used(field, wild):
     assert "going on without that checkpoint" in said[0]
 
 
-def test_an_agent_with_one_more_array_than_its_file_opens_unless_it_needs_that(monkeypatch, capsys):
+def test_an_agent_whose_file_lacks_an_array_is_refused_and_never_gone_on_from(monkeypatch, capsys):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
     line = "agent=gng_q_plus protocol.max_steps=30"
-    adaptrl(f"{line} protocol.episodes=3")
+    assert adaptrl(f"{line} protocol.episodes=3") == 0
     run = only_run("runs")
-    path, expected = run / "agents/seed_0000.npz", api.load_agent(run).q_values([0.1, 0.2])
-    rewrite_arrays(path, {"network.table.visits": None, "network.status.waited": None})
-    with pytest.warns(
-        UserWarning, match="saved without network.status.waited, network.table.visits"
-    ):
-        assert np.array_equal(api.load_agent(run).q_values([0.1, 0.2]), expected)
-    adaptrl(f"{line} protocol.episodes=4")
-    assert "is no complete snapshot" in capsys.readouterr().err
-    rewrite_arrays(path, {"network.table.q": None})
-    with pytest.raises(UserError, match=r"network\.table\.q.* which today's agent needs"):
+    rewrite_arrays(run / "agents/seed_0000.npz", {"network.table.visits": None})
+    with pytest.raises(UserError, match=r"saved without network\.table\.visits, .* force=true"):
         api.load_agent(run)
+    assert adaptrl(f"{line} protocol.episodes=4") == 0
+    assert "going on without that shorter run" in capsys.readouterr().err

@@ -119,10 +119,8 @@ def setting_words(run: Run, keys: set[str]) -> list[str]:
 
 def length_hints(comparisons: Sequence[Comparison]) -> list[str]:
     """A sentence for each set of comparisons that differ in length alone."""
-    families: dict[str, list[Comparison]] = {}
-    for comparison in comparisons:
-        key = canonical(conditions(comparison.runs[0]) | dict.fromkeys(LENGTHS))
-        families.setdefault(key, []).append(comparison)
+    any_length = dict.fromkeys(LENGTHS)
+    families = grouped(comparisons, lambda each: canonical(conditions(each.runs[0]) | any_length))
     hints = []
     for family in families.values():
         lengths = sorted(comparison.runs[0].length for comparison in family)

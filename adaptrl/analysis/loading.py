@@ -4,7 +4,6 @@ Whatever cannot be used is left out and named in `warnings`. Only a newer format
 """
 
 import contextlib
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -16,15 +15,15 @@ from adaptrl.analysis.stored_seeds import apart_by_revision, list_seeds
 from adaptrl.core.errors import DIVERGENCE, one_line
 from adaptrl.core.metric import DIVERGED, PLACE, diverged_score
 from adaptrl.core.schema import canonical
-from adaptrl.core.text import name_seeds, trials_left_out
+from adaptrl.core.text import listed, name_seeds, trials_left_out
 from adaptrl.runs.episodes import NotRecordedError, read_length, read_phase
-from adaptrl.runs.evaluations import evaluation_files, read_evaluation, was_played, why_outdated
+from adaptrl.runs.evaluations import evaluation_files, read_evaluation, was_played
 from adaptrl.runs.files import UNREADABLE, parsing
 from adaptrl.runs.folder import RunFolder, asked_seeds
-from adaptrl.runs.status import StoredSeed, diverged_seeds, stale_warnings
+from adaptrl.runs.inputs import why_changed
+from adaptrl.runs.status import StoredSeed, diverged_seeds, stale_warnings, why_revised
 
 EVERYTHING = Selection()
-MAX_LISTED = 10
 
 
 def read_seeds(folder: RunFolder, seeds: Sequence[int], metric: str | None = None) -> Run:
@@ -184,12 +183,11 @@ def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
         run.seeds.sort(key=lambda seed: seed.number)
     else:
         run.seeds = []
-    places = (
+    places = [
         f"seed {n}{causes[n].removeprefix(DIVERGENCE).partition(';')[0]}" for n in run.diverged
-    )
-    listed = ", ".join(itertools.islice(places, MAX_LISTED)) + ", …" * (len(causes) > MAX_LISTED)
+    ]
     run.warnings.append(
-        f"{run.folders[0].path}: {len(causes)} of {total} seeds diverged ({listed}). "
+        f"{run.folders[0].path}: {len(causes)} of {total} seeds diverged ({listed(places)}). "
         + DIVERGED[bool(run.seeds)]
     )
 
@@ -197,7 +195,7 @@ def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
 def _read_evaluation(run: Run, folder: RunFolder, path: Path) -> None:
     evaluation = read_evaluation(path, folder)
     with parsing(path):
-        cause = why_outdated(evaluation, folder)
+        cause = why_revised(evaluation.made_from) or why_changed(evaluation.made_from, folder)
     if cause:
         run.warnings.append(f"The evaluation in {path} was {cause}: left out; evaluate it again.")
         return

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from adaptrl.core.metric import Metric, Optimum
 from adaptrl.runs.files import Header
 from adaptrl.runs.folder import IMPORTED, LENGTHS, RunFolder
 from adaptrl.runs.status import StoredSeed
+
+T = TypeVar("T")
 
 COMPUTED_WITH = "computed_with"  # among the settings, if other code or inputs made some seeds
 
@@ -171,8 +173,8 @@ def optimum(runs: Iterable[Run]) -> Optimum | None:
     return min(known) if known and max(known).steps - min(known).steps < 0.01 else None
 
 
-def grouped(runs: Iterable[Run], key: Callable[[Run], str]) -> dict[str, list[Run]]:
+def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
     groups = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
+    for item in items:
+        groups[key(item)].append(item)
     return groups

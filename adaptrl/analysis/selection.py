@@ -44,9 +44,11 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
         changed = dict(str(change).partition("=")[::2] for change in facts.get("changed") or [])
         if "env.map" in changed:
             settings["env.name"] = f"map {changed['env.map']}"
-        if folder.init:  # it sets an agent apart from its like, on the same task
+        if init := folder.warm_start(config)[
+            1
+        ]:  # it sets an agent apart from its like, on the same task
             key = "agent.init_run" if "agent.init" in settings else "agent.init"
-            settings[key] = changed[key] = folder.init
+            settings[key] = changed[key] = init
         from_gymnasium = settings.get("env.code", settings["env.name"]) == "gymnasium"
         own = facts.get("metric", Metric.RETURN if from_gymnasium else Metric.STEPS)
         metric, steps = Metric(selection.metric or own), float(facts.get("optimum") or math.nan)

@@ -46,7 +46,7 @@ compdef _adaptrl adaptrl""",
 
 
 def main(args: list[str], commands: Mapping[str, str]) -> int:
-    """`commands` gives the module of each."""
+    """Print a shell's script, or the words that complete a line. `commands` maps to modules."""
     if args in (["query=bash"], ["query=zsh"]):
         words, last, quote = _split(os.environ.get("COMP_LINE", ""))
         offered = _candidates(words[1:], last, commands) if words else ()
@@ -75,7 +75,7 @@ def _quoted(text: str, quote: str = "") -> str:
 
 
 def _for_bash(word: str, last: str, quote: str) -> str:
-    """bash replaces only COMP_WORD, the part of the last word after any `=` or open quote."""
+    """A completion as bash takes it: for COMP_WORD, the part after any `=` or open quote."""
     ending = "" if word.endswith(("=", ".")) else quote or " "
     return os.environ["COMP_WORD"] + _quoted(word.removeprefix(last), quote) + ending
 
@@ -131,7 +131,7 @@ class Files:
         return {}
 
     def settings(self, group: str, name: str, depth: int = 8) -> Iterator[str]:
-        """With those of the files that it builds on."""
+        """The settings in an env's or agent's file, and in the files that it builds on."""
         data = self.read(f"{group}/{name}")
         for parent in data.pop("defaults", ()) if depth else ():
             if isinstance(parent, str):

@@ -11,14 +11,14 @@ from typing import Any
 from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.code import Code, find_code, located
 from adaptrl.config.hydra_adapter import EPISODES_GIVEN, FOLLOWS_CAP, Tree, interpolated
-from adaptrl.config.job import Job, RunSettings
+from adaptrl.config.job import Job
 from adaptrl.config.mappings import LITERAL, choose_for_env, choose_reading
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import ENV_METRICS
 from adaptrl.core.opened_files import Watch
-from adaptrl.core.protocol import ProtocolSettings
+from adaptrl.core.protocol import ProtocolSettings, RunSettings
 from adaptrl.core.schema import (
     CHOSEN_ON,
     GROUPS,
@@ -214,7 +214,7 @@ def build(
         tree["protocol"]["episodes"] = None
     protocol = read_group(ProtocolSettings, tree, "protocol")
     env = env.allowing(max(protocol.max_steps, protocol.max_test_steps))
-    names = {group: tree[group]["name"] for group in GROUPS}
+    names = {group: spell(tree[group].get("name", "")) for group in GROUPS}
     seeds = tuple(range(run.first_seed, run.first_seed + run.seeds))
     warm_start = RunFolder(run.init) if run.init else None
     label = warm_start.label(warm_start_label) if warm_start else ""

@@ -144,7 +144,7 @@ class Program(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return builtins.__import__(name, *args, **kwargs)
 
     def _read_ahead(self, code: ast.AST, package: str | None) -> None:
-        """An import within a function comes after the hash is made, so its text is taken now."""
+        """Read the helpers that a function imports, now, as it may run after the hash is made."""
         for parts in (name.split(".") for name in _imports(code, package)):
             path = None
             for depth in range(1, len(parts) + 1):
@@ -163,7 +163,7 @@ def files_of(functions: Iterable[Any]) -> set[str]:
 
 
 def _imports(code: ast.AST, package: str | None) -> Iterator[str]:
-    """The full names of all that may be modules."""
+    """The full names of all that some code imports and that may be modules."""
     for node in ast.walk(code):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -184,7 +184,7 @@ def _users_packages() -> set[str]:
 
 
 def _is_users(spec: ModuleSpec) -> bool:
-    """Of a top-level module: is it outside every library, or does it hold code for the loop?"""
+    """Whether a top-level module lies outside every library, or holds code for the loop."""
     place = next(iter(spec.submodule_search_locations or ()), spec.has_location and spec.origin)
     if not place or spec.name in NEVER_HELPERS:
         return False

@@ -8,26 +8,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from adaptrl.config.code import Code, fingerprint, located
 from adaptrl.core.agent import AgentSettings, new_agent
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.opened_files import Digests, Watch, merged
-from adaptrl.core.protocol import ProtocolSettings
+from adaptrl.core.protocol import ProtocolSettings, RunSettings
 from adaptrl.core.rng import stream
-from adaptrl.core.schema import (
-    GROUPS,
-    MAX_SEEDS,
-    Positive,
-    Range,
-    Schema,
-    Whole,
-    edit_key,
-    hashed_values,
-    values,
-)  # fmt: skip
+from adaptrl.core.schema import GROUPS, edit_key, hashed_values, values
 from adaptrl.core.sources import LOOP, digest, revision
 from adaptrl.runs.files import FORMAT
 from adaptrl.runs.folder import LENGTHS, RunFolder, checksum, names_in
@@ -35,22 +25,6 @@ from adaptrl.runs.folder import LENGTHS, RunFolder, checksum, names_in
 HALF_HASH = 6
 PROBE = "env.probe"  # a Gymnasium env's values and answers, which are hashed but not stored
 NAME_LENGTH = 60
-
-
-class RunSettings(Schema):
-    """The settings outside env, agent and protocol. Only `init` bears on a seed's result."""
-
-    seeds: Annotated[int, Range(1, MAX_SEEDS)]
-    first_seed: Whole
-    workers: Annotated[int, Range(1, 4096)] | None
-    out: str
-    force: Literal[False, True, "stale"]
-    checkpoint_every: Positive
-    init: str | None = None
-
-    def __post_init__(self) -> None:
-        if not self.out.strip():
-            raise UserError("out is empty; name a folder, such as out=runs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +61,7 @@ class Job:
     @functools.cached_property
     def own_code(self) -> dict[str, str]:
         """All code that is not adaptrl's, by its name in `source/`, and a user's env's probe."""
-        texts = self.code["env"].texts | self.code["agent"].texts
+        texts = {k: v for code in self.code.values() if code.source for k, v in code.texts.items()}
         if outside := self.env.outside():
             texts |= {"env": texts.get("env", "") + outside.source} if outside.source else {}
             texts[PROBE] = outside.details
@@ -123,7 +97,14 @@ class Job:
     @functools.cached_property
     def folder(self) -> RunFolder:
         """The folder with this hash, whatever name it was once given, or else a new one."""
-        parent = Path(self.run.out).expanduser() / self.names["env"] / self.names["agent"]
+        parent = Path(self.run.out).expanduser()
+        for group in "env", "agent":
+            # A stranger's config.yaml must not lead out of the results folder.
+            if Path(name := self.names[group]).name != name or name[:1] in ".":
+                raise UserError(
+                    f"{group}.name is not a file name; mend it in the run's config.yaml"
+                )
+            parent /= name
         ending = f"-{self.hash}"
         found = [name for name in names_in(parent) if name.endswith(ending)]
         begun = [f"init={self.warm_start_label.rpartition('-')[0]}"] * bool(self.warm_start)

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -79,10 +78,6 @@ def stored_job(
     """
     config = upgraded(folder.read_config())
     _refuse_import(folder)
-    for group in GROUPS:
-        # Names become folders, so a stored one must not lead out of the results folder.
-        if not re.fullmatch(r"[^./\\:][^/\\:]*", spell(config[group].get("name", ""))):
-            raise UserError(f"{folder.config_file} is damaged ({group}.name is not a file name)")
     if ":" in spell(config["env"].get("id", "")) and not trust_code:
         raise UntrustedCodeError(f"env.id={config['env']['id']} imports a module; {TRUST}")
     tree = load_yaml(CONF / "config.yaml")
@@ -90,7 +85,7 @@ def stored_job(
     kept = *GROUPS, "seeds", "first_seed"
     tree |= {key: copy.deepcopy(config[key]) for key in kept if key in config}
     for place in folder.path.resolve(), folder.path:
-        if place.parts[-3:-1] == (config["env"]["name"], config["agent"]["name"]):
+        if place.parts[-3:-1] == (config["env"].get("name"), config["agent"].get("name")):
             tree["out"] = str(place.parents[2])
     facts = config.get("facts") or {}
     warm_start, label = folder.warm_start(config)

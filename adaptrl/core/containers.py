@@ -26,14 +26,14 @@ class Ring(NamedTuple):
         return self.at(0)
 
     def at(self, age: int) -> Record:
-        """0 is the newest."""
+        """The record of some age, where 0 is the newest."""
         if not 0 <= age < self.size():
             raise IndexError("the ring has no record of that age")
         return self.rows[(self.total[0] - 1 - age) % len(self.rows)]
 
 
 def ring(limit: int, /, **fields: Any) -> Ring:
-    """For the latest `limit` records, with fields as in `records`."""
+    """An empty ring for the latest `limit` records, with fields as in `records`."""
     return Ring(records(limit, **fields), zeros(1, int))
 
 
@@ -66,19 +66,19 @@ class Growing(NamedTuple):
 
 
 def growing(**fields: Any) -> Growing:
-    """With fields as in `records`."""
+    """An empty growing array, with fields as in `records`."""
     return Growing(records(8 * SPARE, **fields), zeros(1, int))
 
 
 def lacks_room(tree: Any) -> bool:
-    """Whether any `Growing` in a tree of tuples does."""
+    """Whether any `Growing` in a tree of tuples is nearly full."""
     if isinstance(tree, Growing):
         return tree.lacks_room()
     return any(lacks_room(part) for part in tree if isinstance(part, tuple))
 
 
 def with_room(tree: T) -> T:
-    """The same tree, with each such array twice as long."""
+    """A tree of tuples in which each `Growing` that was nearly full is twice as long."""
     if not (isinstance(tree, tuple) and lacks_room(tree)):
         return tree
     if isinstance(tree, Growing):
@@ -93,7 +93,7 @@ def _holds_growing(kind: Any) -> bool:
 
 @extending.overload(lacks_room, jit_options=jit_options(lacks_room) | INLINE_ONLY, strict=False)  # type: ignore[untyped-decorator]
 def _lacks_room(tree: Any) -> Any:
-    """The tree is searched while compiling, so an agent without such an array pays nothing."""
+    """The compiled `lacks_room`. It is resolved by type, so other agents pay nothing."""
     if getattr(tree, "instance_class", None) is Growing:
         return lambda tree: tree.lacks_room()
     if not (holders := [n for n, kind in enumerate(tree) if _holds_growing(kind)]):

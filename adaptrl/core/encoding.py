@@ -1,4 +1,4 @@
-"""An env's own forms of observations and actions, as plain data that a run can store."""
+"""How an env's observations and actions map to our numbers, as data that a run can store."""
 
 import itertools
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Encoding:
         )
 
     def flat(self, observation: Any, size: int) -> Array:
-        """Raises an error unless every part has its size."""
+        """An observation as `size` numbers. Raises an error unless every part has its size."""
         if self.parts is None:
             return np.asarray(observation, float).reshape(size)
         found = []

@@ -83,7 +83,7 @@ class Space:
         return Scale(tuple(map(float, self.low)), tuple(map(float, factors)))
 
     def from_unit(self, points: Array) -> Array:
-        """From the unit cube, in which agents live, to the env's own units."""
+        """Map points from the unit cube, in which agents live, to the env's own units."""
         return np.asarray(self.low + points * np.subtract(self.high, self.low))
 
     def to_unit(self, states: Array) -> Array:

@@ -20,7 +20,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.5) -> str | None:
 
 
 def suggest(word: str, known: Collection[str], prefix: str = "") -> str:
-    """The way out of a misspelt name: the nearest known one, or else all of them."""
+    """Advice on a misspelt name: the nearest known one, or else a list of them all."""
     if name := nearest(word, known):
         return f"did you mean {prefix}{name}?"
     return f"choose from {', '.join(sorted(known))}"

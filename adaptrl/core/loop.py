@@ -77,7 +77,7 @@ class LoopState(NamedTuple):
             now.tests_due -= 1
 
     def played(self, episode: int | None = None) -> "LoopState":
-        """Without the rows after an episode, by default the one under way. Runs in Python."""
+        """This state without the rows after an episode, by default the one under way."""
         end = (self.clock[0].episode if episode is None else episode) + 1
         return self._replace(rows=self.rows[:end], sizes=self.sizes[:end])
 

@@ -12,7 +12,7 @@ HIGHER_IS_BETTER = ("total_reward", "terminated")
 
 
 class Metric(str):
-    """The name of a column. An env has one of the two below; a report may ask for any."""
+    """The column that tests are scored by: an env's steps or return, or any that a report names."""
 
     STEPS: ClassVar["Metric"]
     RETURN: ClassVar["Metric"]
@@ -23,7 +23,7 @@ class Metric(str):
 
     @property
     def sign(self) -> int:
-        """Times this, more is better. An agent's own columns are sizes."""
+        """1 if higher is better, and -1 if lower is, as for steps and an agent's sizes."""
         return 1 if self in HIGHER_IS_BETTER else -1
 
     def sentence(self, episode: str = "test") -> str:
@@ -59,7 +59,7 @@ class Optimum(NamedTuple):
 
 
 def default_window(test_every: int, episodes: int) -> int:
-    """In learning episodes: 100 if each is tested, else an eighth of the run in whole rounds."""
+    """The episodes that `first` and `last` span: 100 if each is tested, else about an eighth."""
     if test_every == 1:
         return min(100, episodes)
     return min(max(episodes // 8 // test_every, 1) * test_every, episodes)

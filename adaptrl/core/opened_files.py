@@ -34,7 +34,7 @@ SETTLED_AFTER = 2  # seconds; until then, a file may change again within one tic
 
 
 def file_digest(path: str | Path) -> str:
-    """Of a file's content, or of the names that a pattern such as `levels/*.txt` matches."""
+    """A digest of a file's content, or of the names that a pattern like `levels/*.txt` matches."""
     path = Path(path)
     with contextlib.suppress(OSError, ValueError):
         if path.is_file():
@@ -87,7 +87,7 @@ class Opened:
             self.digests[pattern] = file_digest(pattern)
 
     def _pattern(self, path: Path) -> str:
-        """Code that found a file by listing folders would also have read any other like it."""
+        """A path with `*` for each name that the code found by listing a folder."""
         parts = [
             f"*{own.suffix * (own == path)}" if str(own.parent) in self._listed else own.name
             for own in (*reversed(path.parents[:-1]), path)
@@ -131,7 +131,7 @@ def unwatched() -> contextlib.AbstractContextManager[None]:
 
 
 class Held(Opened):
-    """What some loaded code read on import, or only once. It may never open those files again."""
+    """The files that some code read on import, or only once, and so may hold in memory."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -147,7 +147,7 @@ held: dict[str, Held] = defaultdict(Held)  # by code, until that is loaded anew
 
 
 class Watch(NamedTuple):
-    """The watch on a user's env or agent under one choice of settings. Both are named by text."""
+    """The record of the files that a user's env or agent opens under one choice of settings."""
 
     code: str
     settings: str
@@ -160,7 +160,7 @@ class Watch(NamedTuple):
         return self._used.watching()
 
     def renew(self) -> None:
-        """For a new job: forget the files that have changed since an earlier one read them."""
+        """Before a new job, forget the files that have changed since an earlier one read them."""
         for path in self._used.outdated():
             self._used.digests.pop(path, None)
             if self._used.openings.pop(path, 0) == 1 and os.path.lexists(path):
@@ -273,7 +273,7 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
 
 
 def _watchers_of(thread: threading.Thread, frame: Any) -> list[Opened]:
-    """A thread that runs none of our code, and is newer than a watch, is the watched code's."""
+    """The watches that count for an unwatched thread: those older than it, unless it is ours."""
     newer = [own for own in [*_watched.values()] if thread not in own._older_threads]
     frames = (each for each, _ in traceback.walk_stack(frame))
     return newer if newer and not any(map(_is_ours, frames)) else []

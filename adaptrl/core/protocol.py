@@ -1,8 +1,8 @@
-"""The schedule of learning and testing."""
+"""The settings that belong to neither env nor agent: the protocol, and those of the whole run."""
 
 import dataclasses
 import math
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from adaptrl.core.arrays import Array
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import default_window, step_window
-from adaptrl.core.schema import Count, Range, Schema, values
+from adaptrl.core.schema import MAX_SEEDS, Count, Positive, Range, Schema, Whole, values
 
 MAX_ROWS = 100_000_000
 NEVER = 2**62
@@ -31,7 +31,7 @@ class Schedule(NamedTuple):
 
 
 class ProtocolSettings(Schema):
-    """Once it has ended, a seed with a budget of steps is one of some number of episodes."""
+    """How long a seed learns, and how often it is tested."""
 
     episodes: Annotated[int, Range(1, 10_000_000)] | None
     test_every: Count
@@ -53,23 +53,23 @@ class ProtocolSettings(Schema):
 
     @property
     def length(self) -> int:
-        """In steps if there is such a budget, and else in learning episodes."""
+        """The length of a seed: in steps if there is such a budget, else in learning episodes."""
         return self.total_steps or self.episodes or 0
 
     @property
     def window(self) -> int:
-        """In the same unit."""
+        """The span of the measures `first` and `last`, in the unit of `length`."""
         if self.total_steps:
             return step_window(self.total_steps)
         return default_window(self.test_every, self.length)
 
     def rows(self, episodes: int) -> int:
-        """Episodes of both phases. A last, shorter round of learning is tested too."""
+        """The episodes of both phases, given those of learning. A last, short round has tests."""
         return episodes + math.ceil(episodes / self.test_every) * self.tests
 
     @property
     def least_rows(self) -> int:
-        """Without a budget of steps, just so many."""
+        """The fewest rows that a seed can have. Without a budget of steps, it has just so many."""
         if not self.total_steps:
             return self.rows(self.length)
         tested = 0 if self.frozen_tests else self.max_test_steps * self.tests / self.test_every
@@ -92,7 +92,7 @@ class ProtocolSettings(Schema):
         return learned, length + self.tests - within if within >= length > 0 else 0
 
     def only_tests(self, count: int) -> Self:
-        """For a schedule that has no learning."""
+        """This protocol with one round of `count` frozen tests, for an evaluation."""
         return dataclasses.replace(
             self, episodes=1, total_steps=None, tests=count, frozen_tests=True
         )
@@ -105,3 +105,19 @@ class ProtocolSettings(Schema):
             skip_cycles=predictable,
             repeat_tests=predictable and env.fixed_start(),
         )
+
+
+class RunSettings(Schema):
+    """The settings outside env, agent and protocol. Only `init` bears on a seed's result."""
+
+    seeds: Annotated[int, Range(1, MAX_SEEDS)]
+    first_seed: Whole
+    workers: Annotated[int, Range(1, 4096)] | None
+    out: str
+    force: Literal[False, True, "stale"]
+    checkpoint_every: Positive
+    init: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.out.strip():
+            raise UserError("out is empty; name a folder, such as out=runs")

@@ -62,7 +62,7 @@ def stream(seed: int, number: int = 0) -> Rng:
 
 
 def seed_globals(seed: int) -> None:
-    """For other people's envs, which may draw from the generators of `random` and NumPy."""
+    """Seed the global generators of `random` and NumPy, from which a user's env may draw."""
     random.seed(seed)
     np.random.seed(seed)
 
@@ -87,7 +87,7 @@ def entropy_from(seed: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def globals_kept() -> Iterator[None]:
-    """After the block, those generators are as they were."""
+    """Put the global generators of `random` and NumPy back as they were, after the block."""
     pythons, numpys = random.getstate(), np.random.get_state(legacy=False)
     try:
         yield

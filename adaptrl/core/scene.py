@@ -18,7 +18,7 @@ class Box(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """In a plane. The roles of a box make polygons, the agent is a dot, and the rest are lines."""
+    """Points in a plane: a polygon if it has a box's role, a dot for the agent, or else a line."""
 
     role: Role
     points: Sequence[tuple[float, float]]
@@ -26,7 +26,7 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    """All in the env's own units."""
+    """The names of an env's axes and actions, and its walls and goals in its own units."""
 
     axis_names: Sequence[str]
     action_names: Sequence[str]

@@ -45,7 +45,7 @@ Whole = Annotated[int, Range(0, 10**9)]
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 class Schema:
-    """Base of all settings; each subclass is a frozen dataclass.
+    """The base class of all settings; each subclass is a frozen dataclass.
 
     Defaults belong in the YAML files. A default in the class marks a setting that was added
     later, and must be the value that gives the earlier behaviour: runs stored without the setting
@@ -119,9 +119,8 @@ def _depth(value: Any) -> int:
 
 
 def _depth_of_hint(hint: Any) -> int:
-    if typing.get_origin(hint) in (tuple, list):
-        return 1 + _depth_of_hint(typing.get_args(hint)[0])
-    return -1 if hint is types.NoneType else 0
+    is_list = typing.get_origin(hint) in (tuple, list)
+    return 1 + _depth_of_hint(typing.get_args(hint)[0]) if is_list else 0
 
 
 def convert(key: str, value: Any, hint: Any) -> Any:
@@ -132,10 +131,10 @@ def convert(key: str, value: Any, hint: Any) -> Any:
 
     generic, args = typing.get_origin(hint), typing.get_args(hint)
     if generic in (typing.Union, types.UnionType):
-        if value is None:
-            return None
-        alike = (arg for arg in args if _depth_of_hint(arg) == _depth(value))
-        return convert(key, value, next(alike, args[0]))
+        kinds = [arg for arg in args if arg is not types.NoneType]
+        if len(kinds) > 1:  # such as one rectangle or a list of them
+            kinds = [kind for kind in kinds if _depth_of_hint(kind) == _depth(value)] or kinds
+        return None if value is None else convert(key, value, kinds[0])
     if generic is Annotated:
         number = convert(key, value, args[0])
         if number not in args[1]:

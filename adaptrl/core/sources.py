@@ -1,4 +1,4 @@
-"""What the built-in code says of itself. It is read as text, since importing it loads Numba."""
+"""The revisions and the digest of the built-in code, read as text, since importing loads Numba."""
 
 import functools
 import hashlib
@@ -15,7 +15,7 @@ def digest(text: str) -> str:
 
 
 def source_digest() -> str:
-    """Of all the built-in source that can reach compiled code, as it is on the disk now."""
+    """A digest of the built-in source that can reach compiled code, as it is on the disk now."""
     layers = (sorted((PACKAGE / layer).rglob("[!.]*.py")) for layer in ("core", "envs", "agents"))
     return digest(repr([path.read_text(encoding="utf-8") for paths in layers for path in paths]))
 

@@ -11,8 +11,13 @@ def name_seeds(numbers: Iterable[int]) -> str:
         return f"seed {seeds[0]}"
     if len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1:
         return f"seeds {seeds[0]} to {seeds[-1]}"
-    more = f" and {len(seeds) - 10} more" if len(seeds) > 10 else ""
-    return f"seeds {', '.join(map(str, seeds[:10]))}{more}"
+    return f"seeds {listed(seeds)}"
+
+
+def listed(items: Sequence[object], most: int = 10) -> str:
+    """Some items with commas between them, and how many more there are beyond the first few."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
 
 
 def by_cause(causes: Mapping[int, str]) -> dict[str, str]:
@@ -39,7 +44,7 @@ def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """On one line, and without the control characters that would steer a terminal."""
+    """Text on one line, without the control characters that would steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
@@ -49,7 +54,7 @@ def warn(message: str) -> None:
 
 @functools.cache
 def warn_once(message: str) -> None:
-    """However many jobs give cause for it."""
+    """Print a warning once, however many jobs give cause for it."""
     warn(message)
 
 
@@ -65,6 +70,6 @@ def duration(seconds: float) -> str:
 
 
 def size(count: float) -> str:
-    """Of bytes."""
+    """A number of bytes in kB, MB or GB."""
     power = sum(count >= 1000 * 1024**n for n in (1, 2))
     return f"{count / 1024 ** (power + 1):,.1f} {'kMG'[power]}B"

@@ -10,7 +10,7 @@ from adaptrl.core.errors import one_line
 
 
 def locate(error: BaseException, users_files: Iterable[str] = ()) -> str:
-    """The place is the innermost in the user's files, or else in adaptrl's."""
+    """An error with its innermost place in the user's files, or else in adaptrl's."""
     is_numbas = type(error).__module__.startswith("numba")
     report = "".join(traceback.format_exception(error))
     report = re.sub(r"\x1b\[\d+m", "", f"{type(error).__name__}: {error}" if is_numbas else report)

@@ -18,7 +18,7 @@ def wrap(angle: float) -> float:
 
 @kernel
 def sine_and_cosine(angle: float) -> tuple[float, float]:
-    """Both, within 2e-15, for an angle within [-π, π]."""
+    """The sine and the cosine, to 2e-15, for an angle within [-π, π]."""
     return angle * _polynomial(_SINE, angle * angle), _polynomial(_COSINE, angle * angle)
 
 

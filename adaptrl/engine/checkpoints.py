@@ -95,7 +95,7 @@ def _from_checkpoint(trainer: Trainer) -> None:
         if job.run.force is True and header["fingerprint"] != job.fingerprint:
             raise UserError(f"{path} was written by other code")
         own = {k.removeprefix(AGENT_PATH): v for k, v in arrays.items() if k.startswith(AGENT_PATH)}
-        agent = trainer.learner.restored(own)
+        agent = trainer.learner.restored(own, path)
         played = int(arrays[f"{LOOP_PATH}clock.episode"][0])
         trainer.make_room(min(played + 1, len(arrays[f"{LOOP_PATH}rows.steps"])))
         if missing := missing_arrays(trainer.loop, arrays, LOOP_PATH):
@@ -127,7 +127,7 @@ def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
         now.episode, now.learned = played, episodes
         is_test = plan.timeline(episodes)[0][:played]
         now.spent = steps_learned(loop.rows["steps"][:played], is_test, plan.frozen_tests)[-1]
-        _take_over(trainer, trainer.learner.restored(arrays), loop, arrays, header)
+        _take_over(trainer, trainer.learner.restored(arrays, path), loop, arrays, header)
     if episodes % plan.test_every and trainer.loop.has_learned_enough(trainer.schedule):
         trainer.clock.tests_due = plan.tests  # this run ends with the same short round
 

@@ -43,10 +43,6 @@ class EnvArrays:
         self._kept: dict[str, Array] = {}
         self._constant: list[tuple[str, Array, int]] = []
         check_fields(envs[0], "env")
-        self._sort_arrays()
-        self._as_built = {key: array.copy() for key, array in self._kept.items()}
-
-    def _sort_arrays(self) -> None:
         pairs = []
         for (path, one), (_, other) in zip(*map(leaves, self.envs), strict=True):
             if not (isinstance(one, np.ndarray) and one.flags.writeable):
@@ -59,6 +55,7 @@ class EnvArrays:
                 self._kept |= {f"{PREFIX}{n}.{path}": pairs[-1][n] for n in (0, 1)}
             else:
                 self._constant += [(path, array, _checksum(array)) for array in (one, other)]
+        self._as_built = {key: array.copy() for key, array in self._kept.items()}
         if pairs:
             learning, tests = zip(*pairs, strict=True)
             nothing = tuple(array[:0] for array in learning)

@@ -31,42 +31,35 @@ def execute(
     A job that must not run fails all its seeds, and the others go on. It raises an error instead,
     before anything runs, if it is the only job or if `all_or_none` is set.
     """
-    options, runs = command.options, one_for_each_folder(jobs)
-    results: dict[Key, SeedResult] = {}
-    variables = options.job["env_set"]
+    runs, results = one_for_each_folder(jobs), dict[Key, SeedResult]()
+    launcher, variables = command.options.launcher, command.options.job["env_set"]
     if variables and jobs:  # a cluster's jobs inherit them
-        variables = options.resolved(jobs[0].tree, Path(jobs[0].run.out, "_logs"))["job"]["env_set"]
-    try:
-        with environment({name: str(value) for name, value in variables.items()}):
-            for path, job in [*runs.items()]:
-                try:
-                    results |= _reused(job, here=not options.launcher)
-                except UserError as error:
-                    if len(jobs) == 1 or all_or_none:
-                        raise UserError(f"{job.title}: " * (len(jobs) > 1) + str(error)) from None
-                    refusal = SeedResult(failure=str(error), is_refused=True)
-                    results |= {(path, seed): refusal for seed in runs.pop(path).seeds}
-            missing = [
-                (job, n)
-                for path, job in runs.items()
-                for n in job.seeds
-                if (path, n) not in results
-            ]
-            if options.launcher:
-                from adaptrl.engine.cluster import Submission  # whose nodes call this function
+        variables = command.options.resolved(jobs[0].tree, Path())["job"]["env_set"]
+    with environment({name: str(value) for name, value in variables.items()}):
+        for path, job in [*runs.items()]:
+            try:
+                results |= _reused(job, here=not launcher)
+            except UserError as error:
+                if len(jobs) == 1 or all_or_none:
+                    raise UserError(f"{job.title}: " * (len(jobs) > 1) + str(error)) from None
+                refusal = SeedResult(failure=str(error), is_refused=True)
+                results |= {(path, seed): refusal for seed in runs.pop(path).seeds}
+        asked = [(job, seed) for job in runs.values() for seed in job.seeds]
+        missing = [(job, seed) for job, seed in asked if (job.folder.path, seed) not in results]
+        _record(runs.values(), create=bool(launcher))  # a cluster's jobs would race to create them
+        try:
+            if missing and launcher:
+                from adaptrl.engine.cluster import Submission  # its nodes call this function
 
-                _record(runs.values(), create=True)  # or jobs that start together would race to
-                results |= Submission(jobs, missing, command).run() if missing else {}
-            else:
-                _record(runs.values())
-                try:
-                    with contextlib.closing(Progress()) as own:
-                        results |= Pool(missing, progress or own).run() if missing else {}
-                finally:
-                    _record(runs.values())  # another command may have written at the same moment
-    except KeyboardInterrupt as stop:
-        stop.add_note(how_to_go_on(jobs))
-        raise
+                results |= Submission(jobs, missing, command).run()
+            elif missing:
+                with contextlib.closing(Progress()) as own:
+                    results |= Pool(missing, progress or own).run()
+        except KeyboardInterrupt as stop:
+            stop.add_note(how_to_go_on(jobs))
+            raise
+        finally:
+            _record(runs.values())  # another command may have written at the same moment
     return [{seed: results[job.folder.path, seed] for seed in job.seeds} for job in jobs]
 
 

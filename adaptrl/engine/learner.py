@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ from adaptrl.core.env import Scale, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import as_state
 from adaptrl.core.rng import Rng
+from adaptrl.core.text import listed
 from adaptrl.runs.arrays import Arrays, flatten
+from adaptrl.runs.files import parsing
 from adaptrl.runs.restore import missing_arrays, restore
 
 MISFITS = ValueError, TypeError, LookupError
@@ -56,12 +59,16 @@ class Learner:
         """Whether `arrays` has all that the agent needs in order to learn on."""
         return not overrides(self.agent, "packed")
 
-    def restored(self, arrays: Arrays) -> Any:
-        """An agent like this one that holds stored arrays. Raises ValueError unless all fit."""
+    def restored(self, arrays: Arrays, path: Path) -> Any:
+        """An agent like this one that holds the arrays of a file. Raises unless they all fit."""
         arrays = self.settings.upgraded_arrays(arrays)
         if missing := missing_arrays(self.agent, arrays):
-            raise ValueError(f"it is no complete snapshot, as it lacks {missing[0]}")
-        return restore(self.agent, arrays)
+            raise UserError(
+                f"{path} was saved without {listed(missing)}, which today's code needs; "
+                "compute it again with force=true"
+            )
+        with parsing(path):
+            return restore(self.agent, arrays)
 
     @functools.cached_property
     def _actions(self) -> list[Array]:

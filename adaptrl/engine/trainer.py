@@ -178,18 +178,13 @@ class Trainer:
     def table(self) -> Iterator[Columns]:
         """The finished seed's columns, in pieces."""
         is_test, learned = self.job.protocol.timeline(self.clock.learned)
+        columns, kinds = self.columns(self.loop), self.job.agent.columns
+        kinds = {"steps": np.int64, "total_reward": float, "terminated": bool} | kinds
         for start in range(0, len(is_test), PIECE_ROWS):
-            piece = slice(start, start + PIECE_ROWS)
-            rows = self.loop.rows[piece]
+            piece = slice(start, end := min(start + PIECE_ROWS, len(is_test)))
             yield {
-                "seed": np.full(len(rows), self.seed),
-                "episode": np.arange(start, start + len(rows)),
+                "seed": np.full(end - start, self.seed),
+                "episode": np.arange(start, end),
                 "is_test": is_test[piece],
                 "learned": learned[piece],
-                "steps": rows["steps"].astype(np.int64),
-                "total_reward": rows["total_reward"],
-                "terminated": rows["terminated"],
-            } | {
-                name: self.loop.sizes[piece, column].astype(kind)
-                for column, (name, kind) in enumerate(self.job.agent.columns.items())
-            }
+            } | {name: columns[name][piece].astype(kind) for name, kind in kinds.items()}

@@ -13,7 +13,6 @@ from adaptrl.core.text import name_seeds
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import flatten, read_arrays
 from adaptrl.runs.episodes import read_episodes
-from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import agent_digest
 from adaptrl.runs.status import Stage, check_seed
@@ -69,8 +68,7 @@ def new_trainer(job: Job, seed: int) -> Trainer:
         source = stored_job(folder, {}, trust_code=False, known=job.code)
         *_, relearned = relearn(source, folder, seed, [])
         arrays = flatten(relearned.learner.agent)
-    with parsing(path):
-        trainer.learner.agent = trainer.learner.restored(arrays)
+    trainer.learner.agent = trainer.learner.restored(arrays, path)
     return trainer
 
 

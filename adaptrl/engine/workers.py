@@ -11,7 +11,6 @@ import os
 import pickle
 import signal
 import sys
-import sysconfig
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
@@ -25,6 +24,7 @@ from adaptrl.core.errors import UserError, one_line
 from adaptrl.engine.progress import News
 from adaptrl.engine.seeds import SeedResult, compute
 from adaptrl.engine.signals import STOPS, Handler, Signals
+from adaptrl.envs.gym.owners import is_library
 
 T = TypeVar("T")
 
@@ -101,15 +101,13 @@ def pickled(job: Job) -> bytes:
 
     If the worker imported them, they would lack whatever a script has assigned to their globals.
     """
-    libraries = sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")
     before = cloudpickle.list_registry_pickle_by_value()
     modules = [
         module
         for name, module in [*sys.modules.items()]
-        if (file := str(getattr(module, "__dict__", {}).get("__file__"))).endswith(".py")
-        and not (file.startswith(libraries) or "-packages" in file)
-        and name.partition(".")[0] not in ("adaptrl", "gymnasium", *before)
+        if str(getattr(module, "__dict__", {}).get("__file__")).endswith(".py")
         and module.__name__ == name
+        and not (is_library(module) or name in before)
     ]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import MAX_SEEDS
-from adaptrl.core.text import warn
+from adaptrl.core.text import listed, warn
 from adaptrl.importing.cells import filled, refuse, whole
 from adaptrl.importing.log import Log
 from adaptrl.importing.table import Table, find_header, likely_columns
@@ -25,7 +25,6 @@ ONE_PER_FILE = (
     *("phase", "mode", "split", "tag"),
 )
 ONE_PER_SEED = ("seed", "run", "run_id", "trial")
-MAX_LISTED = 60
 
 
 class NoColumnsError(UserError):
@@ -102,12 +101,12 @@ def _columns(table: Table, given: Given) -> Columns | None:
 def _why_no_columns(path: Path, given: Given) -> str:
     if not (names := likely_columns(path)):
         return f"{path} has no header that names its columns; start it with seed,steps,return"
-    listed = ", ".join(names[:MAX_LISTED]) + ", …" * (len(names) > MAX_LISTED)
+    known = listed(names, 60)
     for name in (name for own in given.values() for name in own):
         if not find_header(path, lambda table, name=name: table.find(name)):  # type: ignore[misc]
-            return f"{path} has no column {name}; give --column one of these: {listed}"
+            return f"{path} has no column {name}; give --column one of these: {known}"
     return (
-        f"{path} has the columns {listed}; say which is which, with --column total_reward=NAME, "
+        f"{path} has the columns {known}; say which is which, with --column total_reward=NAME, "
         "and --column steps=NAME for each episode's length or --column total_steps=NAME for the "
         "steps so far"
     )

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from adaptrl.core.errors import UserError
-from adaptrl.core.text import warn
+from adaptrl.core.text import listed, warn
 from adaptrl.importing.csv_logs import Given, NoColumnsError, read_csv_logs
 from adaptrl.importing.evaluations import read_evaluations
 from adaptrl.importing.log import Log
 from adaptrl.importing.monitors import is_monitor, read_monitors
 
 TABLES = (".csv", ".tsv", ".txt")
-MAX_LISTED = 5
 # The Monitor file of an env for evaluations looks like that of another seed, but for its path.
 FOR_TESTS = re.compile(r"(?i)(?<![a-z])(eval|evaluation|test)(?![a-z\d])")
 ALGORITHM = re.compile(r"(?i)(?<![a-z])(a2c|ars|ddpg|dqn|ppo|qrdqn|sac|td3|tqc|trpo)(?![a-z])")
@@ -62,8 +61,7 @@ def read_logs(paths: Sequence[Path], options: Options, cap: int) -> list[Log]:
     if refusals and len(refusals) == len(tables):
         raise max(refusals, key=lambda error: "--column" in str(error))
     if unread := [file for file in passed_over if not any(file in log.paths for log in logs)]:
-        more = f" and {len(unread) - MAX_LISTED} more" * (len(unread) > MAX_LISTED)
-        warn(f"these files are not read: {', '.join(map(str, unread[:MAX_LISTED]))}{more}")
+        warn(f"these files are not read: {listed(unread)}")
     return logs
 
 

@@ -1,7 +1,7 @@
 """Lanzi and Loiacono, "XCSF with tile coding in discontinuous action-value landscapes"."""
 
-import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from adaptrl.core.metric import Metric
 from adaptrl.papers import lanzi_tables
 from adaptrl.papers.lanzi_claims import CLAIMS
 from adaptrl.papers.lanzi_subspaces import subspaces
-from adaptrl.papers.lanzi_tables import ADAPTIVE, MAZES, NAMES, RECONSTRUCTED
+from adaptrl.papers.lanzi_tables import ADAPTIVE, MAZES, NAMES, RECONSTRUCTED, table
 from adaptrl.papers.plots import Lines, averaged, curves_figure
 from adaptrl.papers.published import side_by_side
 from adaptrl.papers.repairs import Repairs
@@ -19,8 +19,6 @@ from adaptrl.papers.suite import Item, Suite
 from adaptrl.present.pictures.view import PANEL, view_of
 from adaptrl.present.publish import Content, Picture
 from adaptrl.present.style import new_figure
-
-Maker = Callable[[Results], Iterator[Content]]
 
 PIXELS = 400
 DISCOUNT, STEP_REWARD = 0.95, -0.5  # of the mazes
@@ -33,31 +31,30 @@ BY_RESOLUTION = {
 }
 
 
-def value_functions(name: str, envs: Mapping[str, str], caption: str) -> Maker:
-    def make(results: Results) -> Iterator[Content]:
-        columns = 2 if len(envs) == 4 else len(envs)
-        figure, panels = new_figure(len(envs) // columns, columns, PANEL)
-        for axes, (title, env) in zip(panels, envs.items(), strict=True):
-            job = results.job(f"env={env}")
-            view = view_of(job.space, job.env)
-            optimal = optimal_values(job.env, job.code["env"], view.grid(PIXELS), cap=1000)
-            assert optimal
-            values, label = optimal.values, "optimal value (an estimate)"
-            if job.code["env"].name == "maze":
-                paid = np.maximum(values - 1, 0)  # the step into the goal is free
-                values, label = STEP_REWARD * (1 - DISCOUNT**paid) / (1 - DISCOUNT), "optimal value"
-            elif job.env.metric == Metric.STEPS:
-                values = -values
-            view.frame(axes)
-            view.heat_map(axes, values, label)
-            levels = axes.contour(
-                *view.pixels(PIXELS).T, optimal.values.T, 8, colors="white", linewidths=0.5
-            )
-            levels.set_alpha(0.6)
-            axes.set_title(title)
-        yield Picture(name, caption, figure)
-
-    return make
+def value_functions(
+    name: str, envs: Mapping[str, str], caption: str, results: Results
+) -> Iterator[Content]:
+    columns = 2 if len(envs) == 4 else len(envs)
+    figure, panels = new_figure(len(envs) // columns, columns, PANEL)
+    for axes, (title, env) in zip(panels, envs.items(), strict=True):
+        job = results.job(f"env={env}")
+        view = view_of(job.space, job.env)
+        optimal = optimal_values(job.env, job.code["env"], view.grid(PIXELS), cap=1000)
+        assert optimal
+        values, label = optimal.values, "optimal value (an estimate)"
+        if job.code["env"].name == "maze":
+            paid = np.maximum(values - 1, 0)  # the step into the goal is free
+            values, label = STEP_REWARD * (1 - DISCOUNT**paid) / (1 - DISCOUNT), "optimal value"
+        elif job.env.metric == Metric.STEPS:
+            values = -values
+        view.frame(axes)
+        view.heat_map(axes, values, label)
+        levels = axes.contour(
+            *view.pixels(PIXELS).T, optimal.values.T, 8, colors="white", linewidths=0.5
+        )
+        levels.set_alpha(0.6)
+        axes.set_title(title)
+    yield Picture(name, caption, figure)
 
 
 def layouts(results: Results) -> Iterator[Content]:
@@ -91,24 +88,18 @@ def figure5(results: Results) -> Iterator[Content]:
     yield _steps("figure5", panels, columns=3)
 
 
-def performance(name: str, systems: Mapping[str, str]) -> Maker:
-    def make(results: Results) -> Iterator[Content]:
-        panels = {
-            maze: {label: results.run(f"env={maze} {words}") for label, words in systems.items()}
-            for maze in MAZES
-        }
-        yield _steps(name, panels, columns=2)
-
-    return make
+def performance(name: str, systems: Mapping[str, str], results: Results) -> Iterator[Content]:
+    panels = {
+        maze: {label: results.run(f"env={maze} {words}") for label, words in systems.items()}
+        for maze in MAZES
+    }
+    yield _steps(name, panels, columns=2)
 
 
-def evolution(name: str, agent: str, column: str) -> Maker:
-    def make(results: Results) -> Iterator[Content]:
-        lines = {maze: results.run(f"env={maze} agent={agent}") for maze in MAZES}
-        caption = f"The mean over the population's microclassifiers. {averaged([lines])}"
-        yield Picture(name, f"{caption} {RECONSTRUCTED}", curves_figure({"": lines}, column))
-
-    return make
+def evolution(name: str, agent: str, column: str, results: Results) -> Iterator[Content]:
+    lines = {maze: results.run(f"env={maze} agent={agent}") for maze in MAZES}
+    caption = f"The mean over the population's microclassifiers. {averaged([lines])}"
+    yield Picture(name, f"{caption} {RECONSTRUCTED}", curves_figure({"": lines}, column))
 
 
 def _adaptive(*agents: str) -> dict[str, str]:
@@ -139,46 +130,48 @@ SUITE = Suite(
     "ε-greedy, as their section 6.1 suggests. Unlike in standard XCSF, our offspring start at "
     "zero; and our evolved tiles are at most 0.4 wide, with r at most 0.1.",
     items=[
-        Item("figure2", "Figure 2: optimal values of three classic problems", [], value_functions(
-            "figure2",
+        Item("figure2", "Figure 2: optimal values of three classic problems", [], partial(
+            value_functions, "figure2",
             {"2-D gridworld": "gridworld", "puddle world": "puddle_world",
              "mountain car": "mountain_car"},
             "The gridworld's values are exact, at γ = 0.95. The others are estimates without "
             "discount, by value iteration on a grid. White lines join equal values.",
         )),
         Item("figure3", "Figure 3: the four mazes", [], layouts),
-        Item("figure4", "Figure 4: optimal values of the mazes", [], value_functions(
-            "figure4",
+        Item("figure4", "Figure 4: optimal values of the mazes", [], partial(
+            value_functions, "figure4",
             {maze: maze for maze in MAZES},
             "Exact values at γ = 0.95, with −0.5 a step. White lines join states equally far from "
             f"the goal, at even intervals. {RECONSTRUCTED}",
         )),
         Item("figure5", "Figure 5: XCSF-C and tile coding",
              [f"{TILINGS} agent.tilings=1,16,256"], figure5),
-        Item("table1", "Table 1: XCSF-C and tile coding", [TILINGS], lanzi_tables.table1),
+        Item("table1", "Table 1: XCSF-C and tile coding", [TILINGS], partial(table, "table1")),
         Item("figure6", "Figure 6: XCSF-TC and tile coding",
              [f"{TILE_CODING} agent.tilings=1,16,256", "lanzi_adaptive agent=xcsf_tc"],
-             performance("figure6", BY_TILINGS | _adaptive("xcsf_tc"))),
+             partial(performance, "figure6", BY_TILINGS | _adaptive("xcsf_tc"))),
         Item("table2", "Table 2: XCSF-TC and tile coding",
-             [TILE_CODING, "lanzi_adaptive agent=xcsf_tc"], lanzi_tables.table2),
+             [TILE_CODING, "lanzi_adaptive agent=xcsf_tc"], partial(table, "table2")),
         Item("figure7", "Figure 7: the tilings that XCSF-TC evolves",
-             ["lanzi_adaptive agent=xcsf_tc"], evolution("figure7", "xcsf_tc", "mean_tilings")),
+             ["lanzi_adaptive agent=xcsf_tc"],
+             partial(evolution, "figure7", "xcsf_tc", "mean_tilings")),
         Item("figure8", "Figure 8: XCSF-RC and tile coding",
              [f"{RESOLUTIONS} agent.resolution=0.0125,0.025,0.05", "lanzi_adaptive agent=xcsf_rc"],
-             performance("figure8", BY_RESOLUTION | _adaptive("xcsf_rc"))),
+             partial(performance, "figure8", BY_RESOLUTION | _adaptive("xcsf_rc"))),
         Item("table3", "Table 3: XCSF-RC and tile coding",
-             [RESOLUTIONS, "lanzi_adaptive agent=xcsf_rc"], lanzi_tables.table3),
+             [RESOLUTIONS, "lanzi_adaptive agent=xcsf_rc"], partial(table, "table3")),
         Item("figure9", "Figure 9: the resolution that XCSF-RC evolves",
-             ["lanzi_adaptive agent=xcsf_rc"], evolution("figure9", "xcsf_rc", "mean_resolution")),
+             ["lanzi_adaptive agent=xcsf_rc"],
+             partial(evolution, "figure9", "xcsf_rc", "mean_resolution")),
         Item("figure10", "Figure 10: XCSF-TC, XCSF-RC and XCSF-RTC",
-             ["lanzi_adaptive"], performance("figure10", _adaptive(*ADAPTIVE))),
+             ["lanzi_adaptive"], partial(performance, "figure10", _adaptive(*ADAPTIVE))),
         Item("table4", "Table 4: XCSF-TC, XCSF-RC and XCSF-RTC",
-             ["lanzi_adaptive"], lanzi_tables.table4),
+             ["lanzi_adaptive"], partial(table, "table4")),
         Item("subspaces", "t and r by subspace", ["lanzi_adaptive agent=xcsf_rtc"], subspaces),
         Item("deviation", "All published numbers against ours",
              [TILINGS, RESOLUTIONS, "lanzi_adaptive"], lanzi_tables.deviation),
         Item("numbers", "Each published number", [TILINGS, RESOLUTIONS, "lanzi_adaptive"],
-             functools.partial(side_by_side, ("table", "maze", "system", "measure"),
+             partial(side_by_side, ("table", "maze", "system", "measure"),
                                lanzi_tables.compared, RECONSTRUCTED), compares=True),
         REPAIRS.item(),
     ],

@@ -21,6 +21,13 @@ ADAPTIVE = {"xcsf_tc": "XCSF-TC", "xcsf_rc": "XCSF-RC", "xcsf_rtc": "XCSF-RTC"}
 NAMES = {"tile_coding": "tile coding", "xcsf_c": "XCSF-C", **ADAPTIVE}
 RECONSTRUCTED = "The layouts of the mazes are reconstructions."
 LETTERS = "Within a maze, systems that share a letter do not differ under that test (α = 0.05)."
+# For each table: its rows of the published numbers, and the setting that tells its systems apart.
+TABLES = {
+    "table1": ("table in ['1a', '1b']", "t"),
+    "table2": ("table in ['1a', '1b'] and agent == 'tile_coding' or agent == 'xcsf_tc'", "t"),
+    "table3": ("table in ['3a', '3b'] or agent == 'xcsf_rc'", "r"),
+    "table4": ("table in ['4a', '4b']", ""),
+}
 # The text's post hoc groups, best first, by each system's t, r or name.
 _TC, _RC = "XCSF-TC | 4 16 64 256 | 1", "XCSF-RC | 0.025 0.05 | 0.0125"
 _ALL_T, _VARIANTS = "XCSF-TC 1 4 16 64 256", "XCSF-TC XCSF-RC XCSF-RTC"
@@ -32,23 +39,6 @@ PRINTED_GROUPS = {
     ("table4", "last"): (_VARIANTS,) * 4,
     ("table4", "curve"): (_VARIANTS, _VARIANTS, "XCSF-TC XCSF-RC | XCSF-RTC", _VARIANTS),
 }
-
-
-def table1(results: Results) -> Iterator[Content]:
-    return _table("table1", results, "table in ['1a', '1b']", "t")
-
-
-def table2(results: Results) -> Iterator[Content]:
-    rows = "table in ['1a', '1b'] and agent == 'tile_coding' or agent == 'xcsf_tc'"
-    return _table("table2", results, rows, "t")
-
-
-def table3(results: Results) -> Iterator[Content]:
-    return _table("table3", results, "table in ['3a', '3b'] or agent == 'xcsf_rc'", "r")
-
-
-def table4(results: Results) -> Iterator[Content]:
-    return _table("table4", results, "table in ['4a', '4b']", "")
 
 
 def _run(results: Results, printed: Any) -> Run:
@@ -84,8 +74,9 @@ def _group_headers(name: str, measure: str) -> list[str]:
     return [*TESTS.values(), *["paper's group"] * ((name, measure) in PRINTED_GROUPS)]
 
 
-def _table(name: str, results: Results, selection: str, symbol: str) -> Iterator[Content]:
-    """The sheets of one table, for the published rows in `selection`. `symbol` is t or r."""
+def table(name: str, results: Results) -> Iterator[Content]:
+    """The sheets of one of the paper's tables."""
+    selection, symbol = TABLES[name]
     printed, runs = published().query(selection), {}
     for part, measure in ("a", "first"), ("b", "last"):
         rows, numbers = [], []

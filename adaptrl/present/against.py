@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from adaptrl.analysis.comparisons import Comparison, conditions
 from adaptrl.analysis.measures import MEASURES
-from adaptrl.analysis.runs import Run
+from adaptrl.analysis.runs import Run, grouped
 from adaptrl.analysis.statistics import margin
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.schema import canonical, is_ordered, spell
@@ -47,10 +47,7 @@ def setting_axis(axes: Axes, name: str, values: Sequence[Any], log: bool | None 
 
 def sweeps_of(comparisons: Sequence[Comparison], key: str) -> list[list[Comparison]]:
     """Group the comparisons that differ only in `key`; keep the groups in which it varies."""
-    groups: dict[str, list[Comparison]] = {}
-    for comparison in comparisons:
-        alike = canonical(conditions(comparison.runs[0]) | {key: None})
-        groups.setdefault(alike, []).append(comparison)
+    groups = grouped(comparisons, lambda each: canonical(conditions(each.runs[0]) | {key: None}))
     found = [own for own in groups.values() if len(_distinct(_having(own, key), key)) > 1]
     if not found:
         runs = [run for comparison in comparisons for run in comparison.runs]

@@ -8,6 +8,7 @@ import pandas as pd
 from adaptrl.analysis.across import NORMALISATION, Across, Aggregate
 from adaptrl.analysis.comparisons import TRAINING, Comparison, leaders, numbered
 from adaptrl.analysis.measures import MEASURES
+from adaptrl.core.text import listed
 from adaptrl.present import report_plots, report_tables
 from adaptrl.present.curves import BANDS
 from adaptrl.present.file_names import ALL_ENVS
@@ -40,8 +41,7 @@ def _section(
     order = sorted(across.runs, key=lambda name: -scores.get(name, -1))
     notes = [f"{name} is left out here, as its env is shown already." for name in across.left_out]
     if partial := [name for name in order if name not in scores]:
-        listed = ", ".join(partial[:5]) + " and others" * (len(partial) > 5)
-        notes.append(f"The aggregate leaves out what lacks a score on some env: {listed}.")
+        notes.append(f"The aggregate leaves out what lacks a score on some env: {listed(partial)}.")
     yield Notice(notes)
     titles = _titles(across.envs)
     remarks = _remarks(across.envs, titles)

@@ -14,8 +14,7 @@ from adaptrl.core.sources import digest
 from adaptrl.runs.episodes import Columns, read_header, write_episodes
 from adaptrl.runs.files import FORMAT, Header, parsing, remove_leftovers, replacing
 from adaptrl.runs.folder import RunFolder
-from adaptrl.runs.inputs import agent_digest, why_changed
-from adaptrl.runs.status import why_revised
+from adaptrl.runs.inputs import agent_digest
 
 CAP = "protocol.max_test_steps"
 COLUMNS = ("seed", "episode", "steps", "total_reward", "terminated")
@@ -63,11 +62,6 @@ def was_played(evaluation: Evaluation, folder: RunFolder, seed: int, header: Hea
     if "agent" not in header:  # up to 0.2.0, an evaluation named the code that wrote the agent
         known.append(canonical([header.get(key) for key in ("hash", "fingerprint", "revisions")]))
     return evaluation.agents.get(str(seed), "") in known
-
-
-def why_outdated(evaluation: Evaluation, folder: RunFolder) -> str:
-    """How the env that was played has changed since. Empty if it has not."""
-    return why_revised(evaluation.made_from) or why_changed(evaluation.made_from, folder)
 
 
 def write_evaluation(folder: RunFolder, evaluation: Evaluation) -> None:

@@ -105,11 +105,6 @@ class RunFolder:
                 path = min(root.glob(f"*/*/*{ending[0]}"), default=path)
             return RunFolder(path), str(init["run"])
 
-    @property
-    def init(self) -> str | None:
-        """The label of that run."""
-        return self.warm_start(self.config)[1] or None
-
     def prepare(self) -> None:
         """Make the folder ready for seeds, and delete what killed processes left in it."""
         (self.path / "episodes").mkdir(exist_ok=True)

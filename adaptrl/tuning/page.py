@@ -26,7 +26,7 @@ from adaptrl.present.page import Folded, Heading, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, TextFile, publish
 from adaptrl.present.style import LineStyle, for_print, line_styles, plain
 from adaptrl.present.tables import Table, decimals, interval, number, p_value, spread
-from adaptrl.tuning.space import spell_values
+from adaptrl.tuning.search_space import spell_values
 from adaptrl.tuning.trials import TUNED, Confirmation, winner
 from adaptrl.tuning.tuner import Tuner
 

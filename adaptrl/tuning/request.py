@@ -14,15 +14,8 @@ from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import CHOSEN_ON, SEARCH_SPACE, spell, values
 from adaptrl.engine import planning
-from adaptrl.tuning.space import (
-    Entry,
-    SearchSpace,
-    blaming,
-    by_agent,
-    from_file,
-    read_space,
-    shipped,
-)  # fmt: skip
+from adaptrl.tuning import search_space
+from adaptrl.tuning.search_space import Entry, SearchSpace, blaming
 
 TRIAL_SEEDS = 3
 
@@ -52,10 +45,10 @@ class Request:
 
         self.fixed: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         plain = {agent: self.jobs(agent, {}, checked=False)[0] for agent in self.agents}
-        entries = {agent: shipped(agent, catalogue) for agent in self.agents}
+        entries = {agent: search_space.shipped(agent, catalogue) for agent in self.agents}
         if space_file:
-            entries |= from_file(space_file, plain, catalogue)
-        for agent, typed in by_agent(dict(map(self._entry, own)), plain).items():
+            entries |= search_space.from_file(space_file, plain, catalogue)
+        for agent, typed in search_space.by_agent(dict(map(self._entry, own)), plain).items():
             for key, entry in typed.items():
                 if isinstance(entry.given, list) and len(entry.given) == 1:
                     self.fixed[agent][key] = entry.given[0]
@@ -85,7 +78,7 @@ class Request:
                     )
 
     def _space(self, agent: str, entries: dict[str, Entry]) -> SearchSpace:
-        space = read_space(entries, self.defaults[agent], self.catalogue)
+        space = search_space.read_space(entries, self.defaults[agent], self.catalogue)
         if not space:
             raise UserError(
                 f"agent={agent} has nothing to tune; give its file a `{SEARCH_SPACE}`, "

@@ -14,7 +14,7 @@ from optuna.distributions import (
 )
 
 from adaptrl.core.schema import canonical, is_ordered
-from adaptrl.tuning.space import SearchSpace, Values, holds
+from adaptrl.tuning.search_space import SearchSpace, Values, holds
 
 RANDOM_TRIALS = 7  # before the sampler has a model; with the defaults, they fill a usual round
 REPEATS = 3  # proposals in a row that were tried before; the next is then drawn at random

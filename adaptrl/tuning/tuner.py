@@ -16,7 +16,6 @@ from adaptrl.analysis.loading import read_seeds
 from adaptrl.analysis.runs import Run
 from adaptrl.config.command import Command
 from adaptrl.config.job import Job, folder_name
-from adaptrl.core.arrays import Array
 from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, UserError, suggest
 from adaptrl.core.metric import ENV_METRICS, Metric
 from adaptrl.core.schema import canonical, spell
@@ -52,7 +51,6 @@ class Tuner:
         self.trials: dict[str, list[Trial]] = {agent: [] for agent in request.agents}
         self.confirmations: list[Confirmation] = []
         self.warnings: list[str] = []
-        self._scored: dict[Path, Array | str] = {}  # by run: its seeds' scores, or its failure
         self._progress = Progress()
 
     @property
@@ -114,18 +112,14 @@ class Tuner:
                 planned.append((trial, self.request.jobs(agent, trial.setting)))
             except UserError as refusal:
                 trial.failure = str(refusal)
-        asked = {job.folder.path: job for _, jobs in planned for job in jobs}
-        new = [as_trial(job) for path, job in asked.items() if path not in self._scored]
-        for job, results in zip(new, self._execute(new, DIVERGENCE, TOO_LARGE), strict=True):
-            if failed := [result.failure for result in results.values() if result.failure]:
-                self._scored[job.folder.path] = failed[0]
-            else:
-                run = self._read(job)
-                self._scored[job.folder.path] = run.metric.sign * run.scores(self.measure)
-        for trial, jobs in planned:
-            found = [self._scored[job.folder.path] for job in jobs]
-            trial.failure = next((own for own in found if isinstance(own, str)), "")
-            trial.samples = [own for own in found if not isinstance(own, str)]
+        jobs = [as_trial(job) for _, own in planned for job in own]
+        results = iter(self._execute(jobs, DIVERGENCE, TOO_LARGE))
+        for trial, own in planned:
+            failed = [result.failure for _ in own for result in next(results).values()]
+            trial.failure = next(filter(None, failed), "")
+            if not trial.failure:
+                runs = map(self._read, own)
+                trial.samples = [run.metric.sign * run.scores(self.measure) for run in runs]
 
     def _execute(self, jobs: Sequence[Job], *tolerated: str) -> list[Results]:
         """Run jobs. A failure that is not `tolerated` says nothing of a setting, and so raises."""

@@ -136,6 +136,6 @@ def as_state(values: Array, like: State) -> State:
 
 @kernel
 def store_state(array: Array, state: State) -> None:
-    """The reverse of `as_state`."""
+    """Write a state into the first items of an array."""
     for i in range(len(state)):
         array[i] = state[i]

@@ -70,7 +70,7 @@ def _compile(
 
 
 class _Checksummed(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    """Damaged machine code would crash the process, or worse, run."""
+    """Stores machine code with a checksum, since damaged code would crash, or worse, run."""
 
     def reduce(self, result: Any) -> tuple[int, bytes]:
         data = serialize.dumps(super().reduce(result))
@@ -83,7 +83,7 @@ class _Checksummed(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """A file that cannot be read or written costs a compilation, and no more."""
+    """Numba's cache, in which a file that cannot be read or written only costs a compilation."""
 
     _impl_class = _Checksummed
 

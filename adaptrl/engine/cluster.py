@@ -108,7 +108,7 @@ class Submission:
         for job in self.jobs:
             if seeds := tuple(seed for seed in job.seeds if (job.folder.path, seed) in free):
                 free -= {(job.folder.path, seed) for seed in seeds}
-                found.append(dataclasses.replace(job, seeds=seeds))
+                found.append(job if seeds == job.seeds else dataclasses.replace(job, seeds=seeds))
         return found
 
     def _for_node(self, job: Job) -> ClusterJob:

@@ -72,7 +72,7 @@ def _evaluate(
     """Play these seeds, but for any that diverged. The result is also stored, for reports."""
     diverged = sorted({*seeds}.intersection(diverged_seeds(folder)))
     seeds = [seed for seed in seeds if seed not in diverged]
-    stored = [check_seed(folder, seed) for seed in seeds]
+    stored = [check_seed(folder, seed, "agents") for seed in seeds]
     if len({seed.stale for seed in stored if seed.header}) > 1:  # they have no common mean
         raise UserError(f"{stale_warnings(folder, stored)[0][:-1]}, or choose others with --seeds")
     job = _job(folder, overrides, catalogue, trust_code)

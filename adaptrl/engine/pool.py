@@ -73,7 +73,7 @@ class Pool:
                 except CancelledError:
                     job.folder.file("status", seed).unlink(missing_ok=True)
                     result = None
-                except Exception as error:
+                except BaseException as error:
                     result = fail(job, seed, error)
                 self.learning.discard(threading.current_thread())
                 if result:
@@ -124,5 +124,5 @@ class Pool:
         with contextlib.suppress(KeyboardInterrupt), self.signals.interrupting():
             try:
                 future.set_result(function())
-            except Exception as error:
+            except BaseException as error:
                 future.set_exception(error)

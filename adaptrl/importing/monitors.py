@@ -59,7 +59,8 @@ def _read_file(path: Path) -> Log:
     own = {"total_reward": filled(rows[reward], path), "steps": whole(rows[length], path, 1)}
     if time:
         own |= {"t": filled(rows[time], path), "session": _sessions(rows[time], path)}
-    started, env_id = _fact(table, "t_start", r"[\d.]+"), _fact(table, "env_id", r'[^",]+')
+    started = _fact(table, "t_start", r"\d+(?:\.\d+)?(?![\d.])")
+    env_id = _fact(table, "env_id", r'[^",]+')
     return Log(
         (path,), pd.DataFrame(own), started=float(started) if started else None,
         env_id=None if env_id in ("None", "null") else env_id,

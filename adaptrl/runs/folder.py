@@ -35,6 +35,7 @@ class RunFolder:
         self.path = Path(path).expanduser()
         self.config_file = self.path / "config.yaml"
         self.is_prepared = False
+        self._written = set[int](), b""  # the seeds and the text of the last config.yaml it wrote
 
     def file(self, kind: str, seed: int) -> Path:
         return self.path.joinpath(kind, f"seed_{seed:04d}.{SEED_FILES[kind]}")
@@ -150,24 +151,22 @@ class RunFolder:
                     file.write(source.encode())
         vars(self).pop("sources", None)
         asked, facts = set(seeds), config["facts"]
-        text = as_yaml(config | seed_settings(asked)).encode()
         if self.config_file.is_file():
-            if self.config_file.read_bytes() == text:
+            if (asked, self.config_file.read_bytes()) == self._written:
                 return
             with contextlib.suppress(UserError):
                 old = self.read_config()
                 asked |= (before := asked_seeds(old))
-                text = as_yaml(config | seed_settings(asked)).encode()
-                known, times = (
-                    {} if is_edited(old) else old.get("facts") or {},
-                    self.edit_times(old),
-                )
+                known = {} if is_edited(old) else old.get("facts") or {}
+                times = self.edit_times(old)
                 is_later = any(t > times.get(g, t) for g, t in facts.get("edited", {}).items())
                 is_same = all(known.get(key) == facts.get(key) for key in ("hash", "init"))
                 if "checksum" in known and is_same and asked == before and not is_later:
                     return
+        text = as_yaml(config | seed_settings(asked)).encode()
         with replacing(self.config_file) as file:
             file.write(text)
+        self._written = asked, text
 
 
 def checksum(config: Mapping[str, Any]) -> str:

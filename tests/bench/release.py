@@ -1,4 +1,4 @@
-"""What users wait for, beside the first release. The two versions take turns."""
+"""What users wait for, beside the latest release. The two versions take turns."""
 
 import statistics
 import subprocess
@@ -9,12 +9,12 @@ from pathlib import Path
 import ours
 from tables import head, row
 
-ROOT, COMMIT, REPEATS = Path(__file__).parents[2], "6f32e0e", 3
+ROOT, COMMIT, REPEATS = Path(__file__).parents[2], "5eec74d", 3
 WALL, CPU = range(2)
 HEADLINE = "env=maze3 agent=xcsf_rtc seeds=10"
-GYMNASIUM = "env=gymnasium env.id=Acrobot-v1 agent=cmac seeds=6 protocol.episodes=500"
-MANY = "agent=tile_coding protocol.episodes=20 protocol.max_steps=50 seeds=5000"
-FIGURES = "figures --seeds 2 protocol.episodes=100 protocol.max_steps=100"
+GYMNASIUM = "env=gymnasium env.id=Acrobot-v1 agent=cmac seeds=6 protocol.episodes=100"
+MANY = "agent=tile_coding protocol.episodes=20 protocol.max_steps=50 seeds=1000"
+FIGURES = "figures lanzi --seeds 2 protocol.episodes=100 protocol.max_steps=100"
 FIGURES += " protocol.max_test_steps=100"
 
 
@@ -39,25 +39,12 @@ def each_figure(source, folder):
     return seconds / len([*folder.glob("runs/figures/**/*.png")])
 
 
-def each_classifier(size):
-    def nanoseconds(source, folder):
-        line = f"env=maze3 agent=xcsf_rtc agent.population_size={size}"
-        found = ours.rate_in(source, line, 6000, 0)
-        return 1e9 / found["rate"] / found["match_set"]
-
-    return nanoseconds
-
-
 WORK = {
     "Compiling `xcsf_rtc`, s": compiling("env=maze3 protocol.episodes=1"),
-    "Compiling a sweep of four agents, s": compiling(
-        "-m agent=xcsf_rtc,gng_q_plus,cmac,auto protocol.episodes=1"
-    ),
-    f"`{HEADLINE}`, CPU-s": afresh(HEADLINE, CPU),
-    "XCSF for each matching classifier, N = 5000, ns": each_classifier(5000),
-    "The same, N = 50000, ns": each_classifier(50000),
+    f"`{HEADLINE}`, s": afresh(HEADLINE, WALL),
+    "The same, when its seeds are stored, s": again(HEADLINE, WALL),
     "Six seeds of `cmac` on `Acrobot-v1`, s": afresh(GYMNASIUM, WALL),
-    "Repeating a finished command of 5000 seeds, CPU-s": again(MANY, CPU),
+    "Repeating a finished command of 1000 seeds, CPU-s": again(MANY, CPU),
     "Redrawing `figures`, s for each": each_figure,
 }
 

@@ -1,0 +1,100 @@
+"""How jobs are run: refusals in a sweep, travelling to another process, and the progress bar."""
+
+import dataclasses
+import io
+import pickle
+from pathlib import Path
+
+import pytest
+from own_code import GYM, OWN, forget_stairs, write_agent, write_stairs
+from support import edit, job, only_run, rewrite_header
+
+from adaptrl.config.command import parse
+from adaptrl.core.errors import UserError
+from adaptrl.engine.execute import execute
+from adaptrl.engine.messages import failures
+from adaptrl.engine.progress import Position, Progress
+
+pytestmark = pytest.mark.usefixtures("uncompiled_here")
+
+LINE = "agent=grid_q protocol.episodes=2 protocol.max_steps=5"
+
+
+def run(line, **options):
+    command = parse(line.split())
+    jobs, _ = command.jobs()
+    return jobs, execute(jobs, command, **options)
+
+
+def make_stale():
+    run(f"{LINE} agent.discount=0.5")
+    rewrite_header(only_run("runs") / "episodes/seed_0000.parquet", revisions={"core.loop": 0})
+
+
+def test_a_refused_job_fails_its_seeds_and_the_others_go_on():
+    make_stale()
+    jobs, (refused, other) = run(f"-m {LINE} agent.discount=0.5,0.6 seeds=2")
+    assert all(result.failure for result in refused.values())
+    assert not any(result.failure for result in other.values())
+    (line,) = failures(jobs, [refused, other])
+    assert line.startswith(f"{jobs[0].title}: {jobs[0].folder.path}, seed 0: written by revision 0")
+    assert [each.folder.seeds() for each in jobs] == [[0], [0, 1]]
+
+
+def test_with_all_or_none_a_refused_job_stops_the_others_before_they_run():
+    make_stale()
+    with pytest.raises(UserError, match=r"agent\.discount=0\.5.*force=stale"):
+        run(f"-m {LINE} agent.discount=0.6,0.5", all_or_none=True)
+    assert only_run("runs")
+
+
+def test_jobs_that_share_a_folder_each_get_their_own_seeds():
+    jobs, results = run(f"-m {LINE} seeds=2 first_seed=0,1,5")
+    assert [list(own) for own in results] == [[0, 1], [1, 2], [5, 6]]
+    assert results[0][1] == results[1][1]
+    assert jobs[0].folder.seeds() == [0, 1, 2, 5, 6]
+
+
+def test_a_pickled_job_is_the_same_job_whatever_is_edited_meanwhile():
+    write_agent()
+    made = job(f"{OWN} protocol.episodes=2 seeds=2 first_seed=3")
+    sent = pickle.dumps(made)
+    edit("mine/agent/own.py", "zeros(1), 1.0", "zeros(1), 2.0")
+    copy = pickle.loads(sent)
+    assert (copy.config, copy.folder.path, copy.seeds) == (made.config, made.folder.path, (3, 4))
+    assert copy.own_code == made.own_code != job(OWN).own_code
+
+
+def test_a_node_refuses_a_gymnasium_env_that_was_edited_after_its_job_was_sent():
+    write_stairs("class Stairs(Base):\n def pay(s): return 0")
+    made = dataclasses.replace(job(GYM), module_folders=[Path.cwd()])
+    sent = pickle.dumps(made)
+    forget_stairs()
+    assert pickle.loads(sent).hash == made.hash
+    write_stairs("class Stairs(Base):\n def pay(s): return 1")
+    with pytest.raises(UserError, match="edited since the job was sent"):
+        pickle.loads(sent)
+
+
+def test_a_stored_name_cannot_lead_out_of_the_results_folder():
+    made = dataclasses.replace(job(LINE), names={"env": "../up", "agent": "grid_q"})
+    with pytest.raises(UserError, match=r"env\.name is not a file name"):
+        _ = made.folder
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_the_bar_sums_over_seeds_and_a_message_is_printed_once(monkeypatch):
+    monkeypatch.setattr("sys.stderr", terminal := Terminal())
+    progress = Progress()
+    progress.expect([job("protocol.episodes=100").protocol] * 2)
+    for seed, news in enumerate([Position(10, None), Position(20, 7.0), Position(35, 9.0)]):
+        progress.hear(seed % 2, news)
+        progress.hear(seed % 2, "compiling")
+    progress.hear(0, "done")  # which draws the bar again
+    assert terminal.getvalue().count("compiling") == 1
+    assert "55/200 episodes" in terminal.getvalue() and "9 steps" in terminal.getvalue()
+    progress.close()

@@ -100,7 +100,7 @@ def main() -> NoReturn:
     except KeyboardInterrupt as stop:
         advice = getattr(stop, "__notes__", [GO_ON])[0]
         print(f"\nStopped. {advice[0].upper()}{advice[1:]}.", file=sys.stderr, flush=True)
-        status = 128 + getattr(stop, "number", 2)
+        status = 128 + next((arg for arg in stop.args if isinstance(arg, int)), 2)
         if threading.active_count() > 1:
             os._exit(status)  # a thread that is still compiling would crash an orderly exit
     gc.freeze()

@@ -3,17 +3,25 @@
 import dataclasses
 import io
 import pickle
+import signal
 from pathlib import Path
 
 import pytest
 from own_code import GYM, OWN, forget_stairs, write_agent, write_stairs
 from support import edit, job, only_run, rewrite_header
 
+from adaptrl.cli.train import main
 from adaptrl.config.command import parse
-from adaptrl.core.errors import UserError
+from adaptrl.core.errors import DIVERGENCE, UserError
+from adaptrl.engine.checkpoints import save_checkpoint
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import failures
 from adaptrl.engine.progress import Position, Progress
+from adaptrl.engine.seeds import compute
+from adaptrl.engine.signals import Signals
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.heartbeat import write_heartbeat
+from adaptrl.runs.status import check_seed
 
 pytestmark = pytest.mark.usefixtures("uncompiled_here")
 
@@ -48,6 +56,32 @@ def test_with_all_or_none_a_refused_job_stops_the_others_before_they_run():
     assert only_run("runs")
 
 
+def test_a_sweep_with_one_job_left_still_names_every_refusal(capsys):
+    make_stale()
+    assert main(f"-m {LINE} agent.discount=0.5,7".split()) == 1
+    said = capsys.readouterr().err
+    assert "force=stale" in said and "agent.discount=7 is out of range" in said
+
+
+def test_a_seed_that_diverged_goes_on_from_its_checkpoint(capsys):
+    made = job(LINE)
+    made.record()
+    trainer = Trainer(made, 0)
+    trainer.advance(7)
+    save_checkpoint(trainer)
+    write_heartbeat(made.folder, 0, DIVERGENCE, trainer.header())
+    run(LINE)
+    assert "resumes from its checkpoint" in capsys.readouterr().err
+
+
+def test_a_stop_before_the_first_step_keeps_a_stored_divergence():
+    made = job(LINE)
+    made.record()
+    write_heartbeat(made.folder, 0, DIVERGENCE)
+    assert compute(made, 0, print, Signals([signal.SIGINT])) is None
+    assert check_seed(made.folder, 0).diverged
+
+
 def test_jobs_that_share_a_folder_each_get_their_own_seeds():
     jobs, results = run(f"-m {LINE} seeds=2 first_seed=0,1,5")
     assert [list(own) for own in results] == [[0, 1], [1, 2], [5, 6]]
@@ -55,10 +89,11 @@ def test_jobs_that_share_a_folder_each_get_their_own_seeds():
     assert jobs[0].folder.seeds() == [0, 1, 2, 5, 6]
 
 
-def test_a_pickled_job_is_the_same_job_whatever_is_edited_meanwhile():
+def test_a_pickled_job_is_the_same_job_whatever_happens_meanwhile():
     write_agent()
     made = job(f"{OWN} protocol.episodes=2 seeds=2 first_seed=3")
     sent = pickle.dumps(made)
+    made.folder.path.with_name(f"another_name-{made.hash}").mkdir(parents=True)
     edit("mine/agent/own.py", "zeros(1), 1.0", "zeros(1), 2.0")
     copy = pickle.loads(sent)
     assert (copy.config, copy.folder.path, copy.seeds) == (made.config, made.folder.path, (3, 4))

@@ -27,7 +27,7 @@ def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] 
         try:
             stored = len(planning.plan(job, here, warn))
         except UserError as error:
-            if len(jobs) == 1:
+            if len(jobs) + len(refusals) == 1:
                 raise
             refused.append((job.title, str(error)))
             continue
@@ -72,7 +72,7 @@ def _cpu_seconds(job: Job) -> float | None:
     parent = job.folder.path.parent
     neighbours = (RunFolder(parent / name) for name in sorted(names_in(parent)))
     unit = "steps" if job.protocol.total_steps else "episodes"
-    for folders in [job.folder], job.other_lengths, neighbours:
+    for folders in [job.folder], [other.folder for other in job.other_lengths], neighbours:
         if rates := list(itertools.islice(_rates(folders, unit), SAMPLES)):
             return statistics.fmean(rates) * job.protocol.length
     return None

@@ -50,10 +50,8 @@ def main(args: list[str]) -> int:
     parser.add_argument("--out", metavar="DIR", help="for the page; default: runs/figures")
     parser.add_argument("--force", action="store_true", help="compute finished seeds again")
     parser.add_argument("--dry-run", action="store_true", help="say what would be computed")
-    return _make(parser.parse_intermixed_args(args))
+    options = parser.parse_intermixed_args(args)
 
-
-def _make(options: argparse.Namespace) -> int:
     from adaptrl.cli import dry_run
     from adaptrl.config.command import parse
     from adaptrl.config.mappings import READINGS

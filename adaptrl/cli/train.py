@@ -14,7 +14,7 @@ from adaptrl.core.text import columns, name_seeds, printable
 from adaptrl.core.yaml_files import as_yaml
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import cautions, failures
-from adaptrl.engine.seeds import Results
+from adaptrl.engine.seeds import SeedResults
 
 
 def main(args: list[str]) -> int:
@@ -30,11 +30,12 @@ def carry_out(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal]
         return dry_run.describe(command, jobs, refusals)
     if command.printed:
         return 0
-    results, remarks = execute(jobs, command), list[str]()
+    is_sweep = len(jobs) + len(refusals) > 1
+    results, remarks = execute(jobs, command, all_or_none=not is_sweep), list[str]()
     rows: list[tuple[str, ...]] = [("job", "seeds", "metric", "first", "last", "folder")]
     for job, own in zip(jobs, results, strict=True):
         rows.append(_row(job, own, remarks))
-    if len(jobs) + len(refusals) > 1:
+    if is_sweep:
         print(columns(rows + [(title, "failed", "", "", "", "") for title, _ in refusals]))
     elif rows[1][1] != "failed":
         print(_in_full(jobs[0], results[0], rows[1]))
@@ -46,7 +47,7 @@ def carry_out(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal]
     return 1 if causes else 0
 
 
-def _row(job: Job, results: Results, remarks: list[str]) -> tuple[str, ...]:
+def _row(job: Job, results: SeedResults, remarks: list[str]) -> tuple[str, ...]:
     """A job's row in a sweep's table. It adds to `remarks` if other seeds count than usual."""
     finished = {seed: result for seed, result in results.items() if not result.failure}
     if not finished:
@@ -69,7 +70,7 @@ def _row(job: Job, results: Results, remarks: list[str]) -> tuple[str, ...]:
     return job.title, seeds, Metric(job.env.metric).noun, first, last, str(job.folder.path)
 
 
-def _in_full(job: Job, results: Results, row: tuple[str, ...]) -> str:
+def _in_full(job: Job, results: SeedResults, row: tuple[str, ...]) -> str:
     """The summary of a single job: its row, its optimum and the agent's own columns."""
     (title, seeds, metric, first, last, folder), plan = row, job.protocol
     span = "test problems" if plan.test_every == plan.tests == 1 else "episodes' tests"

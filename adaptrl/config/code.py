@@ -164,11 +164,7 @@ def located(codes: Collection[Code]) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        raise UserError(locate_in(codes, error)) from error
-
-
-def locate_in(codes: Iterable[Code], error: BaseException) -> str:
-    return locate(error, [file for code in codes for file in code.files])
+        raise UserError(locate(error, [file for code in codes for file in code.files])) from error
 
 
 @contextlib.contextmanager

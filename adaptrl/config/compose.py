@@ -231,16 +231,15 @@ def _pickled(job: Job) -> tuple[Any, ...]:
     is in memory, since a notebook may have defined it.
     """
     env = job.env if job.env.in_python and not job.module_folders else None
-    kept = "seeds", "changed", "edited", "chosen_on", "module_folders", "warm_start_label"
-    return _unpickled, (job.tree, job.code, env, {key: getattr(job, key) for key in kept}, job.hash)
+    keys = "seeds", "changed", "edited", "chosen_on", "module_folders", "warm_start_label"
+    kept = {key: getattr(job, key) for key in keys} | {"known_folder": job.folder.path.name}
+    return _unpickled, (job.tree, job.code, env, kept)
 
 
-def _unpickled(
-    tree: Tree, code: Mapping[str, Code], env: EnvSettings | None, kept: Tree, expected: str
-) -> Job:
+def _unpickled(tree: Tree, code: Mapping[str, Code], env: EnvSettings | None, kept: Tree) -> Job:
     import_env_module(tree["env"], kept["module_folders"])
     job = build(tree, code, warm_start_label=kept["warm_start_label"], env=env)
-    if job.hash != expected:
+    if not kept["known_folder"].endswith(job.hash):
         raise UserError("its env was edited since the job was sent, or gives other answers here")
     return dataclasses.replace(job, **kept)
 

@@ -29,7 +29,7 @@ NAME_LENGTH = 60
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One env, agent and protocol, for some seeds. `compose` makes it, and can pickle it."""
+    """One env, agent and protocol, for some seeds. `compose.py` builds and pickles jobs."""
 
     env: EnvSettings
     agent: AgentSettings
@@ -40,14 +40,15 @@ class Job:
     code: Mapping[str, Code]  # of the env and the agent
     code_watches: Mapping[str, Watch]  # on the files that a user's `code` opens, by group
     warm_start: RunFolder | None = None  # the run of `init`
-    warm_start_label: str = ""
+    warm_start_label: str = ""  # that run's env and hash, as in maze1-038908b3529f
     changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
     passed_over: frozenset[str] = frozenset()  # the entries of mappings that are for other envs
-    edited: Mapping[str, float] = field(default_factory=dict)  # when the user's code was, by group
+    edited: Mapping[str, float] = field(default_factory=dict)  # when the user's files were saved
     # The seeds on which `tune` chose these settings, by the first half of a run's hash.
     chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    # For a cluster: where a node imports a Gymnasium env from. Otherwise it travels as it is.
+    # Where a cluster's node imports a Gymnasium env from. If empty, the env itself is pickled.
     module_folders: Sequence[Path] = ()
+    known_folder: str = ""  # the folder's name, if that is not to be looked for again
 
     @property
     def title(self) -> str:
@@ -60,7 +61,7 @@ class Job:
 
     @functools.cached_property
     def own_code(self) -> dict[str, str]:
-        """All code that is not adaptrl's, by its name in `source/`, and a user's env's probe."""
+        """The texts of the user's code, by name in `source/`, and a Gymnasium env's answers."""
         texts = {k: v for code in self.code.values() if code.source for k, v in code.texts.items()}
         if outside := self.env.outside():
             texts |= {"env": texts.get("env", "") + outside.source} if outside.source else {}
@@ -106,16 +107,22 @@ class Job:
                 )
             parent /= name
         ending = f"-{self.hash}"
-        found = [name for name in names_in(parent) if name.endswith(ending)]
+        names = [self.known_folder] if self.known_folder.endswith(ending) else names_in(parent)
+        found = [name for name in names if name.endswith(ending)]
         begun = [f"init={self.warm_start_label.rpartition('-')[0]}"] * bool(self.warm_start)
         return RunFolder(parent / min(found, default=folder_name([*begun, *self.changed]) + ending))
 
     @functools.cached_property
-    def other_lengths(self) -> list[RunFolder]:
-        """The folders whose names say that they may hold this run at another length."""
-        parent, start = self.folder.path.parent, f"-{self.hash[:HALF_HASH]}"
-        names = [name for name in names_in(parent) if name[:-HALF_HASH].endswith(start)]
-        return [RunFolder(parent / name) for name in sorted(names) if name != self.folder.path.name]
+    def other_lengths(self) -> list["Job"]:
+        """This job at each other length that has a folder."""
+        parent, start, found = self.folder.path.parent, f"-{self.hash[:HALF_HASH]}", []
+        names = {name for name in names_in(parent) if name[:-HALF_HASH].endswith(start)}
+        for name in sorted(names - {self.folder.path.name}):
+            with contextlib.suppress(UserError, OSError, KeyError, TypeError):
+                own = RunFolder(parent / name).config["protocol"]
+                plan = replace(self.protocol, **{k: own[k] for k in ("episodes", "total_steps")})
+                found.append(replace(self, protocol=plan, known_folder=name))
+        return [job for job in found if job.known_folder.endswith(job.hash)]
 
     @functools.cached_property
     def config(self) -> dict[str, Any]:
@@ -166,7 +173,7 @@ class Job:
     @property
     def trial_seeds(self) -> set[int]:
         """The seeds on which `tune` has tried these settings, at any length."""
-        lists = [folder.seeds("trials") for folder in self.other_lengths]
+        lists = [other.folder.seeds("trials") for other in self.other_lengths]
         return set(self.chosen_on.get(self.hash[:HALF_HASH], ())).union(*lists)
 
     @functools.cached_property
@@ -181,7 +188,7 @@ class Job:
 
     @functools.cached_property
     def first_files(self) -> dict[str, Digests]:
-        """The files that such code reads in order to start, by group."""
+        """The files that the user's env and agent read when they are built, by group."""
         found = {"env": outside.files} if (outside := self.env.outside()) else {}
         for group in self.code_watches.keys() - found.keys():
             build = functools.partial(self._build, group)
@@ -196,9 +203,9 @@ class Job:
                 new_agent(replace(self.agent), self.space, stream(0))
 
     def files_read(self) -> dict[str, Digests]:
-        """All the files that such code has read so far, by group."""
-        watches = self.watches.items()
-        return {group: merged(self.first_files[group], watch.inputs()) for group, watch in watches}
+        """All the files that the user's env and agent have read so far, by group."""
+        since = {group: watch.opened.inputs() for group, watch in self.watches.items()}
+        return {group: merged(self.first_files[group], since[group]) for group in since}
 
 
 def folder_name(changed: Iterable[str]) -> str:

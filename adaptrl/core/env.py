@@ -131,7 +131,7 @@ class EnvSettings(Schema):
         return self.build(), self.build()
 
     def findings(self, envs: tuple[Env, Env], seed: int) -> dict[str, Any]:
-        """What a finished seed's header is to say about its two envs."""
+        """More entries for a finished seed's header, such as its share of states out of bounds."""
         return {}
 
     def close(self, env: Env) -> None:
@@ -176,7 +176,7 @@ class EnvSettings(Schema):
         return self
 
     def outside(self) -> OutsideCode | None:
-        """The env's code, if that is neither built in nor a file that adaptrl loads."""
+        """The code of a user's Gymnasium env, for the hash. None for any other env."""
         return None
 
     def check_health(self, env: Env) -> None:

@@ -75,7 +75,7 @@ def steps_learned(steps: Array, is_test: Array, frozen_tests: bool) -> Array:
 
 
 def first_and_last(x: Array, values: Array, window: int, end: int) -> tuple[float, float]:
-    """The mean of the tests in the first, and the last, `window` of a run; or of the nearest."""
+    """The mean test score in a run's first and last `window`; without tests there, the nearest."""
     first = x <= max(window, x[0])
     last = x > min(end - window, x[-1] - 1)
     return float(np.mean(values[first])), float(np.mean(values[last]))

@@ -153,22 +153,22 @@ class Watch(NamedTuple):
     settings: str
 
     @property
-    def _used(self) -> Opened:
+    def opened(self) -> Opened:
         return held[self.code].used[self.settings]
 
     def on(self) -> contextlib.AbstractContextManager[None]:
-        return self._used.watching()
+        return self.opened.watching()
 
     def renew(self) -> None:
         """Before a new job, forget the files that have changed since an earlier one read them."""
-        for path in self._used.outdated():
-            self._used.digests.pop(path, None)
-            if self._used.openings.pop(path, 0) == 1 and os.path.lexists(path):
-                self._used.suspects.add(path)
+        for path in self.opened.outdated():
+            self.opened.digests.pop(path, None)
+            if self.opened.openings.pop(path, 0) == 1 and os.path.lexists(path):
+                self.opened.suspects.add(path)
 
     def check(self) -> None:
         """Before a result is stored: refuse one that may rest on an old copy of a file."""
-        for path in sorted(self._used.suspects):
+        for path in sorted(self.opened.suspects):
             raise _held_error(path)
 
     def rehearse(self, build: Callable[[], Any], values: Any) -> Digests:
@@ -182,9 +182,9 @@ class Watch(NamedTuple):
         with again.watching():
             build()
         for path in _files_named(values):
-            for opened in again, self._used:
-                opened.note(path, is_writable=True)
-        memory, used = held[self.code], self._used.inputs()
+            for record in again, self.opened:
+                record.note(path, is_writable=True)
+        memory, used = held[self.code], self.opened.inputs()
         for path in memory.outdated():
             if path not in used and os.path.lexists(path):
                 raise _held_error(path)
@@ -194,9 +194,6 @@ class Watch(NamedTuple):
             memory.rehearsed.add(self.settings)
             memory.digests |= {path: used[path] for path in used.keys() - again.digests.keys()}
         return merged(memory.inputs(), again.inputs())
-
-    def inputs(self) -> Digests:
-        return self._used.inputs()
 
 
 def _held_error(path: str) -> UserError:
@@ -273,7 +270,7 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
 
 
 def _watchers_of(thread: threading.Thread, frame: Any) -> list[Opened]:
-    """The watches that count for an unwatched thread: those older than it, unless it is ours."""
+    """The records that note what an unwatched thread opens: watched code may have started it."""
     newer = [own for own in [*_watched.values()] if thread not in own._older_threads]
     frames = (each for each, _ in traceback.walk_stack(frame))
     return newer if newer and not any(map(_is_ours, frames)) else []

@@ -64,7 +64,7 @@ class ProtocolSettings(Schema):
         return default_window(self.test_every, self.length)
 
     def rows(self, episodes: int) -> int:
-        """The episodes of both phases, given those of learning. A last, short round has tests."""
+        """The rows, learning and test, of a seed with this many learning episodes."""
         return episodes + math.ceil(episodes / self.test_every) * self.tests
 
     @property

@@ -5,7 +5,6 @@ if saving it left nothing out.
 """
 
 import contextlib
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +21,7 @@ from adaptrl.runs.inputs import files_in, place_for_job
 from adaptrl.runs.restore import missing_arrays, restore
 from adaptrl.runs.status import Stage, check_seed
 
-AGENT_PATH, LOOP_PATH = "agent.", "game."
+AGENT_PATH, LOOP_PATH = "agent.", "game."  # prefixes in a checkpoint
 
 
 def save_checkpoint(trainer: Trainer) -> None:
@@ -60,12 +59,10 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
 
 
 def _shorter_runs(job: Job, seed: int) -> list[tuple[int, Job]]:
-    """The finished runs that this seed begins with, longest first, each after its episodes."""
+    """This seed's finished shorter runs, as (episodes, job), longest first."""
     found, plan = [], job.protocol
-    for folder in job.other_lengths:
-        with contextlib.suppress(UserError, OSError, KeyError, TypeError):
-            length = {key: folder.config["protocol"][key] for key in ("episodes", "total_steps")}
-            other = dataclasses.replace(job, protocol=dataclasses.replace(plan, **length))
+    for other in job.other_lengths:
+        with contextlib.suppress(UserError, OSError, KeyError):
             header = read_header(other.folder.file("episodes", seed))
             episodes, spent = header["episodes"], header.get("total_steps") or header["steps"]
             is_within = episodes <= (plan.episodes or NEVER) and spent <= (

@@ -20,7 +20,7 @@ from adaptrl.core.text import counted, warn
 from adaptrl.engine import signals, slurm
 from adaptrl.engine.cluster_job import ClusterJob
 from adaptrl.engine.execute import how_to_go_on
-from adaptrl.engine.seeds import Key, Results, SeedResult, read_result
+from adaptrl.engine.seeds import Key, SeedResult, SeedResults, read_result
 from adaptrl.runs.files import one_at_a_time
 from adaptrl.runs.folder import RunFolder, names_in
 from adaptrl.runs.heartbeat import read_heartbeat
@@ -48,6 +48,7 @@ class Submission:
         self.settings = command.options.resolved(jobs[0].tree, self.logs)["launcher"]
         self.place = str(self.settings.get("submitit_folder", self.logs)).partition("%")[0]
         self.place = self.place.rstrip("/")
+        self.deadline = 0.0  # for the tables of the jobs that have ended
         self.sent: list[tuple[Job, Any]] = []  # with submitit's handles
         self.claims: list[slurm.Claim] = []
         self.states: dict[str, str] = {}  # the last that Slurm gave for each job
@@ -70,7 +71,7 @@ class Submission:
             self._fail(job, f"the job that had it is gone; {how_to_go_on([job])}")
         return self.results
 
-    def _settle(self, folder: RunFolder, results: Results) -> None:
+    def _settle(self, folder: RunFolder, results: SeedResults) -> None:
         for seed, result in results.items():
             if self.open.pop((folder.path, seed), None):
                 self.results[folder.path, seed] = result
@@ -108,7 +109,8 @@ class Submission:
         for job in self.jobs:
             if seeds := tuple(seed for seed in job.seeds if (job.folder.path, seed) in free):
                 free -= {(job.folder.path, seed) for seed in seeds}
-                found.append(job if seeds == job.seeds else dataclasses.replace(job, seeds=seeds))
+                name = job.folder.path.name
+                found.append(dataclasses.replace(job, seeds=seeds, known_folder=name))
         return found
 
     def _for_node(self, job: Job) -> ClusterJob:
@@ -202,11 +204,11 @@ class Submission:
                 cause = f"{TOO_LARGE}: job {handle.job_id} ran out of {SHORTAGES[state]}"
             self._fail(job, f"{cause}; logs are in {self.place}; {how_to_go_on([job])}")
 
-    def _take(self, job: Job, results: Results) -> None:
+    def _take(self, job: Job, results: SeedResults) -> None:
         """Take the results that a job sent back, once this machine sees their tables."""
         finished = {seed for seed, result in results.items() if not result.failure}
-        deadline = time.monotonic() + FILE_DELAY
-        while finished.difference(job.folder.seeds()) and time.monotonic() < deadline:
+        self.deadline = self.deadline or time.monotonic() + FILE_DELAY
+        while finished.difference(job.folder.seeds()) and time.monotonic() < self.deadline:
             time.sleep(0.5)
         self._settle(job.folder, results)
 

@@ -8,7 +8,7 @@ from adaptrl.config.command import Command
 from adaptrl.config.job import Job
 from adaptrl.core.errors import TOO_LARGE, UserError
 from adaptrl.engine.execute import execute
-from adaptrl.engine.seeds import Results, SeedResult
+from adaptrl.engine.seeds import SeedResult, SeedResults
 from adaptrl.runs.heartbeat import write_heartbeat
 from adaptrl.runs.status import diverged_seeds
 
@@ -25,9 +25,9 @@ class ClusterJob:
 
     job: Job
     minutes: float  # its time limit
-    in_vain: int = 0
+    in_vain: int = 0  # attempts in a row that were stopped before any seed ended
 
-    def __call__(self) -> Results:
+    def __call__(self) -> SeedResults:
         self._before, self._began = _endings(self.job), time.monotonic()
         try:
             return execute([self.job], Command())[0]

@@ -1,4 +1,4 @@
-"""What a user's compiled env keeps in its arrays. Tests start from it, and snapshots hold it."""
+"""The state in the arrays of a user's compiled env, which tests copy and checkpoints store."""
 
 import zlib
 from typing import Any, NamedTuple

@@ -93,7 +93,7 @@ def _evaluate(
         changes[CAP] = job.protocol.max_test_steps
 
     testing = dataclasses.replace(job, protocol=job.protocol.only_tests(episodes))
-    _ = testing.first_files  # before any seed opens one, so that those kept in memory show
+    _ = testing.first_files  # find them now, before a seed keeps one in memory unseen
     tables, agents = [], {}
     for seed, header in ((each.number, each.header) for each in stored):
         agents[str(seed)] = str(agent_digest(folder, seed))

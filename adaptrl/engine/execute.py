@@ -13,7 +13,7 @@ from adaptrl.core.text import warn
 from adaptrl.engine.planning import one_for_each_folder, plan
 from adaptrl.engine.pool import Pool
 from adaptrl.engine.progress import Progress
-from adaptrl.engine.seeds import Key, Results, SeedResult, read_result
+from adaptrl.engine.seeds import Key, SeedResult, SeedResults, read_result
 from adaptrl.runs.files import DamagedFileError
 
 FORCED = (
@@ -25,11 +25,11 @@ FORCED = (
 def execute(
     jobs: Sequence[Job], command: Command, all_or_none: bool = False,
     progress: Progress | None = None,
-) -> list[Results]:  # fmt: skip
+) -> list[SeedResults]:  # fmt: skip
     """Reuse or compute every seed of the jobs, here or through the command's launcher.
 
-    A job that must not run fails all its seeds, and the others go on. It raises an error instead,
-    before anything runs, if it is the only job or if `all_or_none` is set.
+    A job that must not run fails all its seeds, and the others go on. With `all_or_none` it raises
+    an error instead, before anything runs.
     """
     runs, results = one_for_each_folder(jobs), dict[Key, SeedResult]()
     launcher, variables = command.options.launcher, command.options.job["env_set"]
@@ -40,7 +40,7 @@ def execute(
             try:
                 results |= _reused(job, here=not launcher)
             except UserError as error:
-                if len(jobs) == 1 or all_or_none:
+                if all_or_none:
                     raise UserError(f"{job.title}: " * (len(jobs) > 1) + str(error)) from None
                 refusal = SeedResult(failure=str(error), is_refused=True)
                 results |= {(path, seed): refusal for seed in runs.pop(path).seeds}

@@ -7,27 +7,29 @@ from adaptrl.config.command import Refusal
 from adaptrl.config.job import Job
 from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
 from adaptrl.core.text import by_cause
-from adaptrl.engine.seeds import Results
+from adaptrl.engine.seeds import SeedResults
 
 MAX_BEYOND = 0.01  # the share of observations beyond the bounds that is worth a caution
 
 
 def failures(
-    jobs: Sequence[Job], results: Sequence[Results], refusals: Sequence[Refusal] = (),
-    but: tuple[str, ...] = (),
+    jobs: Sequence[Job], results: Sequence[SeedResults], refusals: Sequence[Refusal] = (),
+    ignoring: tuple[str, ...] = (),
 ) -> list[str]:  # fmt: skip
-    """One line for each distinct failure of each job, `but` for causes that start in these ways."""
+    """One line for each distinct failure of each job, `ignoring` causes that start so."""
     lines = []
     for job, own in zip(jobs, results, strict=True):
         title = f"{job.title}: " if len(jobs) + len(refusals) > 1 else ""
-        causes = {seed: own[seed].failure for seed in own if not own[seed].failure.startswith(but)}
+        causes = {
+            seed: own[seed].failure for seed in own if not own[seed].failure.startswith(ignoring)
+        }
         is_refused = own[job.seeds[0]].is_refused
         for cause, seeds in by_cause(causes).items():
             lines.append(title + (cause if is_refused else f"{seeds}: {cause}"))
     return lines + [f"{title}: {cause}" for title, cause in refusals]
 
 
-def cautions(jobs: Sequence[Job], results: Sequence[Results]) -> Iterator[str]:
+def cautions(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[str]:
     """What may make the scores mean something else than the user thinks."""
     for job, own in zip(jobs, results, strict=True):
         if not (finished := [result for result in own.values() if not result.failure]):

@@ -35,7 +35,7 @@ class Pool:
         self.waiting, self.progress = collections.deque(seeds), progress
         self.results: dict[Key, SeedResult] = {}
         self.pickles: dict[Job, bytes | None] = {}  # None: no worker can have that job's env
-        self.learning: set[threading.Thread] = set()  # those with progress to lose
+        self.learning: set[threading.Thread] = set()  # a stop waits for these; their seeds began
         # A call for the main thread and its future, or None when a thread has ended.
         self.calls = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]()
 
@@ -71,7 +71,8 @@ class Pool:
                 try:
                     result = self._result(job, seed, worker)
                 except CancelledError:
-                    job.folder.file("status", seed).unlink(missing_ok=True)
+                    if threading.current_thread() in self.learning:
+                        job.folder.file("status", seed).unlink(missing_ok=True)
                     result = None
                 except BaseException as error:
                     result = fail(job, seed, error)

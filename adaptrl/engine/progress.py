@@ -26,7 +26,7 @@ class Progress:
     """Counts learning episodes, or the steps of a budget, over all seeds."""
 
     def __init__(self) -> None:
-        self.ahead = 0  # what later calls of the pool will bring
+        self.ahead = 0  # the episodes or steps of `tune`'s later rounds, for the bar's total
         self._bar: Any = None
         self._total = self._done = 0
         self._unit = ""

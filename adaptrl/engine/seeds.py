@@ -9,26 +9,19 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from adaptrl.config.code import locate_in
 from adaptrl.config.job import Job
 from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
 from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, UserError
 from adaptrl.core.metric import first_and_last, steps_learned
 from adaptrl.core.schema import values
+from adaptrl.core.tracebacks import locate
 from adaptrl.engine.checkpoints import resume, save_checkpoint
 from adaptrl.engine.progress import News, Position
 from adaptrl.engine.signals import Signals
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.warm_start import new_trainer
-from adaptrl.runs import heartbeat
+from adaptrl.runs import episodes, heartbeat
 from adaptrl.runs.arrays import RNG_PATH, arrays_digest, verify_arrays, write_arrays
-from adaptrl.runs.episodes import (
-    Columns,
-    count_whole_rows,
-    read_episodes,
-    read_header,
-    write_episodes,
-)  # fmt: skip
 from adaptrl.runs.files import DamagedFileError, Header, parsing, replacing
 from adaptrl.runs.status import Stage, check_seed
 
@@ -42,14 +35,14 @@ class SeedResult:
     first: float = np.nan
     last: float = np.nan
     sizes: dict[str, float] = field(default_factory=dict)  # the agent's columns at the end
-    capped: float = 0.0  # the share of episodes that ended at a cap that neither user nor env chose
+    capped: float = 0.0  # the share of episodes that were cut off at the default cap
     beyond_bounds: float = 0.0  # the share of observations
     is_reused: bool = False
     failure: str = ""
     is_refused: bool = False  # the failure is that of its whole job, which did not run
 
 
-Results = dict[int, SeedResult]  # of one job, by seed
+SeedResults = dict[int, SeedResult]  # of one job, by seed
 Key = tuple[Path, int]  # a run folder and a seed
 
 
@@ -57,31 +50,30 @@ def compute(
     job: Job, seed: int, tell: Callable[[News], None], signals: Signals
 ) -> SeedResult | None:
     """Train one seed and store it. Returns None if a signal has stopped it."""
-    trainer = None
+    trainer, result, has_begun = None, None, False
     try:
         if job.watches:
-            _ = job.first_files  # before the seed opens any, so that those kept in memory show
+            _ = job.first_files  # find them now, before a seed keeps one in memory unseen
         trainer = new_trainer(job, seed) if job.warm_start else Trainer(job, seed)
         with contextlib.closing(trainer):
-            result = _save(trainer) if _train(trainer, tell, signals) else None
+            if not job.env.in_python:
+                resume(trainer, tell)
+            names = f"{job.names['agent']} for {job.names['env']}"
+            trainer.compile(lambda: tell(f"Compiling {names} (only the first time)..."))
+            tell(Position(*trainer.position()))
+            if (has_begun := not signals.received) and _train(trainer, tell, signals):
+                result = _save(trainer)
     except BaseException as error:  # a user's env may even call sys.exit
         if not signals.received:
             return fail(job, seed, error, trainer)
-        result = None
-    job.folder.file("status", seed).unlink(missing_ok=True)
+    if has_begun:
+        job.folder.file("status", seed).unlink(missing_ok=True)
     return result
 
 
 def _train(trainer: Trainer, tell: Callable[[News], None], signals: Signals) -> bool:
     """Play turn after turn, with checkpoints and heartbeats. Returns whether the seed finished."""
     job, can_resume = trainer.job, not trainer.job.env.in_python
-    if can_resume:
-        resume(trainer, tell)
-    news = f"Compiling {job.names['agent']} for {job.names['env']} (only the first time)..."
-    trainer.compile(lambda: tell(news))
-    tell(Position(*trainer.position()))
-    if signals.received:
-        return False
     if not job.folder.is_prepared:  # only now, so that a job that cannot start leaves no folder
         job.record()
         job.folder.prepare()
@@ -124,7 +116,9 @@ def _save(trainer: Trainer) -> SeedResult:
         replacing(job.folder.file("agents", seed)) as agent_file,
     ):
         write_arrays(agent_file, arrays, header | agents_own)
-        write_episodes(table_file, trainer.table(), header | {"agent": arrays_digest(agent_file)})
+        episodes.write_episodes(
+            table_file, trainer.table(), header | {"agent": arrays_digest(agent_file)}
+        )
     job.folder.file("checkpoints", seed).unlink(missing_ok=True)
     return _scored(job, trainer.columns(trainer.loop), header)
 
@@ -136,13 +130,17 @@ def read_result(job: Job, seed: int) -> SeedResult:
         raise DamagedFileError(agent.cause)
     verify_arrays(job.folder.file("agents", seed))
     with parsing(path):
-        if count_whole_rows(path) != job.protocol.rows((header := read_header(path))["episodes"]):
+        if episodes.count_whole_rows(path) != job.protocol.rows(
+            (header := episodes.read_header(path))["episodes"]
+        ):
             raise ValueError("rows are missing")
-        table = read_episodes(path, {job.env.metric, "steps", "terminated", *job.agent.columns})
+        table = episodes.read_episodes(
+            path, {job.env.metric, "steps", "terminated", *job.agent.columns}
+        )
         return _scored(job, table, header)
 
 
-def _scored(job: Job, table: Columns, header: Header) -> SeedResult:
+def _scored(job: Job, table: episodes.Columns, header: Header) -> SeedResult:
     plan, metric, capped = job.protocol, table[job.env.metric], 0.0
     is_test, x = plan.timeline(header["episodes"])
     if plan.total_steps:
@@ -165,7 +163,8 @@ def fail(job: Job, seed: int, error: BaseException, trainer: Trainer | None = No
         cause = f"cannot use {job.folder.path} ({error.strerror}); mend that and run again"
     else:
         advice = "; to debug it as plain Python, set NUMBA_DISABLE_JIT=1"
-        cause = locate_in(job.code.values(), error) + advice * (not numba.config.DISABLE_JIT)
+        files = [file for code in job.code.values() for file in code.files]
+        cause = locate(error, files) + advice * (not numba.config.DISABLE_JIT)
     header = trainer.header() if trainer and cause.startswith(DIVERGENCE) else None
     try:
         heartbeat.write_heartbeat(job.folder, seed, cause, header)

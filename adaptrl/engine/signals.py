@@ -48,11 +48,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal stopped the run, after its checkpoints were written."""
-
-    def __init__(self, number: int = signal.SIGINT) -> None:
-        super().__init__("stopped")
-        self.number = number
+    """A signal stopped the run, after its checkpoints were written. Its argument is the signal."""
 
 
 @dataclass

@@ -61,7 +61,7 @@ class Trainer:
         is_compiled_by_user = bool(job.code["env"].source) and not job.env.in_python
         self.env_arrays = EnvArrays(self.envs) if is_compiled_by_user else None
         self.began_from: str | None = None  # the digest of the agent of `init`
-        self.earlier_files: dict[str, Digests] = {}  # those read before the snapshot that it took
+        self.earlier_files: dict[str, Digests] = {}  # those read before it was resumed
         self.schedule, self.scale = job.protocol.schedule(job.env), space.scale()
         self.cpu_seconds = 0.0
         self._turn_steps = 16
@@ -109,7 +109,7 @@ class Trainer:
     def advance(self, steps: int | None = None, until: int | None = None) -> bool:
         """Play some steps, by default a turn's worth.
 
-        Returns whether the seed is finished, or has as many rounds as fit into `until` rows.
+        Returns whether the seed is finished, or, given `until`, has filled so many rows.
         """
         if until:
             self.make_room(until)

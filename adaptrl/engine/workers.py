@@ -61,7 +61,7 @@ class Worker:
                 self._executor = loky.ProcessPoolExecutor(
                     1, initializer=_begin, initargs=(theirs,), env=self._limits
                 )
-            with _deaf():
+            with _signals_blocked():
                 future: Future[SeedResult | None] = self._executor.submit(_compute, job, seed)
 
         def pass_on_news() -> None:
@@ -129,7 +129,7 @@ def _compute(sent: bytes, seed: int) -> SeedResult | None:
 
 
 @contextlib.contextmanager
-def _deaf() -> Iterator[None]:
+def _signals_blocked() -> Iterator[None]:
     """Hold back the signals to stop from a process that starts here, until `_begin` has run."""
     if not hasattr(signal, "pthread_sigmask"):
         yield

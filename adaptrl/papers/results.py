@@ -104,7 +104,7 @@ class Results:
         for job, own in zip(jobs, execute(jobs, command, all_or_none=True), strict=True):
             has_mean = not all(result.failure for result in own.values())
             is_scored = has_mean and diverged_score(job.env.metric, job.protocol.max_test_steps)
-            lines = failures([job], [own], but=(DIVERGENCE,) if is_scored else ())
+            lines = failures([job], [own], ignoring=(DIVERGENCE,) if is_scored else ())
             causes += [f"{job.title}: {line}" for line in lines]
         return causes
 

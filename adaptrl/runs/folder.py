@@ -35,6 +35,7 @@ class RunFolder:
         self.path = Path(path).expanduser()
         self.config_file = self.path / "config.yaml"
         self.is_prepared = False
+        self._moved: Path | None = None  # where the run of `init` was found
         self._written = set[int](), b""  # the seeds and the text of the last config.yaml it wrote
 
     def file(self, kind: str, seed: int) -> Path:
@@ -103,7 +104,9 @@ class RunFolder:
             path = Path(os.path.normpath(self.path.resolve() / init["path"]))
             if not (path / "config.yaml").is_file() and (ending := RUN_NAME.search(init["run"])):
                 root = self.path.resolve().parent.parent.parent
-                path = min(root.glob(f"*/*/*{ending[0]}"), default=path)
+                path = self._moved = self._moved or min(
+                    root.glob(f"*/*/*{ending[0]}"), default=path
+                )
             return RunFolder(path), str(init["run"])
 
     def prepare(self) -> None:

@@ -87,7 +87,7 @@ def why_changed(header: Header, folder: RunFolder, job: PlannedRun | None = None
 
 
 def _for_reader(header: Header, folder: RunFolder) -> str:
-    """Which file has changed. One that is gone may be on the machine that the results came from."""
+    """Why a seed is stale for a report: a file has changed. A missing one does not count."""
     for _, name, digest in files_in(header):
         if digest == OUTPUT:
             continue
@@ -97,7 +97,7 @@ def _for_reader(header: Header, folder: RunFolder) -> str:
 
 
 def _for_job(header: Header, folder: RunFolder, needed: Mapping[str, Digests]) -> str:
-    """Which file has changed, is gone, or is `needed` now and was not then."""
+    """Why a seed is stale for a job: a file has changed, is gone, or is newly `needed`."""
     now = {_name(path): digest for own in needed.values() for path, digest in own.items()}
     known = {name: digest for _, name, digest in files_in(header)}
     for name, digest in known.items():

@@ -65,8 +65,8 @@ def check_seed(
     found = StoredSeed(folder, seed, Stage.FAILED, header, failure, running=running)
     is_ours = config["agent"].get("code") != IMPORTED
     try:
-        # A divergence is a result, and newer than any file beside it.
-        if not found.diverged:
+        # A divergence is a result, and newer than any table or agent beside it.
+        if kind == "checkpoints" or not found.diverged:
             header = read_header(path) if kind == "episodes" else read_arrays(path, True)[1]
             found = found._replace(stage=Stage.DONE, header=header, cause="")
             if with_agent and is_ours and not zipfile.is_zipfile(agent):

@@ -26,7 +26,7 @@ class Trial:
 
 
 def score_trials(trials: Sequence[Trial]) -> None:
-    """Set each trial's score: its mean, or on several envs its seeds' share of worse seeds.
+    """Score each trial: its mean on one env, or on several the share of seeds that it beats.
 
     That is the normalisation of Patterson and others. An equal seed counts as half worse.
     """

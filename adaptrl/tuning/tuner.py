@@ -23,7 +23,7 @@ from adaptrl.core.sources import digest
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import cautions, failures
 from adaptrl.engine.progress import Progress
-from adaptrl.engine.seeds import Results
+from adaptrl.engine.seeds import SeedResults
 from adaptrl.tuning.request import Request, as_trial
 from adaptrl.tuning.search import Search, round_sizes
 from adaptrl.tuning.trials import DEFAULT, TUNED, Confirmation, Trial, score_trials, winner
@@ -41,7 +41,7 @@ class Tuner:
         for agent, (job, *_) in request.defaults.items():
             if column not in (None, *(known := [*ENV_METRICS, "terminated", *job.agent.columns])):
                 raise UserError(f"{agent} has no column {column}; {suggest(str(column), known)}")
-        self.tasks = request.defaults[request.agents[0]]  # for what agents share: one job an env
+        self.tasks = request.defaults[request.agents[0]]  # the first agent's job on each env
         self.metrics = [Metric(column or job.env.metric) for job in self.tasks]
         titles = [
             " ".join([job.names["env"], *(f"{k}={spell(env[k])}" for k in env if k[:4] == "env.")])
@@ -121,10 +121,10 @@ class Tuner:
                 runs = map(self._read, own)
                 trial.samples = [run.metric.sign * run.scores(self.measure) for run in runs]
 
-    def _execute(self, jobs: Sequence[Job], *tolerated: str) -> list[Results]:
+    def _execute(self, jobs: Sequence[Job], *tolerated: str) -> list[SeedResults]:
         """Run jobs. A failure that is not `tolerated` says nothing of a setting, and so raises."""
         results = execute(jobs, self.command, all_or_none=True, progress=self._progress)
-        if causes := failures(jobs, results, but=tolerated):
+        if causes := failures(jobs, results, ignoring=tolerated):
             raise UserError(causes[0])
         return results
 

@@ -6,12 +6,14 @@ import pickle
 import signal
 from pathlib import Path
 
+import numba
 import pytest
 from own_code import GYM, OWN, forget_stairs, write_agent, write_stairs
-from support import edit, job, only_run, rewrite_header
+from support import AGENTS, edit, job, light, only_run, rewrite_header
 
 from adaptrl.cli.train import main
 from adaptrl.config.command import parse
+from adaptrl.core.containers import with_room
 from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.engine.checkpoints import save_checkpoint
 from adaptrl.engine.execute import execute
@@ -115,6 +117,13 @@ def test_a_stored_name_cannot_lead_out_of_the_results_folder():
     made = dataclasses.replace(job(LINE), names={"env": "../up", "agent": "grid_q"})
     with pytest.raises(UserError, match=r"env\.name is not a file name"):
         _ = made.folder
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_built_in_agent_keeps_its_types_as_it_grows(name):
+    """The trainer goes on with the same machine code."""
+    agent = Trainer(job(light(name)), 0).learner.agent
+    assert numba.typeof(agent) == numba.typeof(agent.grown()) == numba.typeof(with_room(agent))
 
 
 class Terminal(io.StringIO):

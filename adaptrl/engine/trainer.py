@@ -123,6 +123,8 @@ class Trainer:
         if why == AGENT_FULL:
             with job.watching("agent"):
                 self.learner.grow()
+            if not job.code["agent"].source:  # ours keep their types, and looking costs 2 ms
+                self._compiled_for = self.learner.agent
         elif why == ROWS_FULL and until is None:
             self.make_room(len(self.loop.rows) + 1)
         elif why == DONE and len(self.loop.rows) > self.clock.episode:

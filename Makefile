@@ -12,8 +12,9 @@ run: .venv/.installed
 figures: .venv/.installed
 	$(BIN)/adaptrl figures --seeds $(SEEDS) --reading $(READING)
 
+# Without bytecode, each of the tests' many processes would parse the package again.
 test: .venv/.installed-dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal
 
 pin: .venv/.installed-dev
 	$(BIN)/python tests/pins.py

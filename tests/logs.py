@@ -29,7 +29,7 @@ def monitor(lengths, start=0.0, env="MountainCar-v0", pace=0.01):
 
 def load(*paths, words=CAR, name="DQN", **columns):
     named = [f"--column={key}={column}" for key, column in columns.items()]
-    assert adaptrl(f"import {words}", *paths, *named, "--name", name) == 0
+    adaptrl(f"import {words}", *paths, *named, "--name", name)
 
 
 def stored_seeds(column="steps"):

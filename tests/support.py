@@ -30,6 +30,24 @@ UNCOMPILED = {"NUMBA_DISABLE_JIT": "1"}
 catalogue = functools.cache(Catalogue)
 AGENTS = sorted(catalogue().files("agent"))
 ENVS = sorted(catalogue().files("env"))
+# The other mazes differ from maze3 in their numbers alone.
+KINDS = [
+    name for name in ENVS if name not in ("maze1", "maze2", "maze4", "gridworld", "random_maze")
+]
+
+# Each pair of an agent's and an env's code takes seconds to compile, so tests keep to these where
+# they can: every agent in a maze, and every other env with grid_q or with these.
+PARTNERS = {
+    "acrobot": ["auto", "gng_q_plus"],
+    "continuous_world": ["gng_q"],
+    "mountain_car": ["cmac", "fourier"],
+}
+COMPILED = [
+    (env, name)
+    for name in AGENTS
+    for env in KINDS
+    if env == "maze3" or name in PARTNERS.get(env, ["grid_q"])
+]
 
 # Values that make rare events common, for whichever agents have such a setting.
 BUSY = {"population_size": 300, "ga_every": 5, "error_threshold": 0.3, "transitions": 4000}
@@ -104,11 +122,11 @@ def busy(name):
     return f"env=maze3 {light(name)}{changes} protocol.episodes=40 protocol.max_steps=300"
 
 
-def behaviour(trainer):
+def behaviour(trainer, states=50):
     """What a user can see of a finished seed: its episodes, and its values at some states."""
     space = trainer.job.space
-    states = np.random.default_rng(0).random((50, space.dims)).tolist()
-    found = [q_values(trainer.learner.agent, tuple(state), space.actions) for state in states]
+    points = np.random.default_rng(0).random((states, space.dims)).tolist()
+    found = [q_values(trainer.learner.agent, tuple(state), space.actions) for state in points]
     return table(trainer)[["steps", "total_reward"]].to_numpy().tolist(), np.array(found).tolist()
 
 
@@ -143,22 +161,26 @@ def rewrite_arrays(path, changes):
         write_arrays(file, {k: v for k, v in (arrays | changes).items() if v is not None}, header)
 
 
-def adaptrl(line, *more):
-    """The command, in this process. Returns its exit status."""
-    return run([*line.split(), *map(str, more)])
+def adaptrl(line, *more, status=0):
+    """The command, in this process. It must end with `status`."""
+    ended = run([*line.split(), *map(str, more)])
+    assert ended == status, f"adaptrl {line} ended with status {ended}"
 
 
-def subprocess_adaptrl(line, *more, env=None, **options):
-    return subprocess.run(
+def subprocess_adaptrl(line, *more, status=0, env=None, **options):
+    """The command in a new interpreter, likewise. Returns what `subprocess.run` does."""
+    done = subprocess.run(
         [*COMMAND, *line.split(), *map(str, more)],
         capture_output=True, text=True, env=os.environ | (env or {}), timeout=600, **options,
     )  # fmt: skip
+    assert done.returncode == status, done.stderr
+    return done
 
 
 def copy_of_package(folder):
     """One that may be edited. `python -m adaptrl` takes it, if run in `folder`."""
     for name in "adaptrl", "conf":
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.nb[ci]"))
     return folder / "adaptrl"
 
 

@@ -50,7 +50,7 @@ def save(line):
 def test_a_loaded_agent_has_the_saved_ones_values_in_the_envs_units(name, monkeypatch):
     if name not in ("xcsf_rtc", "gng_q_plus"):  # two compiled ones will do
         monkeypatch.setattr(learner, "machine_code", lambda function, *_: function)
-    trainer = save(f"env=mountain_car {light(name)} protocol.episodes=2 protocol.max_steps=60")
+    trainer = save(f"env=mountain_car {light(name)} protocol.episodes=2 protocol.max_steps=25")
     loaded = adaptrl.load_agent(only_run("runs"), 0)
     observations = [(-0.5, 0.0), (-0.45, 0.004), (0.6, -0.07), (-9.0, 9.0)]
     expected = np.array(

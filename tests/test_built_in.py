@@ -1,10 +1,7 @@
 """Adding to the package itself, tried on a copy of it."""
 
-import os
-import subprocess
-import sys
-
-from support import UNCOMPILED, copy_of_package, edit, subprocess_adaptrl
+from forks import forked
+from support import UNCOMPILED, copy_of_package, edit
 
 LINE_1D = """
 from typing import NamedTuple
@@ -34,9 +31,13 @@ class Settings(EnvSettings):
 """
 EVERY_USE = """
 import glob, gymnasium
+from adaptrl.analysis import optimal
+from adaptrl.present import style
 from adaptrl.run import run
 
-assert run(["env=line1d", "agent=grid_q", "agent.discount.line1d=0.5", "protocol.episodes=5"]) == 0
+style.DPI = style.MIN_PIXELS = optimal.MAX_POINTS = 30
+SHORT = "protocol.episodes=5", "protocol.max_steps=20"
+assert run(["env=line1d", "agent=grid_q", "agent.discount.line1d=0.5", *SHORT]) == 0
 for words in ["list"], ["report"], ["show", "env=line1d"], ["show", *glob.glob("runs/line1d/*/*")]:
     assert run(words) == 0
 env = gymnasium.make("adaptrl:adaptrl/Line1D-v0", length=9, render_mode="rgb_array")
@@ -56,8 +57,7 @@ def with_new_env(folder):
 
 def test_a_new_env_is_one_module_and_one_yaml_file(tmp_path):
     with_new_env(tmp_path)
-    command = [sys.executable, "-c", EVERY_USE]
-    printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | UNCOMPILED, text=True)
+    printed = forked(script=EVERY_USE, cwd=tmp_path, env=UNCOMPILED).stdout
     assert "Walk along a line" in printed
     assert len(list(tmp_path.glob("runs/show/**/*.png"))) == 4
 
@@ -65,6 +65,6 @@ def test_a_new_env_is_one_module_and_one_yaml_file(tmp_path):
 def test_a_mistake_is_reported_with_its_file_and_line(tmp_path):
     edit(with_new_env(tmp_path), "rng.random()", "rng.randum()")
     for env, is_advised in (UNCOMPILED, False), ({}, True):
-        said = subprocess_adaptrl("env=line1d agent=grid_q", cwd=tmp_path, env=env).stderr
+        said = forked("env=line1d agent=grid_q", cwd=tmp_path, env=env, status=1).stderr
         assert "envs/line1d.py, line 12: " in said and "randum" in said
         assert ("NUMBA_DISABLE_JIT" in said) == is_advised

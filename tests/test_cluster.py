@@ -1,6 +1,7 @@
 """The path to a cluster, through submitit's local launcher."""
 
-from support import adaptrl, assert_same_results, only_run, subprocess_adaptrl
+from forks import forked
+from support import adaptrl, assert_same_results, only_run
 
 LINE = "env=maze3 agent=tile_coding protocol.episodes=50"
 
@@ -11,12 +12,11 @@ def test_launched_jobs_fill_one_folder_with_the_tables_of_a_local_run(tmp_path):
         "# @package _global_\ndefaults: [{override /hydra/launcher: submitit_local}]"
     )
     sweep = f"-m --config-dir own +experiment=far {LINE} seeds=2 first_seed=0,2"
-    done = subprocess_adaptrl(sweep, "out=my runs", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    forked(sweep, "out=my runs", cwd=tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"my runs", "own"}
     assert len(list(tmp_path.rglob("*_result.pkl"))) == 2
 
-    again = subprocess_adaptrl(sweep, "out=my runs", cwd=tmp_path)
+    again = forked(sweep, "out=my runs", cwd=tmp_path)
     assert again.stdout.count("2 (2 reused)") == 2
     assert len(list(tmp_path.rglob("*_result.pkl"))) == 2
 
@@ -26,9 +26,8 @@ def test_launched_jobs_fill_one_folder_with_the_tables_of_a_local_run(tmp_path):
 
 def test_failures_come_back_with_their_causes(tmp_path):
     sweep = "-m hydra/launcher=submitit_local env=mountain_car agent=fourier protocol.episodes=20"
-    done = subprocess_adaptrl(f"{sweep} agent.learning_rate=1,7,0.001", cwd=tmp_path)
-    assert done.returncode == 1
+    done = forked(f"{sweep} agent.learning_rate=1,7,0.001", cwd=tmp_path, status=1)
     assert "diverged" in done.stderr
     assert "out of range" in done.stderr
     assert len(list(tmp_path.rglob("*.parquet"))) == 1
-    assert "seed 0 failed: learning diverged" in subprocess_adaptrl("status", cwd=tmp_path).stdout
+    assert "seed 0 failed: learning diverged" in forked("status", cwd=tmp_path).stdout

@@ -11,6 +11,7 @@ import termios
 import numpy as np
 import pandas as pd
 import pytest
+from forks import forked
 from support import (
     AGENTS,
     COMMAND,
@@ -20,7 +21,6 @@ from support import (
     adaptrl,
     assert_same_results,
     only_run,
-    subprocess_adaptrl,
 )
 
 from adaptrl.engine import planning
@@ -31,7 +31,7 @@ TILES = "agent=tile_coding protocol.episodes=30"
 
 
 def test_a_run_leaves_its_tables_and_prints_their_summary(tmp_path, capsys):
-    assert adaptrl(f"{SHORT} seeds=3 first_seed=2", f"out={tmp_path / 'my résults, 1'}") == 0
+    adaptrl(f"{SHORT} seeds=3 first_seed=2", f"out={tmp_path / 'my résults, 1'}")
     run = only_run(tmp_path / "my résults, 1")
     files = sorted(path.relative_to(run).as_posix() for path in run.rglob("*") if path.is_file())
     assert files == [
@@ -89,8 +89,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 def test_a_sweep_goes_on_past_failures_and_lists_them_all(tmp_path):
     sweep = "env=mountain_car agent=fourier -m agent.learning_rate=0.001,1,7 "
     sweep += "seeds=2 protocol.episodes=20"
-    done = subprocess_adaptrl(sweep, cwd=tmp_path)
-    assert done.returncode == 1
+    done = forked(sweep, cwd=tmp_path, status=1)
     assert ["failed" in row for row in done.stdout.splitlines()[1:]] == [False, True, True]
     assert "agent.learning_rate=7 is out of range" in done.stderr
     assert "learning diverged (NaN or infinity) in learning episode" in done.stderr
@@ -122,7 +121,8 @@ def test_list_describes_everything_in_a_line(capsys):
 
 def test_help_and_cfg_run_nothing(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert adaptrl("env=maze3 --help") == adaptrl("--cfg job env=acrobot agent=gng_q_plus") == 0
+    adaptrl("env=maze3 --help")
+    adaptrl("--cfg job env=acrobot agent=gng_q_plus")
     printed = capsys.readouterr().out
     assert "adaptrl env=maze3 agent=xcsf_rtc seeds=10" in printed
     assert "insert_every: 40" in printed
@@ -140,7 +140,7 @@ def test_rerun_uses_the_stored_settings_and_all_stored_seeds(tmp_path):
         )
     (tmp_path / "agent" / "mine.yaml").unlink()
     run = only_run(tmp_path / "a")
-    assert adaptrl("rerun", run, f"out={tmp_path}/b") == 0
+    adaptrl("rerun", run, f"out={tmp_path}/b")
     assert only_run(tmp_path / "b").name == run.name
     assert_same_results(run, only_run(tmp_path / "b"))
 
@@ -171,7 +171,7 @@ def test_a_container_uses_only_the_cores_of_its_quota(monkeypatch):
 
 
 def test_a_dry_run_counts_on_workers_for_a_gymnasium_env(tmp_path, capsys):
-    assert adaptrl(f"env=gymnasium agent=cmac seeds=4 workers=2 --dry-run out={tmp_path}") == 0
+    adaptrl(f"env=gymnasium agent=cmac seeds=4 workers=2 --dry-run out={tmp_path}")
     assert "for 2 seeds at a time" in capsys.readouterr().out
 
 
@@ -182,7 +182,7 @@ def test_it_starts_without_libyaml_and_whatever_its_hosts_arguments_are(tmp_path
         "print('adaptrl/Maze3-v0' in gymnasium.registry)"
     ).replace("RUNS", repr(str(DATA / "format1")))
     done = subprocess.run(
-        [sys.executable, "-c", script, "-sc", "3"], capture_output=True, text=True
+        [sys.executable, "-c", script, "-sc", "3"], capture_output=True, text=True, check=True
     )
     assert done.stdout.split() == ["True", "True"], done.stderr
 
@@ -196,6 +196,7 @@ def test_make_with_too_old_a_python_leaves_no_venv(tmp_path):
     done = subprocess.run(
         ["make", "run", f"PYTHON={old}"], cwd=tmp_path, capture_output=True, text=True
     )
+    assert done.returncode == 2
     assert "needs Python 3.11 to 3.15" in done.stderr and "is 3.9" in done.stderr
     assert not (tmp_path / ".venv").exists()
 

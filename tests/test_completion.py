@@ -18,7 +18,7 @@ from adaptrl.run import SUBCOMMANDS
 def complete(monkeypatch, capsys):
     def query(line):
         monkeypatch.setenv("COMP_LINE", f"adaptrl {line}")
-        assert adaptrl("-sc query=bash") == 0
+        adaptrl("-sc query=bash")
         return capsys.readouterr().out.split()
 
     return query
@@ -67,7 +67,7 @@ def test_an_answer_waits_for_no_large_library(line):
     done = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | {"COMP_LINE": f"adaptrl {line}"}
     )
-    assert done.stdout.strip()
+    assert done.returncode == 0 and done.stdout.strip()
     assert not {"numpy", "hydra", "omegaconf"} & set(done.stderr.split())
 
 
@@ -91,7 +91,7 @@ def test_the_tab_key_completes_in_a_shell(shell, tmp_path):
             shown += os.read(ours, 4096)
         os.write(ours, b"adaptrl env=acr\tenv.to\t2 --cfg > typed\n")
         os.write(ours, b"adaptrl --config-dir my\\ files env=a\\ \t--cfg > quoted; exit\n")
-        process.wait(120)
+        assert process.wait(120) == 0
     finally:
         process.kill()
     assert "acrobot/xcsf_rtc/torque-2.0-" in (tmp_path / "typed").read_text()

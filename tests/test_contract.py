@@ -1,14 +1,17 @@
 """What holds for every agent, on every env."""
 
+import collections
 import contextlib
 import functools
 
 import numpy as np
 import pandas as pd
 import pytest
+from events import LATE, counting, eager, eventful, expected
 from support import (
     AGENTS,
-    ENVS,
+    COMPILED,
+    KINDS,
     PlainTrainer,
     behaviour,
     busy,
@@ -27,12 +30,8 @@ from adaptrl.core.schema import spell, values
 from adaptrl.engine.checkpoints import resume, save_checkpoint
 from adaptrl.engine.trainer import Trainer
 
-TINY = "protocol.episodes=3 protocol.max_steps=12 protocol.max_test_steps=9"
+TINY = "protocol.episodes=3 protocol.max_steps=12 protocol.max_test_steps=4"
 FROZEN = "protocol=learn_test protocol.test_every=2 protocol.tests=2"
-# The other mazes differ from this one in their numbers alone.
-KINDS = [
-    name for name in ENVS if name not in ("maze1", "maze2", "maze4", "gridworld", "random_maze")
-]
 
 
 def assert_equal_runs(one, other):
@@ -40,38 +39,66 @@ def assert_equal_runs(one, other):
     assert same_arrays(learned(one), learned(other))
 
 
+def in_turns(kind, made, steps):
+    """A finished seed, each turn of which went on from a checkpoint; and the events after one."""
+    trainer, events = kind(made, 3), collections.Counter()
+    is_done = trainer.advance(steps)
+    assert not is_done
+    while not is_done:
+        save_checkpoint(trainer)
+        trainer, said = kind(made, 3), []
+        resume(trainer, said.append)
+        assert "resumes from its checkpoint" in said[0]
+        trainer.compile()
+        with counting(events):
+            is_done = trainer.advance(steps)
+    return trainer, set(events)
+
+
 @pytest.mark.parametrize(
     "env", [*KINDS, "continuous_world env.dims=1", "continuous_world env.dims=6"]
 )
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_runs_on_every_env_and_resumes_from_any_step(name, env, tmp_path):
-    for protocol in "protocol=alternating", FROZEN:
-        made = job(f"env={env} {light(name)} {protocol} {TINY}", f"out={tmp_path}")
-        whole = finish(PlainTrainer(made, 3))
-        rows = table(whole)
-        assert (len(rows), rows.learned.iloc[-1]) == (7 if protocol == FROZEN else 6, 3)
+    frozen = f"{light(name)} {FROZEN} protocol.max_steps=4"
+    for words in frozen, f"{eager(name)} protocol=alternating":
+        made = job(f"env={env} {TINY} {words}", f"out={tmp_path}")
+        whole = PlainTrainer(made, 3)
+        with counting(events := collections.Counter()):
+            rows = table(finish(whole))
+        assert (len(rows), rows.learned.iloc[-1]) == (7 if words == frozen else 6, 3)
         assert rows.steps.between(1, 12).all()
         assert np.isfinite(rows.to_numpy(float)).all()
         assert np.isfinite(
             q_values(whole.learner.agent, (1.0,) * made.space.dims, made.space.actions)
         ).all()
-        if made.env.in_python or made.space.dims == 6:
-            continue
-        broken = PlainTrainer(made, 3)
-        while not broken.advance(17):
-            save_checkpoint(broken)
-            broken = PlainTrainer(made, 3)
-            resume(broken, lambda message: None)
-            assert broken.loop.rows["steps"][0] > 0
-        assert_equal_runs(whole, broken)
+    assert set(events) >= expected(made) - LATE
+    if not (made.env.in_python or made.space.dims == 6):
+        assert_equal_runs(whole, in_turns(PlainTrainer, made, 19)[0])
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_all_its_events_happen_alike_in_python_compiled_and_across_checkpoints(name, tmp_path):
+    made = job(eventful(name), f"out={tmp_path}")
+    whole = finish(Trainer(made, 3), steps=7)
+    steps = int(table(whole).steps.sum())
+    plain, events = in_turns(PlainTrainer, made, min(steps // 6, 61))
+    assert events == expected(made)
+    assert_equal_runs(whole, plain)
+    for protocol in "", f"{FROZEN} protocol.tests=1":
+        made = job(f"{eventful(name)} {protocol}", f"out={tmp_path}")
+        assert_equal_runs(finish(Trainer(made, 3)), in_turns(Trainer, made, steps // 7)[0])
 
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_frozen_tests_change_nothing_in_the_agent(name):
-    line = f"env=puddle_world {light(name)} {FROZEN} protocol.episodes=4 protocol.max_steps=25"
-    few, many = play(line), play(f"{line} protocol.tests=5 protocol.test_every=1")
+    line = f"{eventful(name)} env.noise=0.01 {FROZEN}"
+    few, many, other = (
+        play(f"{line} {more}", seed, compiled=True)
+        for more, seed in [("", 0), ("protocol.tests=5 protocol.test_every=1", 0), ("", 1)]
+    )
     assert same_arrays(learned(few), learned(many))
-    assert not same_arrays(learned(few), learned(play(line, seed=1)))
+    assert not same_arrays(learned(few), learned(other))
 
 
 # Some settings show only with traces, with cells larger than the goal, with a network that has
@@ -81,7 +108,7 @@ SITUATIONS = [
     "agent.trace_decay=0.8 agent.rate_decay=0.5",
     "env=gridworld agent.bins=2",
     "env=gridworld agent.insert_every=5 protocol.episodes=3",
-    "env=acrobot env.torque=5 protocol.tests=1",
+    "env.start=[0.1,0.1]",
     "env=gridworld agent.merge_every=3 agent.insert_every=2 protocol.episodes=300",
 ]
 
@@ -101,7 +128,7 @@ def test_every_agent_setting_has_an_effect_on_behaviour(name):
     @functools.cache
     def seen(line):
         with contextlib.suppress(UserError):  # the value is out of range
-            return behaviour(play(line, compiled=True))
+            return behaviour(play(line, compiled=True), states=5)
 
     lines = [f"{busy(name)} {more}" for more in SITUATIONS]
     idle = [
@@ -142,20 +169,12 @@ def test_every_agent_setting_has_an_effect_on_behaviour(name):
     ],
 )
 def test_every_other_setting_has_an_effect(line, change):
-    line += f" agent=fourier {TINY} protocol.tests=1"
+    line += f" agent=fourier agent.order=2 {TINY} protocol.tests=1"
     assert behaviour(play(line)) != behaviour(play(f"{line} {change}"))
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        *(f"env=maze3 {light(name)}" for name in AGENTS),
-        *(f"env={name} agent=grid_q" for name in KINDS),
-        "env=acrobot agent=gng_q_plus agent.insert_every=1",
-    ],
-)
-def test_compiled_code_in_any_turns_gives_what_plain_python_gives(line):
-    line += (
-        " protocol.episodes=5 protocol.max_steps=100 protocol.max_test_steps=50 protocol.tests=1"
-    )
+@pytest.mark.parametrize(("env", "name"), [pair for pair in COMPILED if pair[0] != "maze3"])
+def test_every_env_compiled_and_in_any_turns_gives_what_plain_python_gives(env, name):
+    line = f"env={env} {eager(name)} protocol.episodes=4 protocol.tests=1"
+    line += f" protocol.max_steps={15 if name == 'auto' else 80} protocol.max_test_steps=30"
     assert_equal_runs(play(line), finish(Trainer(job(line), 0), steps=7))

@@ -11,7 +11,7 @@ from support import adaptrl
 import adaptrl as api
 from adaptrl.core.errors import UserError
 
-pytestmark = pytest.mark.usefixtures("uncompiled_here", "no_report_pictures")
+pytestmark = pytest.mark.usefixtures("nothing_new_compiled", "no_report_pictures")
 
 # It walks straight to the goal, but a share of its seeds diverges.
 FRAGILE = (
@@ -27,7 +27,7 @@ SWEEP = f"-m {OWN} protocol.episodes=3 seeds=6 agent.risk=0,0.4,1"
 def survivors(capsys):
     """The mean steps of each seed that did not diverge at a risk of 0.4, and the summary."""
     write_agent(FRAGILE, "risk: 0")
-    assert adaptrl(SWEEP) == 1
+    adaptrl(SWEEP, status=1)
     (run,) = Path("runs").glob("*/*/*risk-0.4*")
     means = pd.read_parquet(run / "episodes").query("phase == 'test'").groupby("seed").steps.mean()
     assert 1 < len(means) < 6
@@ -38,12 +38,12 @@ def test_a_diverged_seed_counts_as_at_the_cap_in_every_command(survivors, capsys
     run, means, summary = survivors
     expected = (means.sum() + 30 * (6 - len(means))) / 6
     assert re.search(rf"risk=0.4 .* {expected:.1f} ±", summary)
-    assert adaptrl(f"evaluate {run} --episodes 4 --trust-code") == 0
+    adaptrl(f"evaluate {run} --episodes 4 --trust-code")
     played = pd.read_csv(run / "evaluation.csv").groupby("seed").steps.mean()
     frozen = (played.sum() + 30 * (6 - len(means))) / 6
     assert re.search(rf"mean +{frozen:.1f} ", capsys.readouterr().out)
 
-    assert adaptrl("report") == 0
+    adaptrl("report")
     assert re.search(rf"risk=0.4 +6 +4 +{frozen:.3f} ±", capsys.readouterr().out)
     rows = reported()
     assert rows.setting.tolist() == ["risk=0.0", "risk=0.4", "risk=1.0"]
@@ -56,7 +56,7 @@ def test_a_diverged_seed_counts_as_at_the_cap_in_every_command(survivors, capsys
 
 @pytest.mark.parametrize("metric", ["return", "tally"])
 def test_without_a_cap_a_setting_with_a_diverged_seed_has_no_mean_and_ranks_last(survivors, metric):
-    assert adaptrl(f"report --metric {metric} --label risk=0.4=Shaky") == 0
+    adaptrl(f"report --metric {metric} --label risk=0.4=Shaky")
     rows = reported()
     assert rows.setting.tolist() == ["risk=0.0", "Shaky", "risk=1.0"]
     assert (rows["rank"].tolist(), rows["mean"].isna().tolist()) == ([1, 2, 2], [False, True, True])
@@ -68,29 +68,29 @@ def test_a_seed_that_diverges_when_it_is_computed_again_outweighs_its_old_rows(m
     )
     train(line := f"{OWN} protocol.episodes=3 seeds=2")
     monkeypatch.setenv("RISK", "1")
-    assert adaptrl(f"{line} seeds=1 force=true") == 1
-    assert adaptrl("report") == 0
+    adaptrl(f"{line} seeds=1 force=true", status=1)
+    adaptrl("report")
     assert reported()[["seeds", "diverged"]].to_numpy().tolist() == [[2, 1]]
 
 
-def test_the_seeds_of_a_search_count_only_if_they_are_asked_for(monkeypatch, capsys):
-    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
+@pytest.mark.usefixtures("unsaved_pictures")
+def test_the_seeds_of_a_search_count_only_if_they_are_asked_for(capsys):
     task = "env=gridworld env.step_size=0.25 protocol.episodes=3 protocol.max_steps=30"
-    assert adaptrl(f"tune {task} agent=grid_q seeds=2 --trials 4 --confirm 3") == 0
-    assert adaptrl("report") == 0
+    adaptrl(f"tune {task} agent=grid_q seeds=2 --trials 4 --confirm 3")
+    adaptrl("report")
     assert "use --seeds 0:2" in capsys.readouterr().err
     assert set(reported().seeds) == {3}
     assert set(api.evaluate("runs", episodes=1).seed) == {2, 3, 4}
-    assert adaptrl("report --seeds 0:2") == 0
+    adaptrl("report --seeds 0:2")
     assert reported().seeds.tolist() == [2] * 4
     assert set(api.evaluate("runs", episodes=1, seeds=range(2)).seed) == {0, 1}
 
     (search,) = Path("runs/tuning").iterdir()
     winner = f"--config-dir {search} {task} agent=grid_q_tuned seeds=4"
     for n, (more, counted) in enumerate([("protocol.episodes=4", 2), ("env.step_size=0.2", 4)]):
-        assert adaptrl(f"{winner} {more} out={n}") == 0
-        assert adaptrl(f"report {n} --out runs/report") == 0
+        adaptrl(f"{winner} {more} out={n}")
+        adaptrl(f"report {n} --out runs/report")
         assert reported().seeds.tolist() == [counted]
-    assert adaptrl("rerun", *Path("0").glob("*/*/*"), "seeds=2", "out=copy") == 0
+    adaptrl("rerun", *Path("0").glob("*/*/*"), "seeds=2", "out=copy")
     with pytest.raises(UserError, match="no seed in copy can be reported"):
         adaptrl("report copy")

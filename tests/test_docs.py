@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from manual import blocks, write_files
 from reports import assert_compiles
-from support import ROOT
+from support import ROOT, adaptrl
 
-from adaptrl.run import SUBCOMMANDS, run
+from adaptrl.run import SUBCOMMANDS
 
 PAGES = [
     "README.md",
@@ -28,18 +28,14 @@ def expanded(word):
 
 
 def shrunk(words):
-    """The same command, with few seeds and episodes."""
+    """The same command, with few seeds, episodes and steps."""
+    caps = ["protocol.max_steps=15", "protocol.max_test_steps=15"]
     if words[:1] == ["figures"]:
-        return [
-            *words,
-            "--seeds",
-            "2",
-            "protocol.episodes=20",
-            "protocol.max_steps=50",
-            "protocol.max_test_steps=50",
-        ]
+        return [*words, "--seeds=1", "protocol.episodes=2", *caps]
     if words[:1] == ["tune"]:
-        return [*words, "--trials=2", "--confirm=2", "seeds=1", "protocol.total_steps=2000"]
+        return [*words, "--trials=2", "--confirm=2", "seeds=1", "protocol.total_steps=200", *caps]
+    if words[:1] == ["evaluate"]:
+        return [*words, "--episodes=3"]
     if words and words[0] in SUBCOMMANDS:
         return words
     words = [re.sub(r"^seeds=\d\d+$", "seeds=2", word) for word in words]
@@ -47,18 +43,23 @@ def shrunk(words):
         f"init={next(Path(word[5:]).parent.iterdir())}" if word.startswith("init=") else word
         for word in words
     ]
+    if "env=gymnasium" in words:  # its worker processes would compile
+        words.append("workers=1")
     if any("total_steps" in word for word in words):
-        return [word.replace("=100000", "=3000") for word in words]
-    return ["protocol.episodes=200", *words, "protocol.max_steps=100"]
+        return [word.replace("=100000", "=200") for word in words] + caps * ("-m" in words)
+    return ["protocol.episodes=4", *words, *caps]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    write_files(page, tmp_path)
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.usefixtures("nothing_new_compiled", "few_pixels")
+def test_the_examples_run(page, request):
+    write_files(page, Path())
+    code = "".join(text for _, _, text in blocks(page))
+    if "pdflatex" not in code:  # only `show` may draw what no other test draws
+        request.getfixturevalue("rough_pictures" if "show env" in code else "unsaved_pictures")
     for name, kind, text in blocks(page):
         if kind == "python" and not name:
-            exec(text.replace('"seeds=10"', '"seeds=2"'), {})
+            exec(text.replace('"seeds=10"', '"seeds=2", "protocol.episodes=5"'), {})
         for line in text.replace("\\\n", " ").splitlines() if kind == "sh" else ():
             program, *words = shlex.split(line, comments=True)
             words = [found for word in words for found in expanded(word)]
@@ -67,7 +68,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             elif program == "pdflatex":
                 assert_compiles(words[-1])
             else:
-                assert (program, run(shrunk(words))) == ("adaptrl", 0), line
+                assert program == "adaptrl"
+                adaptrl("", *shrunk(words))
 
 
 @pytest.mark.parametrize("page", PAGES)

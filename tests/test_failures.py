@@ -2,7 +2,7 @@
 
 import contextlib
 import random
-import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -10,9 +10,10 @@ import time
 import pandas as pd
 import psutil
 import pytest
-from support import COMMAND, adaptrl, assert_same_results, only_run, subprocess_adaptrl
+from forks import MAIN, Fork, forked
+from support import adaptrl, assert_same_results, only_run
 
-LINE = "env=maze3 agent=xcsf_rtc protocol.episodes=400 seeds=3"
+LINE = "env=maze3 agent=xcsf_rtc protocol.episodes=250 seeds=3"
 
 
 @pytest.fixture(scope="module")
@@ -22,51 +23,41 @@ def unbroken(tmp_path_factory):
     return only_run(out)
 
 
-def start(line, out):
-    return subprocess.Popen(
-        [*COMMAND, *line.split(), f"out={out}"],
-        stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
-    )  # fmt: skip
-
-
 def wait_for_a_write(process, out):
     def files():
         with contextlib.suppress(FileNotFoundError):
             return {(path, path.stat().st_mtime_ns) for path in out.rglob("*") if path.is_file()}
 
     before = files()
-    while process.poll() is None and files() == before:
+    while process.is_running() and files() == before:
         time.sleep(0.005)
 
 
 def test_twenty_kills_at_random_moments_change_no_result(unbroken, tmp_path):
     draw, kills, out = random.Random(0), 0, tmp_path / "0"
     while kills < 20:
-        process = start(f"{LINE} checkpoint_every=0.01", out)
+        process = Fork(f"{LINE} checkpoint_every=0.01", f"out={out}")
         wait_for_a_write(process, out)
-        time.sleep(draw.uniform(0, 0.25))
+        time.sleep(draw.uniform(0, 0.15))
         process.kill()
-        process.communicate()
-        if process.returncode == 0:
+        if process.ends_with(0, -signal.SIGKILL).status == 0:
             assert_same_results(only_run(out), unbroken)
             out = tmp_path / str(kills)
             continue
-        assert process.returncode == -signal.SIGKILL
         kills += 1
         for episodes in {path.parent for path in out.rglob("*.parquet")}:
-            assert (pd.read_parquet(episodes).groupby("seed").size() == 800).all()
-    assert adaptrl(LINE, f"out={out}") == 0
+            assert (pd.read_parquet(episodes).groupby("seed").size() == 500).all()
+    adaptrl(LINE, f"out={out}")
     assert_same_results(only_run(out), unbroken)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_a_checkpoint_and_says_how_to_go_on(number, unbroken, tmp_path, capsys):
-    process = start(f"{LINE} workers=2", tmp_path)
+    process = Fork(f"{LINE} workers=2", f"out={tmp_path}")
     wait_for_a_write(process, tmp_path)
     assert not psutil.Process(process.pid).children(recursive=True)
-    process.send_signal(number)
-    _, said = process.communicate()
-    assert process.returncode == 128 + number
+    process.send(number)
+    said = process.ends_with(128 + number).stderr
     assert "Run the same command again" in said
     assert "Traceback" not in said
     adaptrl(LINE, f"out={tmp_path}")
@@ -74,28 +65,24 @@ def test_a_signal_saves_a_checkpoint_and_says_how_to_go_on(number, unbroken, tmp
     assert_same_results(only_run(tmp_path), unbroken)
 
 
-def test_a_forced_run_does_not_promise_to_go_on(unbroken, tmp_path):
-    process = start(f"{LINE} force=true", tmp_path)
+def test_a_forced_run_does_not_promise_to_go_on(tmp_path):
+    process = Fork(f"{LINE} force=true", f"out={tmp_path}")
     wait_for_a_write(process, tmp_path)
-    process.send_signal(signal.SIGINT)
-    said = process.communicate()[1]
+    process.send(signal.SIGINT)
+    said = process.ends_with(130).stderr
     assert "starts over" in said and "force=stale" in said and "same command" not in said
 
 
 def test_two_commands_on_one_run_both_end_well(unbroken, tmp_path):
-    rivals = [start(f"{LINE} checkpoint_every=0.01", tmp_path) for _ in range(2)]
-    assert ["error" in process.communicate()[1] for process in rivals] == [False, False]
-    assert [process.returncode for process in rivals] == [0, 0]
+    rivals = [Fork(f"{LINE} checkpoint_every=0.01", f"out={tmp_path}") for _ in range(2)]
+    assert ["error" in process.ends_with(0).stderr for process in rivals] == [False, False]
     assert_same_results(only_run(tmp_path), unbroken)
 
 
 def test_a_failed_write_under_force_keeps_the_old_results(unbroken, tmp_path):
-    adaptrl(LINE, f"out={tmp_path}")
-    done = subprocess_adaptrl(
-        f"{LINE} force=true", f"out={tmp_path}",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
-    )  # fmt: skip
-    assert done.returncode == 1
+    shutil.copytree(unbroken.parents[2], tmp_path, dirs_exist_ok=True)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+    done = forked(f"{LINE} force=true", f"out={tmp_path}", script=f"{limit}; {MAIN}", status=1)
     assert "File too large" in done.stderr
     assert not list(tmp_path.rglob("*.tmp"))
     assert_same_results(only_run(tmp_path), unbroken)
@@ -110,13 +97,13 @@ def test_after_a_full_disk_the_same_command_finishes_the_run(unbroken, tmp_path,
     if not mount(f"size={room}"):
         pytest.skip("mounting a small disk needs root")
     try:
-        assert adaptrl(f"{LINE} workers=1", f"out={tmp_path}") == 1
+        adaptrl(f"{LINE} workers=1", f"out={tmp_path}", status=1)
         assert "No space left on device" in capsys.readouterr().err
         assert pd.read_parquet(only_run(tmp_path) / "episodes").groupby("seed").size().tolist() == [
-            800
+            500
         ]
         assert mount("remount,size=100m")
-        assert adaptrl(LINE, f"out={tmp_path}") == 0
+        adaptrl(LINE, f"out={tmp_path}")
         assert_same_results(only_run(tmp_path), unbroken)
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], check=True)

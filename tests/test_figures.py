@@ -1,19 +1,18 @@
-"""`adaptrl figures`. Runs are tiny and uncompiled; verdicts are tried on the papers' numbers."""
+"""`adaptrl figures`. Runs are tiny; verdicts are tried on the papers' numbers."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
 from reports import only_comparison, write_run
 from scipy import stats
-from support import job
+from support import adaptrl, job
 
-import adaptrl
+import adaptrl as api
 from adaptrl.analysis import optimal
 from adaptrl.config.catalogue import Catalogue
 from adaptrl.core.errors import DIVERGENCE, UserError
@@ -28,16 +27,12 @@ from adaptrl.papers.results import Results
 from adaptrl.papers.suite import choose, require
 from adaptrl.present import publish
 from adaptrl.present.pictures import voronoi
-from adaptrl.run import run
 
 TINY = ["protocol.episodes=2", "protocol.max_steps=4", "protocol.max_test_steps=4", "workers=1"]
 TINY += ["protocol.tests=1"]
 
 
-@pytest.fixture(autouse=True)
-def uncompiled(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+pytestmark = pytest.mark.usefixtures("nothing_new_compiled")
 
 
 def planned(word, seeds, readings=()):
@@ -56,7 +51,7 @@ def test_every_table_and_figure_of_both_papers_is_made(monkeypatch):
     monkeypatch.setattr(optimal, "MAX_POINTS", 5)
     for module in lanzi, voronoi:
         monkeypatch.setattr(module, "PIXELS", 20)
-    assert run(["figures", "--seeds", "1", *TINY]) == 0
+    adaptrl("figures", "--seeds", "1", *TINY)
     out = Path("runs/figures")
     wanted = [f"lanzi/figure{n}.png" for n in range(2, 11)]
     wanted += [f"baumann/figure{n}.png" for n in range(3, 12)]
@@ -73,9 +68,10 @@ def test_every_table_and_figure_of_both_papers_is_made(monkeypatch):
         assert "reconstructions" in table.read_text(), table
 
 
+@pytest.mark.usefixtures("rough_pictures")
 def test_a_table_holds_the_runs_means_beside_the_papers_and_says_what_was_changed():
-    assert run(["figures", "lanzi/table4", "--seeds=3", *TINY, "env.step_size=0.4"]) == 0
-    tests = adaptrl.load_runs("runs").query("phase == 'test' and env == 'maze3'")
+    adaptrl("figures", "lanzi/table4", "--seeds=3", *TINY, "env.step_size=0.4")
+    tests = api.load_runs("runs").query("phase == 'test' and env == 'maze3'")
     by_seed = tests.groupby(["agent", "seed"], observed=True)["steps"].mean()
     row = pd.read_csv("runs/figures/lanzi/table4b.csv").set_index(["env", "agent"]).loc["maze3"]
     row = row.loc["xcsf_rtc"]
@@ -89,9 +85,10 @@ def test_a_table_holds_the_runs_means_beside_the_papers_and_says_what_was_change
     assert re.search("Settings were changed.*protocol.episodes=2", page)
 
 
+@pytest.mark.usefixtures("rough_pictures")
 def test_auto_is_set_beside_the_other_agents_with_welchs_test():
-    assert run(["figures", "auto/classics", "--seeds=3", *TINY]) == 0
-    tests = adaptrl.load_runs("runs/puddle_world").query("phase == 'test'")
+    adaptrl("figures", "auto/classics", "--seeds=3", *TINY)
+    tests = api.load_runs("runs/puddle_world").query("phase == 'test'")
     returns = tests.groupby(["agent", "seed"], observed=True)["total_reward"].mean()
     rows = pd.read_csv("runs/figures/auto/classics.csv").set_index(["task", "agent"])
     rows, agents = rows.loc["puddle world"], ["auto", "multiscale", "xcsf_rtc", "gng_q_plus"]
@@ -113,10 +110,9 @@ def test_finished_seeds_are_reused_and_only_those_asked_for_are_drawn():
     def written():
         return {path: path.stat().st_mtime_ns for path in Path("here").rglob("*.parquet")}
 
-    words = ["figures", "baumann/figure5", *TINY, "out=here"]
-    run([*words, "--seeds", "2"])
+    adaptrl("figures baumann/figure5", *TINY, "out=here", "--seeds", "2")
     before = written()
-    run([*words, "--seeds", "1", "--out", "page"])
+    adaptrl("figures baumann/figure5", *TINY, "out=here", "--seeds", "1", "--out", "page")
     assert written() == before and len(before) == 4
     assert "over 1 seed," in Path("page/index.html").read_text()
     assert Path("here/figures/baumann/figure5.pdf").read_bytes().startswith(b"%PDF")
@@ -125,7 +121,7 @@ def test_finished_seeds_are_reused_and_only_those_asked_for_are_drawn():
 def test_no_figure_is_drawn_without_a_seed_that_failed(monkeypatch, capsys):
     advance = Trainer.advance
     monkeypatch.setattr(Trainer, "advance", lambda self: 1 / self.seed and advance(self))
-    assert run(["figures", "baumann/figure6", "--seeds", "2", *TINY]) == 1
+    adaptrl("figures", "baumann/figure6", "--seeds", "2", *TINY, status=1)
     assert "seed 0" in capsys.readouterr().err
     assert not Path("runs/figures/index.html").exists()
 
@@ -141,6 +137,7 @@ def test_one_figure_needs_only_its_own_runs():
     assert planned("lanzi/figure7", 3) == {f"env=maze{n} agent=xcsf_tc": 3 for n in range(1, 5)}
 
 
+@pytest.mark.usefixtures("rough_pictures")
 def test_both_readings_stand_side_by_side(monkeypatch):
     advance = Trainer.advance
 
@@ -151,7 +148,7 @@ def test_both_readings_stand_side_by_side(monkeypatch):
 
     monkeypatch.setattr(Trainer, "advance", diverge)
     words = "baumann/numbers baumann/table1 --reading both --seeds 2 protocol.max_test_steps=30"
-    assert run(["figures", *TINY[:2], *TINY[3:], *words.split()]) == 0
+    adaptrl("figures", *TINY[:2], *TINY[3:], *words.split())
     out = Path("runs/figures")
     numbers = pd.read_csv(out / "baumann/numbers.csv").set_index(["reading", "measure", "torque"])
     for reading, name in ("default", "table1"), ("literal", "table1_literal"):
@@ -183,8 +180,9 @@ def test_the_repairs_lead_from_the_literal_reading_to_the_default(repairs):
 
 
 @pytest.mark.parametrize(("paper", "repairs"), [("lanzi", 5), ("baumann", 4)])
+@pytest.mark.usefixtures("rough_pictures")
 def test_the_table_of_repairs_has_a_row_for_each(paper, repairs):
-    assert run(["figures", f"{paper}/repairs", "--seeds=1", *TINY]) == 0
+    adaptrl("figures", f"{paper}/repairs", "--seeds=1", *TINY)
     assert pd.read_csv(f"runs/figures/{paper}/repairs.csv")["repair"].nunique() == 1 + repairs
 
 
@@ -197,6 +195,7 @@ def test_repairs_are_run_only_if_named_or_under_both_readings():
     assert set(planned("lanzi/repairs", None).values()) == {4}
 
 
+@pytest.mark.usefixtures("rough_pictures")
 def test_robustness_counts_layouts(monkeypatch):
     monkeypatch.setattr(robustness, "LAYOUTS", robustness.LAYOUTS[:3:2])
     (item,) = robustness.SUITE.items
@@ -205,9 +204,9 @@ def test_robustness_counts_layouts(monkeypatch):
         items=[replace(item, experiments=item.experiments[:4] + item.experiments[8:12])],
     )
     monkeypatch.setattr(robustness, "SUITE", few)
-    assert run(["figures", "robustness", "--seeds=1", *TINY, "env.start=[0.92,0.97]"]) == 0
+    adaptrl("figures", "robustness", "--seeds=1", *TINY, "env.start=[0.92,0.97]")
     layouts = pd.read_csv("runs/figures/robustness/layouts.csv").set_index(["claim", "reading"])
-    tests = adaptrl.load_runs("runs").query("phase == 'test' and agent == 'xcsf_rc'")
+    tests = api.load_runs("runs").query("phase == 'test' and agent == 'xcsf_rc'")
     own = layouts.loc["r settles near 0.05"]
     assert sorted(own["effect"]) == pytest.approx(
         sorted(tests.groupby("run", observed=True)["mean_resolution"].last())
@@ -293,5 +292,5 @@ def test_a_lower_mean_within_the_noise_is_not_significantly_lower():
 )
 def test_bad_arguments_name_the_way_out(words, way_out):
     with pytest.raises(UserError, match=re.escape(way_out)):
-        run(["figures", *words.split()])
+        adaptrl("figures", *words.split())
     assert not Path("runs").exists()

@@ -26,13 +26,9 @@ from support import (
 )
 
 from adaptrl import load_agent, load_runs
-from adaptrl.agents.auto import Auto
 from adaptrl.analysis.comparisons import comparisons
 from adaptrl.analysis.loading import read_runs
-from adaptrl.config.code import machine_code
 from adaptrl.core.errors import UserError
-from adaptrl.engine import learner, trainer
-from adaptrl.present.pictures import cells, classifiers, gallery, values, voronoi
 from adaptrl.runs.arrays import read_arrays, write_arrays
 from adaptrl.runs.folder import RunFolder, find_runs
 from adaptrl.runs.upgrade import ADDED
@@ -46,15 +42,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*without a record of revisions"
 
 
 @pytest.fixture(autouse=True)
-def runs(tmp_path, monkeypatch):
-    # Only auto learns too slowly as plain Python.
-    monkeypatch.setattr(learner, "machine_code", lambda function, *_: function)
-    monkeypatch.setattr(
-        trainer,
-        "machine_code",
-        lambda f, args, *rest: machine_code(f, args, *rest) if isinstance(args[4], Auto) else f,
-    )
-    monkeypatch.chdir(tmp_path)
+def runs(tmp_path, nothing_new_compiled):
     shutil.copytree(DATA / "format1", tmp_path / "runs")
     return shutil.copytree(DATA / "format1_0.2.0", tmp_path / "runs", dirs_exist_ok=True)
 
@@ -68,19 +56,17 @@ def test_a_stored_run_has_its_rows_and_its_agent(runs, name):
 
 
 def test_stored_runs_are_reported(runs, no_report_pictures):
-    assert adaptrl("report") == 0
+    adaptrl("report")
     assert len(set(pd.read_csv(runs / "report/summary.csv")["run"])) == len(EXPECTED)
 
 
 @pytest.mark.parametrize(
     ("agent", "picture"), [("xcsf_rtc", "tiles"), ("gng_q_plus", "neurons"), ("auto", "cells")]
 )
-def test_stored_agents_are_shown(runs, agent, picture, monkeypatch):
-    for module in values, gallery, voronoi, classifiers, cells:
-        monkeypatch.setattr(module, "PIXELS", 8)
-    monkeypatch.setattr(values, "ARROWS", 4)
+@pytest.mark.usefixtures("few_pixels", "rough_pictures")
+def test_stored_agents_are_shown(runs, agent, picture):
     (run,) = (runs / name for name in OLDER if f"/{agent}/" in name)
-    assert adaptrl("show --out=shown", run) == 0
+    adaptrl("show --out=shown", run)
     assert (runs.parent / f"shown/{picture}.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -96,14 +82,14 @@ def test_an_agent_of_a_newer_format_is_refused(runs):
 @pytest.mark.parametrize("name", NEWER)
 def test_a_run_with_revisions_is_reused_untouched(runs, name, capsys):
     before = stamps(runs / name)
-    assert adaptrl("rerun", runs / name) == 0
+    adaptrl("rerun", runs / name)
     printed = capsys.readouterr()
     assert ("reused" in printed.out, printed.err, stamps(runs / name)) == (True, "", before)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_todays_code_gives_the_rows_of_a_stored_run(runs, name):
-    assert adaptrl("rerun", runs / name, "out=again") == 0
+    adaptrl("rerun", runs / name, "out=again")
     old, new = (pd.read_parquet(run / "episodes") for run in (runs / name, only_run("again")))
     pd.testing.assert_frame_equal(old, new, check_exact=True)
 
@@ -111,7 +97,7 @@ def test_todays_code_gives_the_rows_of_a_stored_run(runs, name):
 @pytest.mark.parametrize("name", NEWER)
 def test_a_stored_run_is_lengthened_to_the_rows_of_an_unbroken_one(runs, name, capsys):
     for out in runs, "unbroken":
-        assert adaptrl("rerun", runs / name, "protocol.episodes=8", f"out={out}") == 0
+        adaptrl("rerun", runs / name, "protocol.episodes=8", f"out={out}")
     assert ("continuing from" in capsys.readouterr().err) == ("/auto/" not in name)
     unbroken = only_run("unbroken")
     assert_same_results((runs / name).with_name(unbroken.name), unbroken)
@@ -124,9 +110,10 @@ def test_a_seed_without_revisions_is_stale_until_it_is_computed_again(runs, caps
     for load in load_runs, load_agent:
         with pytest.warns(UserWarning, match="without a record of revisions"):
             load(run)
-    assert adaptrl("rerun", run, "protocol.episodes=12") == 0
+    adaptrl("rerun", run, "protocol.episodes=12")
     assert "continuing" not in capsys.readouterr().err
-    assert adaptrl("rerun", run, "force=stale") == adaptrl("rerun", run) == 0
+    adaptrl("rerun", run, "force=stale")
+    adaptrl("rerun", run)
     assert "2 (2 reused)" in capsys.readouterr().out
     edit(run / "config.yaml", "tilings: 16", "tilings: 36")
     with pytest.raises(UserError, match="was edited"):  # it has a checksum now
@@ -143,7 +130,8 @@ def test_a_seed_without_revisions_is_stale_until_it_is_computed_again(runs, caps
 )
 def test_an_interrupted_run_ends_as_an_unbroken_one(case, name, said, capsys):
     (run,) = shutil.copytree(CASES / case, Path("cut")).glob(f"*/{name}/*")
-    assert adaptrl("rerun", run) == adaptrl("rerun", run, "out=unbroken") == 0
+    adaptrl("rerun", run)
+    adaptrl("rerun", run, "out=unbroken")
     assert said in capsys.readouterr().err
     assert_same_results(run, only_run("unbroken"))
 
@@ -153,7 +141,8 @@ def test_a_stored_agent_of_a_users_own_opens_and_repeats(case):
     run = only_run(shutil.copytree(CASES / case, Path("own")))
     states, rows = np.random.default_rng(0).random((20, 2)), load_runs(run)
     stored = load_agent(run, trust_code=True).q_values(states)
-    assert adaptrl("rerun --trust-code", run, "force=stale") == 0 and only_run("own") == run
+    adaptrl("rerun --trust-code", run, "force=stale")
+    assert only_run("own") == run
     assert stored.any() and np.array_equal(
         load_agent(run, trust_code=True).q_values(states), stored
     )
@@ -172,6 +161,6 @@ def test_every_setting_that_was_added_later_is_filled_into_old_runs():
 def test_a_report_sets_an_old_run_and_a_new_one_side_by_side(tmp_path):
     shutil.copytree(DATA / "format1/maze3/tile_coding", tmp_path / "both/old")
     line = "env=maze3 agent=tile_coding agent.tilings=4 protocol.episodes=10 protocol.max_steps=30"
-    assert adaptrl(line, f"out={tmp_path}/both") == 0
+    adaptrl(line, f"out={tmp_path}/both")
     (only,) = comparisons(read_runs(find_runs([tmp_path / "both"]))[0])
     assert len(only.runs) == 2

@@ -73,7 +73,7 @@ def test_an_error_in_the_env_stops_the_seed_with_its_message(tmp_path):
 
 
 def test_runs_are_seeded_and_tests_have_an_instance_of_their_own():
-    line = "env=gymnasium agent=cmac protocol.episodes=20"
+    line = "env=gymnasium agent=grid_q protocol.episodes=20"
     one, again, fewer_tests = (
         table(play(more, compiled=True)) for more in (line, line, f"{line} protocol.tests=1")
     )
@@ -253,7 +253,7 @@ def test_the_summary_tells_of_our_default_cap_and_of_observations_beyond_the_bou
     adaptrl(line)
     assert re.search("1 reused.*cut short at 1000.*outside the bo", capsys.readouterr().out, re.S)
     adaptrl(f"{line} protocol.max_steps=20 env.high=[5,5]")
-    adaptrl("env=gymnasium agent=cmac protocol.episodes=10")  # it ends beyond its bounds
+    adaptrl("env=gymnasium agent=grid_q protocol.episodes=10")  # it ends beyond its bounds
     assert "Note" not in capsys.readouterr().out
 
 
@@ -331,13 +331,14 @@ def test_other_observations_are_learned_and_a_loaded_agent_takes_them(walk, spac
 
 
 @pytest.mark.parametrize("words", ["FrozenLake-v1", "Blackjack-v1", "Pendulum-v1 env.actions=5"])
-def test_a_loaded_agent_plays_gymnasiums_env_as_it_is(words, tmp_path, monkeypatch):
-    monkeypatch.setattr("numba.config.DISABLE_JIT", True)
+@pytest.mark.usefixtures("uncompiled_here", "few_pixels", "rough_pictures")
+def test_a_loaded_agent_plays_gymnasiums_env_as_it_is(words, tmp_path):
     line = f"env=gymnasium env.id={words} agent=grid_q protocol.episodes=2 protocol.tests=1"
+    line += " protocol.max_steps=30"
     agent = api.load_agent(api.train(*line.split(), f"out={tmp_path}").run[0])
     env = gymnasium.make(words.split()[0])
     assert env.action_space.contains(agent.act(env.reset(seed=0)[0]))
-    assert adaptrl("show --trust-code", only_run(tmp_path), "--out", tmp_path / "page") == 0
+    adaptrl("show --trust-code", only_run(tmp_path), "--out", tmp_path / "page")
 
 
 def test_a_box_of_actions_is_cut_evenly_with_its_ends(walk):

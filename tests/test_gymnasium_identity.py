@@ -87,7 +87,7 @@ def test_a_script_has_the_same_hash_in_every_process(tmp_path):
         CORRIDOR.replace("end=4", "end=4, names=0")
         .replace("steps=6", "steps=6, kwargs=dict(names=N)")
         .replace("PAY = 1.0", "PAY, N = 1.0, [set('abcdefg'), object(), lambda: 1]")
-        + f"from adaptrl.run import run\nrun('{LINE} --cfg'.split())"
+        + f"from adaptrl.run import run\nassert run('{LINE} --cfg'.split()) == 0"
     )  # fmt: skip
     command = [sys.executable, "main.py"]
     one, other = (
@@ -106,12 +106,12 @@ def test_an_env_that_ignores_its_seed_is_named_and_keeps_one_folder(capsys):
 
 
 def test_a_revision_starts_a_new_folder_and_is_kept_by_rerun(tmp_path, capsys):
-    line = f"env=gymnasium agent=cmac protocol.episodes=1 out={tmp_path}"
+    line = f"env=gymnasium agent=grid_q protocol.episodes=1 out={tmp_path}"
     assert (
         len({job(line).hash, *(job(f"{line} env.revision={r}").hash for r in (1.1, "1.10"))}) == 3
     )
     run = api.train(*line.split(), "env.revision=new (2)").run[0]
-    assert adaptrl("rerun", run) == 0
+    adaptrl("rerun", run)
     assert "1 reused" in capsys.readouterr().out
 
 

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numba
 import pytest
+from forks import forked
 from manual import write_files
-from support import adaptrl, assert_same_results, edit, job, only_run, subprocess_adaptrl
+from support import adaptrl, assert_same_results, edit, job, only_run
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
 
 LINE = "--config-dir mine env=gridworld agent=boxes protocol.episodes=5 protocol.max_steps=50"
+RIVER = f"{LINE} env=river"  # which compiles sooner than a maze
 CLASS = """
 from typing import NamedTuple
 from adaptrl.extend import compiled
@@ -114,15 +116,15 @@ def test_no_stale_machine_code_runs_and_a_run_keeps_its_own_helper():
     write({"mine/agent/chances.py": HELPER + CLASS})
     use("from chances import Part, chance")
     edit("mine/agent/boxes.py", "    rate: float\n", "    rate: float\n    part: Part = Part(1)\n")
-    assert subprocess_adaptrl(f"{LINE} out=first").returncode == 0
+    forked(f"{RIVER} out=first")
     edit("mine/agent/chances.py", "0.1", "0.9")
-    adaptrl(f"{LINE} out=second")
+    adaptrl(f"{RIVER} out=second")
     edit("mine/agent/boxes.py", "chance(), learning", "0.9, learning")
-    assert subprocess_adaptrl(f"{LINE} out=inline", env={"NUMBA_DISABLE_JIT": "1"}).returncode == 0
+    forked(f"{RIVER} out=inline", env={"NUMBA_DISABLE_JIT": "1"})
     assert_same_results(only_run("second"), only_run("inline"))
 
     Path("mine/agent/chances.py").unlink()
-    assert not subprocess_adaptrl("rerun --trust-code", only_run("first"), "out=again").stderr
+    assert not forked("rerun --trust-code", only_run("first"), "out=again").stderr
     assert only_run("again").name == only_run("first").name
     assert_same_results(only_run("again"), only_run("first"))
 
@@ -154,12 +156,11 @@ def test_a_module_that_is_loaded_without_an_import_statement_is_an_input_and_nev
     loading = 'globals()["chance"] = __import__("importlib").import_module("chances").chance'
     edit("mine/agent/boxes.py", "q = zeros(", f"{loading}\n        q = zeros(")
     for _ in range(2):
-        said = subprocess_adaptrl(f"{LINE} force=true", env={"PYTHONPATH": "lib"}).stderr
+        said = forked(f"{RIVER} force=true", env={"PYTHONPATH": "lib"}).stderr
         assert "Compiling" in said
     write({"lib/chances.py": HELPER + "# edited"})
     assert (
-        "chances.py, which has changed"
-        in subprocess_adaptrl(LINE, env={"PYTHONPATH": "lib"}).stderr
+        "chances.py, which has changed" in forked(RIVER, status=2, env={"PYTHONPATH": "lib"}).stderr
     )
 
 

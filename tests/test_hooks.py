@@ -26,6 +26,8 @@ from support import (
 )
 
 from adaptrl import load_agent
+from adaptrl.config.code import machine_code
+from adaptrl.core.agent import watched
 from adaptrl.core.errors import UserError
 from adaptrl.core.rng import stream
 from adaptrl.engine.checkpoints import resume, save_checkpoint
@@ -82,20 +84,28 @@ XCSF_PARTS = {
     "vote": "1e-30 if classifier.action == 0 else 1.0",
     "resolution": "resolution",
 }
-SURGERY = """
+# With the log, so that one compiled variant has both.
+SURGERY = (
+    LOG
+    + """
 @compiled
 class Surgery(NamedTuple):
+    added: int
     def finish(self, neurons, rng):
-        for _ in range({added}):
+        if not self.added:
+            return
+        for _ in range(self.added):
             neurons.move(neurons.add(rng.below(neurons.size())), 0, rng.uniform(-0.2, 0.2))
         for _ in range(3):
             neurons.merge(rng.below(neurons.size()), rng.below(neurons.size()))
         neurons.remove(rng.below(neurons.size()))
 
-class Settings(settings_of("{code}")):
+class Settings(Settings):
+    added: int
     def episode_end(self):
-        return Surgery()
+        return Surgery(self.added)
 """
+)
 
 
 @pytest.fixture(autouse=True)
@@ -114,24 +124,25 @@ def variant(base, source, **fields):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_any_agent_takes_extra_columns_and_state_that_grows_and_resumes(name):
-    line = f"{light(name)} {TINY}"
-    made, parent = job(f"{line} {variant(name, LOG)}"), play(line)
+    line = f"{light(name)} {TINY} protocol.max_steps=15"
+    made, parent = job(f"{line} {variant(name, LOG)}"), play(line, compiled=True)
     broken = PlainTrainer(made, 0)
-    while not broken.advance(90):
+    while not broken.advance(50):
         save_checkpoint(broken)
         broken = PlainTrainer(made, 0)
         resume(broken, lambda message: None)
         assert broken.loop.rows["steps"][0] > 0
     rows = table(broken)
+    assert rows.logged.iloc[-1] > 64  # so the log has grown
     pd.testing.assert_frame_equal(rows.iloc[:, :-2], table(parent))
     assert rows.logged.tolist() == rows.steps.cumsum().tolist()
     assert rows.earned.tolist() == rows.total_reward.cumsum().tolist()
-    assert behaviour(broken) == behaviour(parent)
+    assert behaviour(broken, states=5) == behaviour(parent, states=5)
 
 
-def test_a_compiled_variant_with_growing_state_is_lengthened_loaded_and_drawn(monkeypatch):
-    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
-    line = f"{variant('gng_q_plus', LOG)} protocol.max_steps=200"
+@pytest.mark.usefixtures("unsaved_pictures", "few_pixels")
+def test_a_compiled_variant_with_growing_state_is_lengthened_loaded_drawn_and_as_in_python():
+    line = f"{variant('gng_q_plus', SURGERY)} agent.added=0 protocol.max_steps=200"
     adaptrl(f"{line} protocol.episodes=20 out=whole")
     adaptrl(f"{line} protocol.episodes=10")
     adaptrl(f"{line} protocol.episodes=20")
@@ -142,8 +153,11 @@ def test_a_compiled_variant_with_growing_state_is_lengthened_loaded_and_drawn(mo
     parent = play("agent=gng_q_plus protocol.max_steps=200 protocol.episodes=20", compiled=True)
     assert rows.neurons.tolist() == table(parent).neurons.tolist()
     assert load_agent(folder, trust_code=True).q_values([0.5, 0.5]).min() < 0
-    assert adaptrl(f"show {folder} --trust-code --out shown") == 0
+    adaptrl(f"show {folder} --trust-code --out shown")
     assert len(pd.read_csv("shown/parts.csv")) == rows.neurons.iloc[-1]
+
+    line += " agent.added=8 protocol.episodes=25 protocol.max_steps=40"
+    assert same_arrays(learned(play(line)), learned(finish(Trainer(job(line), 0), steps=7)))
 
 
 @pytest.mark.parametrize(
@@ -177,6 +191,36 @@ def test_the_manuals_tournament_prefers_the_fitter():
     assert np.mean(wins) == pytest.approx(3 / 4, abs=0.03)
 
 
+def call_selection(hook, classifiers, action_set, rng):
+    return hook.select(classifiers, action_set, rng)
+
+
+def call_mutation(hook, lower, upper, rng):
+    hook.mutate(lower, upper, rng)
+
+
+def test_the_manuals_hooks_do_compiled_what_they_do_as_python():
+    """Each is compiled alone, as a whole XCSF around it would take ten times as long."""
+
+    def results(prepared):
+        line = "--config-dir mine agent=xcsf_tournament"
+        made, rng = agent(line), stream(0)
+        made.population.classifiers[["fitness", "numerosity"]][:9] = [(n, 1) for n in range(9)]
+        args = made.discovery.selection, made.population.classifiers, np.arange(9), rng
+        parents = [prepared(call_selection, args, line)(*args) for _ in range(5)]
+        line = "--config-dir mine agent=xcsf_gauss agent.mutation_rate=1"
+        args = agent(line).discovery.mutation, np.zeros(2), np.ones(2), rng
+        prepared(call_mutation, args, line)(*args)
+        return parents, args[1].tolist(), args[2].tolist()
+
+    for page in "hooks", "extending":
+        write_files(f"docs/{page}.md", Path())
+    plain = results(lambda function, *_: function)
+    assert results(lambda f, args, line: machine_code(f, args, job(line).code.values())) == plain
+    line = f"--config-dir mine agent=tile_errors {TINY}"
+    pd.testing.assert_frame_equal(table(play(line, compiled=True)), table(play(line)))
+
+
 def test_xcsf_obeys_its_hooks():
     line = f"{busy('xcsf_rtc')} {variant('xcsf_rtc', XCSF, **XCSF_PARTS)} protocol.episodes=3"
     trainer = play(line, compiled=True)
@@ -186,9 +230,11 @@ def test_xcsf_obeys_its_hooks():
     assert set(genes["resolution"]) == {0.025}
     assert {4, 16} <= set(genes["tilings"]) <= {4, 16, 64, 256}
     assert rules["numerosity"][rules["action"] == 0].sum() > 0.6 * population.max_size
-    assert behaviour(play(line)) == behaviour(trainer)
+    line += " protocol.episodes=1 protocol.max_steps=150"
+    plain = behaviour(play(line))
+    assert plain == behaviour(play(line, compiled=True))
     other = variant("xcsf_rtc", XCSF, **XCSF_PARTS | {"parent": "action_set[-1]"})
-    assert behaviour(play(f"{line} {other}")) != behaviour(trainer)
+    assert behaviour(play(f"{line} {other}")) != plain
 
 
 @pytest.mark.parametrize(
@@ -201,16 +247,14 @@ def test_a_hook_that_returns_nonsense_stops_the_seed(slip):
 
 @pytest.mark.parametrize("name", ["gng_q", "gng_q_plus"])
 def test_any_operations_leave_the_gas_whole(name):
-    line = f"{variant(name, SURGERY, added=8)} protocol.episodes=25 protocol.max_steps=40"
+    line = f"{variant(name, SURGERY)} agent.added=8 protocol.episodes=25 protocol.max_steps=40"
     plain = play(line)
-    network = plain.learner.agent.network
+    network = watched(plain.learner.agent).network
     assert network.size() > 50
     assert network.indices_fit()
     assert network.edges.indices_fit()
-    if name == "gng_q_plus":
-        assert same_arrays(learned(plain), learned(finish(Trainer(job(line), 0), steps=7)))
     with pytest.raises(IndexError, match="at most 8"):
-        play(f"{line} {variant(name, SURGERY, added=99)}")
+        play(f"{line} agent.added=99")
 
 
 def gas(*neurons):

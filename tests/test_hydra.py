@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import yaml
+from forks import forked
 from support import adaptrl, only_run
 
 import adaptrl as api
@@ -127,7 +126,7 @@ def test_an_experiment_chooses_the_launcher_and_the_command_line_wins(capsys):
     chosen = "defaults: [{override /hydra/launcher: slurm}]"
     write("experiment/x.yaml", f"{chosen}\nhydra: {{launcher: {launcher}}}")
     line = "--config-dir own +experiment=x seeds=7 hydra.launcher.timeout_min=9"
-    assert adaptrl(f"{line} --cfg hydra --resolve") == 0
+    adaptrl(f"{line} --cfg hydra --resolve")
     (printed,) = yaml.safe_load(capsys.readouterr().out).values()
     expected = {"partition": "short", "cpus_per_task": 7, "timeout_min": 9, "mem_gb": None}
     assert printed["launcher"].items() >= (expected | {"name": "adaptrl"}).items()
@@ -143,8 +142,8 @@ def test_cfg_prints_the_job_or_hydra_or_both(capsys):
 
 def test_out_is_resolved_in_a_run_and_in_a_rerun(monkeypatch):
     monkeypatch.setenv("SCRATCH", "my scratch")
-    assert adaptrl(TINY, "out=${oc.env:SCRATCH}/${env.name}") == 0
-    assert adaptrl("rerun", only_run("my scratch/maze1"), "out=${oc.env:UNSET,again}/runs") == 0
+    adaptrl(TINY, "out=${oc.env:SCRATCH}/${env.name}")
+    adaptrl("rerun", only_run("my scratch/maze1"), "out=${oc.env:UNSET,again}/runs")
     assert sorted(path.name for path in Path().iterdir()) == ["again", "my scratch"]
 
 
@@ -171,7 +170,7 @@ def test_another_launcher_is_left_to_hydra(tmp_path):
     )
     write("hydra/launcher/plain.yaml", "hydra: {launcher: {_target_: hydra_plugins.plain.Plain}}")
     write("experiment/x.yaml", "defaults: [{override /hydra/launcher: plain}]")
-    line = f"-m adaptrl -m --config-dir own +experiment=x {TINY} first_seed=0,1"
-    said = subprocess.check_output([sys.executable, *line.split()], text=True)
+    line = f"-m --config-dir own +experiment=x {TINY} first_seed=0,1"
+    said = forked(line).stdout
     assert "launching 2" in said
     assert len(list(Path("runs").rglob("*.parquet"))) == 2

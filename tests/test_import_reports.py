@@ -14,7 +14,7 @@ from adaptrl.present.curves import draw_runs
 GRID = "env=gridworld env.step_size=0.25"
 POLE = "env=gymnasium env.id=CartPole-v1"
 MEANS = "total_steps,return\n400,-90\n500,-70\n1000,-30\n"
-pytestmark = pytest.mark.usefixtures("uncompiled_here", "no_report_pictures")
+pytestmark = pytest.mark.usefixtures("nothing_new_compiled", "no_report_pictures")
 
 
 def test_training_episodes_are_compared_with_training_episodes():

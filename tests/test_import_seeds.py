@@ -1,13 +1,13 @@
 """`adaptrl import`: which files make one seed, of which env, and what a second import does."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from forks import Fork
 from logs import CAR, assert_refused, load, monitor, stored_seeds, write
-from support import COMMAND, DATA, adaptrl, only_run
+from support import DATA, adaptrl, only_run
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
@@ -180,9 +180,8 @@ def test_one_env_of_a_run_that_was_imported_as_a_seed_is_not_counted_twice():
 def test_imports_at_the_same_time_lose_nothing():
     runs = [[20 + n] * 20_000 for n in range(4)]
     paths = [write(f"{n}/monitor.csv", monitor(own, start=n)) for n, own in enumerate(runs)]
-    command = [*COMMAND, "import", *CAR.split(), "--name", "DQN"]
-    processes = [subprocess.Popen([*command, path], stdout=subprocess.DEVNULL) for path in paths]
-    assert [process.wait() for process in processes] == [0] * 4
+    for process in [Fork(f"import {CAR} --name DQN", path) for path in paths]:
+        process.ends_with(0)
     assert sorted(stored_seeds()) == runs
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from forks import forked
 from own_code import (
     GYM,
     OWN,
@@ -18,7 +19,7 @@ from own_code import (
     write_agent,
     write_stairs,
 )
-from support import adaptrl, only_run, rewrite_header, subprocess_adaptrl
+from support import adaptrl, only_run, rewrite_header
 
 from adaptrl.core.errors import UserError
 
@@ -54,11 +55,12 @@ def test_a_file_that_an_env_reads_is_an_input(way, capsys):
     pay(3)
     assert returns(train(SHORT), "test") == [3]
     os.utime("pay.txt")
-    assert (adaptrl(SHORT), "1 reused" in capsys.readouterr().out) == (0, True)
+    adaptrl(SHORT)
+    assert "1 reused" in capsys.readouterr().out
     pay(4)
     with pytest.raises(UserError, match=r"pay\.txt, which has changed .* force=stale"):
         train(SHORT)
-    assert adaptrl("status") == 0
+    adaptrl("status")
     assert "stale: made from pay.txt" in capsys.readouterr().out
     assert returns(train(f"{SHORT} force=stale"), "test") == [4]
     assert returns(train(SHORT), "test") == [4]
@@ -146,8 +148,8 @@ def test_seeds_that_found_other_folders_are_never_pooled():
     for first, name in (0, "a"), (2, "b"):
         Path("d", name).mkdir(parents=True)
         Path("d", name, "x").touch()
-        assert adaptrl(f"{SHORT} seeds=2 first_seed={first}") == 0
-    assert adaptrl("report") == 0
+        adaptrl(f"{SHORT} seeds=2 first_seed={first}")
+    adaptrl("report")
     assert sorted(reported()["mean"]) == [1, 2]
 
 
@@ -161,7 +163,8 @@ def test_an_env_that_finds_its_data_beside_itself_may_move(tmp_path, monkeypatch
     pay(1)
     train(SHORT)
     monkeypatch.chdir(shutil.copytree(".", tmp_path / "two"))
-    assert (adaptrl(SHORT), "1 reused" in capsys.readouterr().out) == (0, True)
+    adaptrl(SHORT)
+    assert "1 reused" in capsys.readouterr().out
 
 
 def test_what_an_env_writes_is_no_input(capsys):
@@ -174,7 +177,8 @@ class Stairs(Base):
     def pay(self):
         return len(open("log.txt").read()) > 0
 """)
-    assert [adaptrl(f"{SHORT} seeds=2") for _ in range(2)] == [0, 0]
+    for _ in range(2):
+        adaptrl(f"{SHORT} seeds=2")
     assert "2 reused" in capsys.readouterr().out
 
 
@@ -183,8 +187,8 @@ def test_workers_record_the_files_too():
         READERS["once, into a cache"].replace("s.x = load()", "pass").replace("s.x", "load()")
     )
     pay(3)
-    done = subprocess_adaptrl(f"{SHORT} seeds=4 workers=2", env={"NUMBA_DISABLE_JIT": "1"})
-    assert (done.returncode, done.stderr) == (0, "")
+    done = forked(f"{SHORT} seeds=4 workers=2", env={"NUMBA_DISABLE_JIT": "1"})
+    assert not done.stderr
     pay(4)
     with pytest.raises(UserError, match=r"seeds 0 to 3: made from pay\.txt"):
         train(f"{SHORT} seeds=4")
@@ -222,10 +226,11 @@ def test_a_project_may_move_and_its_copy_has_inputs_of_its_own(tmp_path, monkeyp
     Path("mine/agent/pay.txt").write_text("1")
     train(line := f"{OWN} protocol.episodes=2")
     monkeypatch.chdir(shutil.copytree(".", tmp_path / "two"))
-    assert (adaptrl(line), "1 reused" in capsys.readouterr().out) == (0, True)
+    adaptrl(line)
+    assert "1 reused" in capsys.readouterr().out
     Path("mine/agent/pay.txt").write_text("2")
     monkeypatch.chdir(tmp_path)
-    assert adaptrl("status one two") == 0
+    adaptrl("status one two")
     assert ["stale" in row for row in capsys.readouterr().out.splitlines()[1:]] == [False, True]
 
 
@@ -236,7 +241,8 @@ def test_a_seed_that_records_no_inputs_is_reused_only_if_the_code_reads_none(cap
         train(line := f"{OWN} protocol.episodes=2 out={out}")
         rewrite_header(only_run(out) / "episodes/seed_0000.parquet", inputs=None)
         if out == "none":
-            assert (adaptrl(line), "1 reused" in capsys.readouterr().out) == (0, True)
+            adaptrl(line)
+            assert "1 reused" in capsys.readouterr().out
     with pytest.raises(UserError, match=r"without a record of pay\.txt"):
         train(line)
 
@@ -245,9 +251,9 @@ def test_seeds_made_from_other_data_are_never_pooled():
     write_stairs(READERS["when made"])
     for first, amount in (0, 3), (2, 5):
         pay(amount)
-        assert adaptrl(f"{SHORT} seeds=2 first_seed={first}") == 0
+        adaptrl(f"{SHORT} seeds=2 first_seed={first}")
     for _ in "with the file", "on a machine without it":
-        assert adaptrl("report") == 0
+        adaptrl("report")
         rows = reported()
         assert sorted(zip(rows["mean"], rows.seeds, strict=True)) == [(3, 2), (5, 2)]
         assert rows.comparison.nunique() == 2
@@ -276,7 +282,7 @@ def test_a_run_is_stale_once_the_agents_that_it_began_from_differ(source):
     again(5, "seeds=1")
     with pytest.raises(UserError, match=r"seed 0: begun from an agent of .* has changed"):
         train(child)
-    assert adaptrl("report child --out runs/report") == 0
+    adaptrl("report child --out runs/report")
     assert reported().seeds.tolist() == [1, 1]
     assert train(f"{child} force=stale").equals(train(f"{child} out=fresh").assign(run=old.run))
 
@@ -287,21 +293,22 @@ def test_a_run_outlives_the_place_of_its_source(source, capsys):
     rerun = f"rerun {old.run[0]} --trust-code"
     Path("runs/gridworld/old").mkdir()
     folder = folder.rename(Path("runs/gridworld/old", folder.name))
-    assert adaptrl(f"{rerun} force=true") == 0
+    adaptrl(f"{rerun} force=true")
     folder = folder.rename("far")
-    assert (adaptrl(rerun), train(child).equals(old)) == (0, True)
+    adaptrl(rerun)
+    assert train(child).equals(old)
     with pytest.raises(UserError, match="give its new place as init="):
         adaptrl(f"{rerun} force=true")
     assert train(f"{child} init=far").equals(old)
-    assert adaptrl(f"{rerun} force=true") == 0
+    adaptrl(f"{rerun} force=true")
 
 
 def test_an_evaluation_is_shown_only_for_the_agents_that_it_played(source, capsys):
     _, again = source
-    assert adaptrl("evaluate runs --episodes 2 --trust-code") == 0
+    adaptrl("evaluate runs --episodes 2 --trust-code")
     for worth, is_shown in (1, True), (5, False):
         again(worth)
-        assert adaptrl("report") == 0
+        adaptrl("report")
         assert ("The saved agents" in capsys.readouterr().out) == is_shown
 
 
@@ -311,8 +318,8 @@ def test_an_evaluation_is_shown_only_for_the_data_that_it_met(capsys):
     )
     pay(3)
     train(SHORT)
-    assert adaptrl("evaluate runs --episodes 2 --trust-code env.kwargs.f=1") == 0
+    adaptrl("evaluate runs --episodes 2 --trust-code env.kwargs.f=1")
     for amount, is_shown in (3, True), (4, False):
         pay(amount)
-        assert adaptrl("report") == 0
+        adaptrl("report")
         assert ("The saved agents" in capsys.readouterr().out) == is_shown

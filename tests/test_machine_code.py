@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from forks import forked
 
 SCRIPT = """
 from adaptrl.core.jit.cache import specialise
@@ -19,10 +20,13 @@ def run(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
 
     def output(**env):
-        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")} | env
-        return subprocess.check_output(
-            [sys.executable, tmp_path / "script.py"], env=env, text=True
-        ).split()
+        script = f"import runpy; runpy.run_path({str(tmp_path / 'script.py')!r})"
+        env |= {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        if "NUMBA_CPU_NAME" not in env:
+            return forked(script=script, env=env).stdout.split()
+        # A fork has chosen its CPU already.
+        command = [sys.executable, "-c", script]
+        return subprocess.check_output(command, env=os.environ | env, text=True).split()
 
     assert output() == ["compiling", "8"]
     return output

@@ -251,11 +251,11 @@ def test_a_map_finer_than_a_move_is_told_the_step_size_that_solves_it():
 
 
 def test_a_run_stores_the_layout_and_needs_the_file_no_more(capsys):
-    assert adaptrl("env.map=map.txt agent=tile_coding protocol.episodes=5") == 0
+    adaptrl("env.map=map.txt agent=tile_coding protocol.episodes=5")
     Path("map.txt").unlink()
     run = only_run("runs")
     assert run.parts[1] == "gridworld" and "map.txt" not in (run / "config.yaml").read_text()
-    assert adaptrl("rerun", run) == 0
+    adaptrl("rerun", run)
     assert "1 reused" in capsys.readouterr().out
 
 

@@ -14,7 +14,7 @@ from support import adaptrl, only_run
 
 from adaptrl.core.errors import UserError
 
-pytestmark = pytest.mark.usefixtures("uncompiled_here", "no_report_pictures")
+pytestmark = pytest.mark.usefixtures("nothing_new_compiled", "no_report_pictures")
 
 
 def contents(folder):
@@ -27,7 +27,8 @@ def test_a_file_that_only_looks_like_ours_stays(tmp_path):
     shutil.copy(Report(tmp_path).out / "maze1-ranking.tex", "paper/submitted-ranking.tex")
     Path("paper/submitted-last.tex").write_text("by hand")
     own = contents("paper")
-    assert [adaptrl("report a --out paper") for _ in range(2)] == [0, 0]
+    for _ in range(2):
+        adaptrl("report a --out paper")
     assert own.items() < contents("paper").items()
 
 
@@ -74,9 +75,9 @@ def test_what_a_killed_evaluation_left_is_removed_by_the_next():
     script = "import os, sys, pathlib, adaptrl.runs.files as f\n"
     script += "with f.replacing(pathlib.Path(sys.argv[1])): os._exit(1)"
     for path in "runs/evaluation.csv", only_run("runs") / "evaluations/x.parquet":
-        subprocess.run([sys.executable, "-c", script, path])
+        assert subprocess.run([sys.executable, "-c", script, path]).returncode == 1
     assert len([*Path().rglob("*.tmp")]) == 2
-    assert adaptrl("evaluate runs --episodes 1") == 0
+    adaptrl("evaluate runs --episodes 1")
     assert not [*Path().rglob("*.tmp")]
 
 
@@ -86,9 +87,9 @@ def test_what_a_killed_evaluation_left_is_removed_by_the_next():
      ("maze1 env.obstacles=[[0.4,0,0.45,0.7]]", False),
      ("gridworld env.obstacles=[[0.74,0.1,0.76,1]]", True)],
 )  # fmt: skip
-def test_only_our_walls_are_called_a_reconstruction(env, is_ours, capsys, monkeypatch):
-    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
+@pytest.mark.usefixtures("unsaved_pictures")
+def test_only_our_walls_are_called_a_reconstruction(env, is_ours, capsys):
     line = f"env={env} agent=grid_q protocol.episodes=1 protocol.max_steps=5 seeds=1"
     for command in f"tune {line} --trials 1 --confirm 2", "report":
-        assert adaptrl(command) == 0
+        adaptrl(command)
         assert ("reconstruction" in capsys.readouterr().out) == is_ours

@@ -115,11 +115,12 @@ def test_a_wild_index_is_an_error_and_not_a_crash(old, new, expected):
         api.train(*LINE.split())
 
 
+@pytest.mark.usefixtures("no_report_pictures")
 def test_a_strangers_code_runs_only_when_trusted():
     run = Path(api.train(*LINE.split(), "protocol.episodes=20").run[0])
     edit("from typing", "open('ran', 'w').close()\nfrom typing", run / "source/agent.py.txt")
     assert len(api.load_runs("runs")) == 40
-    assert adaptrl("report runs") == 0
+    adaptrl("report runs")
     for attempt in lambda: api.load_agent(run, 0), lambda: adaptrl("rerun", run):
         with pytest.raises(UserError, match=re.escape("--trust-code")):
             attempt()

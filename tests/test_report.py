@@ -11,18 +11,12 @@ from statsmodels.stats.oneway import anova_oneway
 
 from adaptrl.cli.report import main
 from adaptrl.core.errors import UserError
-from adaptrl.present import report
-
-
-@pytest.fixture
-def real_pictures():
-    """Asked for by the tests that need figures drawn and saved, which is slow."""
 
 
 @pytest.fixture(autouse=True)
-def no_pictures(request, monkeypatch):
-    if "real_pictures" not in request.fixturenames:
-        monkeypatch.setattr(report, "_pictures", lambda *_: [])
+def no_pictures(request):
+    if "rough_pictures" not in request.fixturenames:
+        request.getfixturevalue("no_report_pictures")
 
 
 def test_measures_come_from_the_tests_of_their_windows(tmp_path):
@@ -198,7 +192,7 @@ def test_a_table_that_pandas_rewrote_gives_the_same_numbers(tmp_path):
         ([CAP, CAP], 3, "Every test ended at the cap"),
     ],
 )
-def test_what_cannot_be_tested_gets_a_sentence(tmp_path, real_pictures, levels, seeds, sentence):
+def test_what_cannot_be_tested_gets_a_sentence(tmp_path, rough_pictures, levels, seeds, sentence):
     for i, level in enumerate(levels):
         write_run(
             tmp_path / str(i), lambda *_, x=level: x, range(seeds), {"tilings": i}, episodes=3

@@ -1,7 +1,6 @@
 """`adaptrl report`: its plots, its text, and its agreement with a real run."""
 
 import itertools
-import os
 import re
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from reports import Report, assert_compiles, only_comparison, write_run, write_sweep
+from support import adaptrl
 
 from adaptrl.present import publish, report_plots
 from adaptrl.present.csv_files import write_csv
@@ -59,6 +59,7 @@ def test_every_agent_has_a_colour_that_stands_apart():
 
 
 @pytest.mark.parametrize(("env", "said"), [("maze3", True), ("gridworld", False)])
+@pytest.mark.usefixtures("no_report_pictures")
 def test_mazes_are_called_reconstructions(tmp_path, env, said):
     write_run(tmp_path / "a", env={"name": env})
     result = Report(tmp_path)
@@ -67,6 +68,7 @@ def test_mazes_are_called_reconstructions(tmp_path, env, said):
     assert {"reconstruction" in text for text in (result.text, *tables)} == {said}
 
 
+@pytest.mark.usefixtures("rough_pictures")
 def test_labels_stay_text(tmp_path, monkeypatch):
     names = ["=1+1 <script>x</script> & 50%", r"_$\undefined{$ é"]
     for number, name in enumerate(names):
@@ -95,7 +97,8 @@ def test_it_imports_neither_numba_nor_the_code_that_a_run_names(tmp_path):
     (run / "source").mkdir()
     shutil.copy(tmp_path / "mine.py", run / "source/agent.py.txt")
     script = (
-        "import os, sys; from adaptrl.run import run; os.chdir(sys.argv[1]); run(['report']); "
+        "import os, sys; from adaptrl.run import run; os.chdir(sys.argv[1]); "
+        "assert run(['report']) == 0; "
         "assert not {'numba', 'mine', 'matplotlib.pyplot'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
@@ -103,14 +106,12 @@ def test_it_imports_neither_numba_nor_the_code_that_a_run_names(tmp_path):
     assert not (tmp_path / "imported").exists()
 
 
-def test_it_agrees_with_the_summary_that_a_real_run_prints(tmp_path):
+@pytest.mark.usefixtures("rough_pictures")
+def test_it_agrees_with_the_summary_that_a_real_run_prints(tmp_path, capsys):
     command = ["env=gridworld", "agent=gng_q_plus", "seeds=2", "workers=1", f"out={tmp_path}"]
     short = ["protocol.episodes=12", "protocol.max_steps=60"]
-    printed = subprocess.run(
-        [sys.executable, "-m", "adaptrl", *command, *short],
-        env=os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONUTF8": "1"},
-        capture_output=True, encoding="utf-8", check=True,
-    ).stdout  # fmt: skip
+    adaptrl("", *command, *short)
+    printed = capsys.readouterr().out
     row = Report(tmp_path).row()
     assert f"{row.mean:.1f} ± {row.sd:.1f}" in printed
     (run,) = only_comparison(tmp_path).runs

@@ -5,10 +5,10 @@ import shutil
 import signal
 from pathlib import Path
 
-import numba
 import pandas as pd
 import pins
 import pytest
+from forks import forked
 from manual import write_files
 from support import (
     UNCOMPILED,
@@ -20,7 +20,6 @@ from support import (
     only_run,
     rewrite_header,
     stamps,
-    subprocess_adaptrl,
 )
 
 import adaptrl as api
@@ -33,10 +32,9 @@ OLD = {"core.loop": 1, "envs.maze": 1, "agents.tile_coding": 0}
 PINS = json.loads(pins.FILE.read_text())
 
 
-@pytest.mark.parametrize("line", list(pins.lines()))
+@pytest.mark.parametrize("line", pins.lines())
 def test_results_change_only_with_a_revision(line):
-    if line not in PINS:
-        pytest.skip("it is new: run `make pin`")
+    assert line in PINS, "it is new: run `make pin`"
     now, pinned = pins.measure(line), PINS[line]
     pins.check(line, now, pinned)
     assert (now["hash"], now["revisions"]) == (pinned["hash"], pinned["revisions"]), (
@@ -48,11 +46,18 @@ def test_no_pin_has_lost_its_trajectory():
     assert PINS.keys() <= set(pins.lines()), "run `make pin`"
 
 
+def test_every_switch_shows_in_a_pin():
+    idle = [
+        pairs[0][1]
+        for pairs in pins.switches()
+        if all(PINS[one]["sums"] == PINS[other]["sums"] for one, other in pairs)
+    ]
+    assert not idle, "add to OCCASIONS in pins.py, and run `make pin`"
+
+
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(nothing_new_compiled, rough_pictures, capsys):
     """Four seeds in runs/, of which 1 and 2 are stale, and in clean/ as they should be."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
     adaptrl(f"{LINE} seeds=4")
     shutil.copytree("runs", "clean")
     for path in Path("runs").rglob("seed_000[12].*"):
@@ -65,13 +70,13 @@ def test_stale_seeds_are_neither_reused_nor_replaced_unasked(run, capsys):
     before = stamps(run)
     with pytest.raises(UserError, match=r"seeds 1, 2: written by revision 0 .* force=stale"):
         adaptrl(f"{LINE} seeds=5")
-    assert adaptrl(f"{LINE} seeds=1") == 0
+    adaptrl(f"{LINE} seeds=1")
     assert "seeds 1, 2: written by revision 0" in capsys.readouterr().err
     assert stamps(run) == before
 
 
 def test_stale_seeds_are_read_with_a_warning_and_never_pooled(run, capsys):
-    assert adaptrl("report runs") == 0
+    adaptrl("report runs")
     for text in capsys.readouterr().err, Path("runs/report/index.html").read_text("utf-8"):
         assert "seeds 1, 2: written by revision 0" in text
     rows = pd.read_csv("runs/report/summary.csv").query("measure == 'last'")
@@ -104,7 +109,7 @@ def test_force_stale_computes_only_those_and_goes_on_after_an_interruption(
         with pytest.raises(KeyboardInterrupt):
             adaptrl(f"{LINE} seeds=4 force=stale workers=1")
     assert computed == [1, 2]
-    assert adaptrl(f"{LINE} seeds=4") == 0
+    adaptrl(f"{LINE} seeds=4")
     assert "warning" not in capsys.readouterr().err
     assert_same_results(run, only_run("clean"))
 
@@ -122,7 +127,7 @@ def test_figures_stops_at_a_stale_seed(run, capsys):
     rewrite_header(table, revisions={"agents.gng_q": 0})
     with pytest.raises(UserError, match=r"written by revision 0 .* force=stale"):
         adaptrl(line)
-    assert adaptrl(f"{line} force=stale") == 0
+    adaptrl(f"{line} force=stale")
     assert "revision 0" not in Path("runs/figures/index.html").read_text("utf-8")
 
 
@@ -135,8 +140,8 @@ def test_a_variant_has_the_revision_of_the_agent_that_it_derives_from(tmp_path):
 def test_an_edit_to_the_source_keeps_seeds_unless_it_raises_a_revision(tmp_path):
     package = copy_of_package(tmp_path)
 
-    def command(line):
-        return subprocess_adaptrl(line, cwd=tmp_path, env=UNCOMPILED)
+    def command(line, status=0):
+        return forked(line, status=status, cwd=tmp_path, env=UNCOMPILED)
 
     command(LINE)
     for name in "agents/tile_coding.py", "agents/tiles.py", "envs/maze.py", "core/loop.py":
@@ -149,4 +154,4 @@ def test_an_edit_to_the_source_keeps_seeds_unless_it_raises_a_revision(tmp_path)
 
     edit(package / "envs/maze.py", "REVISION = 1", "REVISION = 2")
     assert "stale: written by revision 1 of envs.maze" in command("status").stdout
-    assert command(LINE).returncode == 2
+    command(LINE, status=2)

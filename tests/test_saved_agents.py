@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import gymnasium
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,21 +14,11 @@ from support import AGENTS, adaptrl, behaviour, job, light, only_run, play, q_va
 import adaptrl as api
 from adaptrl.core.errors import UserError
 from adaptrl.engine.warm_start import new_trainer
-from adaptrl.present.pictures import animation, voronoi
+from adaptrl.present.pictures import animation
 
 EASY = "env=gridworld env.step_size=0.2 protocol.max_steps=30"
 TILES = f"{EASY} agent=tile_coding agent.resolution=0.2 protocol.episodes=30"
-pytestmark = pytest.mark.usefixtures("no_report_pictures")
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def uncompiled(monkeypatch):
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+pytestmark = pytest.mark.usefixtures("nothing_new_compiled", "no_report_pictures")
 
 
 def trained(line):
@@ -37,7 +26,7 @@ def trained(line):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_every_saved_agent_is_evaluated_as_it_acts_and_can_learn_on(name, uncompiled):
+def test_every_saved_agent_is_evaluated_as_it_acts_and_can_learn_on(name):
     line = f"{EASY} {light(name)} protocol.episodes=3"
     run = trained(line)
     rows, agent = api.evaluate(run, "env.start=[0.5,0.7]", episodes=2), api.load_agent(run)
@@ -52,7 +41,7 @@ def test_every_saved_agent_is_evaluated_as_it_acts_and_can_learn_on(name, uncomp
     states = np.random.default_rng(0).random((20, 2))
     assert np.array_equal([q_values(begun, tuple(s), 4) for s in states], agent.q_values(states))
     later = api.load_agent(trained(onwards)).q_values(states)
-    anew = behaviour(play(f"{line} env.noise=0.01"))[1]
+    anew = behaviour(play(f"{line} env.noise=0.01", compiled=True))[1]
     assert not np.array_equal(later, agent.q_values(states))
     assert not np.array_equal(later, anew[:20])
 
@@ -61,7 +50,7 @@ def test_all_agents_meet_the_same_fresh_starts_and_nothing_is_learned(capsys):
     # With so many episodes both are optimal, so their steps tell their starts.
     frame = api.train("-m", *TILES.split(), "protocol.episodes=3000", "agent.tilings=1", "seeds=2")
     before = stamps(Path(frame.run[0], "agents"))
-    assert adaptrl("evaluate runs --episodes 300 --out here") == 0
+    adaptrl("evaluate runs --episodes 300 --out here")
     rows = pd.read_csv("here/evaluation.csv")
     assert list(rows) == ["run", "seed", "episode", "steps", "total_reward", "terminated"]
     one, other = (own.steps.tolist() for _, own in rows.groupby("seed"))
@@ -104,7 +93,7 @@ def test_the_source_is_part_of_the_hash_wherever_it_lies(capsys):
     assert len(set(hashes)) == 3 and job(f"{TILES} init=moved").hash == hashes[2]
     run = trained(f"{TILES} init={one} agent.exploration=0")
     shutil.move("runs", "elsewhere")
-    assert adaptrl("rerun", run.replace("runs", "elsewhere"), "force=true") == 0
+    adaptrl("rerun", run.replace("runs", "elsewhere"), "force=true")
     assert len(list(Path("elsewhere").glob("*/*/*"))) == 3
     labels = Report(Path("elsewhere")).csv("summary").setting
     assert sum(f"init=gridworld-{hashes[0]}" in label for label in labels) == 1
@@ -127,26 +116,19 @@ def test_a_source_that_does_not_match_is_refused(words, expected):
 
 
 @pytest.mark.parametrize("name", ["xcsf_rtc", "gng_q_plus", "auto", "cmac"])
-def test_an_animation_replays_the_seed(name, uncompiled, monkeypatch):
-    for module, key, value in (
-        (animation, "FRAMES", 4),
-        (animation, "PIXELS", 6),
-        (voronoi, "PIXELS", 6),
-    ):
-        monkeypatch.setattr(module, key, value)
-    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
-    monkeypatch.setattr("adaptrl.present.pictures.values.PIXELS", 6)
+@pytest.mark.usefixtures("few_pixels", "unsaved_pictures")
+def test_an_animation_replays_the_seed(name, monkeypatch):
+    monkeypatch.setattr(animation, "FRAMES", 4)
     run = trained(f"{EASY} agent={name} protocol.episodes=4")
-    assert adaptrl("show --animate --out page", run) == 0
+    adaptrl("show --animate --out page", run)
     assert Image.open("page/learning.gif").n_frames == 2
     assert "data:image/gif" in Path("page/index.html").read_text()
 
 
-def test_a_replay_that_leaves_the_stored_course_is_refused(monkeypatch):
+@pytest.mark.usefixtures("few_pixels", "unsaved_pictures")
+def test_a_replay_that_leaves_the_stored_course_is_refused():
     run = trained(TILES)
     path = Path(run, "episodes/seed_0000.parquet")
     pd.read_parquet(path).assign(steps=7).to_parquet(path)
-    monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
-    monkeypatch.setattr("adaptrl.present.pictures.values.PIXELS", 6)
     with pytest.raises(UserError, match="does not repeat here"):
         adaptrl("show --animate", run)

@@ -93,8 +93,8 @@ def test_bad_input_gets_one_line_with_the_way_out_and_no_folder(line, expected, 
 
 
 def test_the_command_prints_that_line_alone_and_fails(tmp_path):
-    done = subprocess_adaptrl("env=Maze3", cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (2, "")
+    done = subprocess_adaptrl("env=Maze3", cwd=tmp_path, status=2)
+    assert not done.stdout
     assert done.stderr == "error: env=Maze3 is unknown; did you mean maze3?\n"
 
 

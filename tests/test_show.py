@@ -1,30 +1,28 @@
-"""`adaptrl show`. Everything runs as plain Python and on few pixels, so that nothing compiles."""
+"""`adaptrl show`. It draws few pixels, as plain Python, so that nothing new is compiled."""
 
 import re
 from pathlib import Path
 
 import gymnasium
-import numba
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from support import AGENTS, light
+from support import AGENTS, adaptrl, busy, light
 
-import adaptrl
+import adaptrl as api
 from adaptrl.analysis import optimal
 from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.compose import compose
 from adaptrl.core.errors import UserError
 from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.trajectories import trajectories
-from adaptrl.present.pictures import cells, classifiers, gallery, halves, neurons, values, voronoi
+from adaptrl.present.pictures import classifiers, gallery, neurons, values
 from adaptrl.present.pictures.view import view_of
 from adaptrl.present.publish import Picture
-from adaptrl.run import run
 from adaptrl.runs.folder import RunFolder
 
-TINY = "protocol.episodes=6", "protocol.max_steps=25", "protocol.max_test_steps=25"
+TINY = "protocol.episodes=4", "protocol.max_steps=20", "protocol.max_test_steps=10"
 
 CORRIDOR = """
 import pathlib
@@ -69,17 +67,20 @@ class Settings(GngQPlusSettings):
     def build(self, space, rng):
         return Wrapped(super().build(space, rng))
 """
-SHAPES = "continuous_world env.dims=1", "maze1", "acrobot"
+SHAPES = "continuous_world env.dims=1", "acrobot"
+# The pictures of each agent's parts, in a maze.
+PARTS = {
+    **{name: {"conditions", "tiles"} for name in ("xcsf_guided", "xcsf_rc", "xcsf_rtc", "xcsf_tc")},
+    **{name: {"conditions"} for name in ("xcsf_c", "xcsf_linear")},
+    **{name: {"neurons"} for name in ("gng_q", "gng_q_merge", "gng_q_plus")},
+    "adaptive_tiles": {"tiles"},
+    "auto": {"cells"},
+    "multiscale": {"tilings"},
+    "vqql": {"codebook"},
+}
 
 
-@pytest.fixture(autouse=True)
-def small_and_uncompiled(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
-    for module in values, gallery, voronoi, halves, classifiers, cells:
-        monkeypatch.setattr(module, "PIXELS", 8)
-    monkeypatch.setattr(values, "ARROWS", 4)
-    monkeypatch.setattr(optimal, "MAX_POINTS", 21)
+pytestmark = pytest.mark.usefixtures("nothing_new_compiled", "few_pixels")
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def own_files():
 
 
 def trained(*words):
-    table = adaptrl.train(*TINY, "protocol.tests=1", *words)
+    table = api.train(*TINY, "protocol.tests=1", *words)
     return RunFolder(table["run"].iloc[0]), table
 
 
@@ -116,28 +117,23 @@ def table_of(module, folder):
 @pytest.mark.parametrize(
     ("words", "names"),
     [
-        ("env=maze3 agent=xcsf_rtc", {"conditions", "tiles"}),
-        ("env=maze1 agent=xcsf_c", {"conditions"}),
         ("env=acrobot agent=xcsf_linear", {"conditions"}),
         ("env=continuous_world env.dims=1 agent=xcsf_tc", {"conditions", "tiles"}),
         ("env=continuous_world env.dims=1 agent=gng_q", {"neurons"}),
         ("env=continuous_world env.dims=5 agent=gng_q_plus", {"neurons"}),
-        ("env=maze3 agent=auto", {"cells"}),
         ("env=continuous_world env.dims=1 agent=auto", {"cells"}),
         ("env=acrobot agent=auto", {"cells"}),
         (f"env=continuous_world env.dims=1 {light('multiscale')}", {"tilings"}),
         (f"env=acrobot {light('multiscale')}", {"tilings"}),
         *((f"env={env} agent=adaptive_tiles", {"tiles"}) for env in SHAPES),
         *((f"env={env} {light('vqql')}", {"codebook"}) for env in SHAPES),
-        ("env=maze1 agent=vqql", {"codebook"}),
-        ("env=maze1 agent=gng_q_merge", {"neurons"}),
-        ("env=maze1 agent=xcsf_guided", {"conditions", "tiles"}),
+        ("env=maze1 agent=vqql agent.codewords=30", {"codebook"}),  # still without a codebook
         ("env=puddle_world agent=tile_coding", set()),
         ("env=mountain_car agent=fourier", set()),
         ("env=gymnasium agent=cmac", set()),
     ],
 )
-def test_each_kind_of_agent_gets_its_pictures(words, names):
+def test_each_kind_of_agent_gets_its_pictures_in_other_spaces(words, names):
     folder, _ = trained(*words.split())
     assert pictures(gallery.of_agent(folder, 0, None, True)).keys() == {"values", "paths", *names}
 
@@ -149,7 +145,7 @@ def test_show_writes_a_page_and_the_whole_population_and_leaves_the_run_alone():
         return {path: path.read_bytes() for path in folder.path.rglob("*") if path.is_file()}
 
     before = content()
-    assert run(["show", str(folder.path)]) == 0
+    adaptrl("show", str(folder.path))
     assert content() == before
     out = Path("runs/show", folder.path.name, "seed_0003")
     assert (out / "index.html").read_text().count("<img") == len([*out.glob("*.pdf")]) == 3
@@ -170,7 +166,7 @@ def test_each_neuron_in_the_table_has_the_values_that_the_agent_gives_at_its_pos
     folder, table = trained("env=mountain_car", "agent=gng_q", "agent.insert_every=10")
     parts = table_of(neurons, folder)
     assert len(parts) == table["neurons"].iloc[-1] > 2
-    q = adaptrl.load_agent(folder.path).q_values(parts[["position_0", "position_1"]])
+    q = api.load_agent(folder.path).q_values(parts[["position_0", "position_1"]])
     np.testing.assert_array_equal(q, parts[["q_0", "q_1", "q_2"]])
 
 
@@ -179,9 +175,7 @@ def test_a_slice_shows_the_agents_values_in_that_plane():
     picture = pictures(gallery.of_agent(folder, 0, "0.5,:,-1,:", False))["values"]
     image = picture.figure.axes[0].images[0].get_array()
     lower_right = 0.5, np.pi * 7 / 8, -1, -9 * np.pi * 7 / 8
-    assert image[0, -1] == pytest.approx(
-        adaptrl.load_agent(folder.path).q_values(lower_right).max()
-    )
+    assert image[0, -1] == pytest.approx(api.load_agent(folder.path).q_values(lower_right).max())
     assert "angle θ₁ = 0.5" in picture.caption
 
 
@@ -201,10 +195,11 @@ def test_a_stored_env_is_run_only_with_trust(own_files):
     assert Path("ran").exists()
 
 
+@pytest.mark.usefixtures("unsaved_pictures")
 def test_a_gymnasium_id_is_not_made_without_trust(monkeypatch, capsys):
     folder, _ = trained("env=gymnasium", "agent=grid_q")
     monkeypatch.setattr(gymnasium, "make", lambda *_, **__: pytest.fail("the env was made"))
-    assert run(["show", str(folder.path), "--out", "page"]) == 0
+    adaptrl("show", str(folder.path), "--out", "page")
     assert "--trust-code" in capsys.readouterr().err
     assert [path.name for path in Path("page").glob("*.png")] == ["values.png"]
 
@@ -212,7 +207,7 @@ def test_a_gymnasium_id_is_not_made_without_trust(monkeypatch, capsys):
 def test_a_stored_agent_needs_trust_and_is_then_drawn_like_its_parent(own_files):
     folder, _ = trained("agent=mine", own_files)
     with pytest.raises(UserError, match="--trust-code"):
-        run(["show", str(folder.path)])
+        adaptrl("show", str(folder.path))
     assert "neurons" in pictures(gallery.of_agent(folder, 0, None, True))
 
 
@@ -225,22 +220,25 @@ def test_a_variant_with_another_layout_has_its_values_and_paths_drawn(own_files)
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_is_shown(name):
-    folder, _ = trained(*light(name).split())
-    assert pictures(gallery.of_agent(folder, 0, None, False)).keys() >= {"values", "paths"}
+    folder, _ = trained(*busy(name).split(), "protocol.episodes=6", "protocol.max_steps=25")
+    shown = pictures(gallery.of_agent(folder, 0, None, False))
+    assert shown.keys() == {"values", "paths", *PARTS.get(name, ())}
 
 
+@pytest.mark.usefixtures("unsaved_pictures")
 def test_names_from_a_run_stay_text_and_choose_no_path():
     folder, _ = trained("agent=grid_q")
     config = yaml.safe_load(folder.config_file.read_text())
     config["env"]["name"] = "../<b>x</b>"
     folder.config_file.write_text(yaml.safe_dump(config))
-    run(["show", str(folder.path)])
+    adaptrl("show", str(folder.path))
     page = Path("runs/show", folder.path.name, "seed_0000/index.html").read_text()
     assert "../&lt;b&gt;x" in page and "<b>" not in page
 
 
+@pytest.mark.usefixtures("unsaved_pictures")
 def test_an_env_is_shown_with_its_overrides_and_without_a_run():
-    assert run(["show", "env=maze4", "env.obstacles=[]", "--out", "page"]) == 0
+    adaptrl("show", "env=maze4", "env.obstacles=[]", "--out", "page")
     # Each axis needs 9.5 steps on average, and the starts leave out the goal's 1/400.
     assert f"{19 / (1 - 1 / 400):.2f} steps" in Path("page/index.html").read_text()
     assert not Path("runs").exists()
@@ -280,7 +278,7 @@ def test_an_env_too_large_for_a_grid_says_so_and_is_still_drawn(monkeypatch):
 )
 def test_bad_arguments_name_the_way_out(words, way_out):
     with pytest.raises(UserError, match=re.escape(way_out)):
-        run(["show", *words.split()])
+        adaptrl("show", *words.split())
 
 
 WALLED = """
@@ -333,7 +331,7 @@ def test_a_users_env_is_exported_and_rendered_with_its_scenery(own_files):
     assert env.render()[200, [100, 200]].tolist() == [[255] * 3, [0] * 3]
     Path("own/env/yard.py").write_text(WALLED.replace(', "up"', ""))
     with pytest.raises(UserError, match="must name its 2 axes and 2 actions"):
-        run(["show", "env=yard", own_files])
+        adaptrl("show", "env=yard", own_files)
 
 
 def test_rooms_that_no_episode_enters_stay_off_the_colour_scale():

@@ -137,10 +137,9 @@ def logs(folder):
 
 def test_jobs_fill_one_folder_that_merges_into_local_results(tmp_path):
     line = f"{LINE} protocol.episodes=500"
-    done = subprocess_adaptrl(
+    subprocess_adaptrl(
         f"-m hydra/launcher=submitit_slurm {line} seeds=2 first_seed=0,2,4", cwd=tmp_path
     )
-    assert done.returncode == 0, done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]
     adaptrl(f"{line} seeds=2 first_seed=6", f"out={tmp_path}/home")
     subprocess.run(["rsync", "-a", f"{tmp_path}/runs/", f"{tmp_path}/home/"], check=True)
@@ -155,7 +154,7 @@ def test_a_job_uses_only_the_core_that_it_was_given(tmp_path):
     time.sleep(1)
     assert [path.name for path in tmp_path.rglob("status/seed*")] == ["seed_0000.json"]
     output("scancel", "--partition=debug")
-    process.wait(120)
+    assert process.wait(120) == 1
 
 
 def test_a_cancelled_job_goes_on_from_its_checkpoint(unbroken, tmp_path):
@@ -163,9 +162,7 @@ def test_a_cancelled_job_goes_on_from_its_checkpoint(unbroken, tmp_path):
     output("scancel", job)
     assert "run the same command again" in process.communicate(timeout=120)[0]
     assert process.returncode == 1
-    assert (
-        subprocess_adaptrl(f"-m hydra/launcher=submitit_slurm {LONG}", cwd=tmp_path).returncode == 0
-    )
+    subprocess_adaptrl(f"-m hydra/launcher=submitit_slurm {LONG}", cwd=tmp_path)
     assert "resumes from its checkpoint" in logs(tmp_path)
     assert_same_results(only_run(tmp_path / "runs"), unbroken)
 
@@ -217,6 +214,7 @@ def test_a_lost_job_spares_the_others_and_nothing_is_submitted_twice(tmp_path):
         output("scontrol", "update", f"JobId={job}", "Partition=debug")
     said = first.communicate(timeout=400)[0]
     assert re.findall(r"seed (\d): job (\S+) was lost", said) in ([("0", lost)], [])
+    assert first.returncode == ("was lost" in said)
     assert "seed 1" not in said and "seed 2" not in said
     assert second.wait(400) == 0
     assert len(list(tmp_path.rglob("*_result.pkl"))) == 3

@@ -35,10 +35,10 @@ def slurm(monkeypatch):
         Path("bin", name).write_text(f"#!/bin/sh\n{text}\n")
         Path("bin", name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
-    assert adaptrl(f"{LINE} out=node") == 0
+    adaptrl(f"{LINE} out=node")
     queue = cluster.slurm.queue
 
-    def submit(states, more=""):
+    def submit(states, status):
         waiting = list(states)
 
         def look(claims):
@@ -49,9 +49,8 @@ def slurm(monkeypatch):
 
         monkeypatch.setattr(cluster.slurm, "queue", look)
         monkeypatch.setattr(cluster, "MAX_PAUSE", 0)
-        status = adaptrl(f"hydra/launcher=slurm {LINE} {more}")
+        adaptrl(f"hydra/launcher=slurm {LINE}", status=status)
         assert not waiting
-        return status
 
     return submit
 
@@ -61,17 +60,17 @@ def slurm(monkeypatch):
 )
 def test_a_queued_job_is_found(slurm, name, value, monkeypatch, capsys):
     monkeypatch.setenv(name, value)
-    assert slurm(["PENDING", "RUNNING", "CANCELLED"]) == 1
+    slurm(["PENDING", "RUNNING", "CANCELLED"], status=1)
     assert "job 7 was lost" in capsys.readouterr().err
 
 
 def test_a_finished_job_is_not_lost_while_its_files_are_on_their_way(slurm):
-    assert slurm(["RUNNING", "COMPLETED", "COMPLETED", None]) == 0
+    slurm(["RUNNING", "COMPLETED", "COMPLETED", None], status=0)
 
 
 @pytest.mark.parametrize(("state", "lack"), [("OUT_OF_MEMORY", "memory"), ("TIMEOUT", "time")])
 def test_a_job_that_slurm_ends_for_its_size_is_too_large(slurm, state, lack, capsys):
-    assert slurm([state]) == 1
+    slurm([state], status=1)
     assert f"too large: job 7 ran out of {lack}" in capsys.readouterr().err
 
 
@@ -104,5 +103,5 @@ def test_a_seed_that_cannot_resume_is_not_queued_for_ever(minutes, count, monkey
 
 
 def test_a_forced_job_goes_on_with_the_seeds_that_are_left(monkeypatch):
-    assert adaptrl(f"{LINE} seeds=3") == 0
+    adaptrl(f"{LINE} seeds=3")
     assert attempts(f"{LINE} seeds=3 force=true", 5, 1, monkeypatch) == [(0, 1, 2), (1, 2), (2,)]

@@ -2,12 +2,11 @@
 
 import contextlib
 import signal
-import subprocess
-import sys
 
 import numba
 import numpy as np
 import pytest
+from forks import forked
 from support import (
     AGENTS,
     PlainTrainer,
@@ -24,7 +23,8 @@ from support import (
 import adaptrl as api
 from adaptrl.core.errors import UserError
 from adaptrl.engine.checkpoints import resume, save_checkpoint
-from adaptrl.runs.arrays import flatten, read_arrays
+from adaptrl.engine.trainer import Trainer
+from adaptrl.runs.arrays import flatten, read_arrays, write_arrays
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.restore import restore
 
@@ -57,7 +57,7 @@ def test_a_lengthened_run_equals_an_unbroken_one(name, shorter, capsys):
     short = only_run("runs")
     before = stamps(short)
     for out in "runs", "unbroken":
-        assert adaptrl(f"{line} protocol.episodes=40 out={out}") == 0
+        adaptrl(f"{line} protocol.episodes=40 out={out}")
     assert_same_results(short.with_name(only_run("unbroken").name), only_run("unbroken"))
     assert stamps(short) == before
     is_snapshot = read_arrays(short / "agents/seed_0000.npz")[1]["snapshot"]
@@ -76,7 +76,7 @@ def test_so_does_one_on_another_env(line, shorter, capsys):
     adaptrl(f"{line} protocol.episodes={shorter}")
     short = only_run("runs")
     for out in "runs", "unbroken":
-        assert adaptrl(f"{line} protocol.episodes=100 out={out}") == 0
+        adaptrl(f"{line} protocol.episodes=100 out={out}")
     assert capsys.readouterr().err.count(f"continuing from the {shorter} episodes") == 1
     assert_same_results(short.with_name(only_run("unbroken").name), only_run("unbroken"))
 
@@ -84,11 +84,10 @@ def test_so_does_one_on_another_env(line, shorter, capsys):
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_killed_run_goes_on_to_the_result_of_an_unbroken_one(name, capsys):
     adaptrl(f"{busy(name)} out=unbroken")
-    words = [sys.executable, "-c", KILLED, *busy(name).split(), "checkpoint_every=1e-9"]
-    assert subprocess.run(words).returncode == -signal.SIGKILL
+    forked(f"{busy(name)} checkpoint_every=1e-9", script=KILLED, status=-signal.SIGKILL)
     adaptrl("status")
     assert "seed 0 interrupted" in capsys.readouterr().out
-    assert adaptrl(busy(name)) == 0
+    adaptrl(busy(name))
     assert "resumes from its checkpoint, after 2" in capsys.readouterr().err
     assert_same_results(only_run("runs"), only_run("unbroken"))
 
@@ -106,9 +105,9 @@ def spoilt(arrays):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_snapshot_that_is_accepted_has_no_index_out_of_range(name):
-    """Plain Python raises an IndexError wherever compiled code would leave its arrays."""
+    """With its bounds checks, compiled code raises an IndexError where it would leave an array."""
     made = job(f"{busy(name)} protocol.max_steps=15")
-    trainer, refused = PlainTrainer(made, 0), 0
+    trainer, refused = Trainer(made, 0), 0
     while trainer.loop.rows["steps"].sum() < 100:
         trainer.advance(7)
     arrays, template = flatten(trainer.learner.agent), PlainTrainer(made, 0).learner.agent
@@ -118,7 +117,7 @@ def test_a_snapshot_that_is_accepted_has_no_index_out_of_range(name):
         except ValueError:
             refused += 1
             continue
-        going_on = PlainTrainer(made, 0)
+        going_on = Trainer(made, 0)
         going_on.go_on(agent, restore(trainer.loop, {}), 0.0)
         with contextlib.suppress(UserError):  # it may diverge
             while going_on.clock.episode < trainer.clock.episode + 2:
@@ -127,18 +126,19 @@ def test_a_snapshot_that_is_accepted_has_no_index_out_of_range(name):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_a_saved_agent_with_any_array_cut_short_is_refused_or_answers_alike(name, monkeypatch):
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+@pytest.mark.usefixtures("nothing_new_compiled")
+def test_a_saved_agent_with_any_array_cut_short_is_refused_or_answers_alike(name):
     adaptrl(f"{busy(name)} protocol.episodes=3 protocol.max_steps=30")
     run, states = only_run("runs"), np.random.default_rng(0).random((5, 2))
     path, expected = run / "agents/seed_0000.npz", api.load_agent(run).q_values(states)
-    for key, array in read_arrays(path)[0].items():
-        rewrite_arrays(path, {key: array[:0]})
+    arrays, header = read_arrays(path)
+    for key, array in arrays.items():
+        with path.open("wb") as file:
+            write_arrays(file, arrays | {key: array[:0]}, header)
         try:
             assert np.array_equal(api.load_agent(run).q_values(states), expected)
         except DamagedFileError as error:
             assert str(path) in str(error)
-        rewrite_arrays(path, {key: array})
 
 
 @pytest.mark.parametrize("shape", [[3, 4], [2, 5]])
@@ -168,10 +168,10 @@ def test_a_checkpoint_with_a_wild_clock_is_not_used(field, wild):
 def test_an_agent_whose_file_lacks_an_array_is_refused_and_never_gone_on_from(monkeypatch, capsys):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
     line = "agent=gng_q_plus protocol.max_steps=30"
-    assert adaptrl(f"{line} protocol.episodes=3") == 0
+    adaptrl(f"{line} protocol.episodes=3")
     run = only_run("runs")
     rewrite_arrays(run / "agents/seed_0000.npz", {"network.table.visits": None})
     with pytest.raises(UserError, match=r"saved without network\.table\.visits, .* force=true"):
         api.load_agent(run)
-    assert adaptrl(f"{line} protocol.episodes=4") == 0
+    adaptrl(f"{line} protocol.episodes=4")
     assert "going on without that shorter run" in capsys.readouterr().err

@@ -33,7 +33,7 @@ def look(capsys):
     def output(line, status=0):
         capsys.readouterr()
         before = stamps(Path())
-        assert adaptrl(line) == status
+        adaptrl(line, status=status)
         assert stamps(Path()) == before
         return re.sub(" +", " ", capsys.readouterr().out)
 
@@ -72,7 +72,7 @@ def test_a_seed_is_running_while_it_runs_and_keeps_its_failure_until_it_succeeds
         raise UserError("out of cheese")
 
     monkeypatch.setattr(Trainer, "advance", failing)
-    assert adaptrl(LINE) == 1
+    adaptrl(LINE, status=1)
     assert seen == ["running"]
     assert re.search("0 of 1 .* seed 0 failed: out of cheese", look("status"))
     monkeypatch.setattr(Trainer, "advance", advance)

@@ -69,7 +69,8 @@ def test_a_budget_lengthens_like_episodes(protocol, shorter, longer, tmp_path, c
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_the_summary_and_the_report_agree_along_steps(protocol, tmp_path, capsys):
     line = f"{LINE} {protocol} protocol.total_steps=2000 seeds=3 out={tmp_path}"
-    adaptrl(line), adaptrl(line)
+    for _ in "computed", "reused":
+        adaptrl(line)
     printed, result = capsys.readouterr().out, Report(tmp_path)
     for row in map(result.row, ("first", "last")):
         assert (row.x, row.window) == ("steps", 200)

@@ -1,6 +1,4 @@
-import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -9,8 +7,9 @@ import optuna
 import pandas as pd
 import pytest
 import yaml
+from forks import Fork
 from scipy import stats
-from support import AGENTS, COMMAND, ENVS, adaptrl, job, stamps
+from support import AGENTS, ENVS, adaptrl, job, stamps
 
 from adaptrl.config.command import parse
 from adaptrl.config.hydra_adapter import Interval
@@ -66,10 +65,8 @@ search-space:
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch, request):
-    monkeypatch.chdir(tmp_path)
-    if "page" not in request.node.name:
-        monkeypatch.setattr("adaptrl.present.publish.save", lambda *_: Path(__file__))
+def here(nothing_new_compiled, request):
+    request.getfixturevalue("rough_pictures" if "page" in request.node.name else "unsaved_pictures")
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +90,7 @@ def tuning(line, space=None):
 
 
 def test_it_finds_a_known_best_setting_and_goes_on_past_divergence(aim):
-    assert adaptrl(f"{aim} seeds=1 --metric miss --trials 80 --confirm 2") == 0
+    adaptrl(f"{aim} seeds=1 --metric miss --trials 80 --confirm 2")
     trials = read("trials")
     assert trials.loc[0, ["agent.x", "agent.y"]].tolist() == [0.1, 1]
     diverged = trials["agent.x"] > 0.9
@@ -111,16 +108,16 @@ def test_it_finds_a_known_best_setting_and_goes_on_past_divergence(aim):
 
 def test_seeds_that_diverge_in_the_confirmation_are_counted(aim, capsys):
     line = f"{aim} agent.unlucky=0.3 seeds=1 --trials 1 --confirm 12"
-    assert adaptrl(line) == 0
+    adaptrl(line)
     assert "count as at the step cap" in capsys.readouterr().err
     assert read("confirmation").seeds.tolist() == [12, 12]
-    assert adaptrl(f"{line} --metric miss out=other") == 0
+    adaptrl(f"{line} --metric miss out=other")
     assert "no mean" in capsys.readouterr().err
     assert read("confirmation", "other")["mean"].isna().all()
 
 
 def test_the_page_has_results_from_fresh_seeds_and_the_winner_is_an_agent():
-    assert adaptrl(f"{TILES} agent=tile_coding,grid_q seeds=2 --trials 9 --confirm 4") == 0
+    adaptrl(f"{TILES} agent=tile_coding,grid_q seeds=2 --trials 9 --confirm 4")
     (folder,) = Path("runs/tuning").iterdir()
     assert (folder / "index.html").read_text().count("<img") == 3
     trials, results, samples = read("trials"), read("confirmation"), {}
@@ -128,7 +125,7 @@ def test_the_page_has_results_from_fresh_seeds_and_the_winner_is_an_agent():
     for row in results.itertuples():
         name = row.agent + "_tuned" * (row.which == "tuned")
         line = f"--config-dir {folder} env=maze1 agent={name} {SHORT} seeds=6 out=again"
-        assert adaptrl(line) == 0
+        adaptrl(line)
         table = pd.read_parquet(job(line).folder.path / "episodes").query("phase == 'test'")
         areas = table.groupby("seed").steps.mean().to_numpy()
         own = trials[trials.agent == row.agent].score
@@ -158,13 +155,13 @@ def test_more_trials_extend_the_search_whatever_the_workers(envs):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_search_goes_on_to_the_same_trials(stop):
-    line = f"{TILES} --trials 30 --confirm 2"
+    line = f"{TILES} --trials 18 --confirm 2 seeds=2"
     adaptrl(f"{line} out=whole")
-    with subprocess.Popen([*COMMAND, *line.split()]) as process:
-        while process.poll() is None and len([*Path("runs").glob("maze1/*/*")]) < 11:
-            time.sleep(0.005)
-        os.kill(process.pid, stop)
-    assert process.returncode in (130, -9)
+    process = Fork(line)
+    while process.is_running() and len([*Path("runs").glob("maze1/*/*")]) < 11:
+        time.sleep(0.02)
+    process.send(stop)
+    process.ends_with(130 if stop == signal.SIGINT else -stop)
     adaptrl(f"{line} workers=1")
     for name in "trials", "confirmation":
         pd.testing.assert_frame_equal(read(name), read(name, "whole"))
@@ -298,12 +295,12 @@ def test_a_report_plots_against_a_setting_and_shows_the_best_of_each_agent(monke
 
 
 def test_a_large_batch_is_no_random_search(aim):
-    assert adaptrl(f"{aim} seeds=1 --metric miss --trials 64 --batch 64 --confirm 0") == 0
+    adaptrl(f"{aim} seeds=1 --metric miss --trials 64 --batch 64 --confirm 0")
     assert read("trials").score[32:].median() < 0.25  # that of blind draws is 0.4
 
 
 def test_a_small_grid_is_tried_once_and_the_search_is_recorded(aim, capsys):
-    assert adaptrl(line := f"{aim} agent.x=0.1,0.5,0.7 agent.y=1,5,30,99 --confirm 0 seeds=1") == 0
+    adaptrl(line := f"{aim} agent.x=0.1,0.5,0.7 agent.y=1,5,30,99 --confirm 0 seeds=1")
     assert len(read("trials")) == len(read("trials").groupby(["agent.x", "agent.y"])) == 12
     assert "needed only 12" in capsys.readouterr().out
     record = yaml.safe_load(next(Path("runs").glob("tuning/*/search.yaml")).read_text())
@@ -313,5 +310,5 @@ def test_a_small_grid_is_tried_once_and_the_search_is_recorded(aim, capsys):
 def test_a_trial_that_is_too_large_for_a_node_counts_as_the_worst():
     line = f"tune hydra/launcher=submitit_local agent=grid_q {SHORT} seeds=1 --trials 2 --confirm 0"
     Path("space.yaml").write_text("bins: [100000]")
-    assert adaptrl(f"{line} --space space.yaml") == 0
+    adaptrl(f"{line} --space space.yaml")
     assert read("trials").failure.fillna("").str.startswith("too large").tolist() == [False, True]

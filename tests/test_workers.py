@@ -3,12 +3,12 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+from forks import forked
 from support import COMMAND, assert_same_results, only_run, subprocess_adaptrl
 
 from adaptrl.engine.workers import THREAD_LIMITS
@@ -50,13 +50,13 @@ for workers in 2, 1:
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # the runs have few steps
     Path("walk.py").write_text(ENV)
 
 
 def script(text):
     """Without a file, as in a notebook."""
-    done = subprocess.run([sys.executable, "-c", text + TRAIN], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    done = forked(script=text + TRAIN)
     assert_same_results(only_run("w1"), only_run("w2"))
     assert only_run("w1").name == only_run("w2").name
     return done
@@ -86,8 +86,7 @@ def test_an_env_that_cannot_be_copied_runs_at_home(change):
 
 
 def test_a_crash_fails_its_own_seed_alone():
-    done = subprocess_adaptrl(f"{IN_FILE} env.kwargs.fate=crash")
-    assert done.returncode == 1
+    done = forked(f"{IN_FILE} env.kwargs.fate=crash", status=1, env={"NUMBA_DISABLE_JIT": "0"})
     assert "error: seed 1: its worker process crashed" in done.stderr
     finished = sorted(path.stem for path in only_run("runs").glob("episodes/*"))
     assert finished == ["seed_0000", "seed_0002", "seed_0003"]
@@ -104,8 +103,9 @@ def test_a_stop_leaves_no_process(stop):
         said = own.communicate(timeout=60)[1]  # which waits for all that share the pipe
     alive = psutil.wait_procs(children, timeout=1)[1]
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    assert own.returncode == (130 if stop == signal.SIGINT else -stop)
     if stop == signal.SIGINT:
-        assert (own.returncode, "Traceback" in said) == (130, False)
+        assert "Traceback" not in said
 
 
 FORKING = """
@@ -125,7 +125,7 @@ def test_a_process_that_an_env_forks_ends_on_sigterm_and_workers_share_the_cores
         monkeypatch.delenv(name, raising=False)
     for more in "workers=1 seeds=1", "workers=2 first_seed=1 seeds=2":
         line = f"{LINE} env.id=walk:Forking-v0 {more}"
-        assert subprocess_adaptrl(line, env={"SLURM_CPUS_PER_TASK": "2"}).returncode == 0
+        subprocess_adaptrl(line, env={"SLURM_CPUS_PER_TASK": "2"})
     assert {path.name for path in Path().glob("ended*")} == {
         "ended-15-threadsNone",
         "ended-15-threads1",

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 from oracles import PlainXcsf
-from support import agent, job, learned, play, q_values, same_arrays, table
+from support import agent, job, play, q_values, table
 
 from adaptrl.agents.xcsf.population import new_classifiers
 from adaptrl.core.rng import stream
@@ -210,12 +210,6 @@ def test_inherited_weights_predict_as_the_parent_does():
     learner.predictor.inherit(1, 0, HERE)
     # One cell off in x shares 3/4 of the tiles.
     assert learner.predictor.predict(1, (0.57, 0.52)) == pytest.approx(-0.75)
-
-
-def test_compiled_and_uncompiled_learn_the_same():
-    line = "env=maze3 agent=xcsf_rtc agent.population_size=100 "
-    line += "protocol.episodes=2 protocol.max_steps=150"
-    assert same_arrays(learned(play(line, compiled=True)), learned(play(line)))
 
 
 def test_the_headline_agent_learns_maze3():

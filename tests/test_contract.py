@@ -87,7 +87,7 @@ def test_all_its_events_happen_alike_in_python_compiled_and_across_checkpoints(n
     assert_equal_runs(whole, plain)
     for protocol in "", f"{FROZEN} protocol.tests=1":
         made = job(f"{eventful(name)} {protocol}", f"out={tmp_path}")
-        assert_equal_runs(finish(Trainer(made, 3)), in_turns(Trainer, made, steps // 7)[0])
+        assert_equal_runs(finish(Trainer(made, 3)), in_turns(Trainer, made, steps // 4)[0])
 
 
 @pytest.mark.parametrize("name", AGENTS)

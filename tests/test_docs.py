@@ -10,6 +10,7 @@ from manual import blocks, write_files
 from reports import assert_compiles
 from support import ROOT, adaptrl
 
+from adaptrl.present import publish
 from adaptrl.run import SUBCOMMANDS
 
 PAGES = [
@@ -52,11 +53,18 @@ def shrunk(words):
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 @pytest.mark.usefixtures("nothing_new_compiled", "few_pixels")
-def test_the_examples_run(page, request):
+def test_the_examples_run(page, request, monkeypatch):
     write_files(page, Path())
-    code = "".join(text for _, _, text in blocks(page))
-    if "pdflatex" not in code:  # only `show` may draw what no other test draws
-        request.getfixturevalue("rough_pictures" if "show env" in code else "unsaved_pictures")
+    code, save = "".join(text for _, _, text in blocks(page)), publish.save
+    # Only `show` may draw here what no other test draws.
+    request.getfixturevalue("rough_pictures" if "show env" in code else "unsaved_pictures")
+    quick = publish.save
+
+    def save_if_included(figure, stem):
+        return (save if f"/{stem.name}" in code else quick)(figure, stem)
+
+    if "pdflatex" in code:
+        monkeypatch.setattr(publish, "save", save_if_included)
     for name, kind, text in blocks(page):
         if kind == "python" and not name:
             exec(text.replace('"seeds=10"', '"seeds=2", "protocol.episodes=5"'), {})

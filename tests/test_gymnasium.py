@@ -189,7 +189,7 @@ def test_global_generators_are_seeded_and_left_as_they_were(walk):
             return observation, self.bonus + reward, done, False, {}
 
     random.seed(5), np.random.seed(5)
-    one, other = (walk("seeds=2", f"out={out}", entry_point=Lazy) for out in "ab")
+    one, other = (walk("seeds=2", f"workers={n}", f"out={n}", entry_point=Lazy) for n in (1, 2))
     assert (random.random(), np.random.rand()) == (
         random.Random(5).random(),
         np.random.RandomState(5).rand(),

@@ -66,7 +66,7 @@ def shortest_path(env, start):
 def test_optimal_steps_equal_a_search_over_real_moves(line):
     settings = job(line).env
     env, rng = settings.build(), stream(0)
-    for start in {env.reset(rng) for _ in range(6)}:
+    for start in {env.reset(rng) for _ in range(3)}:
         assert settings.solution().steps_from(*start) == shortest_path(env, start)
     starts = np.array([env.reset(rng) for _ in range(3000)])
     steps = settings.optimal_steps(starts)

@@ -153,15 +153,15 @@ def test_more_trials_extend_the_search_whatever_the_workers(envs):
     assert before.items() <= stamps(Path("runs/maze1")).items()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_search_goes_on_to_the_same_trials(stop):
+def test_a_stopped_search_goes_on_to_the_same_trials():
     line = f"{TILES} --trials 18 --confirm 2 seeds=2"
     adaptrl(f"{line} out=whole")
-    process = Fork(line)
-    while process.is_running() and len([*Path("runs").glob("maze1/*/*")]) < 11:
-        time.sleep(0.02)
-    process.send(stop)
-    process.ends_with(130 if stop == signal.SIGINT else -stop)
+    for stop, status, runs in (signal.SIGINT, 130, 5), (signal.SIGKILL, -signal.SIGKILL, 11):
+        process = Fork(line)
+        while process.is_running() and len([*Path("runs").glob("maze1/*/*")]) < runs:
+            time.sleep(0.02)
+        process.send(stop)
+        process.ends_with(status)
     adaptrl(f"{line} workers=1")
     for name in "trials", "confirmation":
         pd.testing.assert_frame_equal(read(name), read(name, "whole"))

@@ -32,9 +32,8 @@ OLD = {"core.loop": 1, "envs.maze": 1, "agents.tile_coding": 0}
 PINS = json.loads(pins.FILE.read_text())
 
 
-@pytest.mark.parametrize("line", pins.lines())
+@pytest.mark.parametrize("line", PINS)
 def test_results_change_only_with_a_revision(line):
-    assert line in PINS, "it is new: run `make pin`"
     now, pinned = pins.measure(line), PINS[line]
     pins.check(line, now, pinned)
     assert (now["hash"], now["revisions"]) == (pinned["hash"], pinned["revisions"]), (
@@ -42,8 +41,8 @@ def test_results_change_only_with_a_revision(line):
     )
 
 
-def test_no_pin_has_lost_its_trajectory():
-    assert PINS.keys() <= set(pins.lines()), "run `make pin`"
+def test_every_agent_env_and_switch_is_pinned_and_nothing_else():
+    assert PINS.keys() == set(pins.lines()), "run `make pin`"
 
 
 def test_every_switch_shows_in_a_pin():

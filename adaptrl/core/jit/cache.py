@@ -57,7 +57,8 @@ def _compile(
     function: Callable[..., Any], signature: Any, fingerprint: str, announce: Callable[[], None]
 ) -> Any:
     target = _, cpu, _ = registry.cpu_target.target_context.codegen().magic_tuple()
-    key = repr((SOURCE_AT_IMPORT, fingerprint, signature, target, numba.config.BOUNDSCHECK))
+    options = numba.config.BOUNDSCHECK, int(numba.config.OPT), numba.config.LOOP_VECTORIZE
+    key = repr((SOURCE_AT_IMPORT, fingerprint, signature, target, options))
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__name__}_{cpu}_{digest(key)[:20]}"
     dispatcher = numba.njit(copy, nogil=True, **jit_options(function))

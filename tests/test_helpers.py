@@ -137,6 +137,15 @@ def test_an_import_in_a_function_counts_without_running_and_a_library_does_not_c
     assert not Path("ran").exists()
 
 
+def test_a_relative_import_that_never_runs_does_no_harm():
+    edit(
+        "mine/agent/boxes.py",
+        "\n\n@compiled_agent",
+        "\ndef _idle():\n    from . import x\n@compiled_agent",
+    )
+    assert job(LINE).code["agent"].helpers == ()
+
+
 def test_an_env_an_agent_and_the_caller_each_keep_their_own_module_of_one_name(monkeypatch):
     write({"mine/env/chances.py": "RATE = 3.0", "mine/agent/chances.py": "RATE = 0.0"})
     edit("mine/agent/boxes.py", "from typing", "import chances\nfrom typing")

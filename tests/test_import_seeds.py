@@ -229,6 +229,12 @@ def test_a_folder_gives_its_training_episodes_and_its_tests():
     assert tests.terminated.tolist() == [False, True, True, True]
 
 
+@pytest.mark.parametrize("name", [" ", "cmac"])
+def test_an_import_cannot_pass_for_one_of_our_agents(name):
+    with pytest.raises(UserError, match="is empty or one of our agents"):
+        load(write("monitor.csv", monitor([30])), name=name)
+
+
 def test_an_import_is_done_has_no_agent_and_its_name_chooses_no_path(capsys):
     load(write("monitor.csv", monitor([30])), name="../../x <b>")
     adaptrl("status")

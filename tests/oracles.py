@@ -58,7 +58,7 @@ class PlainXcsf:
     KS, RS = (1, 2, 4, 8, 16), (0.0125, 0.025, 0.05, 0.1)
 
     def __init__(self, settings, rng):
-        self.p, self.rng = settings, rng
+        self.p, self.rng, self.xcslib = settings, rng, settings.ga == "xcslib"
         self.population, self.match_set, self.action_set, self.time = [], [], [], 0
         self.events = collections.Counter()
 
@@ -93,14 +93,19 @@ class PlainXcsf:
 
     def learn(self, state, reward, next_state, terminal, learning):
         if not terminal:
+            if learning and self.xcslib:
+                self.tick()
             self.perceive(next_state)
             reward += self.p.discount * max(self.predictions)
         self.update(state, reward)
-        if learning:
-            self.time += 1
-            waited = sum((self.time - cl.timestamp) * cl.numerosity for cl in self.action_set)
-            if waited > self.p.ga_every * sum(cl.numerosity for cl in self.action_set):
-                self.breed()
+        if learning and (terminal or not self.xcslib):
+            self.tick()
+
+    def tick(self):
+        self.time += 1
+        waited = sum((self.time - cl.timestamp) * cl.numerosity for cl in self.action_set)
+        if waited > self.p.ga_every * sum(cl.numerosity for cl in self.action_set):
+            self.breed()
 
     def update(self, state, target):
         p, size = self.p, sum(cl.numerosity for cl in self.action_set)
@@ -131,10 +136,13 @@ class PlainXcsf:
         parents = [self.spin(self.action_set, [cl.fitness for cl in self.action_set]) for _ in "ab"]
         a, b = children = [copy.copy(parent) for parent in parents]
         for child in children:
-            child.fitness = 0.1 * child.fitness / child.numerosity
-            child.bounds, child.numerosity, child.experience = list(child.bounds), 1, 0
+            child.fitness = 0.1 * child.fitness / (1 if self.xcslib else child.numerosity)
+            child.bounds, child.numerosity = list(child.bounds), 1
+            child.experience = int(self.xcslib)
         if rng.random() < p.crossover_rate:
-            i, j = sorted([rng.below(5), rng.below(5)])
+            i, j = (rng.below(4), 4) if self.xcslib else sorted([rng.below(5), rng.below(5)])
+            if self.xcslib:
+                a.set_size = b.set_size = (a.set_size + b.set_size) / 2
             a.bounds[i:j], b.bounds[i:j] = b.bounds[i:j], a.bounds[i:j]
             a.error = b.error = (a.error + b.error) / 2
             a.fitness = b.fitness = (a.fitness + b.fitness) / 2
@@ -163,7 +171,7 @@ class PlainXcsf:
 
     def insert(self, child, parents):
         p = self.p
-        for cl in parents:
+        for cl in parents + self.action_set * self.xcslib:
             trusted = cl.experience > p.subsumption_experience and cl.error < p.error_threshold
             if trusted and cl.rule() == child.rule() and cl.contains(child):
                 cl.numerosity += 1

@@ -21,6 +21,7 @@ from support import (
     light,
     only_run,
     play,
+    q_values,
     same_arrays,
     table,
 )
@@ -329,3 +330,63 @@ def test_vqql_learns_no_value_before_lloyd_has_found_the_centroids():
     assert not learner.q.any()
     learner.learn((0.9, 0.9), 2, -1.0, (0.0, 0.0), False, True, rng)
     assert learner.q.tolist() == [[0, 0, 0, 0], [0, 0, -0.5, 0]]
+
+
+@pytest.mark.parametrize("name", ["xcsf_mean", "gng_smooth"])
+def test_the_manuals_predictor_and_interpolation_do_compiled_what_they_do_as_python(name):
+    write_files("docs/hooks.md", Path())
+    line = f"--config-dir mine env=gridworld agent={name} {TINY}"
+    line += " agent.insert_every=1" if name == "gng_smooth" else " agent.ga_every=3"
+    assert behaviour(play(line, compiled=True)) == behaviour(play(line))
+
+
+def test_a_predictor_of_ones_own_needs_an_xcsf_without_tiles():
+    write_files("docs/hooks.md", Path())
+    source = Path("mine/agent/xcsf_mean.py").read_text().replace("XcsfLinear", "XcsfTile")
+    with pytest.raises(UserError, match="derive from XcsfLinearSettings"):
+        job(f"{variant('xcsf_c', source)} agent.length=3")
+
+
+def test_the_manuals_interpolation_worked_out_by_hand():
+    write_files("docs/hooks.md", Path())
+    own = "agent.rate_decay=0 agent.learning_rate=0.5 agent.discount=0.5"
+    made = agent(f"--config-dir mine agent=gng_smooth env=continuous_world env.dims=1 {own}")
+    network, rng = made.network, stream(0)
+    network.clone(0, True)
+    network.positions[0, :3], network.table.q[:6] = [0.9, 0.2, 0.6], [-9, -9, 0, 4, 8, 0]
+    assert q_values(made, (0.3,), 2) == pytest.approx([2, 3])  # 3/4 of the second, 1/4 of the third
+    made.start((0.3,), True, rng)
+    assert made.learn((0.3,), 1, -1.0, (0.6,), False, False, rng) == pytest.approx(0, abs=1e-9)
+    assert made.learn((0.6,), 0, 0.0, (0.3,), False, False, rng) == pytest.approx(1.5 - 8)
+    trace = 0.5 * 0.9 * 0.5 * -6.5
+    assert network.table.q[:6] == pytest.approx([-9, -9, 0, 4 + 0.75 * trace, 4.75, 0.25 * trace])
+    assert network.table.visits[:6] == pytest.approx([0, 0, 0, 0.75, 1, 0.25])
+
+
+WEIGHTS = """
+@compiled
+class Weights(NamedTuple):
+    def neurons(self):
+        return {count}
+    def weigh(self, distances, weights):
+        assert (distances[1:] >= distances[:-1]).all()
+        weights[0] = {first}
+
+class Settings(settings_of("{code}")):
+    def interpolation(self):
+        return Weights()
+"""
+
+
+@pytest.mark.parametrize("name", ["gng_q", "gng_q_plus"])
+def test_all_weight_on_the_nearest_neuron_is_the_papers_agent(name):
+    line = f"env=maze3 agent={name} agent.insert_every=1 {TINY} protocol.episodes=9"
+    own = play(f"{line} {variant(name, WEIGHTS, count=3, first=7.0)}")
+    assert behaviour(own) == behaviour(play(line))
+    assert own.learner.agent.network.size() > 3
+
+
+@pytest.mark.parametrize(("count", "first"), [(0, 1), (2, -1), (2, 0), (2, "float('nan')")])
+def test_weights_that_make_no_mean_are_refused(count, first):
+    with pytest.raises((UserError, ValueError), match="must"):
+        play(f"{TINY} {variant('gng_q_plus', WEIGHTS, count=count, first=first)}")

@@ -62,7 +62,7 @@ def test_a_misspelt_reading_is_refused(words, expected):
 def test_the_rate_is_that_of_algorithm_2_or_of_section_4_1(offset):
     table = agent(f"env=acrobot agent=gng_q_plus agent.rate_offset={offset}").network.table
     for _ in range(3):
-        table.update(0, 0, -1.0, 1, False)
+        table.update(table.see(0), 0, -1.0, table.see(1), False)
     assert table.rates[0] == pytest.approx(1 / (offset + 3**0.55))
 
 

@@ -108,11 +108,12 @@ def test_one_ga_step_worked_out_by_hand():
     assert not rng.numbers
 
 
-def test_it_agrees_with_a_slow_plain_xcsf():
+@pytest.mark.parametrize("ga", ["butz_wilson", "xcslib"])
+def test_it_agrees_with_a_slow_plain_xcsf(ga):
     made = job(
         "env=gridworld agent=xcsf_rtc agent.population_size=150 agent.ga_every=4 "
         "agent.mutation_rate=0.15 agent.subsumption_experience=4 agent.deletion_experience=4 "
-        "agent.error_threshold=0.7 agent.deletion_fraction=0.5"
+        f"agent.error_threshold=0.7 agent.deletion_fraction=0.5 agent.ga={ga}"
     )
     rng, draw = stream(5), random.Random(5)
     fast, plain = made.agent.build(made.space, rng), PlainXcsf(made.agent, stream(5))

@@ -26,10 +26,10 @@ class GngQ(NamedTuple):
         return not self.stopping_rule or self.network.needs_refinement()
 
     def predict(self, state: State, values: Array) -> None:
-        self.network.table.predict(self.network.nearest(state), values)
+        self.network.predict(state, values)
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        return self.network.table.choose(self.network.status[0].winner, learning, rng)
+        return self.network.choose(state, learning, rng)
 
     def learn(
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,

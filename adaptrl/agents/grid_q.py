@@ -7,6 +7,7 @@ from adaptrl.agents.q_lambda import BYTES_PER_PAIR, QLambda, QLambdaSettings
 from adaptrl.core.agent import compiled_agent
 from adaptrl.core.arrays import Array, Cell, State
 from adaptrl.core.env import Space
+from adaptrl.core.jit import copy_into
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Probability, Range
 
@@ -28,21 +29,20 @@ class GridQ(NamedTuple):
         return index
 
     def predict(self, state: State, values: Array) -> None:
-        self.table.predict(self.region(state), values)
+        copy_into(values, self.table.see(self.region(state))[0])
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
         self.table.traces.clear()
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        return self.table.choose(self.region(state), learning, rng)
+        return self.table.choose(self.table.see(self.region(state)), learning, rng)
 
     def learn(
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
-        return self.table.update(
-            self.region(state), action, reward, self.region(next_state), terminal
-        )
+        view, onward = self.table.see(self.region(state)), self.table.see(self.region(next_state))
+        return self.table.update(view, action, reward, onward, terminal)
 
 
 class Settings(QLambdaSettings):

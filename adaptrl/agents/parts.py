@@ -17,7 +17,7 @@ from adaptrl.agents.planning.planner import EXPECTED
 from adaptrl.agents.tile_coding import Grid, Staggered
 from adaptrl.agents.vqql import Vqql
 from adaptrl.agents.xcsf.agent import Xcsf
-from adaptrl.agents.xcsf.prediction import TilePredictor
+from adaptrl.agents.xcsf.tile_prediction import TilePredictor
 from adaptrl.core.arrays import Array
 from adaptrl.core.env import Space
 

@@ -3,7 +3,7 @@
 GNG-Q, GNG-Q+ and the grid baseline all learn with this table. They differ in how they aggregate.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from adaptrl.agents.traces import PerWeight, Traces, new_traces
 from adaptrl.core.agent import AgentSettings, any_best_action, best_action, best_value
@@ -14,6 +14,9 @@ from adaptrl.core.schema import Fraction, NonNegative, Probability
 
 TRACE_FLOOR = 1e-12
 BYTES_PER_PAIR = 36
+
+# A state as the table sees it: its values, the regions that they come from, and each one's share.
+View = tuple[Array, Any, Any]
 
 
 @compiled
@@ -34,49 +37,51 @@ class QLambda(NamedTuple):
     own_rates: bool
     bootstrap_at_goal: bool
 
-    def predict(self, region: int, values: Array) -> None:
-        for action in range(self.actions):
-            values[action] = self.q[region * self.actions + action]
+    def see(self, region: int) -> View:
+        """The view of a state that lies in one region alone."""
+        return self.q[region * self.actions : (region + 1) * self.actions], (region,), (1.0,)
 
     def policy(self, region: int) -> int:
-        return best_action(self.q[region * self.actions : (region + 1) * self.actions])
+        return best_action(self.see(region)[0])
 
-    def choose(self, region: int, learning: bool, rng: Rng) -> int:
+    def choose(self, view: View, learning: bool, rng: Rng) -> int:
         """Choose an action: ε-greedily while learning, else greedily."""
         if learning and rng.random() < self.exploration:
             return rng.below(self.actions)
         if not self.random_ties:
-            return self.policy(region)
-        values = self.q[region * self.actions : (region + 1) * self.actions]
-        return any_best_action(values, self.tie_tolerance, rng)
+            return best_action(view[0])
+        return any_best_action(view[0], self.tie_tolerance, rng)
 
-    def update(
-        self, region: int, action: int, reward: float, successor: int, terminal: bool
-    ) -> float:
+    def update(self, view: View, action: int, reward: float, onward: View, terminal: bool) -> float:
         """One step of Q(λ). Returns the TD error."""
-        actions, pair = self.actions, region * self.actions + action
-        best = best_value(self.q[region * actions : (region + 1) * actions])
-        exploratory = self.q[pair] < best - self.tie_tolerance
+        values, regions, shares = view
+        exploratory = values[action] < best_value(values) - self.tie_tolerance
         if exploratory and self.cut_traces_first:
             self.traces.clear()
 
-        self.visits[pair] += 1.0
-        rate = self.visits[pair] ** -self.rate_decay
-        if self.rate_offset > 0:
-            rate /= 1 + self.rate_offset * rate  # 1 / (offset + visits^ω)
-        self.rates[pair] = self.learning_rate * rate
-        error = reward - float(self.q[pair])
+        error = reward - float(values[action])
         if self.bootstrap_at_goal or not terminal:
-            error += self.discount * best_value(
-                self.q[successor * actions : (successor + 1) * actions]
-            )
-        self.traces.set(pair, self.traces.eligibility[pair] + 1.0)
-        change = error if self.own_rates else error * self.rates[pair]
+            error += self.discount * best_value(onward[0])
+        rate = 0.0
+        for n in range(len(regions)):
+            if shares[n] > 0:
+                rate += shares[n] * self.visit(regions[n] * self.actions + action, shares[n])
+        change = error if self.own_rates else error * rate
         self.traces.credit(self.q, change, self.rates, self.own_rates)
 
         if exploratory and not self.cut_traces_first:
             self.traces.clear()
         return error
+
+    def visit(self, pair: int, share: float) -> float:
+        """Add to a pair's visits and to its trace, and return its learning rate."""
+        self.visits[pair] += share
+        self.traces.set(pair, self.traces.eligibility[pair] + share)
+        rate = max(self.visits[pair], 1.0) ** -self.rate_decay
+        if self.rate_offset > 0:
+            rate /= 1 + self.rate_offset * rate  # 1 / (offset + visits^ω)
+        self.rates[pair] = self.learning_rate * rate
+        return float(self.rates[pair])
 
     def copy_region(self, source: int, target: int, with_visits: bool) -> None:
         for action in range(self.actions):

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, NamedTuple
 
 from adaptrl.core.arrays import Array, Grows, Record, State, records, zeros
-from adaptrl.core.jit import as_state, compiled, store_state
+from adaptrl.core.jit import as_state, compiled, copy_into
 
 # What followed a state: nothing, as it is its episode's last; another; or a terminal one.
 NOTHING, NEXT_STATE, TERMINAL_STATE = range(3)
@@ -36,7 +36,7 @@ class Replay(NamedTuple):
 
     def add(self, state: State) -> None:
         self.total[0] += 1
-        store_state(self.states[self.row(0)], state)
+        copy_into(self.states[self.row(0)], state)
         self.step(0).followed_by = NOTHING
 
     def add_step(self, action: int, reward: float, next_state: State, terminal: bool) -> None:

@@ -1,24 +1,43 @@
-"""Wilson's XCSF with linear prediction, which Lanzi and Loiacono extend."""
+"""Wilson's XCSF, which Lanzi and Loiacono extend: each classifier predicts by a polynomial."""
 
-from adaptrl.agents.xcsf.prediction import LinearPredictor, Predictor
+from typing import Literal
+
+from adaptrl.agents.xcsf.polynomials import Nlms, Rls, polynomial
+from adaptrl.agents.xcsf.prediction import Predictor
 from adaptrl.agents.xcsf.settings import XcsfSettings
 from adaptrl.core.arrays import zeros
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import Positive
+from adaptrl.core.schema import NonNegative, Positive
 
 REVISION = 1
+
+DEGREES = {"constant": 0, "linear": 1, "quadratic": 2}
 
 
 class Settings(XcsfSettings):
     constant_input: Positive
+    prediction: Literal["constant", "linear", "quadratic"] = "linear"
+    update: Literal["nlms", "rls"] = "nlms"
+    rls_variance: Positive = 1000.0
+    rls_drift: NonNegative = 0.0
+
+    def idle_settings(self) -> dict[str, str]:
+        others = ["prediction_rate"] if self.update == "rls" else ["rls_variance", "rls_drift"]
+        return dict.fromkeys(others, f"agent.update={self.update} does not use it")
 
     def check(self, space: Space) -> None:
         super().check(space)
         if self.tile_evolution(space) is not None:
             raise UserError("linear XCSF has no tiles to evolve; derive from XcsfTileSettings")
 
+    def memory(self, space: Space) -> tuple[float, str]:
+        # Room grows by doubling, and the old rows are there until they are copied.
+        rows = 3 * self.population_size
+        return 8.0 * rows * self.predictor(space).size(), "lower agent.population_size"
+
     def predictor(self, space: Space) -> Predictor:
-        return LinearPredictor(
-            zeros((0, 1 + space.dims)), self.constant_input, self.prediction_rate
-        )
+        terms = polynomial(DEGREES[self.prediction], space.dims, self.constant_input)
+        if self.update == "nlms":
+            return Nlms(terms, self.prediction_rate)
+        return Rls(terms, zeros(len(terms.x)), self.rls_variance, self.rls_drift)

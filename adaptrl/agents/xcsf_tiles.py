@@ -7,8 +7,9 @@ import math
 from typing import Annotated, ClassVar
 
 from adaptrl.agents.tiles import cell_index, tile_cells
-from adaptrl.agents.xcsf.prediction import Predictor, tile_predictor
+from adaptrl.agents.xcsf.prediction import Predictors, Rows
 from adaptrl.agents.xcsf.settings import XcsfSettings
+from adaptrl.agents.xcsf.tile_prediction import tile_predictor
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import Count, Positive, Range
@@ -72,6 +73,8 @@ class Settings(XcsfSettings):
 
     def check(self, space: Space) -> None:
         super().check(space)
+        if isinstance(self.predictors(space), Rows):
+            raise UserError("a predictor of your own has no tiles; derive from XcsfLinearSettings")
         narrowest = self.widths(space.dims)[0] * self.resolutions()[0]
         if narrowest > (self.max_tile_width or math.inf) + 1e-9:
             raise UserError(
@@ -89,7 +92,7 @@ class Settings(XcsfSettings):
         key = "resolution" if self.resolution else "min_resolution"
         return 8 * (tables + newcomers), f"raise agent.{key}={finest:g}"
 
-    def predictor(self, space: Space) -> Predictor:
+    def predictor(self, space: Space) -> Predictors:
         return tile_predictor(
             space.dims, self.widths(space.dims), self.resolutions(),
             self.max_tile_width or math.inf, self.prediction_rate,

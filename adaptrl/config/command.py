@@ -86,23 +86,19 @@ class Command:
     def jobs(self) -> tuple[list[Job], list[Refusal]]:
         """The jobs, and the combinations that make none. Those do not hold up the others."""
         jobs, refusals = [], []
-        used: dict[str, bool] = {}
+        idle: dict[str, str | None] = {}  # why a key has no effect, or None once it has had one
         envs: dict[Any, EnvSettings] = {}
         for overrides in list(self.combinations()):
             try:
                 jobs.append(job := compose(overrides, self.catalogue, envs))
-                used |= {key: used.get(key) or key not in job.passed_over for key in overrides}
+                idle |= {key: idle.get(key, "?") and job.idle.get(key) for key in overrides}
             except UserError as error:
                 own = (key for key in overrides if key.split(".")[0] in GROUPS)
                 refusals.append((" ".join(f"{k}={spell(overrides[k])}" for k in own), str(error)))
         if not jobs and len({cause for _, cause in refusals}) == 1:
             raise UserError(refusals[0][1])
-        if not used.pop("reading", True):
-            warn("reading=literal changes nothing in this agent, which has only one reading")
-        for key in (key for key in used if not used[key]):
-            warn(
-                f"{key} has no effect, as another entry fits the env; set {key.rpartition('.')[0]}"
-            )
+        for key in filter(idle.get, idle):
+            warn(f"{key} has no effect, as {idle[key]}")
         return jobs, refusals
 
 

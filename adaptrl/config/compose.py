@@ -93,7 +93,7 @@ def compose(
             (type(job.env), spell(values(job.env))), job.env
         ),
         changed=changed,
-        passed_over=job.passed_over | ({"reading"} if is_idle else set()),
+        idle={**job.idle, **({"reading": "this agent has only one reading"} if is_idle else {})},
         edited={group: max(Path(file).stat().st_mtime for file in files[group]) for group in files},
         chosen_on=chosen_on,
     )
@@ -214,10 +214,11 @@ def build(
             raise UserError(
                 f"the env's metric={env.metric} is unknown; {suggest(env.metric, ENV_METRICS)}"
             )
-        passed_over = choose_for_env(tree, env, env_names)
+        idle = choose_for_env(tree, env, env_names)
         with watching["agent"]:
             agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
             agent.check(space)
+            idle |= {f"agent.{key}": why for key, why in agent.idle_settings().items()}
     if tree["protocol"].get("total_steps") is not None and not keep_episodes:
         tree["protocol"]["episodes"] = None
     protocol = read_group(ProtocolSettings, tree, "protocol")
@@ -226,10 +227,7 @@ def build(
     seeds = tuple(range(run.first_seed, run.first_seed + run.seeds))
     warm_start = RunFolder(run.init) if run.init else None
     label = warm_start.label(warm_start_label) if warm_start else ""
-    return Job(
-        env, agent, protocol, run, seeds, names, code, watches, warm_start, label,
-        passed_over=frozenset(passed_over),
-    )  # fmt: skip
+    return Job(env, agent, protocol, run, seeds, names, code, watches, warm_start, label, idle=idle)
 
 
 def _pickled(job: Job) -> tuple[Any, ...]:

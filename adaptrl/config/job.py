@@ -43,7 +43,7 @@ class Job:
     warm_start: RunFolder | None = None  # the run of `init`
     warm_start_label: str = ""  # that run's env and hash, as in maze1-038908b3529f
     changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
-    passed_over: frozenset[str] = frozenset()  # the entries of mappings that are for other envs
+    idle: Mapping[str, str] = field(default_factory=dict)  # the keys without effect, and why
     edited: Mapping[str, float] = field(default_factory=dict)  # when the user's files were saved
     # The seeds on which `tune` chose these settings, by the first half of a run's hash.
     chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)

@@ -42,17 +42,17 @@ def choose_reading(tree: Tree, reading: object = DEFAULT) -> bool:
     return "agent" in groups
 
 
-def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> set[str]:
+def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> dict[str, str]:
     """Replace each mapping of the agent and the protocol by the entry that fits the env best.
 
-    Returns the entries that were passed over, such as `agent.discount.maze`.
+    Returns the entries that were passed over, such as `agent.discount.maze`, with the reason.
     """
     name, code = tree["env"]["name"], Path(str(tree["env"]["code"])).name
     space = env.space()
     kinds = [TABULAR] * all(space.counts) + [LOOSE] * (space.dims > 6 and env.has_own_bounds())
     fitting = (name, *env.aliases(), *kinds, code, f"{space.dims}d", "default")
     known = {TABULAR, LOOSE, *fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
-    passed_over = set()
+    passed_over: dict[str, str] = {}
     for group in "agent", "protocol":
         for setting, entries in tree[group].items():
             if not isinstance(entries, dict):
@@ -64,7 +64,8 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
                     f"{group}.{setting} has no entry for env={name}; add one named `default`"
                 )
             tree[group][setting] = entries[best]
-            passed_over |= {f"{group}.{setting}.{key}" for key in entries if key != best}
+            reason = f"another entry fits the env; set {group}.{setting}"
+            passed_over |= {f"{group}.{setting}.{key}": reason for key in entries if key != best}
     for cap in "max_steps", "max_test_steps":
         if tree["protocol"].get(cap) is None:
             tree["protocol"][cap] = env.step_limit() or DEFAULT_STEP_LIMIT

@@ -19,7 +19,7 @@ LIKENESS = 0.82
 # Those that only some agents have.
 PART_HOOKS = (
     "parent_selection", "deletion_vote", "mutation", "tile_evolution", "predictor", "episode_end",
-    "refinement",
+    "interpolation", "refinement",
 )  # fmt: skip
 USUAL_NAMES = {  # in other libraries
     "start": r"^(on_)?(episode_)?(start|begin|reset|new)(_episode)?$",

@@ -171,6 +171,10 @@ class AgentSettings(Schema):
     def check(self, space: Space) -> None:
         """Raise a UserError if the settings do not suit the space."""
 
+    def idle_settings(self) -> dict[str, str]:
+        """The settings that have no effect at the others' values, each with the reason."""
+        return {}
+
     def memory(self, space: Space) -> tuple[float, str]:
         """The bytes that the agent is expected to need, and how to need fewer."""
         return 0.0, ""

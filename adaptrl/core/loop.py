@@ -14,7 +14,7 @@ from adaptrl.core.arrays import Array, Record, State, records, zeros
 from adaptrl.core.containers import lacks_room
 from adaptrl.core.env import ONGOING, TERMINAL, Env, Scale
 from adaptrl.core.errors import DIVERGENCE, UserError
-from adaptrl.core.jit import as_state, compiled, kernel, store_state
+from adaptrl.core.jit import as_state, compiled, copy_into, kernel
 from adaptrl.core.protocol import Schedule
 from adaptrl.core.rng import Rng, stream
 
@@ -50,7 +50,7 @@ class LoopState(NamedTuple):
             row.total_reward += rounds * (row.total_reward - now.landmark_reward)
             row.steps += rounds * length
         elif row.steps & (row.steps - 1) == 0:
-            store_state(self.landmark, state)
+            copy_into(self.landmark, state)
             now.landmark_steps, now.landmark_reward = row.steps, row.total_reward
 
     def has_learned_enough(self, schedule: Schedule) -> bool:
@@ -171,7 +171,7 @@ def play(
             if over or budget <= 0 or (not frozen and needs_room(agent)):
                 break
 
-        store_state(loop.state, state)
+        copy_into(loop.state, state)
         if over:
             if not frozen:
                 agent.finish(learning, rng)

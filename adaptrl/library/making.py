@@ -16,6 +16,7 @@ from adaptrl.config.compose import compose
 from adaptrl.config.stored import stored_job
 from adaptrl.core.errors import UserError
 from adaptrl.core.global_rngs import globals_kept
+from adaptrl.core.text import warn_once
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.planning import check_memory
 from adaptrl.engine.stored_agent import load_learner
@@ -53,6 +54,8 @@ def new_agent(
     except UserError as error:  # name the arguments as the caller writes them
         message = re.sub(rf"env\.({'|'.join(ENV_SETTINGS)})|first_(seed)", r"\1\2", str(error))
         raise UserError(message) from error.__cause__
+    for key in sorted(job.idle.keys() & overrides.keys()):
+        warn_once(f"{key} has no effect, as {job.idle[key]}")
     with located(job.code.values()):
         return Agent(new_learner(job, job.seeds[0]), name)
 

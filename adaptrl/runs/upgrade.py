@@ -11,10 +11,16 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("agent", "vqql"): {"spread": False},
     ("agent", "cmac"): {"axes": None, "max_weights": None, "rescale": False},
     ("agent", "tile_coding"): {"axes": None, "max_weights": None, "rescale": False},
+    ("agent", "xcsf_tiles"): {"ga": "butz_wilson"},
+    ("agent", "xcsf_guided"): {"ga": "butz_wilson"},
+    ("agent", "xcsf_linear"): {
+        "ga": "butz_wilson", "prediction": "linear", "update": "nlms", "rls_variance": 1000.0,
+        "rls_drift": 0.0,
+    },
     ("agent", "gng_q"): {"stopping_rule": True, "rate_offset": 0.0},
     ("agent", "gng_q_plus"): {"rate_offset": 0.0},
     ("agent", "grid_q"): {"rate_offset": 0.0},
-}
+}  # fmt: skip
 
 
 def upgraded(config: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ error_threshold: 0.05        # ε₀: a classifier with less error counts as acc
 accuracy_falloff: 0.1        # α: the accuracy just above that threshold
 accuracy_power: 5            # ν: how fast it falls from there
 cover_range: 0.25            # r₀: how far a covering condition reaches to each side
+ga: butz_wilson              # whose details the GA follows: butz_wilson, or the authors' xcslib
 ga_every: 50                 # θ_GA: learning steps between runs of the GA in an action set
 crossover_rate: 0.8          # χ
 mutation_rate: 0.04          # μ

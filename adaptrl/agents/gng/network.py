@@ -5,12 +5,13 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 import numpy as np
 
 from adaptrl.agents.gng.edges import Edges, PerNeuron, new_edges
+from adaptrl.agents.gng.interpolation import Blend, Interpolation, Winner, new_blend
 from adaptrl.agents.gng.neurons import MAX_ADDED, MIN_NEURONS, EpisodeEnd, Neurons
 from adaptrl.agents.q_lambda import QLambda, QLambdaSettings
 from adaptrl.core.agent import T, with_hooks
 from adaptrl.core.arrays import Array, Grows, State, records, resize, zeros
 from adaptrl.core.env import Space
-from adaptrl.core.jit import compiled, kernel
+from adaptrl.core.jit import compiled, copy_into, kernel
 from adaptrl.core.jit.simd import WIDTH, least, load, ramp, where_less
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Count, Fraction, Probability
@@ -51,6 +52,7 @@ class Network(NamedTuple):
     status: Array
     edges: Edges
     table: QLambda
+    blend: Blend | Winner
     error_decay: float  # β
     spare: int  # the neurons that a hook may add
 
@@ -59,6 +61,14 @@ class Network(NamedTuple):
 
     def nearest(self, state: State, excluded: int = -1) -> int:
         return nearest_neuron(self.positions, self.size(), state, excluded)
+
+    def predict(self, state: State, values: Array) -> None:
+        copy_into(values, self.blend.see(self, state, self.nearest(state), 0)[0])
+
+    def choose(self, state: State, learning: bool, rng: Rng) -> int:
+        """An action for the state seen last."""
+        view = self.blend.see(self, state, self.status[0].winner, 0)
+        return self.table.choose(view, learning, rng)
 
     def begin(self, state: State) -> None:
         self.table.traces.clear()
@@ -72,7 +82,9 @@ class Network(NamedTuple):
         status = self.status[0]
         neuron, status.winner = status.winner, self.nearest(next_state)
         policy = self.table.policy(neuron)
-        error = self.table.update(neuron, action, reward, status.winner, terminal)
+        onward = self.blend.see(self, next_state, status.winner, 1)
+        view = self.blend.see(self, state, neuron, 0)  # last, as a blend has one set of shares
+        error = self.table.update(view, action, reward, onward, terminal)
         if learning:
             self.visited[neuron] += 1
             for i in range(len(state)):
@@ -170,6 +182,9 @@ class GngSettings(QLambdaSettings):
     def episode_end(self) -> EpisodeEnd | None:
         return None
 
+    def interpolation(self) -> Interpolation | None:
+        return None
+
     def network(self, space: Space, rng: Rng) -> Network:
         """A new network of two neurons at random positions."""
         status = records(1, neurons=int, winner=int, waited=int, error_unit=float)
@@ -183,6 +198,7 @@ class GngSettings(QLambdaSettings):
             status=status,
             edges=new_edges(self.max_age),
             table=self.table(0, space.actions),
+            blend=new_blend(self.interpolation(), space.actions),
             error_decay=self.error_decay,
             spare=0 if self.episode_end() is None else MAX_ADDED + 1,
         ).grown()

@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 from adaptrl.agents.xcsf.discovery import Discovery
 from adaptrl.agents.xcsf.population import Population
-from adaptrl.agents.xcsf.prediction import Predictor, TilePredictor
+from adaptrl.agents.xcsf.prediction import Predictors
 from adaptrl.agents.xcsf.tile_evolution import drawn_gene
+from adaptrl.agents.xcsf.tile_prediction import TilePredictor
 from adaptrl.core.agent import best_value, compiled_agent, epsilon_greedy
 from adaptrl.core.arrays import Array, State
 from adaptrl.core.rng import Rng
@@ -17,7 +18,7 @@ MIN_ACCURACY = 1e-100  # keeps fitness off zero and off denormals, whatever the 
 @compiled_agent
 class Xcsf(NamedTuple):
     population: Population
-    predictor: Predictor
+    predictor: Predictors
     discovery: Discovery
     predictions: Array  # P(s, a) at the state seen last
     time: Array  # one number: learning steps so far
@@ -44,19 +45,28 @@ class Xcsf(NamedTuple):
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
-        """Update the action set towards the Q-learning target, then evolve it."""
+        """Update the action set towards the Q-learning target, and evolve it."""
         population, predicted, target = self.population, float(self.predictions[action]), reward
+        # xcslib evolves a set as soon as it has acted, before the next state gives its target.
+        evolves_first = self.discovery.as_xcslib and not terminal
+        if learning and evolves_first:
+            self.evolve(state, rng)
         if not terminal:
             self.perceive(next_state, rng)
             target += self.discount * best_value(self.predictions)
-        action_set = population.members[-1, : population.sizes[-1]]
-        self.update(action_set, state, target)
-        if learning:
-            self.time[0] += 1
-            if self.discovery.is_due(population.classifiers, action_set, self.time[0]):
-                self.discovery.run(population, self.predictor, action_set, self.time[0], state, rng)
-                population.trim(population.max_size, self.predictor, rng)
+        self.update(population.members[-1, : population.sizes[-1]], state, target)
+        if learning and not evolves_first:
+            self.evolve(state, rng)
         return target - predicted
+
+    def evolve(self, state: State, rng: Rng) -> None:
+        """Count a learning step, and run the GA on the action set if it is due."""
+        population = self.population
+        action_set = population.members[-1, : population.sizes[-1]]
+        self.time[0] += 1
+        if self.discovery.is_due(population.classifiers, action_set, self.time[0]):
+            self.discovery.run(population, self.predictor, action_set, self.time[0], state, rng)
+            population.trim(population.max_size, self.predictor, rng)
 
     def perceive(self, state: State, rng: Rng) -> None:
         """Form the match set, cover each action that it lacks, and predict."""

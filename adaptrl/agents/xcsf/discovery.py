@@ -1,9 +1,12 @@
-"""XCSF's discovery component: the genetic algorithm on the action set (Butz and Wilson)."""
+"""XCSF's discovery component: the genetic algorithm on the action set.
+
+It follows Butz and Wilson's description, or else the authors' library, xcslib.
+"""
 
 from typing import NamedTuple, Protocol
 
 from adaptrl.agents.xcsf.population import Population, includes
-from adaptrl.agents.xcsf.prediction import Predictor
+from adaptrl.agents.xcsf.prediction import Predictors
 from adaptrl.agents.xcsf.tile_evolution import TileEvolution, mutated_gene
 from adaptrl.core.arrays import Array, Record, State
 from adaptrl.core.jit import compiled, kernel
@@ -63,10 +66,8 @@ def roulette(classifiers: Array, action_set: Array, rng: Rng) -> int:
 
 
 @kernel
-def cross(one: Record, other: Record, rng: Rng) -> None:
-    """Two-point crossover over the bounds, taken as lower₀, upper₀, lower₁, upper₁, ..."""
-    alleles = 2 * len(one.lower)
-    a, b = rng.below(alleles + 1), rng.below(alleles + 1)
+def cross(one: Record, other: Record, a: int, b: int) -> None:
+    """Swap the bounds between two points, counted along lower₀, upper₀, lower₁, upper₁, ..."""
     for allele in range(min(a, b), max(a, b)):
         i = allele // 2
         if allele % 2 == 0:
@@ -101,6 +102,7 @@ class Discovery(NamedTuple):
     subsumption_experience: int  # θ_sub
     error_threshold: float  # ε₀
     inherit_weights: bool
+    as_xcslib: bool
 
     def scratch(self) -> tuple[Array, ...]:
         return (self.offspring,)
@@ -114,7 +116,7 @@ class Discovery(NamedTuple):
         return overdue > 0
 
     def run(
-        self, population: Population, predictor: Predictor, action_set: Array, time: int,
+        self, population: Population, predictor: Predictors, action_set: Array, time: int,
         like: State, rng: Rng,
     ) -> None:  # fmt: skip
         """Breed two offspring into the population. `like` is any state."""
@@ -128,10 +130,10 @@ class Discovery(NamedTuple):
         for n in range(2):
             self.offspring[n] = classifiers[parents[n]]
             child = self.offspring[n]
-            child.fitness *= FITNESS_REDUCTION / child.numerosity
-            child.experience = 0
+            child.fitness *= FITNESS_REDUCTION / (1 if self.as_xcslib else child.numerosity)
+            child.experience = 1 if self.as_xcslib else 0
         if rng.random() < self.crossover_rate:
-            cross(self.offspring[0], self.offspring[1], rng)
+            self.recombine(self.offspring[0], self.offspring[1], rng)
         for n in range(2):
             child = self.offspring[n]
             self.mutation.mutate(child.lower, child.upper, rng)
@@ -142,7 +144,7 @@ class Discovery(NamedTuple):
                 self.tiles, predictor, child.gene, self.mutation_rate, time, rng
             )
 
-            host = self.subsumer(classifiers, parents, child)
+            host = self.subsumer(classifiers, parents, action_set, child)
             if host < 0:
                 host = population.twin(child)
             if host >= 0:
@@ -153,14 +155,30 @@ class Discovery(NamedTuple):
             if self.inherit_weights:
                 predictor.inherit(slot, parents[n], like)
 
-    def subsumer(self, classifiers: Array, parents: tuple[int, int], child: Record) -> int:
-        """An experienced, accurate parent that covers all that the child does, or -1."""
+    def recombine(self, one: Record, other: Record, rng: Rng) -> None:
+        """Crossover at two points, or in xcslib at one."""
+        alleles = 2 * len(one.lower)
+        if self.as_xcslib:
+            a, b = rng.below(alleles), alleles
+            one.set_size = other.set_size = (one.set_size + other.set_size) / 2
+        else:
+            a, b = rng.below(alleles + 1), rng.below(alleles + 1)
+        cross(one, other, a, b)
+
+    def subsumer(
+        self, classifiers: Array, parents: tuple[int, int], action_set: Array, child: Record
+    ) -> int:
+        """A parent that subsumes the child, or in xcslib any of the action set; or else -1."""
         for slot in parents:
-            parent = classifiers[slot]
-            trusted = (
-                parent.experience > self.subsumption_experience
-                and parent.error < self.error_threshold
-            )
-            if self.subsumption and trusted and includes(parent, child):
+            if self.subsumes(classifiers[slot], child):
                 return slot
+        for n in range(len(action_set) if self.as_xcslib else 0):
+            if self.subsumes(classifiers[action_set[n]], child):
+                return int(action_set[n])
         return -1
+
+    def subsumes(self, host: Record, child: Record) -> bool:
+        """Whether `host` is experienced and accurate, and covers all that the child does."""
+        is_experienced = host.experience > self.subsumption_experience
+        is_accurate = host.error < self.error_threshold
+        return bool(self.subsumption and is_experienced and is_accurate and includes(host, child))

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from adaptrl.agents.xcsf.deletion import BLOCK, Deletion, PerSlot
-from adaptrl.agents.xcsf.prediction import Predictor
+from adaptrl.agents.xcsf.prediction import Predictors
 from adaptrl.core.arrays import Array, Grows, Record, State, records, resize, within, zeros
 from adaptrl.core.jit import compiled, kernel, lowest_bit
 from adaptrl.core.rng import Rng
@@ -84,7 +84,7 @@ class Population(NamedTuple):
                 self.members[classifier.action, self.sizes[classifier.action]] = slot
                 self.sizes[classifier.action] += matches(classifier, state)
 
-    def weigh(self, state: State, action: int, predictor: Predictor) -> tuple[float, float]:
+    def weigh(self, state: State, action: int, predictor: Predictors) -> tuple[float, float]:
         """The two sums of equation 2. It forms no match set, as learning may still need its own."""
         weighted = fitness = 0.0
         for word in range(self.words()):
@@ -153,7 +153,7 @@ class Population(NamedTuple):
             ):
                 self.touching[i, piece, word] ^= bit
 
-    def trim(self, size: int, predictor: Predictor, rng: Rng) -> None:
+    def trim(self, size: int, predictor: Predictors, rng: Rng) -> None:
         """Delete microclassifiers until at most `size` are left."""
         while self.counts[0].microclassifiers > size:
             voters = self.classifiers[: self.size()]

@@ -1,12 +1,12 @@
 """The settings that every XCSF has, and how its parts are put together."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from adaptrl.agents.xcsf.agent import Xcsf
 from adaptrl.agents.xcsf.deletion import Vote, new_deletion
 from adaptrl.agents.xcsf.discovery import Discovery, Mutation, Selection, UniformMutation
 from adaptrl.agents.xcsf.population import new_classifiers, new_population
-from adaptrl.agents.xcsf.prediction import Predictor
+from adaptrl.agents.xcsf.prediction import Predictor, Predictors, Rows
 from adaptrl.agents.xcsf.tile_evolution import TileEvolution
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.arrays import zeros
@@ -37,12 +37,13 @@ class XcsfSettings(AgentSettings):
     subsumption_experience: Whole
     deletion_experience: Whole
     deletion_fraction: Probability
+    ga: Literal["butz_wilson", "xcslib"] = "butz_wilson"
 
     columns: ClassVar[dict[str, type]] = {"classifiers": int, "microclassifiers": int}
     mixes_categories: ClassVar[bool] = True
     on_divergence: ClassVar[str] = "lower agent.prediction_rate or agent.discount"
 
-    def predictor(self, space: Space) -> Predictor:
+    def predictor(self, space: Space) -> Predictor | Predictors:
         raise NotImplementedError(f"{type(self).__name__} needs a method predictor()")
 
     def mutation(self) -> Mutation:
@@ -56,6 +57,11 @@ class XcsfSettings(AgentSettings):
 
     def tile_evolution(self, space: Space) -> TileEvolution | None:
         return None
+
+    def predictors(self, space: Space) -> Predictors:
+        """The store for all classifiers' predictions. Tiles bring their own."""
+        own: Any = self.predictor(space)
+        return own if hasattr(own, "with_room") else Rows(zeros((0, own.size())), own)
 
     def check(self, space: Space) -> None:
         if self.population_size < 2 * space.actions:
@@ -81,10 +87,11 @@ class XcsfSettings(AgentSettings):
             subsumption_experience=self.subsumption_experience,
             error_threshold=self.error_threshold,
             inherit_weights=self.inherit_weights,
+            as_xcslib=self.ga == "xcslib",
         )
         return Xcsf(
             population=new_population(space.dims, space.actions, self.population_size, deletion),
-            predictor=self.predictor(space),
+            predictor=self.predictors(space),
             discovery=discovery,
             predictions=zeros(space.actions),
             time=zeros(1, int),

@@ -135,7 +135,7 @@ def as_state(values: Array, like: State) -> State:
 
 
 @kernel
-def store_state(array: Array, state: State) -> None:
-    """Write a state into the first items of an array."""
-    for i in range(len(state)):
-        array[i] = state[i]
+def copy_into(array: Array, items: State | Array) -> None:
+    """Write a state, or an array, into the first items of an array."""
+    for i in range(len(items)):
+        array[i] = items[i]

@@ -12,7 +12,7 @@ from adaptrl.core.agent import compiled_agent
 from adaptrl.core.arrays import Array, State, zeros
 from adaptrl.core.env import MAX_ACTIONS
 from adaptrl.core.errors import DIVERGENCE, UserError
-from adaptrl.core.jit import store_state
+from adaptrl.core.jit import copy_into
 from adaptrl.core.rng import Rng
 from adaptrl.engine.plain.agent import PlainAgent
 
@@ -32,11 +32,11 @@ class Bridge(NamedTuple):
     sizes: Array
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
-        store_state(self.state, state)
+        copy_into(self.state, state)
         self.call(START + learning)
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        store_state(self.state, state)
+        copy_into(self.state, state)
         action = self.call(ACT + learning)
         return int(action) if 0 <= action < MAX_ACTIONS else -1
 
@@ -44,8 +44,8 @@ class Bridge(NamedTuple):
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
-        store_state(self.state, state)
-        store_state(self.next_state, next_state)
+        copy_into(self.state, state)
+        copy_into(self.next_state, next_state)
         self.outcome[0], self.outcome[1], self.outcome[2] = action, reward, terminal
         return float(self.call(LEARN + learning))
 
@@ -53,7 +53,7 @@ class Bridge(NamedTuple):
         self.call(FINISH + learning)
 
     def predict(self, state: State, values: Array) -> None:
-        store_state(self.state, state)
+        copy_into(self.state, state)
         self.call(PREDICT)
         for action in range(len(values)):
             values[action] = self.values[action]

@@ -1,0 +1,110 @@
+"""Constant, linear and quadratic predictors, trained by NLMS or by recursive least squares.
+
+Lanzi, Loiacono, Wilson and Goldberg introduced them in "Extending XCSF beyond linear
+approximation" and "Generalization in the XCSF classifier system".
+"""
+
+import math
+from typing import NamedTuple
+
+from adaptrl.core.arrays import Array, State, zeros
+from adaptrl.core.jit import compiled
+
+
+@compiled
+class Polynomial(NamedTuple):
+    """The terms x of a state: x₀; from degree 1 each sᵢ; from degree 2 each sᵢ·sⱼ with i ≤ j."""
+
+    x: Array
+    degree: int
+    constant_input: float  # x₀
+
+    def scratch(self) -> tuple[Array, ...]:
+        return (self.x,)
+
+    def terms(self, state: State) -> Array:
+        x, n = self.x, 1 + len(state)
+        x[0] = self.constant_input
+        if self.degree >= 1:
+            for i in range(len(state)):
+                x[1 + i] = state[i]
+        if self.degree == 2:
+            for i in range(len(state)):
+                for j in range(i, len(state)):
+                    x[n], n = state[i] * state[j], n + 1
+        return x
+
+    def value(self, weights: Array, state: State) -> float:
+        x, value = self.terms(state), 0.0
+        for i in range(len(x)):
+            value += weights[i] * x[i]
+        return value
+
+
+def polynomial(degree: int, dims: int, constant_input: float) -> Polynomial:
+    return Polynomial(zeros(math.comb(dims + degree, degree)), degree, constant_input)
+
+
+@compiled
+class Nlms(NamedTuple):
+    """Normalised least mean squares, which is Wilson's modified delta rule. A row holds weights."""
+
+    polynomial: Polynomial
+    rate: float  # η
+
+    def size(self) -> int:
+        return len(self.polynomial.x)
+
+    def start(self, row: Array) -> None:
+        pass
+
+    def predict(self, row: Array, state: State) -> float:
+        return self.polynomial.value(row, state)
+
+    def update(self, row: Array, state: State, error: float) -> None:
+        x, norm = self.polynomial.terms(state), 0.0
+        for i in range(len(x)):
+            norm += x[i] * x[i]
+        correction = self.rate / norm * error
+        for i in range(len(x)):
+            row[i] += correction * x[i]
+
+
+@compiled
+class Rls(NamedTuple):
+    """Recursive least squares. A row holds the weights, and then their covariance matrix V."""
+
+    polynomial: Polynomial
+    gain: Array  # V·x
+    variance: float  # δ: V starts as δ·I
+    drift: float  # added to V's diagonal after each update, as in a Kalman filter
+
+    def scratch(self) -> tuple[Array, ...]:
+        return (self.gain,)
+
+    def size(self) -> int:
+        return len(self.gain) * (1 + len(self.gain))
+
+    def start(self, row: Array) -> None:
+        n = len(self.gain)
+        for i in range(n):
+            for j in range(n):
+                row[n + i * n + j] = self.variance if i == j else 0.0
+
+    def predict(self, row: Array, state: State) -> float:
+        return self.polynomial.value(row, state)
+
+    def update(self, row: Array, state: State, error: float) -> None:
+        x, gain, n = self.polynomial.terms(state), self.gain, len(self.gain)
+        covariance, spread = row[n:], 1.0
+        for i in range(n):
+            gain[i] = 0.0
+            for j in range(n):
+                gain[i] += covariance[i * n + j] * x[j]
+            spread += gain[i] * x[i]
+        shrinkage = 1 / spread
+        for i in range(n):
+            row[i] += gain[i] * shrinkage * error
+            for j in range(n):
+                covariance[i * n + j] -= gain[i] * gain[j] * shrinkage
+            covariance[i * n + i] += self.drift

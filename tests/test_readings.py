@@ -6,19 +6,21 @@ from support import AGENTS, adaptrl, agent, job, play
 from adaptrl.core.errors import UserError
 from adaptrl.core.loop import DIVERGED, check_stop, new_loop_state
 
-XCSF = "agent.exploration=1 agent.inherit_weights=true protocol.episodes=400"
+TILES = "agent.exploration=1 protocol.episodes=600"
+XCSF = f"{TILES} agent.inherit_weights=true agent.ga=xcslib agent.prediction_rate=0.3"
+GAS = "agent.cut_traces_first=false agent.rate_offset=1"
 AS_PRINTED = {
-    "env=maze1 agent=tile_coding": "agent.exploration=1 protocol.episodes=400",
-    "env=maze4 agent=tile_coding": "agent.exploration=1 protocol.episodes=600",
+    "env=maze1 agent=tile_coding": f"{TILES} agent.learning_rate=0.1",
+    "env=maze4 agent=tile_coding": f"{TILES} agent.learning_rate=0.1",
     "env=maze2 agent=xcsf_c": XCSF,
     "env=maze2 agent=xcsf_tc": f"{XCSF} agent.max_tile_width=null",
-    "env=maze3 agent=xcsf_rc": f"{XCSF} agent.max_tile_width=null agent.max_resolution=0.2",
-    "env=maze3 agent=xcsf_rtc": f"{XCSF} agent.max_tile_width=null agent.max_resolution=0.2",
-    "env=acrobot agent=gng_q_plus": "agent.cut_traces_first=false agent.own_rates=false "
-    "agent.forget_errors=false",
-    "env=continuous_world agent=gng_q_plus": "agent.cut_traces_first=false agent.tie_tolerance=0",
+    "env=maze3 agent=xcsf_rc": f"{XCSF} agent.max_tile_width=null",
+    "env=maze3 agent=xcsf_rtc": f"{XCSF} agent.max_tile_width=null",
+    "env=acrobot agent=gng_q_plus": f"{GAS} agent.own_rates=false agent.forget_errors=false "
+    "agent.inherit_visits=true agent.random_ties=true",
+    "env=continuous_world agent=gng_q_plus": f"{GAS} agent.tie_tolerance=0",
     "env=continuous_world agent=gng_q": "agent.stopping_rule=false agent.bootstrap_at_goal=true",
-    "env=acrobot agent=grid_q": "agent.trace_decay=0",
+    "env=acrobot agent=grid_q": "agent.trace_decay=0 agent.rate_offset=1 agent.random_ties=true",
     "env=continuous_world agent=fourier": "",
 }
 

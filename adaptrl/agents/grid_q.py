@@ -3,10 +3,13 @@
 import math
 from typing import Annotated, ClassVar, NamedTuple
 
+import numpy as np
+
 from adaptrl.agents.q_lambda import BYTES_PER_PAIR, QLambda, QLambdaSettings
 from adaptrl.core.agent import compiled_agent
 from adaptrl.core.arrays import Array, Cell, State
 from adaptrl.core.env import Space
+from adaptrl.core.errors import UserError
 from adaptrl.core.jit import copy_into
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Probability, Range
@@ -18,14 +21,15 @@ REVISION = 1
 class GridQ(NamedTuple):
     table: QLambda
     bins: Cell  # along each axis
-    offsets: State
+    densities: State  # bins per unit
+    offsets: State  # the place of 0, counted in bins
 
     def region(self, state: State) -> int:
-        """A state's cell. An offset moves all edges down: the first bin shrinks, the last grows."""
+        """A state's cell. The first and the last bin of an axis take all that lies beyond them."""
         index = 0
         for i in range(len(state)):
-            bins = self.bins[i]
-            index = index * bins + min(int(state[i] * bins + self.offsets[i]), bins - 1)
+            place = int(state[i] * self.densities[i] + self.offsets[i])
+            index = index * self.bins[i] + min(max(place, 0), self.bins[i] - 1)
         return index
 
     def predict(self, state: State, values: Array) -> None:
@@ -48,16 +52,31 @@ class GridQ(NamedTuple):
 class Settings(QLambdaSettings):
     bins: Annotated[int, Range(1, 1_000_000)]
     offset: Probability
+    spans: tuple[Annotated[float, Range(1e-6, 1)], ...] | None = None
 
     on_divergence: ClassVar[str] = "lower agent.learning_rate or agent.trace_decay"
 
     def shape(self, space: Space) -> Cell:
         return tuple(count or self.bins for count in space.counts)
 
+    def check(self, space: Space) -> None:
+        if self.spans is None:
+            return
+        if len(self.spans) != space.dims:
+            raise UserError(
+                f"agent.spans has {len(self.spans)} numbers, and the env {space.dims} axes; "
+                "give one for each"
+            )
+        if any(count and span < 1 for count, span in zip(space.counts, self.spans, strict=True)):
+            raise UserError("agent.spans narrows an axis of categories; give that axis 1")
+
     def memory(self, space: Space) -> tuple[float, str]:
         way_out = f"lower agent.bins={self.bins}, or take a tile coder, which hashes"
         return BYTES_PER_PAIR * space.actions * math.prod(self.shape(space)), way_out
 
     def build(self, space: Space, rng: Rng) -> GridQ:
-        shape, offsets = self.shape(space), tuple(0.0 if n else self.offset for n in space.counts)
-        return GridQ(self.table(math.prod(shape), space.actions), shape, offsets)
+        shape = self.shape(space)
+        densities = np.divide(shape, self.spans or 1)
+        offsets = (shape - densities) / 2 + np.where(space.counts, 0, self.offset)
+        table = self.table(math.prod(shape), space.actions)
+        return GridQ(table, shape, tuple(densities.tolist()), tuple(offsets.tolist()))

@@ -137,7 +137,8 @@ def _even_grid(inner_edges: list[Array], q: Array, space: Space) -> pd.DataFrame
 
 
 def bins(agent: GridQ, space: Space) -> pd.DataFrame:
-    edges = [(np.arange(1, n) - x) / n for n, x in zip(agent.bins, agent.offsets, strict=True)]
+    axes = zip(agent.bins, agent.offsets, agent.densities, strict=True)
+    edges = [(np.arange(1, count) - offset) / density for count, offset, density in axes]
     return _even_grid(edges, agent.table.q.reshape(-1, space.actions), space)
 
 

@@ -81,6 +81,7 @@ class TileCoding(NamedTuple):
     learning_rate: float
     discount: float
     exploration: float
+    acts_before_update: bool
 
     def scratch(self) -> tuple[Array, ...]:
         return (self.values,)
@@ -88,8 +89,12 @@ class TileCoding(NamedTuple):
     def predict(self, state: State, values: Array) -> None:
         self.approximator.predict(state, values)
 
-    def act(self, state: State, learning: bool, rng: Rng) -> int:
+    def start(self, state: State, learning: bool, rng: Rng) -> None:
         self.predict(state, self.values)
+
+    def act(self, state: State, learning: bool, rng: Rng) -> int:
+        if not self.acts_before_update:  # else the values stand from the last step's target
+            self.predict(state, self.values)
         return epsilon_greedy(self.values, self.exploration, learning, rng)
 
     def learn(
@@ -107,6 +112,7 @@ class Settings(LayoutSettings):
     learning_rate: Fraction
     discount: Probability
     exploration: Probability
+    acts_before_update: bool = False
 
     def side(self) -> int:
         return cell_index(1.0, 1 / self.resolution) + 1
@@ -142,8 +148,9 @@ class Settings(LayoutSettings):
             tables, shape = zeros((actions, self.side() ** dims)), (self.side(),) * dims
             tiles = Grid(tables, shape, 1 / self.resolution, tile_cells(self.tilings, dims))
         return TileCoding(
-            tiles, zeros(actions), self.learning_rate, self.discount, self.exploration
-        )
+            tiles, zeros(actions), self.learning_rate, self.discount, self.exploration,
+            self.acts_before_update,
+        )  # fmt: skip
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
         former = r"^(watched\.)?tables$"

@@ -56,7 +56,7 @@ def main(args: list[str]) -> int:
     from adaptrl.config.command import parse
     from adaptrl.config.mappings import READINGS
     from adaptrl.papers.results import Results
-    from adaptrl.papers.suite import choose, contents, require
+    from adaptrl.papers.suite import choose, contents, require, require_retrials, to_retry
     from adaptrl.present.publish import publish
 
     readings = {None: (), "both": READINGS}.get(options.reading, (options.reading,))
@@ -71,17 +71,23 @@ def main(args: list[str]) -> int:
         raise UserError("reading= is not a setting of figures; write --reading literal")
     require(chosen, results, options.seeds)
     if options.dry_run:
-        return dry_run.describe(command, [*results.jobs.values()])
+        status = dry_run.describe(command, [*results.jobs.values()])
+        if to_retry(chosen):
+            print("A claim that fails as printed adds runs: its own, under each open point.")
+        return status
     out = Path(options.out).expanduser() if options.out else results.folder / "figures"
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the runs
 
     # A figure without its failed seeds would look better than the truth, so there is none.
-    if causes := results.compute(command):
+    if not (causes := results.compute(command)):
+        require_retrials(chosen, results)
+        causes = results.compute(command)
+    if causes:
         for cause in causes:
             print(f"error: {cause}", file=sys.stderr)
         return 1
 
-    runs = results.read()
+    runs = results.runs()
     warnings = [warning for run in runs for warning in run.warnings]
     if changed := results.changes():
         warnings.insert(

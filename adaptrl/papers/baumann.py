@@ -23,6 +23,7 @@ from adaptrl.papers.baumann_claims import (
     GNG_Q,
     GNG_Q_PLUS,
     GRID,
+    GUESS,
     INSERTION,
     SQUARE,
     SWEEPS,
@@ -30,6 +31,7 @@ from adaptrl.papers.baumann_claims import (
     neurons,
     oscillation,
 )
+from adaptrl.papers.open_points import OpenPoint
 from adaptrl.papers.plots import Lines, averaged, curves_figure, draw_lines
 from adaptrl.papers.published import COLUMNS, Compared, beside, cells, published, side_by_side
 from adaptrl.papers.repairs import Repairs
@@ -49,13 +51,7 @@ GRIDS = [
     "baumann_grid agent.offset=0.5",
 ]
 ACROBOTS = ["baumann_acrobot", *GRIDS]
-SEED_LIMITS = {
-    **{GRID.format(1, kind): 2 for kind in DYNAMICS},
-    GRID.format(2, "rl_library"): 2,
-    **{f"reading=literal {ACROBOT.format(1, kind)}": 2 for kind in DYNAMICS},
-    **{f"reading=literal {ACROBOT.format(2, kind)}": 4 for kind in DYNAMICS},
-}
-FEW_SEEDS = "Runs that sit at the cap have fewer seeds, as one may play 200 million steps."
+FITTED = "The range of velocities that the grid splits in three is fitted at torque 1."
 ZOOM = 0.7  # where the enlarged corner of Figure 6 begins
 DENSITY_BINS = 20
 
@@ -166,14 +162,11 @@ def _by_torque(
     results: Results, tasks: dict[str, str], column: str | None, log: bool | None
 ) -> tuple[Figure, str]:
     """A figure with a panel for each task and a line for each torque, and its caption."""
-    panels = {}
-    for title, words in tasks.items():
-        lines = {f"torque {torque}": results.run(words.format(torque)) for torque in TORQUES}
-        counts = [str(len(run.seeds)) for run in lines.values()]
-        panels[title + (f"; {', '.join(counts)} seeds" if len({*counts}) > 1 else "")] = lines
-    few = FEW_SEEDS if panels.keys() != tasks.keys() else ""
-    figure = curves_figure(panels, column, log, columns=len(panels))
-    return figure, f"{averaged([*panels.values()])} {few}".strip()
+    panels = {
+        title: {f"torque {torque}": results.run(words.format(torque)) for torque in TORQUES}
+        for title, words in tasks.items()
+    }
+    return curves_figure(panels, column, log, columns=len(panels)), averaged([*panels.values()])
 
 
 def _acrobot(results: Results, name: str, column: str | None) -> Iterator[Content]:
@@ -185,7 +178,7 @@ def _acrobot(results: Results, name: str, column: str | None) -> Iterator[Conten
 def figure11(results: Results) -> Iterator[Content]:
     tasks = {kind: GRID.format("{}", kind) for kind in DYNAMICS} | {"sutton, shifted": SHIFTED}
     figure, lines = _by_torque(results, tasks, None, True)
-    caption = f"81 cells of equal thirds. To shift them by half a cell is our variation. {lines}"
+    caption = f"81 cells. {FITTED} To shift them by half a cell is our variation. {lines}"
     yield Picture("figure11", caption, figure)
 
 
@@ -236,7 +229,7 @@ def table1(results: Results) -> Iterator[Content]:
     caption = (
         f"Steps in the tests of the last {run.window} learning episodes, as μ ± σ. The paper's σ "
         "is the oscillation over time; we take each seed's, and average. The grid has sutton "
-        f"dynamics where none is named. {FEW_SEEDS}"
+        f"dynamics where none is named. {FITTED}"
     )
     header = ["torque", "system", *COLUMNS, "sd over seeds", "tests at the cap"]
     yield Sheet("table1", Table(header, rows, caption, 2), pd.DataFrame(numbers))
@@ -251,31 +244,49 @@ def table1(results: Results) -> Iterator[Content]:
     yield Sheet("table1_text", table, pd.DataFrame([both for _, _, both in others]))
 
 
+OPEN_POINTS = [
+    OpenPoint("a clone's visit counts", "is silent", "*/gng_q_plus", "agent.inherit_visits=false"),
+    OpenPoint("the learning rate", "has 1/(1 + visits^ω) in section 4.1, and 1/visits^ω in "
+              "Algorithm 2", "*/gng_q_plus", "agent.rate_offset=0"),
+    OpenPoint("ties", "is silent", "*/gng_q*", "agent.random_ties=false"),
+    OpenPoint("the update at the goal", "prints no terminal case", "*/gng_q*",
+              "agent.bootstrap_at_goal=false"),
+    OpenPoint("how far a clone is displaced", "gives no size", "*/gng_q_plus",
+              "agent.perturbation=0.001"),
+    OpenPoint("the acrobot's dynamics", "adjusts a library to Sutton's", "acrobot/*",
+              "env.dynamics=sutton"),
+    OpenPoint("the grid's range of velocities", "gives one in section 5.1.2, on which the grid "
+              "cannot do what Table 1 reports", "*/grid_q", "agent.spans=null"),
+    OpenPoint("the grid's learning parameters", "is silent", "*/grid_q",
+              "agent.learning_rate=0.1 agent.rate_offset=0 agent.rate_decay=0 agent.discount=0.95 "
+              "agent.exploration=0.05"),
+]  # fmt: skip
+
 REPAIRS = Repairs(
     tasks={
         "2-D world": "baumann_insertion env=continuous_world agent=gng_q_plus "
         "agent.insert_every=40",
-        "acrobot": "baumann_acrobot env=acrobot agent=gng_q_plus env.dynamics=sutton env.torque=1 "
-        "protocol.episodes=12000",
+        "acrobot": f"baumann_acrobot {ACROBOT.format(2, GUESS)}",
     },
     printed={
-        "cut traces before the update": "agent.cut_traces_first=false",
         "a rate for each pair (acrobot)": "agent.own_rates=false",
+        "cut traces before the update": "agent.cut_traces_first=false",
         "forget errors (acrobot)": "agent.forget_errors=false",
         "a tolerance for ties (2-D)": "agent.tie_tolerance=0",
+        "the other side of open points": "agent.rate_offset=1 agent.inherit_visits=true "
+        "agent.random_ties=true",
     },
     measures=("last",),
-    caption="The agent is GNG-Q+. The acrobot has sutton dynamics and torque 1, and stops after "
-    "the 12000 episodes by which the paper has a good policy.",
+    caption="The agent is GNG-Q+. The acrobot has rl_library dynamics and torque 2.",
 )
 
 SUITE = Suite(
     title="Baumann et al.",
     note="“Improved State Aggregation with Growing Neural Gas in Multidimensional State Spaces”, "
     "by Baumann, Klerx and Kleine Büning. Tests are greedy and frozen. The paper leaves parts of "
-    "GNG-Q+ open, and our readings of them were chosen for their fit to its results.",
+    "GNG-Q+ open, and the literal reading of them was chosen in the 2-D world and at torque 1.",
     claims=CLAIMS,
-    seed_limits=SEED_LIMITS,
+    open_points=OPEN_POINTS,
     departures="Our GNG-Q+ cuts its traces before the update and not after it; on the acrobot, it "
     "has a learning rate for each pair and forgets old errors; elsewhere, it has a tolerance for "
     "ties. Our GNG-Q has GNG-Q+'s stopping rule, and our grid has traces.",
@@ -298,7 +309,7 @@ SUITE = Suite(
         Item("figure11", "Figure 11: steps of the grid on the acrobot", GRIDS, figure11),
         Item("table1", "Table 1: GNG-Q+ and the grid", ACROBOTS, table1),
         Item("numbers", "Each published number", ACROBOTS,
-             functools.partial(side_by_side, ("measure", "torque", "system"), compared, FEW_SEEDS),
+             functools.partial(side_by_side, ("measure", "torque", "system"), compared, FITTED),
              compares=True),
         REPAIRS.item(),
     ],

@@ -11,6 +11,7 @@ from adaptrl.papers import lanzi_tables
 from adaptrl.papers.lanzi_claims import CLAIMS
 from adaptrl.papers.lanzi_subspaces import subspaces
 from adaptrl.papers.lanzi_tables import ADAPTIVE, MAZES, NAMES, RECONSTRUCTED, table
+from adaptrl.papers.open_points import OpenPoint
 from adaptrl.papers.plots import Lines, averaged, curves_figure
 from adaptrl.papers.published import side_by_side
 from adaptrl.papers.repairs import Repairs
@@ -106,14 +107,32 @@ def _adaptive(*agents: str) -> dict[str, str]:
     return {ADAPTIVE[agent]: f"agent={agent}" for agent in agents}
 
 
+SILENT = "is silent"
+EXPLORATION = "has random learning problems in section 5, and p_explr = 0.1 in 6.1"
+OPEN_POINTS = [
+    OpenPoint("exploration", EXPLORATION, "*/*", "agent.exploration=0.1"),
+    OpenPoint("XCSF's exploration alone", EXPLORATION, "*/xcsf_*", "agent.exploration=0.1"),
+    OpenPoint("the GA's details", SILENT, "*/xcsf_*", "agent.ga=butz_wilson"),
+    OpenPoint("an offspring's weights", SILENT, "*/xcsf_*", "agent.inherit_weights=false"),
+    OpenPoint("XCSF's η", "gives only β = 0.2", "*/xcsf_*", "agent.prediction_rate=0.2"),
+    OpenPoint("the coarsest r that may evolve", "is silent; its tile coding goes up to 0.2",
+              "*/xcsf_r*", "agent.max_resolution=0.2"),
+    OpenPoint("tile coding's rate", SILENT, "*/tile_coding", "agent.learning_rate=0.2"),
+    OpenPoint("whether tile coding acts before it updates", SILENT, "*/tile_coding",
+              "agent.acts_before_update=true"),
+    OpenPoint("whether tests update values", "says only that the GA is off", "*/*",
+              "protocol.frozen_tests=true"),
+    OpenPoint("the length of a run", SILENT, "*/*", "protocol.episodes=1000"),
+]  # fmt: skip
+
 REPAIRS = Repairs(
     tasks={maze: f"lanzi_adaptive env={maze} agent=xcsf_rtc" for maze in MAZES[:3]},
     printed={
+        "tiles at most 0.4 wide": "agent.max_tile_width=null",
         "learn with ε = 0.1": "agent.exploration=1",
         "offspring start at zero": "agent.inherit_weights=true",
-        "tiles at most 0.4 wide": "agent.max_tile_width=null",
-        "r at most 0.1": "agent.max_resolution=0.2",
-        "1000 problems, not 400": "protocol.episodes=400",
+        "Butz and Wilson's GA, and η = 0.2": "agent.ga=xcslib agent.prediction_rate=0.3",
+        "1000 problems, not 600": "protocol.episodes=600",
     },
     measures=("first", "last"),
     caption=f"The agent is XCSF-RTC. {RECONSTRUCTED}",
@@ -125,6 +144,7 @@ SUITE = Suite(
     "reconstructions, picked so that the optimum lies just under the paper's best final result: "
     "agreement on final steps is partly by construction. Tests are greedy and still update values.",
     claims=CLAIMS,
+    open_points=OPEN_POINTS,
     caveat=RECONSTRUCTED,
     departures="In Lanzi and Loiacono's section 5, learning problems act randomly, and ours are "
     "ε-greedy, as their section 6.1 suggests. Unlike in standard XCSF, our offspring start at "

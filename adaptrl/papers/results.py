@@ -1,9 +1,8 @@
 """The jobs that some tables and figures need, and their runs once those have finished."""
 
-import contextlib
 import copy
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +20,7 @@ from adaptrl.core.schema import spell
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import failures
 from adaptrl.engine.stored_agent import load_learner
+from adaptrl.papers.open_points import OpenPoint
 
 RULE = "figures cannot sweep"
 
@@ -38,6 +38,8 @@ class Results:
         self._refuse([*CHOICES, "env.obstacles", "env.map"])
         self.reading = DEFAULT
         self.readings: Sequence[str] = (DEFAULT,)  # all that a table is to set side by side
+        self.point: OpenPoint | None = None  # whose alternative replaces the reading's choice
+        self.asked: set[str] = set()  # the names of the runs that were read through this view
         self.jobs: dict[Path, Job] = {}
         self._composed: dict[tuple[str, ...], Job] = {}
         self._runs: dict[Path, Run] = {}
@@ -52,8 +54,21 @@ class Results:
     def under(self, reading: str, readings: Sequence[str] = ()) -> Self:
         """The same jobs and runs, seen under one of some readings."""
         view = copy.copy(self)
-        view.reading, view.readings = reading, readings or self.readings
+        view.reading, view.readings, view.asked = reading, readings or self.readings, set()
         return view
+
+    def otherwise(self, point: OpenPoint) -> Self | None:
+        """The view under an open point's alternative, or None if that changes no run read so far.
+
+        The jobs that it needs for those runs are added, with the same seeds.
+        """
+        view = self.under(self.reading)
+        view.point = point
+        pairs = [(self.job(words).folder.path, view.job(words)) for words in sorted(self.asked)]
+        changed = [(path, job) for path, job in pairs if job.folder.path != path]
+        for path, job in changed:
+            self._add(job, len(self.jobs[path].seeds))
+        return view if changed else None
 
     def each(self) -> dict[str, Self]:
         return {reading: self.under(reading) for reading in self.readings}
@@ -69,14 +84,8 @@ class Results:
                 "run them with `adaptrl -m` and use `adaptrl report`"
             )
 
-    def require(
-        self, experiments: Iterable[str], seeds: int | None, limits: Mapping[str, int]
-    ) -> None:
+    def require(self, experiments: Iterable[str], seeds: int | None) -> None:
         """Add the jobs of some experiments, at `seeds` or else at each one's own count."""
-        limited = {}
-        for words, limit in limits.items():
-            with contextlib.suppress(UserError):  # the overrides may suit only other runs
-                limited[self.job(words).folder.path] = limit
         for experiment in dict.fromkeys(experiments):
             name, *narrowing = experiment.split()
             self._refuse(hydra_options([], name, self.catalogue).sweep)
@@ -85,13 +94,17 @@ class Results:
             if refusals:
                 raise UserError(": ".join(refusals[0]))
             for job in jobs:
-                count, path, first = seeds or job.run.seeds, job.folder.path, job.run.first_seed
+                count = seeds or job.run.seeds
                 self.short_of_seeds |= count < job.run.seeds
-                count = min(count, limited.get(path, count))
                 if any(word.startswith("seeds=") for word in narrowing):  # it wants no more
                     count = min(count, job.run.seeds)
-                count = max(count, len(self.jobs[path].seeds) if path in self.jobs else 0)
-                self.jobs[path] = dataclasses.replace(job, seeds=tuple(range(first, first + count)))
+                self._add(job, count)
+
+    def _add(self, job: Job, count: int) -> None:
+        path, first = job.folder.path, job.run.first_seed
+        if path not in self.jobs or len(self.jobs[path].seeds) < count:
+            self.jobs[path] = dataclasses.replace(job, seeds=tuple(range(first, first + count)))
+            self._runs.pop(path, None)
 
     def _line(self, words: Sequence[str]) -> list[str]:
         is_named = self.reading == DEFAULT or any(word.startswith("reading=") for word in words)
@@ -99,22 +112,31 @@ class Results:
         return [*mine, *[f"reading={self.reading}"] * (not is_named), *self.overrides]
 
     def compute(self, command: Command) -> list[str]:
-        """Run all the jobs, and return their failures. A divergence with a score is none."""
-        jobs, causes = [*self.jobs.values()], []
+        """Run and read the jobs not yet read. Returns failures; a scored divergence is none."""
+        jobs, causes = [job for path, job in self.jobs.items() if path not in self._runs], []
+        if not jobs:
+            return []
         for job, own in zip(jobs, execute(jobs, command, all_or_none=True), strict=True):
             has_mean = not all(result.failure for result in own.values())
             is_scored = has_mean and diverged_score(job.env.metric, job.protocol.max_test_steps)
             lines = failures([job], [own], ignoring=(DIVERGENCE,) if is_scored else ())
             causes += [f"{job.title}: {line}" for line in lines]
+        if not causes:
+            self._runs |= {job.folder.path: read_seeds(job.folder, job.seeds) for job in jobs}
         return causes
 
-    def read(self) -> list[Run]:
+    def runs(self) -> list[Run]:
         """All the runs, with exactly the seeds that were asked for."""
-        self._runs |= {path: read_seeds(job.folder, job.seeds) for path, job in self.jobs.items()}
         return list(self._runs.values())
 
     def job(self, words: str) -> Job:
         """Any job, needed or not: for its env, or its settings."""
+        job = self._compose(words)
+        if self.point and self.point.bears_on(job):
+            return self._compose(f"{words} {self.point.alternative}")
+        return job
+
+    def _compose(self, words: str) -> Job:
         line = tuple(self._line(words.split()))
         if line not in self._composed:
             self._composed[line] = compose(
@@ -123,6 +145,7 @@ class Results:
         return self._composed[line]
 
     def run(self, words: str) -> Run:
+        self.asked.add(words)
         return self._runs[self.job(words).folder.path]
 
     def agents(self, words: str) -> Iterator[Any]:

@@ -4,18 +4,20 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from adaptrl import papers
 from adaptrl.config.mappings import DEFAULT, LITERAL, READINGS
 from adaptrl.core.errors import UserError, suggest
-from adaptrl.papers.claims import Claim, verdict_sheets
+from adaptrl.papers.claims import Claim, retrials, verdict_sheets
+from adaptrl.papers.open_points import OpenPoint, open_points_sheet
 from adaptrl.papers.results import Results
 from adaptrl.present.page import Heading, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet
 
 PAPERS = ("lanzi", "baumann")
+CLAIMS = "claims"  # the name of an item
 
 
 @dataclass(frozen=True)
@@ -38,19 +40,23 @@ class Suite:
     items: Sequence[Item]
     claims: Sequence[Claim] = ()
     caveat: str = ""  # for the captions of the claims
-    seed_limits: Mapping[str, int] = field(default_factory=dict)  # by run, for those at the cap
+    open_points: Sequence[OpenPoint] = ()
     departures: str = ""  # of the default reading from the paper
     readings: Sequence[str] = (DEFAULT,)  # unless the user names others
     seeds: int | None = 10  # likewise; None: those of the experiments
 
     def all_items(self) -> list[Item]:
-        """All items, led by the table of claims if the suite has any."""
+        """All items, led by the tables of claims and open points if the suite has claims."""
         if not self.claims:
             return list(self.items)
         plain = (item for item in self.items if not item.is_costly)
         experiments = [*dict.fromkeys(name for item in plain for name in item.experiments)]
-        verdicts = functools.partial(verdict_sheets, self.claims, self.caveat)
-        return [Item("claims", "Claims", experiments, verdicts, compares=True), *self.items]
+        verdicts = functools.partial(verdict_sheets, self.claims, self.open_points, self.caveat)
+        return [
+            Item(CLAIMS, "Claims", experiments, verdicts, compares=True),
+            Item("open_points", "Open points", [], lambda _: open_points_sheet(self.open_points)),
+            *self.items,
+        ]
 
 
 class Choice(NamedTuple):
@@ -95,8 +101,23 @@ def require(chosen: Mapping[str, Choice], results: Results, seeds: int | str | N
         count = None if isinstance(seeds, str) else seeds or suite.seeds
         for reading in readings:
             view = results.under(reading)
-            view.require([n for item in items for n in item.experiments], count, suite.seed_limits)
+            view.require([n for item in items for n in item.experiments], count)
             results.short_of_seeds |= view.short_of_seeds
+
+
+def to_retry(chosen: Mapping[str, Choice]) -> list[Suite]:
+    """The suites whose claims are judged as printed, so that a failure brings further runs."""
+    return [
+        suite for suite, items, readings in chosen.values()
+        if suite.open_points and LITERAL in readings and any(item.name == CLAIMS for item in items)
+    ]  # fmt: skip
+
+
+def require_retrials(chosen: Mapping[str, Choice], results: Results) -> None:
+    """Add the jobs that try the failed claims under other readings. The first runs must be read."""
+    for suite in to_retry(chosen):
+        for claim in suite.claims:
+            retrials(claim, suite.open_points, results.under(LITERAL, (LITERAL,)))
 
 
 def contents(

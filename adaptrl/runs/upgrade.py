@@ -10,7 +10,9 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("agent", "adaptive_tiles"): {"width_power": None},
     ("agent", "vqql"): {"spread": False},
     ("agent", "cmac"): {"axes": None, "max_weights": None, "rescale": False},
-    ("agent", "tile_coding"): {"axes": None, "max_weights": None, "rescale": False},
+    ("agent", "tile_coding"): {
+        "axes": None, "max_weights": None, "rescale": False, "acts_before_update": False,
+    },
     ("agent", "xcsf_tiles"): {"ga": "butz_wilson"},
     ("agent", "xcsf_guided"): {"ga": "butz_wilson"},
     ("agent", "xcsf_linear"): {
@@ -19,7 +21,7 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     },
     ("agent", "gng_q"): {"stopping_rule": True, "rate_offset": 0.0},
     ("agent", "gng_q_plus"): {"rate_offset": 0.0},
-    ("agent", "grid_q"): {"rate_offset": 0.0},
+    ("agent", "grid_q"): {"rate_offset": 0.0, "spans": None},
 }  # fmt: skip
 
 

@@ -1,7 +1,7 @@
 # What GNG-Q, GNG-Q+ and the grid share. On the continuous world and the acrobot the values are
 # those of Baumann et al., section 5.3. The defaults are ours, for shorter runs on other envs.
 learning_rate: 1   # α = learning_rate / (rate_offset + visits^ω)
-rate_offset: 0     # 0 in Algorithm 2, and 1 in section 4.1
+rate_offset: {default: 0, literal: 1}   # 0 in Algorithm 2, and 1 in section 4.1
 rate_decay: {default: 0.2, continuous_world: 0.55, acrobot: 0.55, mountain_car: 0.55}   # ω
 discount: {default: 0.99, maze: 0.95, continuous_world: 0.9, acrobot: 0.9}   # γ
 trace_decay: 0.9   # λ
@@ -13,7 +13,7 @@ cut_traces_first: true                                # exploring cuts the trace
 own_rates: {default: true, continuous_world: false}   # each pair of a trace learns at its own α
 
 # What the paper leaves open:
-random_ties: {default: true, acrobot: false}          # false: the first of the best actions
+random_ties: {default: true, acrobot: false, literal: true}   # false: the first of the best actions
 bootstrap_at_goal: {default: false, continuous_world: true, acrobot: true}
 
 search-space:   # for `adaptrl tune`

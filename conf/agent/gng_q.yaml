@@ -11,6 +11,7 @@ stopping_rule: {default: true, literal: false}   # GNG-Q+'s: adapt only while Σ
 
 # Section 5.4: plain Q-learning at a constant rate.
 learning_rate: 0.1
+rate_offset: 0
 rate_decay: 0
 discount: 0.95
 trace_decay: 0

@@ -9,7 +9,8 @@ move_rate: 0.05       # ε_b: how far a neuron moves towards its regional states
 move_threshold: 1     # Δ: only a neuron with more error moves
 error_decay: 0.9999   # β: per step
 perturbation: 0.01    # a clone and its original are each displaced by up to this
-inherit_visits: {default: false, continuous_world: true}   # a clone keeps the visit counts
+inherit_visits:       # a clone keeps the visit counts
+  {default: false, continuous_world: true, literal: true}
 forget_errors:        # clear errors after λ_insert episodes without insertion
   {default: false, acrobot: true, literal: false}
 

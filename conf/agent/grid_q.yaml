@@ -4,6 +4,8 @@ defaults: [_q_lambda, _self_]
 code: grid_q
 bins: {default: 3, 1d: 20, 2d: 20, 3d: 10}   # along each dimension
 offset: 0   # moves all edges down by this share of a bin; with 3 bins, 0.5 puts one in the middle
+spans:      # for each axis, the share about its middle that is split evenly; null: all of it
+  {default: null, acrobot: [1, 1, 0.03, 0.03]}   # on the paper's own ranges, it cannot move
 
 # The paper gives no learning parameters: on the acrobot, these are GNG-Q+'s.
 trace_decay: {default: 0.9, tabular: 0.5, literal: 0}   # it says "Q-Learning"

@@ -7,9 +7,10 @@ resolution:          # r: the offset between tilings
   {default: 0.06, 1d: 0.05, 2d: 0.05, 3d: 0.05, 4d: 0.05, 5d: 0.1, 6d: 0.125,
    mountain_car: 0.025, MountainCar-v0: 0.025}
 learning_rate:       # the share of the error by which one update moves the prediction
-  {default: 0.2, tabular: 0.1}
+  {default: 0.2, tabular: 0.1, literal: 0.1}
 discount: {default: 0.99, maze: 0.95, continuous_world: 0.95}   # γ
 exploration: {default: 0.1, literal: 1}   # p_explr: the chance of a random action while learning
+acts_before_update: false   # true: it chooses by the values that gave the last target, as XCSF does
 
 search-space:   # for `adaptrl tune`
   tilings:

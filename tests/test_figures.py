@@ -20,11 +20,12 @@ from adaptrl.core.metric import Metric
 from adaptrl.engine.trainer import Trainer
 from adaptrl.papers import baumann, lanzi, robustness
 from adaptrl.papers.auto import episodes_needed
-from adaptrl.papers.baumann_claims import oscillation
-from adaptrl.papers.claims import Case, lower, verdict
+from adaptrl.papers.baumann_claims import oscillation, settling
+from adaptrl.papers.claims import Case, Claim, lower, verdict
+from adaptrl.papers.open_points import OpenPoint
 from adaptrl.papers.published import published
 from adaptrl.papers.results import Results
-from adaptrl.papers.suite import choose, require
+from adaptrl.papers.suite import Item, Suite, choose, require
 from adaptrl.present import publish
 from adaptrl.present.pictures import voronoi
 
@@ -126,10 +127,8 @@ def test_no_figure_is_drawn_without_a_seed_that_failed(monkeypatch, capsys):
     assert not Path("runs/figures/index.html").exists()
 
 
-def test_paper_counts_are_the_papers_but_for_the_grid_at_the_cap():
-    counts = planned("baumann", "paper")
-    assert counts.pop("env=acrobot agent=grid_q") == 2
-    assert sorted(counts.values()) == [2] * 2 + [30] * 17 + [100] * 17
+def test_paper_counts_are_the_papers():
+    assert sorted(planned("baumann", "paper").values()) == [30] * 17 + [100] * 20
     assert set(planned("lanzi/table4", "paper").values()) == {10}
 
 
@@ -163,11 +162,66 @@ def test_both_readings_stand_side_by_side(monkeypatch):
     assert "departs from the papers" not in page and "Literal reading. Steps" in page
 
 
-def test_a_diverged_seed_counts_at_the_cap_and_not_in_sizes(tmp_path):
+def test_a_claim_fails_as_printed_only_if_it_fails_under_each_open_point(monkeypatch):
+    def claim(text, *passing_caps):
+        def cases(results):
+            run = results.run("env=maze4 agent=tile_coding")
+            cap = run.settings["protocol.max_steps"]
+            return [Case("maze4", str(len(run.seeds)), cap in passing_caps)]
+
+        return Claim(text, "", cases)
+
+    suite = Suite(
+        "A paper", "", [Item("runs", "Runs", ["robustness_tiles env=maze4"], lambda _: [])],
+        claims=[claim("holds", 1000), claim("depends", 3), claim("fails")],
+        open_points=[
+            OpenPoint("short", "", "maze*/tile_*", "protocol.max_steps=3"),
+            OpenPoint("less short", "", "*/*", "protocol.max_steps=5"),
+            OpenPoint("of another agent", "", "*/cmac", "protocol.max_steps=7"),
+        ],
+    )  # fmt: skip
+    monkeypatch.setattr(lanzi, "SUITE", suite)
+    adaptrl("figures lanzi --reading both --seeds 2 protocol.episodes=1 workers=1")
+    claims = pd.read_csv("runs/figures/lanzi/claims.csv")
+    assert list(claims["literal verdict"]) == ["holds", "depends on an open point", "does not hold"]
+    assert list(claims["verdict"]) == ["holds", "does not hold", "does not hold"]
+    assert claims["depends on"][1] == "short (holds)"
+    retrials = pd.read_csv("runs/figures/lanzi/retrials.csv")
+    assert retrials[["claim", "open point"]].to_numpy().tolist() == [
+        [number, point] for number in (2, 3) for point in ("short", "less short")
+    ]
+    assert set(retrials["evidence"]) == {"maze4: 2"}
+    assert len(list(Path("runs/maze4/tile_coding").iterdir())) == 4
+
+
+@pytest.mark.parametrize(
+    ("suite", "runs"),
+    [
+        (lanzi.SUITE, [f"env=maze1 agent={name}" for name in ("tile_coding", "xcsf_rc")]),
+        (baumann.SUITE, [baumann.GRID.format(1, baumann.GUESS), baumann.GNG_Q_PLUS]),
+    ],
+    ids=["lanzi", "baumann"],
+)
+def test_each_alternative_differs_from_the_literal_reading(suite, runs):
+    for point in suite.open_points:
+        lines = [f"reading=literal {run}" for run in runs if point.bears_on(job(run))]
+        assert lines, point.name
+        assert all(job(f"{line} {point.alternative}").hash != job(line).hash for line in lines)
+
+
+def test_a_seed_settles_where_it_last_exceeds_twice_the_optimum():
+    curves = np.array([[50, 10, 21, 10], [50, 20, 10, 10], [10, 10, 10, 10]])
+    run = SimpleNamespace(optimum=10, points=np.array([1, 2, 3, 4]), curves=lambda: curves)
+    assert list(settling(run)) == [3, 1, 0]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["last", "first"])
+def test_a_diverged_seed_counts_at_the_cap_and_not_in_sizes(tmp_path, order):
     write_run(tmp_path / "a", lambda *_: 20, seeds=[0], neurons=lambda _, n: 0 * n + 7)
     (found,) = only_comparison(tmp_path).runs
     found.add_diverged(1, 100.0)
     assert list(found.scores("last")) == list(found.curves()[:, 0]) == [20, 100]
+    found.seeds = found.seeds[::order]
     assert found.columns == ["neurons"] and list(found.curves("neurons")[:, -1]) == [7]
 
 
@@ -179,7 +233,7 @@ def test_the_repairs_lead_from_the_literal_reading_to_the_default(repairs):
         assert [hashes[0], hashes[-1]] == ends and ends[0] != ends[1]
 
 
-@pytest.mark.parametrize(("paper", "repairs"), [("lanzi", 5), ("baumann", 4)])
+@pytest.mark.parametrize(("paper", "repairs"), [("lanzi", 5), ("baumann", 5)])
 @pytest.mark.usefixtures("rough_pictures")
 def test_the_table_of_repairs_has_a_row_for_each(paper, repairs):
     adaptrl("figures", f"{paper}/repairs", "--seeds=1", *TINY)

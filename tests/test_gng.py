@@ -5,6 +5,8 @@ import pytest
 from oracles import PlainGngQPlus
 from support import agent, job, play, q_values, table
 
+from adaptrl.agents import parts
+from adaptrl.core.errors import UserError
 from adaptrl.core.rng import stream
 
 CHAIN = "env=continuous_world env.dims=1 agent=grid_q agent.bins=3 agent.discount=0.5 "
@@ -137,3 +139,23 @@ def test_gng_q_plus_learns_to_swing_up_with_few_neurons():
     ).tail(1)
     assert last.terminated.item()
     assert last.neurons.item() < 60
+
+
+def test_a_grid_splits_its_span_evenly_and_its_outer_bins_take_the_rest():
+    grid = agent("env=gridworld agent=grid_q agent.bins=3 agent.spans=[1,0.3]")
+    places = [0, 0.449, 0.451, 0.549, 0.551, 1]
+    assert [grid.region((0.5, y)) for y in places] == [3, 3, 4, 4, 5, 5]
+    edges = parts.bins(grid, job("env=gridworld").space)
+    assert sorted({*edges["upper_1"]}) == pytest.approx([0.45, 0.55, 1])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("env=acrobot agent.spans=[1,1]", "2 numbers, and the env 4 axes"),
+        ("env=FrozenLake-v1 agent.spans=[0.5]", "an axis of categories"),
+    ],
+)
+def test_spans_must_fit_the_env(line, cause):
+    with pytest.raises(UserError, match=cause):
+        job(f"agent=grid_q {line}")

@@ -52,3 +52,14 @@ def test_q_learning_bootstraps_from_the_best_next_action():
     learner.learn(there, 3, 5.0, there, True, True, stream(0))  # Q(there, 3) = 1
     learner.learn(here, 0, -0.5, there, False, True, stream(0))
     assert q_values(learner, here, 4)[0] == pytest.approx(0.2 * (-0.5 + 0.95 * 1))
+
+
+@pytest.mark.parametrize(("before", "repeats"), [("true", True), ("false", False)])
+def test_tile_coding_chooses_by_the_values_before_or_after_its_update(before, repeats):
+    learner = agent(f"env=gridworld agent=tile_coding agent.acts_before_update={before}")
+    here, rng = (0.12, 0.12), stream(0)
+    learner.learn(here, 2, 1.0, here, True, True, rng)
+    learner.start(here, False, rng)
+    assert learner.act(here, False, rng) == 2
+    learner.learn(here, 2, -50.0, here, False, False, rng)  # as at a wall
+    assert (learner.act(here, False, rng) == 2) == repeats

@@ -111,7 +111,7 @@ class Run:
     @property
     def columns(self) -> list[str]:
         """The agent's own columns, such as `neurons`."""
-        names = [name for name in self.seeds[0].curves if name != self.metric]
+        names = [name for name in self.finished[0].curves if name != self.metric]
         return [name for name in names if all(name in seed.curves for seed in self.finished)]
 
     @property

@@ -41,6 +41,17 @@ def planned(word, seeds, readings=()):
     return {job.title: len(job.seeds) for job in results.jobs.values()}
 
 
+def diverge_if(monkeypatch, is_unstable):
+    advance = Trainer.advance
+
+    def diverge(self):
+        if is_unstable(self):
+            raise UserError(f"{DIVERGENCE} in learning episode 2; lower it")
+        return advance(self)
+
+    monkeypatch.setattr(Trainer, "advance", diverge)
+
+
 def test_every_table_and_figure_of_both_papers_is_made(monkeypatch):
     def skip_rendering(figure, stem):
         assert all(axes.get_xlabel() and axes.get_ylabel() for axes in figure.axes)
@@ -138,14 +149,9 @@ def test_one_figure_needs_only_its_own_runs():
 
 @pytest.mark.usefixtures("rough_pictures")
 def test_both_readings_stand_side_by_side(monkeypatch):
-    advance = Trainer.advance
-
-    def diverge(self):
-        if (self.seed, self.job.env.torque, self.job.agent.own_rates) == (1, 5, False):
-            raise UserError(f"{DIVERGENCE} in learning episode 2; lower it")
-        return advance(self)
-
-    monkeypatch.setattr(Trainer, "advance", diverge)
+    diverge_if(
+        monkeypatch, lambda t: (t.seed, t.job.env.torque, t.job.agent.own_rates) == (1, 5, False)
+    )
     words = "baumann/numbers baumann/table1 --reading both --seeds 2 protocol.max_test_steps=30"
     adaptrl("figures", *TINY[:2], *TINY[3:], *words.split())
     out = Path("runs/figures")
@@ -177,10 +183,12 @@ def test_a_claim_fails_as_printed_only_if_it_fails_under_each_open_point(monkeyp
         open_points=[
             OpenPoint("short", "", "maze*/tile_*", "protocol.max_steps=3"),
             OpenPoint("less short", "", "*/*", "protocol.max_steps=5"),
+            OpenPoint("unstable", "", "*/*", "protocol.max_steps=6"),
             OpenPoint("of another agent", "", "*/cmac", "protocol.max_steps=7"),
         ],
     )  # fmt: skip
     monkeypatch.setattr(lanzi, "SUITE", suite)
+    diverge_if(monkeypatch, lambda trainer: trainer.job.protocol.max_steps == 6)
     adaptrl("figures lanzi --reading both --seeds 2 protocol.episodes=1 workers=1")
     claims = pd.read_csv("runs/figures/lanzi/claims.csv")
     assert list(claims["literal verdict"]) == ["holds", "depends on an open point", "does not hold"]
@@ -188,10 +196,12 @@ def test_a_claim_fails_as_printed_only_if_it_fails_under_each_open_point(monkeyp
     assert claims["depends on"][1] == "short (holds)"
     retrials = pd.read_csv("runs/figures/lanzi/retrials.csv")
     assert retrials[["claim", "open point"]].to_numpy().tolist() == [
-        [number, point] for number in (2, 3) for point in ("short", "less short")
+        [number, point] for number in (2, 3) for point in ("short", "less short", "unstable")
     ]
-    assert set(retrials["evidence"]) == {"maze4: 2"}
-    assert len(list(Path("runs/maze4/tile_coding").iterdir())) == 4
+    assert set(retrials["evidence"]) == {
+        "maze4: 2", "env=maze4 agent=tile_coding: every seed diverged",
+    }  # fmt: skip
+    assert len(list(Path("runs/maze4/tile_coding").iterdir())) == 5
 
 
 @pytest.mark.parametrize(

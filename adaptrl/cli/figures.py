@@ -81,7 +81,7 @@ def main(args: list[str]) -> int:
     # A figure without its failed seeds would look better than the truth, so there is none.
     if not (causes := results.compute(command)):
         require_retrials(chosen, results)
-        causes = results.compute(command)
+        causes = results.compute(command, needs_means=False)
     if causes:
         for cause in causes:
             print(f"error: {cause}", file=sys.stderr)

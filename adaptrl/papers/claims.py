@@ -119,7 +119,8 @@ def verdict_sheets(
         outcomes = {reading: _outcome(cases) for reading, cases in found.items()}
         saving = []
         for name, view in retrials(claim, points, results).items():
-            cases = [*claim.cases(view)]
+            lost = [words for words in sorted(view.asked) if not view.run(words).seeds]
+            cases = [Case(w, "every seed diverged", False) for w in lost] or [*claim.cases(view)]
             details = "; ".join(f"{case.name}: {case.evidence}" for case in cases)
             retried.append([str(number), name, *_outcome(cases), details])
             if verdict(cases) in ("holds", "partly"):

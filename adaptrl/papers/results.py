@@ -63,7 +63,7 @@ class Results:
         The jobs that it needs for those runs are added, with the same seeds.
         """
         view = self.under(self.reading)
-        view.point = point
+        view.point, view.asked = point, {*self.asked}
         pairs = [(self.job(words).folder.path, view.job(words)) for words in sorted(self.asked)]
         changed = [(path, job) for path, job in pairs if job.folder.path != path]
         for path, job in changed:
@@ -111,15 +111,19 @@ class Results:
         mine = [word for word in words if word.partition("=")[0] not in self.given]
         return [*mine, *[f"reading={self.reading}"] * (not is_named), *self.overrides]
 
-    def compute(self, command: Command) -> list[str]:
-        """Run and read the jobs not yet read. Returns failures; a scored divergence is none."""
+    def compute(self, command: Command, needs_means: bool = True) -> list[str]:
+        """Run and read the jobs that are not yet read, and return their failures.
+
+        A divergence is no failure, unless it leaves a run without the mean that is needed.
+        """
         jobs, causes = [job for path, job in self.jobs.items() if path not in self._runs], []
         if not jobs:
             return []
         for job, own in zip(jobs, execute(jobs, command, all_or_none=True), strict=True):
             has_mean = not all(result.failure for result in own.values())
             is_scored = has_mean and diverged_score(job.env.metric, job.protocol.max_test_steps)
-            lines = failures([job], [own], ignoring=(DIVERGENCE,) if is_scored else ())
+            ignored = (DIVERGENCE,) if is_scored or not needs_means else ()
+            lines = failures([job], [own], ignoring=ignored)
             causes += [f"{job.title}: {line}" for line in lines]
         if not causes:
             self._runs |= {job.folder.path: read_seeds(job.folder, job.seeds) for job in jobs}

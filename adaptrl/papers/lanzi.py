@@ -120,9 +120,8 @@ OPEN_POINTS = [
     OpenPoint("tile coding's rate", SILENT, "*/tile_coding", "agent.learning_rate=0.2"),
     OpenPoint("whether tile coding acts before it updates", SILENT, "*/tile_coding",
               "agent.acts_before_update=true"),
-    OpenPoint("whether tests update values", "says only that the GA is off", "*/*",
-              "protocol.frozen_tests=true"),
-    OpenPoint("the length of a run", SILENT, "*/*", "protocol.episodes=1000"),
+    OpenPoint("a shorter run", SILENT, "*/*", "protocol.episodes=400"),
+    OpenPoint("a longer run", SILENT, "*/*", "protocol.episodes=1000"),
 ]  # fmt: skip
 
 REPAIRS = Repairs(

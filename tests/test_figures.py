@@ -256,7 +256,6 @@ def test_repairs_are_run_only_if_named_or_under_both_readings():
 
     assert has_them("lanzi", "default", "literal") and has_them("lanzi/repairs")
     assert not has_them("lanzi") and not has_them("lanzi", "literal")
-    assert set(planned("lanzi/repairs", None).values()) == {4}
 
 
 @pytest.mark.usefixtures("rough_pictures")

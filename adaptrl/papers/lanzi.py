@@ -127,11 +127,11 @@ OPEN_POINTS = [
 REPAIRS = Repairs(
     tasks={maze: f"lanzi_adaptive env={maze} agent=xcsf_rtc" for maze in MAZES[:3]},
     printed={
-        "tiles at most 0.4 wide": "agent.max_tile_width=null",
         "learn with ε = 0.1": "agent.exploration=1",
         "offspring start at zero": "agent.inherit_weights=true",
         "Butz and Wilson's GA, and η = 0.2": "agent.ga=xcslib agent.prediction_rate=0.3",
         "1000 problems, not 600": "protocol.episodes=600",
+        "tiles at most 0.4 wide": "agent.max_tile_width=null",
     },
     measures=("first", "last"),
     caption=f"The agent is XCSF-RTC. {RECONSTRUCTED}",

@@ -11,15 +11,11 @@ from adaptrl.papers.suite import Item
 from adaptrl.present.publish import Content, Sheet
 from adaptrl.present.tables import Table, number, spread
 
-SEEDS = 4  # as the first rows are slow
-
 
 @dataclass(frozen=True)
 class Repairs:
     tasks: Mapping[str, str]  # by title: an experiment, narrowed to one run
-    printed: Mapping[
-        str, str
-    ]  # by the repair that undoes it: a setting as `reading=literal` has it
+    printed: Mapping[str, str]  # settings as `reading=literal` has them, by the change from them
     measures: Sequence[str]
     caption: str
 
@@ -33,9 +29,8 @@ class Repairs:
 
     def item(self) -> Item:
         lines = [line for task in self.tasks.values() for line in self.steps(task).values()]
-        experiments = [f"{line} seeds={SEEDS}" for line in lines]
         title = "From the literal reading to the default"
-        return Item("repairs", title, experiments, self.make, compares=True, is_costly=True)
+        return Item("repairs", title, lines, self.make, compares=True, is_costly=True)
 
     def make(self, results: Results) -> Iterator[Content]:
         rows, numbers = dict[str, list[str]](), []
@@ -43,12 +38,9 @@ class Repairs:
             for repair, line in self.steps(task).items():
                 run = results.run(f"+experiment={line}")
                 for measure in self.measures:
-                    # Other tables may have more seeds of the first and the last row.
-                    pairs = zip(run.seeds, run.scores(measure), strict=True)
-                    own = dict(sorted((seed.number, score) for seed, score in pairs)[:SEEDS])
-                    values = np.array([*own.values()])
+                    values = run.scores(measure)
                     cell = f"{spread(values)} ({number(np.median(values))})"
-                    if lost := sum(seed.diverged and seed.number in own for seed in run.seeds):
+                    if lost := len(run.diverged):
                         cell += f", {lost} diverged"
                     rows.setdefault(repair, [repair]).append(cell)
                     numbers.append({
@@ -57,7 +49,7 @@ class Repairs:
                     })  # fmt: skip
         header = ["repair", *(f"{title}, {m}" for title in self.tasks for m in self.measures)]
         caption = (
-            "Each row adds one repair to those above it, and the last is the default reading. "
+            "Each row adds one change to those above it, and the last is the default reading. "
             f"Steps as mean ± sd (median), over {len(values)} seeds. {self.caption}"
         )
         yield Sheet("repairs", Table(header, [*rows.values()], caption), pd.DataFrame(numbers))

@@ -96,8 +96,6 @@ class Results:
             for job in jobs:
                 count = seeds or job.run.seeds
                 self.short_of_seeds |= count < job.run.seeds
-                if any(word.startswith("seeds=") for word in narrowing):  # it wants no more
-                    count = min(count, job.run.seeds)
                 self._add(job, count)
 
     def _add(self, job: Job, count: int) -> None:

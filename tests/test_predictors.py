@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from support import agent, job
+from support import agent, behaviour, busy, job, play
 
 import adaptrl as api
 from adaptrl.agents.xcsf.population import new_classifiers
@@ -91,3 +91,9 @@ def test_a_setting_of_the_other_update_gets_a_warning(update, setting, is_idle, 
     assert (f"agent.{setting} has no effect" in capsys.readouterr().err) == is_idle
     api.make_agent("xcsf_linear", gymnasium.make("MountainCar-v0"), update=update, **{setting: 0.5})
     assert (f"agent.{setting} has no effect" in capsys.readouterr().err) == is_idle
+
+
+def test_least_squares_gives_the_same_compiled_and_in_python():
+    line = f"{busy('xcsf_linear')} agent.prediction=quadratic agent.update=rls agent.rls_drift=0.01"
+    line += " protocol.episodes=3"
+    assert behaviour(play(line)) == behaviour(play(line, compiled=True))

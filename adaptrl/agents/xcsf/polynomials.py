@@ -22,7 +22,8 @@ class Polynomial(NamedTuple):
     def scratch(self) -> tuple[Array, ...]:
         return (self.x,)
 
-    def terms(self, state: State) -> Array:
+    def expand(self, state: State) -> None:
+        """Set x to the terms of `state`."""
         x, n = self.x, 1 + len(state)
         x[0] = self.constant_input
         if self.degree >= 1:
@@ -32,10 +33,10 @@ class Polynomial(NamedTuple):
             for i in range(len(state)):
                 for j in range(i, len(state)):
                     x[n], n = state[i] * state[j], n + 1
-        return x
 
     def value(self, weights: Array, state: State) -> float:
-        x, value = self.terms(state), 0.0
+        self.expand(state)
+        x, value = self.x, 0.0
         for i in range(len(x)):
             value += weights[i] * x[i]
         return value
@@ -62,7 +63,8 @@ class Nlms(NamedTuple):
         return self.polynomial.value(row, state)
 
     def update(self, row: Array, state: State, error: float) -> None:
-        x, norm = self.polynomial.terms(state), 0.0
+        self.polynomial.expand(state)
+        x, norm = self.polynomial.x, 0.0
         for i in range(len(x)):
             norm += x[i] * x[i]
         correction = self.rate / norm * error
@@ -95,7 +97,8 @@ class Rls(NamedTuple):
         return self.polynomial.value(row, state)
 
     def update(self, row: Array, state: State, error: float) -> None:
-        x, gain, n = self.polynomial.terms(state), self.gain, len(self.gain)
+        self.polynomial.expand(state)
+        x, gain, n = self.polynomial.x, self.gain, len(self.gain)
         covariance, spread = row[n:], 1.0
         for i in range(n):
             gain[i] = 0.0

@@ -20,7 +20,7 @@ class Settings(XcsfSettings):
     prediction: Literal["constant", "linear", "quadratic"] = "linear"
     update: Literal["nlms", "rls"] = "nlms"
     rls_variance: Positive = 1000.0
-    rls_drift: NonNegative = 0.0
+    rls_drift: NonNegative = 0.1
 
     def idle_settings(self) -> dict[str, str]:
         others = ["prediction_rate"] if self.update == "rls" else ["rls_variance", "rls_drift"]

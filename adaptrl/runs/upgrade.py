@@ -17,7 +17,7 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("agent", "xcsf_guided"): {"ga": "butz_wilson"},
     ("agent", "xcsf_linear"): {
         "ga": "butz_wilson", "prediction": "linear", "update": "nlms", "rls_variance": 1000.0,
-        "rls_drift": 0.0,
+        "rls_drift": 0.1,
     },
     ("agent", "gng_q"): {"stopping_rule": True, "rate_offset": 0.0},
     ("agent", "gng_q_plus"): {"rate_offset": 0.0},

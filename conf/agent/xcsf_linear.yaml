@@ -6,7 +6,7 @@ prediction: linear  # constant, linear or quadratic
 update: nlms        # nlms, at prediction_rate; or rls: recursive least squares
 constant_input: 1   # x₀
 rls_variance: 1000  # δ: a new classifier's covariance matrix is δ·I
-rls_drift: 0        # added to that matrix's diagonal after each update, to follow moving targets
+rls_drift: 0.1      # added to that matrix's diagonal after each update, to follow moving targets
 inherit_weights: true
 exploration: 0.3    # at 0.1, a few seeds learn a flat value before they ever find the goal
 # With the paper's wider conditions, none stays clear of a maze's walls.

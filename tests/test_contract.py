@@ -102,7 +102,7 @@ def test_frozen_tests_change_nothing_in_the_agent(name):
 
 
 # Some settings show only with traces, with cells larger than the goal, with a network that has
-# outgrown its errors, or where the start is fixed.
+# outgrown its errors, where the start is fixed, or under least squares.
 SITUATIONS = [
     "",
     "agent.trace_decay=0.8 agent.rate_decay=0.5",
@@ -110,6 +110,7 @@ SITUATIONS = [
     "env=gridworld agent.insert_every=5 protocol.episodes=3",
     "env.start=[0.1,0.1]",
     "env=gridworld agent.merge_every=3 agent.insert_every=2 protocol.episodes=300",
+    "agent.update=rls",
 ]
 
 
@@ -117,7 +118,7 @@ def other_values(value):
     if isinstance(value, bool):
         return [not value]
     if isinstance(value, str):
-        return ["policy", "value"]
+        return ["policy", "value", "xcslib", "quadratic", "rls"]
     if isinstance(value, int):
         return [value // 4, value * 4, 1]
     return [value / 2, value * 2, 0.9, 30]

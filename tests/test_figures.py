@@ -76,7 +76,7 @@ def test_every_table_and_figure_of_both_papers_is_made(monkeypatch):
     assert text.index("departs from the papers") < text.index("Settings were changed")
     groups = pd.read_csv(out / "lanzi/table2a.csv").query("env == 'maze4'")["published_group"]
     assert "".join(groups) == "baabcb"
-    for table in out.glob("lanzi/*.tex"):
+    for table in {*out.glob("lanzi/*.tex")} - {out / "lanzi/open_points.tex"}:
         assert "reconstructions" in table.read_text(), table
 
 

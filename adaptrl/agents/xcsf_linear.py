@@ -5,7 +5,7 @@ from typing import Literal
 from adaptrl.agents.xcsf.polynomials import Nlms, Rls, polynomial
 from adaptrl.agents.xcsf.prediction import Predictor
 from adaptrl.agents.xcsf.settings import XcsfSettings
-from adaptrl.core.arrays import zeros
+from adaptrl.core.arrays import Array, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import NonNegative, Positive
@@ -41,3 +41,11 @@ class Settings(XcsfSettings):
         if self.update == "nlms":
             return Nlms(terms, self.prediction_rate)
         return Rls(terms, zeros(len(terms.x)), self.rls_variance, self.rls_drift)
+
+    def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        terms = {
+            path.replace("weights", "function.polynomial.x"): zeros(arrays[path].shape[-1])
+            for path in arrays
+            if path.endswith("predictor.weights")
+        }
+        return terms | arrays

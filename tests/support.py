@@ -30,6 +30,12 @@ UNCOMPILED = {"NUMBA_DISABLE_JIT": "1"}
 catalogue = functools.cache(Catalogue)
 AGENTS = sorted(catalogue().files("agent"))
 ENVS = sorted(catalogue().files("env"))
+TWINS = {
+    "cart_pole_v1": "CartPole-v1",
+    "mountain_car_v0": "MountainCar-v0",
+    "acrobot_v1": "Acrobot-v1",
+    "pendulum_v1": "Pendulum-v1",
+}
 # The other mazes differ from maze3 in their numbers alone.
 KINDS = [
     name for name in ENVS if name not in ("maze1", "maze2", "maze4", "gridworld", "random_maze")

@@ -163,6 +163,7 @@ def test_every_agent_setting_has_an_effect_on_behaviour(name):
         ("env=acrobot env.torque=5", "env.dynamics=rl_library"),
         ("env=mountain_car", "env.starts=uniform"),
         ("env=puddle_world", "env.noise=0.1"),
+        ("env=pendulum_v1", "env.actions=5"),
         ("env=gymnasium", "env.low=[-1,-1,-1,-1]"),
         ("env=gymnasium", "env.high=[1,1,1,1]"),
         ("env=gymnasium", "env.kwargs.sutton_barto_reward=true"),

@@ -1,6 +1,7 @@
 """How an env's observations and actions map to our numbers, as data that a run can store."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,3 +55,10 @@ class Encoding:
         """The array that each action stands for, if any. The last axis varies fastest."""
         every = itertools.product(*self.choices) if self.choices else ()
         return [np.array(action, self.dtype).reshape(self.shape or ()) for action in every]
+
+
+def evenly(low: float, high: float, count: int) -> list[float]:
+    """`count` evenly spaced values. Inner ones are rounded, so that the middle of ±0.3 is 0."""
+    digits = 12 if high - low > 1e-3 or high == low else 12 - math.floor(math.log10(high - low))
+    between = np.linspace(low, high, count)[1:-1].round(digits).clip(low, high)
+    return [low, *between.tolist(), high]

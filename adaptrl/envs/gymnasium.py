@@ -22,6 +22,7 @@ from adaptrl.core.opened_files import Watch
 from adaptrl.core.scene import Scene
 from adaptrl.core.schema import Bound, Range, Whole, read, spell
 from adaptrl.core.text import warn_once
+from adaptrl.envs import cart_pole_v1
 from adaptrl.envs.gym import carrying, identity, registry, spaces
 from adaptrl.envs.gym.driver import Bridge, Driver, bridge_to
 from adaptrl.envs.gym.follower import Follower
@@ -31,10 +32,8 @@ REVISION = 1
 
 TIME_LIMIT = "max_episode_steps"
 SEEN = "env:seen"  # in a snapshot
-# CartPole's speeds are unbounded. Position and angle are where its episodes end.
-CART_POLE = (2.4, 3.0, 0.21, 3.5)
 SHIPPED_BOUNDS = dict.fromkeys(
-    ("CartPole-v0", "CartPole-v1"), (tuple(-x for x in CART_POLE), CART_POLE)
+    ("CartPole-v0", "CartPole-v1"), (cart_pole_v1.LOW, cart_pole_v1.HIGH)
 )
 Choices = Annotated[int, Range(2, MAX_ACTIONS)]
 

@@ -1,6 +1,7 @@
 """One seed of Stable-Baselines3's DQN on one thread. It runs in the peer's own environment.
 
-Usage: dqn.py ENV SEED STEPS EPISODES PREFIX. Writes PREFIX.monitor.csv, and then PREFIX.json.
+Usage: dqn.py ENV SEED PREFIX STEPS EPISODES EVERY TESTS. It plays TESTS frozen episodes after each
+EVERY steps, and EPISODES at the end. Writes PREFIX.monitor.csv, and then PREFIX.json.
 """
 
 import json
@@ -11,6 +12,7 @@ from pathlib import Path
 import gymnasium
 import torch
 from stable_baselines3 import DQN
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
@@ -22,16 +24,33 @@ ZOO = {
     "policy_kwargs": {"net_arch": [256, 256]},
 }  # fmt: skip
 
-name, seed, steps, episodes, prefix = sys.argv[1:]
+
+def mean_return(episodes):
+    fresh = Monitor(gymnasium.make(name))
+    fresh.reset(seed=10**6)
+    return float(evaluate_policy(model, fresh, episodes, deterministic=True)[0])
+
+
+class Curve(BaseCallback):
+    """Tests the model now and then, with the clock stopped."""
+
+    def _on_training_start(self):
+        self.points, self.cpu_seconds, self.since = [], 0.0, time.process_time()
+
+    def _on_step(self):
+        if self.num_timesteps % every == 0:
+            self.cpu_seconds += time.process_time() - self.since
+            self.points.append({"cpu_seconds": self.cpu_seconds, "return": mean_return(tests)})
+            self.since = time.process_time()
+        return True
+
+
+name, seed, prefix = sys.argv[1:4]
+steps, episodes, every, tests = map(int, sys.argv[4:])
 torch.set_num_threads(1)
 env = Monitor(gymnasium.make(name), f"{prefix}.monitor.csv")
 model = DQN("MlpPolicy", env, seed=int(seed), device="cpu", **ZOO)
-began = time.process_time()
-model.learn(int(steps))
-cpu_seconds = time.process_time() - began
+model.learn(steps, curve := Curve())
 env.close()
-
-fresh = Monitor(gymnasium.make(name))
-fresh.reset(seed=10**6)
-mean = evaluate_policy(model, fresh, int(episodes), deterministic=True)[0]
-Path(f"{prefix}.json").write_text(json.dumps({"cpu_seconds": cpu_seconds, "return": float(mean)}))
+result = {"cpu_seconds": curve.cpu_seconds, "return": mean_return(episodes), "curve": curve.points}
+Path(f"{prefix}.json").write_text(json.dumps(result))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from adaptrl.core.encoding import Encoding
+from adaptrl.core.encoding import Encoding, evenly
 from adaptrl.core.env import MAX_ACTIONS, MAX_DIMS
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import spell
@@ -87,10 +87,10 @@ def _choices(box: Any, counts: Counts) -> list[list[float]]:
             f"would have {math.prod(each):.4g} actions with env.actions={spell(counts)}; "
             f"the limit is {MAX_ACTIONS}"
         )
-    if not box.is_bounded():
+    if not box.is_bounded() or np.abs(np.array([box.low, box.high], float)).max() > HUGE:
         raise UserError("has actions without finite bounds; register a wrapped env")
     if box.dtype.kind == "f":
-        return list(map(_evenly, _exactly(box.low), _exactly(box.high), each))
+        return list(map(evenly, _exactly(box.low), _exactly(box.high), each))
     lines = []  # in Python's integers, which are exact at any size
     for low, high, count in zip(map(int, box.low.flat), map(int, box.high.flat), each, strict=True):
         stride, rest = divmod(high - low, count - 1)
@@ -100,15 +100,6 @@ def _choices(box: Any, counts: Counts) -> list[list[float]]:
             [float(x) if abs(x) < 2**53 else x for x in (low + n * stride for n in range(count))]
         )
     return lines
-
-
-def _evenly(low: float, high: float, count: int) -> list[float]:
-    """`count` evenly spaced values. Inner ones are rounded, so that the middle of ±0.3 is 0."""
-    if max(-low, high) > HUGE:
-        raise UserError("has actions without finite bounds; register a wrapped env")
-    digits = 12 if high - low > 1e-3 or high == low else 12 - math.floor(math.log10(high - low))
-    between = np.linspace(low, high, count)[1:-1].round(digits).clip(low, high)
-    return [low, *between.tolist(), high]
 
 
 def _parts(space: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[list[Any], Any]]:

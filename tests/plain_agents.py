@@ -1,5 +1,8 @@
 """Plain agents as users write them, and runs of them in the current folder."""
 
+import math
+from unittest import mock
+
 from own_code import write_agent
 from support import job
 
@@ -81,5 +84,7 @@ def interrupt(line, after=2):
             return self.looks > after
 
     signals.received = Later()
-    assert compute(job(line), 0, said.append, signals) is None
+    # Turns then grow by steps alone, so it stops at the same step on any machine.
+    with mock.patch("adaptrl.engine.trainer.TURN_SECONDS", math.inf):
+        assert compute(job(line), 0, said.append, signals) is None
     return [news for news in said if isinstance(news, str)]

@@ -64,14 +64,14 @@ def test_it_is_tuned():
 def test_a_part_that_is_not_loaded_is_named(part):
     load = "getattr(self, name).load_state_dict(state[name])"
     edit("mine/agent/dqn.py", load, f"name == '{part}' or {load}")
-    edit("mine/agent/dqn.py", "self.target.load", "self.steps % 640 == 64 and self.target.load")
-    assert f"self.{part}" in interrupt(SHORT, after=6)[-1]
+    edit("mine/agent/dqn.py", "self.target.load", "self.steps == 128 and self.target.load")
+    assert f"self.{part}" in interrupt(SHORT, after=4)[-1]
 
 
 def test_an_optimiser_that_has_lost_its_network_is_found_out():
     loaded = 'state["memory"], state["steps"]'
     edit("mine/agent/dqn.py", loaded, f"{loaded}\n        self.net = copy.deepcopy(self.net)")
-    assert "leaves out" in interrupt(SHORT, after=6)[-1]
+    assert "leaves out" in interrupt(SHORT, after=4)[-1]
 
 
 @pytest.mark.parametrize("kind", ["AdamW", "RMSprop", "SGD"])

@@ -5,7 +5,10 @@ the same ones serve very different envs.
 """
 
 import math
+import re
 from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
 
 from adaptrl.agents.random_tilings import MAX_WEIGHTS, RandomTilings, new_tilings
 from adaptrl.agents.replay import NEXT_STATE, NOTHING, Replay, new_replay
@@ -21,13 +24,15 @@ REVISION = 1
 YOUTH = 10_000  # the steps over which the rate and the exploration begin to fall
 FIRST_RESCALING = 1000  # in steps; later ones come whenever the step count has doubled
 SPAN_SDS, MIN_SD = 4.0, 1e-12  # an axis that varies less is taken to be constant
+EARLY_STEPS = 1250  # over which early replay begins to fall
+AVERAGING_GAP, GAPS = 100, 8  # the least steps between two averagings, and the most to a window
 FIT_PASSES, FIT_STATES, FIT_RATE = 2, 100_000, 0.7
 
 
 @compiled_agent
 class Multiscale(NamedTuple):
     learner: RandomTilings
-    former: RandomTilings  # holds the old values while new tilings are fitted to them
+    average: RandomTilings  # the same tilings, with a moving average of the learner's weights
     memory: Replay
     status: Array  # one record
     values: Array  # one for each action, as is `changes`
@@ -45,9 +50,19 @@ class Multiscale(NamedTuple):
     trace_decay: float
     exploration: float
     longest_repeat: int
+    favour_rare: bool
+    early_replay: int
+    averaging: float
+    correction: float
+    exploration_decay: float
+    short_repeat: int
 
     def predict(self, state: State, values: Array) -> None:
-        self.learner.see(state, values)
+        (self.average if self.window() else self.learner).see(state, values)
+
+    def window(self) -> int:
+        """About how many steps the average covers, or 0 if it has not begun."""
+        return int(self.averaging * (self.status[0].steps // AVERAGING_GAP)) * AVERAGING_GAP
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
         self.memory.add(state)
@@ -56,8 +71,12 @@ class Multiscale(NamedTuple):
     def act(self, state: State, learning: bool, rng: Rng) -> int:
         """Act greedily; while learning, now and then hold a random action for a random time."""
         status = self.status[0]
-        if learning and not status.repeats and rng.random() < self.exploration * self.decay():
-            status.repeats = min(int(1.0 / (1.0 - rng.random())), self.longest_repeat)
+        exploration = self.exploration * self.decay(self.exploration_decay)
+        if learning and not status.repeats and rng.random() < exploration:
+            # Long holds find a goal that is hard to reach, but spoil episodes that go well.
+            has_ended = self.memory.has_ended_before(status.episode_steps)
+            longest = self.short_repeat if has_ended else self.longest_repeat
+            status.repeats = min(int(1.0 / (1.0 - rng.random())), longest)
             status.action = rng.below(len(self.values))
         if status.repeats:
             status.repeats -= 1
@@ -65,8 +84,8 @@ class Multiscale(NamedTuple):
         self.learner.see(state, self.values)
         return any_best_action(self.values, 0.0, rng)
 
-    def decay(self) -> float:
-        return float((1.0 + self.status[0].steps / YOUTH) ** -self.rate_decay)
+    def decay(self, power: float) -> float:
+        return float((1.0 + self.status[0].steps / YOUTH) ** -power)
 
     def learn(
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
@@ -76,9 +95,15 @@ class Multiscale(NamedTuple):
         status.steps += 1
         status.episode_steps += 1
         self.memory.add_step(action, reward, next_state, terminal)
+        if self.favour_rare:
+            self.learner.visit(state)
         errors = self.learn_backwards(0, 1)
-        if self.replay:  # the square favours recent steps
+        sweeps = max(1, round(self.early_replay / (status.steps + EARLY_STEPS)))
+        for _ in range(sweeps if self.replay else 0):  # the square favours recent steps
             errors += self.learn_backwards(int(rng.random() ** 2 * self.memory.size()), self.replay)
+        gap = AVERAGING_GAP * (1 + self.window() // (GAPS * AVERAGING_GAP))
+        if self.window() and status.steps % gap == 0:
+            self.average.follow(self.learner, gap / self.window())
         if self.rescale and learning and status.steps >= status.next_rescaling:
             status.next_rescaling = 2 * status.steps
             self.fit_to_data(rng)
@@ -90,7 +115,7 @@ class Multiscale(NamedTuple):
 
     def learn_backwards(self, newest: int, count: int) -> float:
         """Peng's Q(λ) on the `count` steps before the state of age `newest`. Sums the errors."""
-        values, rate = self.values, self.learning_rate * self.decay()
+        values, rate = self.values, self.learning_rate * self.decay(self.rate_decay)
         errors = onward = 0.0  # the λ-return from the state that came next
         for age in range(newest, min(newest + count + 1, self.memory.size())):
             step = self.memory.step(age)
@@ -105,14 +130,18 @@ class Multiscale(NamedTuple):
                 self.changes[action] = rate * error * (1 if action == step.action else self.sharing)
                 values[action] += self.changes[action]
             self.learner.add(self.changes)
-            onward = self.trace_decay * target + (1 - self.trace_decay) * best_value(values)
+            # Earlier steps are not to take all the blame for a worse action than the best.
+            best = best_value(values)
+            target += self.correction * (best - values[step.action])
+            onward = self.trace_decay * target + (1 - self.trace_decay) * best
             errors += error
         return errors
 
     def fit_to_data(self, rng: Rng) -> None:
         """Draw tilings over the spans of the remembered states, and teach them the old values."""
-        new, old, memory = self.learner, self.former, self.memory
-        old.copy(new)
+        new, old, memory = self.learner, self.average, self.memory
+        if not self.window():
+            old.follow(new, 1.0)
         for axis in range(len(new.span)):
             new.centre[axis], sd = memory.mean_and_sd(axis)
             new.span[axis] = min(SPAN_SDS * sd, self.widest[axis]) if sd > MIN_SD else 1.0
@@ -124,6 +153,9 @@ class Multiscale(NamedTuple):
             for action in range(len(self.values)):
                 self.changes[action] = FIT_RATE * (self.changes[action] - self.values[action])
             new.add(self.changes)
+        for age in range(memory.size() if self.favour_rare else 0):  # the fit had equal shares
+            new.visit(memory.state(age, self.widest))
+        self.average.follow(new, 1.0)
 
     def is_full(self) -> bool:
         return self.memory.is_full()
@@ -156,6 +188,12 @@ class Settings(AgentSettings):
     trace_decay: Probability
     exploration: Probability
     longest_repeat: Count
+    favour_rare: bool = False
+    early_replay: Annotated[int, Range(0, 10**7)] = 0
+    averaging: Probability = 0.0
+    correction: Probability = 0.0
+    exploration_decay: Annotated[float, Range(0, 10)] | None = None
+    short_repeat: Count | None = None
 
     leaves_cube: ClassVar[bool] = True
 
@@ -170,8 +208,17 @@ class Settings(AgentSettings):
         states = 2 * self.transitions * 8 * (space.dims + 2)
         return states + 2 * 4 * MAX_WEIGHTS, "lower agent.transitions"
 
+    def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        found = {re.sub(r"^(watched\.)?former", r"\1average", p): arrays[p] for p in arrays}
+        for part in [path.removesuffix("active") for path in found if path.endswith(".active")]:
+            slots = len(found[f"{part}weights"]) // len(found[f"{part}sums"])
+            found.setdefault(f"{part}visits", zeros(slots, np.float32))
+            found.setdefault(f"{part}slots", zeros(self.tilings, np.uint32))
+            found.setdefault(f"{part}shares", zeros(self.tilings, np.float32))
+        return found
+
     def build(self, space: Space, rng: Rng) -> Multiscale:
-        learner, former = (new_tilings(self.tilings, space) for _ in range(2))
+        learner, average = (new_tilings(self.tilings, space) for _ in range(2))
         learner.draw(self.coarsest, self.finest, rng)
         status = records(
             1,
@@ -184,7 +231,10 @@ class Settings(AgentSettings):
         status[0].next_rescaling = FIRST_RESCALING
         widest = tuple(math.inf if is_open else 1.0 for is_open in space.unbounded)
         own = {name: value for name, value in vars(self).items() if name in Multiscale._fields}
+        if self.exploration_decay is None:
+            own["exploration_decay"] = self.rate_decay
+        own["short_repeat"] = min(self.short_repeat or self.longest_repeat, self.longest_repeat)
         return Multiscale(
-            learner, former, new_replay(space.dims, self.transitions), status,
+            learner, average, new_replay(space.dims, self.transitions), status,
             zeros(space.actions), zeros(space.actions), widest, **own,
         ).with_capacity(spare=True)  # fmt: skip

@@ -25,18 +25,21 @@ SLOT_BITS, MAX_WEIGHTS = 11, 2**24  # a tiling has fewer slots only if there are
 @compiled
 class RandomTilings(NamedTuple):
     weights: Array  # flat: (tiling, slot, action)
+    visits: Array  # flat: (tiling, slot)
     centre: Array  # (dims,), as is the next
     span: Array
     density: Array  # (dims, tilings), as are the next two: tiles to a span
     offsets: Array
     multipliers: Array  # of the hash
-    active: Array  # for each tiling, where the weights of the state's slot begin
+    slots: Array  # (tilings,), as are the next two: the slots of the state seen last
+    active: Array  # where their weights begin
+    shares: Array  # their parts in an update
     sums: Array  # a value for each action, padded to whole blocks
     slot_bits: int
     counts: Cell  # each axis's categories, or 0 for a line
 
     def scratch(self) -> tuple[Array, ...]:
-        return self.active, self.sums
+        return self.slots, self.active, self.shares, self.sums
 
     def indices_fit(self) -> bool:
         return within(self.density, 0, 2**MAX_AXIS_BITS) and within(self.offsets, 0, 1)
@@ -45,6 +48,7 @@ class RandomTilings(NamedTuple):
         """Draw new tilings, with zero weights. One of b bits has about 2^b tiles in the spans."""
         dims, tilings = self.density.shape
         self.weights.fill(0.0)
+        self.visits.fill(0.0)
         for tiling in range(tilings):
             bits, total = coarsest + (finest - coarsest) * (tiling + 0.5) / tilings, 0.0
             for axis in range(dims):
@@ -60,15 +64,17 @@ class RandomTilings(NamedTuple):
                     self.offsets[axis, tiling] = 0.0
                 self.multipliers[axis, tiling] = 2 * rng.below(2**31) + 1
 
-    def copy(self, other: "RandomTilings") -> None:
+    def follow(self, other: "RandomTilings", rate: float) -> None:
+        """Take the tilings of another, and move the weights to its own: all the way, at rate 1."""
         for axis in range(len(self.span)):
             self.centre[axis], self.span[axis] = other.centre[axis], other.span[axis]
             for tiling in range(len(self.active)):
                 self.density[axis, tiling] = other.density[axis, tiling]
                 self.offsets[axis, tiling] = other.offsets[axis, tiling]
                 self.multipliers[axis, tiling] = other.multipliers[axis, tiling]
+        kept, taken = np.float32(1 - rate), np.float32(rate)
         for n in range(len(self.weights)):
-            self.weights[n] = other.weights[n]
+            self.weights[n] = kept * self.weights[n] + taken * other.weights[n]
 
     def see(self, state: State, values: Array) -> None:
         """Find a state's tiles, and from them each action's value."""
@@ -93,14 +99,30 @@ class RandomTilings(NamedTuple):
                 active[tiling] = np.add(active[tiling], mixed)
         for tiling in range(len(active)):
             slot = np.uint32(tiling << self.slot_bits) + (active[tiling] >> shift)
-            active[tiling] = slot * np.uint32(len(self.sums))
+            self.slots[tiling], active[tiling] = slot, slot * np.uint32(len(self.sums))
+
+    def visit(self, state: State) -> None:
+        self.find_tiles(state)
+        for tiling in range(len(self.slots)):
+            self.visits[self.slots[tiling]] += np.float32(1)
 
     def add(self, changes: Array) -> None:
-        """Change each action's value in the state seen last."""
+        """Change each action's value in the state seen last.
+
+        A tile's share is in proportion to (1 + visits)^-1/4. So what is new goes mostly into
+        tiles that are rarely met, and disturbs little of what the others have learned.
+        """
+        shares, one, total = self.shares, np.float32(1), 0.0
+        for tiling in range(len(shares)):
+            shares[tiling] = self.visits[self.slots[tiling]]
+        for tiling in range(len(shares)):  # a loop of its own, to be done eight at once
+            shares[tiling] = one / np.sqrt(np.sqrt(one + shares[tiling]))
+        for tiling in range(len(shares)):
+            total += float(shares[tiling])
         for action in range(len(self.sums)):
-            self.sums[action] = changes[action] / len(self.active) if action < len(changes) else 0.0
+            self.sums[action] = changes[action] / total if action < len(changes) else 0.0
         for first in range(0, len(changes), BLOCK):
-            add_to_blocks(self.weights[first:], self.active, self.sums[first:])
+            add_to_blocks(self.weights[first:], self.active, self.sums[first:], shares)
 
 
 def new_tilings(tilings: int, space: Space) -> RandomTilings:
@@ -108,12 +130,15 @@ def new_tilings(tilings: int, space: Space) -> RandomTilings:
     slot_bits = min(SLOT_BITS, int(math.log2(MAX_WEIGHTS / (tilings * width))))
     return RandomTilings(
         weights=zeros((tilings << slot_bits) * width, np.float32),
+        visits=zeros(tilings << slot_bits, np.float32),
         centre=np.full(dims, 0.5),
         span=np.ones(dims),
         density=zeros((dims, tilings), np.float32),
         offsets=zeros((dims, tilings), np.float32),
         multipliers=zeros((dims, tilings), np.uint32),
+        slots=zeros(tilings, np.uint32),
         active=zeros(tilings, np.uint32),
+        shares=zeros(tilings, np.float32),
         sums=zeros(width, np.float32),
         slot_bits=slot_bits,
         counts=space.counts,

@@ -45,6 +45,10 @@ class Replay(NamedTuple):
         step.followed_by = TERMINAL_STATE if terminal else NEXT_STATE
         self.add(next_state)
 
+    def has_ended_before(self, age: int) -> bool:
+        """Whether a terminal state came just before the one of this age."""
+        return age + 2 < self.size() and self.step(age + 2).followed_by == TERMINAL_STATE
+
     def mean_and_sd(self, axis: int) -> tuple[float, float]:
         mean = squares = 0.0
         for row in range(self.size()):

@@ -8,6 +8,10 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("env", "maze"): {"goal": None, "start": None, "noise": 0.0},
     ("env", "gymnasium"): {"actions": None, "revision": None, "categories": ()},
     ("agent", "adaptive_tiles"): {"width_power": None},
+    ("agent", "multiscale"): {
+        "favour_rare": False, "early_replay": 0, "averaging": 0.0, "correction": 0.0,
+        "exploration_decay": None, "short_repeat": None,
+    },
     ("agent", "vqql"): {"spread": False},
     ("agent", "cmac"): {"axes": None, "max_weights": None, "rescale": False},
     ("agent", "tile_coding"): {

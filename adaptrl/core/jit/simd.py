@@ -62,9 +62,9 @@ def sum_blocks(weights: Array, starts: Array, sums: Array) -> None:
     sums[:BLOCK] = weights[starts[:, None] + np.arange(BLOCK)].cumsum(axis=0)[-1]
 
 
-def add_to_blocks(weights: Array, starts: Array, changes: Array) -> None:
-    """Add the first block of `changes` to each of those blocks. No two may overlap."""
-    weights[starts[:, None] + np.arange(BLOCK)] += changes[:BLOCK]
+def add_to_blocks(weights: Array, starts: Array, changes: Array, factors: Array) -> None:
+    """Add the first block of `changes` to each of those blocks, times its factor. None overlap."""
+    weights[starts[:, None] + np.arange(BLOCK)] += factors[:, None] * changes[:BLOCK]
 
 
 # The rest is the same again, as LLVM instructions.
@@ -88,9 +88,9 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(order))(order))
 
 
-def _repeat(builder: Any, value: Any) -> Any:
-    vector = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, _INT(0))
-    return _shuffle(builder, vector, [0] * WIDTH)
+def _repeat(builder: Any, value: Any, count: int = WIDTH) -> Any:
+    vector = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INT(0))
+    return _shuffle(builder, vector, [0] * count)
 
 
 def _vectors(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -179,9 +179,9 @@ for _python, _name in (operator.add, "fadd"), (operator.sub, "fsub"), (operator.
             extending.lower_builtin(_python, *_pair)(functools.partial(_arithmetic, _name))
 
 
-def _block_result(weights: Any, starts: Any, block: Any) -> Any:
-    wanted = (types.float32[::1], types.uint32[::1], types.float32[::1])
-    return types.none if (weights, starts, block) == wanted else None
+def _block_result(starts: Any, *floats: Any) -> Any:
+    fits = starts == types.uint32[::1] and set(floats) == {types.float32[::1]}
+    return types.none if fits else None
 
 
 def _arrays(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -194,7 +194,7 @@ def _block_address(builder: Any, weights: Any, starts: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(weights.data, [start]), _FLOATS.as_pointer())
 
 
-@native(sum_blocks, _block_result)
+@native(sum_blocks, lambda weights, starts, sums: _block_result(starts, weights, sums))
 def _sum_blocks(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     weights, starts, sums = _arrays(context, builder, signature, args)
     total = cgutils.alloca_once_value(builder, _FLOATS([0.0] * BLOCK))
@@ -205,11 +205,16 @@ def _sum_blocks(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-@native(add_to_blocks, _block_result)
+@native(
+    add_to_blocks,
+    lambda weights, starts, changes, factors: _block_result(starts, weights, changes, factors),
+)
 def _add_to_blocks(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    weights, starts, changes = _arrays(context, builder, signature, args)
+    weights, starts, changes, factors = _arrays(context, builder, signature, args)
     change = builder.load(builder.bitcast(changes.data, _FLOATS.as_pointer()), align=4)
     with cgutils.for_range(builder, starts.nitems) as loop:
         address = _block_address(builder, weights, starts, loop.index)
-        builder.store(builder.fadd(builder.load(address, align=4), change), address, align=4)
+        factor = _repeat(builder, builder.load(builder.gep(factors.data, [loop.index])), BLOCK)
+        block = builder.fadd(builder.load(address, align=4), builder.fmul(factor, change))
+        builder.store(block, address, align=4)
     return context.get_dummy_value()

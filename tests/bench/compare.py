@@ -21,6 +21,7 @@ from llvmlite.binding import get_host_cpu_name
 from plain_loops import vectors
 from release import release
 from tables import head, row
+from twins import twins
 
 from adaptrl.engine import planning
 
@@ -150,6 +151,7 @@ if __name__ == "__main__":
         workers,
         growth,
         bridge,
+        twins,
         plain,
         library,
         tuning,

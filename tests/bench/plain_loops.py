@@ -80,10 +80,10 @@ def sum_blocks(weights, starts, sums):
         a, b, c, d = a + weights[at], b + weights[at + 1], c + weights[at + 2], d + weights[at + 3]
     sums[0], sums[1], sums[2], sums[3] = a, b, c, d
 @kernel
-def add_to_blocks(weights, starts, changes):
+def add_to_blocks(weights, starts, changes, factors):
     for n in range(len(starts)):
         for i in range(4):
-            weights[starts[n] + i] += changes[i]
+            weights[starts[n] + i] += factors[n] * changes[i]
 """
 # The piece, the file to whose end its plain version goes, and work that uses it.
 PIECES = [

@@ -20,7 +20,7 @@ def test_an_update_moves_the_action_by_the_rate_and_the_others_by_their_share():
     learner = agent(f"{APART} agent.replay=0")
     learner.start(A, True, stream(0))
     assert learner.learn(A, 2, -10.0, B, False, True, stream(0)) == -10
-    assert q_values(learner, A, 4) == pytest.approx([-2.4, -2.4, -3, -2.4])
+    assert q_values(learner, A, 4) == pytest.approx([-4.8, -4.8, -6, -4.8])
     assert not q_values(learner, B, 4).any()
 
 
@@ -39,6 +39,85 @@ def test_the_lambda_return_worked_out_by_hand_stops_at_the_end_of_an_episode():
     assert q_values(learner, B, 4) == pytest.approx([0, 0, 0, 4])
     assert q_values(learner, A, 4) == pytest.approx([0, 0.5 * (2 + 0.9 * (8 + 4) / 2), 0, 0])
     assert q_values(learner, D, 4) == pytest.approx([0.5 * (1 + 0.9 * 10), 0, 0, 0])
+
+
+@pytest.mark.parametrize("correction", [0, 0.4, 1])
+def test_part_of_what_a_worse_action_lost_is_put_back_into_the_return(correction):
+    rates = "agent.learning_rate=1 agent.discount=1 agent.trace_decay=1 agent.sharing=0"
+    learner = agent(f"{APART} {rates} agent.correction={correction}")
+    learner.learner.see(B, learner.values)
+    learner.learner.add(np.array([10.0, 0, 0, 0]))
+    learner.memory.add(A)
+    learner.memory.add_step(1, 2.0, B, False)
+    learner.memory.add_step(3, 4.0, C, True)  # 6 less than the best action is worth
+    learner.learn_backwards(0, 99)
+    assert q_values(learner, B, 4) == pytest.approx([10, 0, 0, 4])
+    assert q_values(learner, A, 4)[1] == pytest.approx(2 + 4 + correction * 6)
+
+
+def test_a_tile_that_was_visited_more_takes_less_of_an_update():
+    own = agent("agent=multiscale agent.tilings=2").learner
+    own.see(A, np.zeros(4))
+    own.visits[own.slots[0]] = 15  # so its share is half of the other's
+    own.add(np.array([3.0, 0, 0, 0]))
+    assert own.weights[own.active] == pytest.approx([1, 2])
+
+
+def steps_of(line, count, terminal=False):
+    """An agent after so many steps from A to B, each an episode with a reward of 1."""
+    learner, rng = agent(f"{APART} {line}"), stream(0)
+    for _ in range(count):
+        learner.start(A, True, rng)
+        learner.learn(A, 0, 1.0, B, terminal, True, rng)
+    return learner
+
+
+@pytest.mark.parametrize(("setting", "visits"), [("true", 8 * 5), ("false", 0)])
+def test_only_real_steps_count_as_visits(setting, visits):
+    assert steps_of(f"agent.favour_rare={setting}", 5).learner.visits.sum() == visits
+
+
+@pytest.mark.parametrize(("early", "sweeps"), [(0, 1), (1251, 1), (3753, 3)])
+def test_the_first_steps_replay_more(early, sweeps, monkeypatch):
+    counts, kind = [], type(agent(SMALL))
+    monkeypatch.setattr(kind, "learn_backwards", lambda _, age, count: counts.append(count) or 0.0)
+    steps_of(f"agent.early_replay={early}", 1)
+    assert counts == [1] + [10] * sweeps
+
+
+def test_the_frozen_policy_trails_the_learner():
+    learner = steps_of("agent.replay=0 agent.averaging=1 agent.rescale=false", 199, terminal=True)
+    learner.learner.see(A, learner.values)
+    learner.learner.add(np.array([0, 10.0, 0, 0]))
+    before, latest = q_values(learner, A, 4), np.zeros(4)
+    learner.start(C, True, stream(0))
+    learner.learn(C, 0, 0.0, D, True, True, stream(0))  # step 200: a gap of 100 in a window of 200
+    learner.learner.see(A, latest)
+    assert latest[1] - before[1] == pytest.approx(10)
+    assert q_values(learner, A, 4) == pytest.approx((before + latest) / 2)
+
+
+@pytest.mark.parametrize(("terminal", "longest"), [(True, 4), (False, 30)])
+def test_random_actions_are_held_long_only_while_episodes_do_not_end(terminal, longest):
+    learner, rng = steps_of("agent.exploration=1", 1, terminal), stream(0)
+    learner.start(A, True, rng)
+    held = []
+    for _ in range(500):
+        learner.status[0].repeats = 0
+        learner.act(A, True, rng)
+        held.append(1 + learner.status[0].repeats)
+    assert max(held) == longest
+
+
+@pytest.mark.parametrize(("decay", "share"), [("1", 1 / 4), ("null", 1 / 2)])
+def test_exploration_falls_by_a_power_of_its_own(decay, share):
+    line = f"{SMALL} agent.exploration=1 agent.longest_repeat=1 agent.exploration_decay={decay}"
+    learner, rng = agent(line), stream(0)
+    learner.status[0].steps = 30_000
+    learner.learner.see(A, learner.values)
+    learner.learner.add(np.array([1.0, 0, 0, 0]))
+    others = np.mean([learner.act(A, True, rng) != 0 for _ in range(2000)])
+    assert others == pytest.approx(share * 3 / 4, abs=0.03)
 
 
 def test_the_memory_keeps_the_latest_states():
@@ -110,5 +189,5 @@ def test_it_comes_near_the_optimum_of_a_maze():
 
 
 def test_the_coarsest_tiling_may_not_be_the_finer():
-    with pytest.raises(UserError, match=r"agent\.coarsest=16 is above agent\.finest=15"):
-        job("agent=multiscale agent.coarsest=16")
+    with pytest.raises(UserError, match=r"agent\.coarsest=18 is above agent\.finest=17"):
+        job("agent=multiscale agent.coarsest=18")

@@ -204,9 +204,9 @@ class Settings(AgentSettings):
             )
 
     def memory(self, space: Space) -> tuple[float, str]:
-        # While the memory grows, the old one is still there.
+        # While the memory grows, the old one is still there. Visits add a byte to each weight.
         states = 2 * self.transitions * 8 * (space.dims + 2)
-        return states + 2 * 4 * MAX_WEIGHTS, "lower agent.transitions"
+        return states + 2 * 5 * MAX_WEIGHTS, "lower agent.transitions"
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
         found = {re.sub(r"^(watched\.)?former", r"\1average", p): arrays[p] for p in arrays}

@@ -5,7 +5,7 @@ coarsest: 3             # in bits: a tiling of b bits has about 2^b tiles where 
 finest: 17
 rescale: true           # fit the tilings to the states seen, each time that their number doubles
 replay: 10              # remembered steps to learn from after each new one
-early_replay: 12000     # after n steps, it does that early_replay / (n + 1250) times, and at least once
+early_replay: 12000     # step n does that this many / (n + 1250) times, and at least once
 replay_episodes: true   # go through each episode again, backwards, when it ends
 transitions: 500000     # how many it remembers
 sharing: {default: 0.8, tabular: 0.4}   # the share of an update that the other actions get too

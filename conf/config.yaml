@@ -13,3 +13,4 @@ out: runs               # the results folder
 init: null              # a run folder: each seed goes on learning from its agent there
 force: false            # true: compute finished seeds again; stale: only the stale ones
 checkpoint_every: 30    # seconds between checkpoints of a long seed
+tensorboard: false      # true: also write each seed's curves for TensorBoard, as they come

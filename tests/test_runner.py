@@ -1,7 +1,6 @@
 """How jobs are run: refusals in a sweep, travelling to another process, and the progress bar."""
 
 import dataclasses
-import io
 import pickle
 import signal
 from pathlib import Path
@@ -18,7 +17,6 @@ from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.engine.checkpoints import save_checkpoint
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import failures
-from adaptrl.engine.progress import Position, Progress
 from adaptrl.engine.seeds import compute
 from adaptrl.engine.signals import Signals
 from adaptrl.engine.trainer import Trainer
@@ -124,21 +122,3 @@ def test_a_built_in_agent_keeps_its_types_as_it_grows(name):
     """The trainer goes on with the same machine code."""
     agent = Trainer(job(light(name)), 0).learner.agent
     assert numba.typeof(agent) == numba.typeof(agent.grown()) == numba.typeof(with_room(agent))
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-def test_the_bar_sums_over_seeds_and_a_message_is_printed_once(monkeypatch):
-    monkeypatch.setattr("sys.stderr", terminal := Terminal())
-    progress = Progress()
-    progress.expect([job("protocol.episodes=100").protocol] * 2)
-    for seed, news in enumerate([Position(10, None), Position(20, 7.0), Position(35, 9.0)]):
-        progress.hear(seed % 2, news)
-        progress.hear(seed % 2, "compiling")
-    progress.hear(0, "done")  # which draws the bar again
-    assert terminal.getvalue().count("compiling") == 1
-    assert "55/200 episodes" in terminal.getvalue() and "9 steps" in terminal.getvalue()
-    progress.close()

@@ -203,6 +203,12 @@ class Settings(AgentSettings):
                 f"agent.coarsest={self.coarsest:g} is above agent.finest={self.finest:g}; swap them"
             )
 
+    def idle_settings(self) -> dict[str, str]:
+        idle = {} if self.replay else {"early_replay": "agent.replay is 0"}
+        if (self.short_repeat or 0) > self.longest_repeat:
+            idle["short_repeat"] = "it is above agent.longest_repeat"
+        return idle
+
     def memory(self, space: Space) -> tuple[float, str]:
         # While the memory grows, the old one is still there. Visits add a byte to each weight.
         states = 2 * self.transitions * 8 * (space.dims + 2)

@@ -20,6 +20,7 @@ from adaptrl.runs.episodes import NotRecordedError, read_length, read_phase
 from adaptrl.runs.evaluations import evaluation_files, read_evaluation, was_played
 from adaptrl.runs.files import UNREADABLE, parsing
 from adaptrl.runs.folder import RunFolder, asked_seeds
+from adaptrl.runs.heartbeat import read_heartbeat
 from adaptrl.runs.inputs import why_changed
 from adaptrl.runs.status import StoredSeed, diverged_seeds, stale_warnings, why_revised
 
@@ -60,6 +61,10 @@ def read_runs(
         list_seeds(run, selection)
     if searched := [run.trial_seeds for run in chosen if run.trial_seeds]:
         warnings.append(trials_left_out(searched))
+    if any(
+        read_heartbeat(f, n).running for r in runs for f in r.folders for n in f.seeds("status")
+    ):
+        warnings.append("A command is still running here. Runs that it has not begun are missing.")
     chosen = [run for run in chosen if run.stored or run.warnings or not run.trial_seeds]
     runs = beside_imports(apart_by_revision(chosen), selection.x)
     for group in grouped(runs, lambda run: canonical(run.conditions)).values():

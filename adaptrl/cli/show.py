@@ -61,7 +61,8 @@ def _run(options: argparse.Namespace) -> Showing:
         raise UserError(f"show takes one run and no settings for it; leave out {others[0]}")
     folder = RunFolder(place)
     names = [f"{group}={folder.config[group].get('name')}" for group in ("env", "agent")]
-    seed = options.seed if options.seed is not None else min(folder.seeds(), default=0)
+    first = min(folder.seeds("agents") or folder.seeds(), default=0)
+    seed = first if options.seed is None else options.seed
     modules = Catalogue(options.config_dir).module_folders
     contents = of_agent(folder, seed, options.slice, options.trust_code, modules, options.animate)
     name = folder.path.resolve().name

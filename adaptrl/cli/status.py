@@ -48,17 +48,22 @@ def main(args: list[str]) -> int:
 
 def _seeds(folder: RunFolder) -> tuple[str, float, list[str]]:
     """How many seeds are done, their CPU time, and what has become of the others."""
-    from adaptrl.runs.status import Stage, check_seed  # slow to import, and --help is to be quick
+    # These are slow to import, and --help is to be quick.
+    from adaptrl.core.metric import Metric
+    from adaptrl.runs.heartbeat import read_heartbeat
+    from adaptrl.runs.status import Stage, check_seed
 
     begun = {*folder.seeds(), *folder.seeds("checkpoints"), *folder.seeds("status")}
     states: dict[int, str] = dict.fromkeys(asked_seeds(folder.config) - begun, Stage.MISSING)
     stored = [check_seed(folder, seed, with_agent=True) for seed in begun]
     states |= {seed.number: str(seed).replace(f"{folder.path}{os.sep}", "") for seed in stored}
     others = {seed: state for seed, state in states.items() if state != Stage.DONE}
+    metric = Metric((folder.config.get("facts") or {}).get("metric", Metric.STEPS))
+    recent = metric.recently(read_heartbeat(folder, s.number).recent for s in stored if s.running)
     return (
         f"{len(states) - len(others)} of {len(states)}",
         sum(seed.header.get("cpu_seconds", 0) for seed in stored),
-        [f"{seeds} {state}" for state, seeds in by_cause(others).items()],
+        [recent] * bool(recent) + [f"{seeds} {state}" for state, seeds in by_cause(others).items()],
     )
 
 

@@ -25,7 +25,8 @@ from adaptrl.core.text import warn
 Refusal = tuple[str, str]  # a combination of a sweep that makes no job, and why
 
 MAX_JOBS = 10_000
-KEYS = ("env", "agent", "protocol", "seeds", "first_seed", "workers", "out", "force", "init")
+SWITCHES = "force", "tensorboard"
+KEYS = (*GROUPS, "seeds", "first_seed", "workers", "out", "init", *SWITCHES)
 
 
 OTHER_WAYS = {
@@ -161,7 +162,7 @@ def _way_out(flag: str, value: str) -> str:
     if f"--{meant}" in FLAGS:
         return f"did you mean --{meant}?"
     if meant:
-        return f"write {meant}={value or ('true' if meant == 'force' else 'VALUE')}"
+        return f"write {meant}={value or ('true' if meant in SWITCHES else 'VALUE')}"
     return "see adaptrl --help"
 
 

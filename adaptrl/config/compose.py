@@ -237,7 +237,8 @@ def _pickled(job: Job) -> tuple[Any, ...]:
     is in memory, since a notebook may have defined it.
     """
     env = job.env if job.env.in_python and not job.module_folders else None
-    keys = "seeds", "changed", "edited", "chosen_on", "module_folders", "warm_start_label"
+    keys = ["seeds", "changed", "edited", "chosen_on", "saves_agents"]
+    keys += ["module_folders", "warm_start_label"]
     kept = {key: getattr(job, key) for key in keys} | {"known_folder": job.folder.path.name}
     return _unpickled, (job.tree, job.code, env, kept)
 

@@ -47,6 +47,7 @@ class Job:
     edited: Mapping[str, float] = field(default_factory=dict)  # when the user's files were saved
     # The seeds on which `tune` chose these settings, by the first half of a run's hash.
     chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    saves_agents: bool = True  # a search's trials do not
     # Where a cluster's node imports a Gymnasium env from. If empty, the env itself is pickled.
     module_folders: Sequence[Path] = ()
     known_folder: str = ""  # the folder's name, if that is not to be looked for again

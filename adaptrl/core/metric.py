@@ -1,5 +1,6 @@
 """What a test is scored by, and the measures `first` and `last`: one number a seed."""
 
+from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -25,6 +26,13 @@ class Metric(str):
     def sign(self) -> int:
         """1 if higher is better, and -1 if lower is, as for steps and an agent's sizes."""
         return 1 if self in HIGHER_IS_BETTER else -1
+
+    def recently(self, scores: Iterable[float | None]) -> str:
+        """The mean of some running seeds' recent scores in words, if any has one."""
+        if not (known := [score for score in scores if score is not None]):
+            return ""
+        mean = sum(known) / len(known)
+        return f"recent {self.noun} {mean:.{1 if abs(mean) >= 10 else 3}f}"
 
     def sentence(self, episode: str = "test") -> str:
         if self not in ENV_METRICS:

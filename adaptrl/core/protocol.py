@@ -1,6 +1,7 @@
 """The settings that belong to neither env nor agent: the protocol, and those of the whole run."""
 
 import dataclasses
+import importlib.util
 import math
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -117,7 +118,13 @@ class RunSettings(Schema):
     force: Literal[False, True, "stale"]
     checkpoint_every: Positive
     init: str | None = None
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         if not self.out.strip():
             raise UserError("out is empty; name a folder, such as out=runs")
+        if self.tensorboard and not importlib.util.find_spec("tensorboard"):
+            raise UserError(
+                "tensorboard=true needs the extra `tensorboard`; "
+                "in the checkout, run pip install '.[tensorboard]'"
+            )

@@ -20,7 +20,7 @@ from adaptrl.runs.episodes import read_episodes, read_header
 from adaptrl.runs.files import Header, parsing, replacing
 from adaptrl.runs.inputs import files_in, place_for_job
 from adaptrl.runs.restore import missing_arrays, restore
-from adaptrl.runs.status import Stage, check_seed
+from adaptrl.runs.status import Stage, check_seed, has_agent
 
 AGENT_PATH, LOOP_PATH = "agent.", "game."  # prefixes in a checkpoint
 
@@ -72,7 +72,7 @@ def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
                 plan.total_steps or NEVER
             )
             # The longer run has no tests after a last, short round, so they must have left no mark.
-            if is_within and (is_markless or episodes % plan.test_every == 0):
+            if is_within and has_agent(header) and (is_markless or episodes % plan.test_every == 0):
                 found.append((episodes, other))
     return sorted(found, key=lambda pair: -pair[0])
 

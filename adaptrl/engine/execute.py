@@ -10,6 +10,7 @@ from adaptrl.config.hydra_adapter import environment
 from adaptrl.config.job import Job
 from adaptrl.core.errors import GO_ON, UserError
 from adaptrl.core.text import warn
+from adaptrl.engine import events
 from adaptrl.engine.planning import one_for_each_folder, plan
 from adaptrl.engine.pool import Pool
 from adaptrl.engine.progress import Progress
@@ -71,6 +72,7 @@ def _reused(job: Job, here: bool) -> dict[Key, SeedResult]:
             found[job.folder.path, seed] = dataclasses.replace(
                 read_result(job, seed), is_reused=True
             )
+            events.write_stored(job, seed)
         except DamagedFileError as error:
             warn(f"{error}; seed {seed} is computed again")
     return found

@@ -17,7 +17,7 @@ from adaptrl.core.errors import TOO_LARGE, UserError
 from adaptrl.core.text import by_cause
 from adaptrl.engine.warm_start import check_warm_start
 from adaptrl.runs.files import DamagedFileError
-from adaptrl.runs.status import Stage, check_seed, stale_warnings
+from adaptrl.runs.status import Stage, check_seed, has_agent, stale_warnings
 
 MAX_AGENT_BYTES = 32 * 2**30  # agents index their weights with 32 bits
 WORKER_BYTES = 250 * 2**20  # of a process that has imported all it needs
@@ -45,7 +45,9 @@ def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
         with contextlib.suppress(DamagedFileError):  # it is written again
             if folder.config_file.exists():
                 folder.read_config()  # refuses a newer format
-        stored = [check_seed(folder, n, job=job, with_agent=True) for n in folder.seeds()]
+        stored = [
+            check_seed(folder, n, job=job, with_agent=job.saves_agents) for n in folder.seeds()
+        ]
     except OSError as error:
         raise UserError(f"cannot read {folder.path} ({error.strerror})") from None
     own = [seed for seed in stored if seed.number in asked]
@@ -56,6 +58,7 @@ def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
             "again, or keep them and choose another out=FOLDER"
         )
     reused = {seed.number for seed in own if seed.stage == Stage.DONE and force is not True}
+    reused -= {seed.number for seed in own if job.saves_agents and not has_agent(seed.header)}
     if asked - reused:
         if job.warm_start:
             check_warm_start(job, job.warm_start, asked - reused)

@@ -79,8 +79,8 @@ class Pool:
                     result = fail(job, seed, error)
                 self.learning.discard(threading.current_thread())
                 if result:
-                    self.results[key := (job.folder.path, seed)] = result
-                    self.progress.hear(key, Position(job.protocol.length, None))
+                    self.results[job.folder.path, seed] = result
+                    self.progress.hear(job, seed, Position(job.protocol.length, None))
         except IndexError:
             pass  # the queue is empty
         finally:
@@ -92,7 +92,7 @@ class Pool:
         def tell(news: News) -> None:
             if isinstance(news, Position):
                 self.learning.add(thread)
-            self.progress.hear((job.folder.path, seed), news)
+            self.progress.hear(job, seed, news)
 
         # Another command may have finished the seed by now.
         if job.run.force is not True and job.folder.file("episodes", seed).exists():

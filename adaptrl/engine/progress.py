@@ -1,22 +1,26 @@
-"""The progress bar, and messages above it. Both go to standard error."""
+"""The progress bar, with messages above it and scores below. All go to standard error."""
 
 import sys
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from adaptrl.config.job import Job
+from adaptrl.core.metric import Metric
 from adaptrl.core.protocol import ProtocolSettings
+from adaptrl.core.text import printable
 
-LAYOUT = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} {unit}, {remaining} left{postfix}"
+LAYOUT = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} {unit}, {remaining} left"
 
 
 class Position(NamedTuple):
     """How far a seed has come."""
 
     done: int  # in the unit of its length
-    recent_steps: float | None  # the mean length of its latest tests
+    recent: float | None  # the mean score of its latest tests; None once it has ended
 
 
 News = str | Position  # what a running seed tells
@@ -28,9 +32,11 @@ class Progress:
     def __init__(self) -> None:
         self.ahead = 0  # the episodes or steps of `tune`'s later rounds, for the bar's total
         self._bar: Any = None
+        self._lines: list[Any] = []  # below the bar: one for each job that is running
         self._total = self._done = 0
         self._unit = ""
-        self._positions: dict[Hashable, int] = {}
+        self._positions: dict[tuple[Path, int], int] = {}
+        self._recent: dict[tuple[Job, int], float] = {}
         self._said: set[str] = set()
         self._lock = threading.Lock()
 
@@ -40,7 +46,7 @@ class Progress:
         self._total = self._done + self.ahead + sum(length for length, _ in lengths)
         self._unit = " and ".join(sorted({unit for _, unit in lengths}))
 
-    def hear(self, seed: Hashable, news: News) -> None:
+    def hear(self, job: Job, seed: int, news: News) -> None:
         """Move the bar on, or print a line unless it has been printed before."""
         with self._lock:
             if isinstance(news, str):
@@ -48,19 +54,35 @@ class Progress:
                     self._said.add(news)
                     tqdm.write(news, sys.stderr, nolock=True)
                 return
-            self._done += news.done - self._positions.get(seed, 0)
-            self._positions[seed] = news.done
-            if self._bar is None and sys.stderr.isatty():
-                self._bar = tqdm(
-                    total=self._total, bar_format=LAYOUT, unit=self._unit, leave=False, smoothing=0,
-                    dynamic_ncols=True,
-                )  # fmt: skip
-            if self._bar is not None:
-                steps = news.recent_steps
-                self._bar.total = self._total
-                self._bar.set_postfix_str("" if steps is None else f"{steps:.0f} steps", False)
-                self._bar.update(min(self._done, self._total) - self._bar.n)
+            self._done += news.done - self._positions.get((job.folder.path, seed), 0)
+            self._positions[job.folder.path, seed] = news.done
+            if news.recent is None:
+                self._recent.pop((job, seed), None)
+            else:
+                self._recent[job, seed] = news.recent
+            if sys.stderr.isatty():
+                self._draw()
+
+    def _draw(self) -> None:
+        look: dict[str, Any] = {"leave": False, "dynamic_ncols": True}
+        if self._bar is None:
+            self._bar = tqdm(
+                total=self._total, bar_format=LAYOUT, unit=self._unit, smoothing=0, **look
+            )
+        self._bar.total = self._total
+        is_drawn = self._bar.update(min(self._done, self._total) - self._bar.n)
+        running: dict[Job, list[float]] = {}
+        for (job, _), recent in self._recent.items():
+            running.setdefault(job, []).append(recent)
+        while len(self._lines) < len(running):
+            self._lines.append(tqdm(bar_format="{desc}", **look))
+        texts = (
+            f"  {Metric(job.env.metric).recently(own):<22} {printable(job.title)}"
+            for job, own in running.items()
+        )
+        for line in self._lines:
+            line.set_description_str(next(texts, ""), refresh=bool(is_drawn))
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        for each in [*reversed(self._lines), self._bar] if self._bar is not None else ():
+            each.close()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import numba
 import numpy as np
@@ -16,6 +17,7 @@ from adaptrl.core.metric import first_and_last, steps_learned
 from adaptrl.core.schema import values
 from adaptrl.core.tracebacks import locate
 from adaptrl.engine.checkpoints import resume, save_checkpoint
+from adaptrl.engine.events import Events
 from adaptrl.engine.progress import News, Position
 from adaptrl.engine.signals import Signals
 from adaptrl.engine.trainer import Trainer
@@ -56,14 +58,14 @@ def compute(
         if job.watches:
             _ = job.first_files  # find them now, before a seed keeps one in memory unseen
         trainer = new_trainer(job, seed)
-        with contextlib.closing(trainer):
+        with contextlib.closing(trainer), contextlib.closing(Events(job, seed)) as events:
             if trainer.can_resume:
                 resume(trainer, tell)
             agent = "the loop of plain agents" if job.has_plain_agent else job.names["agent"]
             names = f"{agent} for {job.names['env']}"
             trainer.compile(lambda: tell(f"Compiling {names} (only the first time)..."))
             tell(Position(*trainer.position()))
-            if (has_begun := not signals.received) and _train(trainer, tell, signals):
+            if (has_begun := not signals.received) and _train(trainer, tell, signals, events):
                 result = _save(trainer, tell)
     except BaseException as error:  # a user's env may even call sys.exit
         if not signals.received:
@@ -73,24 +75,29 @@ def compute(
     return result
 
 
-def _train(trainer: Trainer, tell: Callable[[News], None], signals: Signals) -> bool:
+def _train(
+    trainer: Trainer, tell: Callable[[News], None], signals: Signals, events: Events
+) -> bool:
     """Play turn after turn, with checkpoints and heartbeats. Returns whether the seed finished."""
     job, can_resume, is_due = trainer.job, trainer.can_resume, False
     signals.waits |= can_resume and job.in_python
     if not job.folder.is_prepared:  # only now, so that a job that cannot start leaves no folder
         job.record()
         job.folder.prepare()
-    saved = shown = time.monotonic()
-    beaten = saved - heartbeat.INTERVAL
+    events.remove_earlier()
+    saved = shown = began = next_beat = time.monotonic()
     while True:
-        if (now := time.monotonic()) - beaten >= heartbeat.INTERVAL:
+        if (now := time.monotonic()) >= next_beat:
             with contextlib.suppress(OSError):
-                heartbeat.write_heartbeat(job.folder, trainer.seed)
-            beaten = now
+                heartbeat.write_heartbeat(job.folder, trainer.seed, recent=trainer.position()[1])
+            events.add(trainer.columns(trainer.loop), trainer.clock.episode)
+            # Often at first, so that a short seed has a score to show too.
+            next_beat = now + min(max(now - began, SHOW_EVERY), heartbeat.INTERVAL)
         is_finished = trainer.advance_to_pause() if is_due else trainer.advance()
         if signals.has_interrupted and job.in_python:  # it may have swallowed that, within a step
             return False
         if is_finished:
+            events.add(trainer.columns(trainer.loop), trainer.clock.episode, is_finished=True)
             return True
         is_stopped, is_late = bool(signals.received), now - saved >= job.run.checkpoint_every
         is_due = can_resume and (is_stopped or is_late or saved < signals.warned)
@@ -114,11 +121,29 @@ def _flaw_warning(job: Job, flaw: str, loss: str) -> str:
 
 def _save(trainer: Trainer, tell: Callable[[News], None]) -> SeedResult:
     """Write a finished seed's table and agent."""
-    job, seed, learner, now = trainer.job, trainer.seed, trainer.learner, trainer.clock
+    job, seed, now = trainer.job, trainer.seed, trainer.clock
     findings = job.env.findings(trainer.envs, seed)
     for watch in job.watches.values():
         watch.check()
     header = trainer.header() | findings | {"episodes": int(now.learned), "steps": int(now.spent)}
+    # The table marks the seed as finished, so it lands last, and only once the agent has.
+    with (
+        replacing(job.folder.file("episodes", seed)) as table_file,
+        contextlib.ExitStack() as stack,
+    ):
+        digest, path = None, job.folder.file("agents", seed)
+        if job.saves_agents or path.exists():  # a search takes no agent from another command
+            write_agent(agent_file := stack.enter_context(replacing(path)), trainer, header, tell)
+            digest = arrays_digest(agent_file)
+        episodes.write_episodes(table_file, trainer.table(), header | {"agent": digest})
+    job.folder.file("checkpoints", seed).unlink(missing_ok=True)
+    return _scored(job, trainer.columns(trainer.loop), header)
+
+
+def write_agent(
+    file: BinaryIO, trainer: Trainer, header: Header, tell: Callable[[News], None]
+) -> None:
+    job, learner = trainer.job, trainer.learner
     with job.watching("agent"):
         arrays, flaw, can_predict = learner.saved()
     arrays |= {RNG_PATH: trainer.loop.agent_rng.words}
@@ -128,27 +153,18 @@ def _save(trainer: Trainer, tell: Callable[[News], None]) -> SeedResult:
         loss = "cannot be resumed or lengthened" if can_predict else "has no saved agent"
         tell(_flaw_warning(job, flaw, loss))
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
-    agents_own = {"settings": settings, "snapshot": learner.is_saved_whole}
-    agents_own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": can_predict}
-    # The table marks the seed as finished, so it lands last, and only once the agent has.
-    with (
-        replacing(job.folder.file("episodes", seed)) as table_file,
-        replacing(job.folder.file("agents", seed)) as agent_file,
-    ):
-        write_arrays(agent_file, arrays, header | agents_own)
-        episodes.write_episodes(
-            table_file, trainer.table(), header | {"agent": arrays_digest(agent_file)}
-        )
-    job.folder.file("checkpoints", seed).unlink(missing_ok=True)
-    return _scored(job, trainer.columns(trainer.loop), header)
+    own = {"settings": settings, "snapshot": learner.is_saved_whole}
+    own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": can_predict}
+    write_arrays(file, arrays, {**header, **own})
 
 
 def read_result(job: Job, seed: int) -> SeedResult:
-    """The result of a stored seed. Raises unless both its files are whole, to their last byte."""
+    """The result of a stored seed. Raises unless the files that the job needs are whole."""
     path = job.folder.file("episodes", seed)
-    if (agent := check_seed(job.folder, seed, "agents", job)).stage == Stage.DAMAGED:
-        raise DamagedFileError(agent.cause)
-    verify_arrays(job.folder.file("agents", seed))
+    if job.saves_agents:
+        if (agent := check_seed(job.folder, seed, "agents", job)).stage == Stage.DAMAGED:
+            raise DamagedFileError(agent.cause)
+        verify_arrays(job.folder.file("agents", seed))
     with parsing(path):
         if episodes.count_whole_rows(path) != job.protocol.rows(
             (header := episodes.read_header(path))["episodes"]

@@ -46,7 +46,13 @@ def load_learner(
 
 
 def why_unsaved(seed: StoredSeed) -> str:
-    """Why a finished seed of a plain agent has none to load. Empty if it has one."""
+    """Why a finished seed has no agent to load. Empty if it has one."""
+    files = (seed.folder.file(kind, seed.number) for kind in ("trials", "episodes"))
+    if seed.stage == Stage.MISSING and all(file.exists() for file in files):
+        return (
+            f"seed {seed.number} of {seed.folder.path} was a trial of a search, which saves no "
+            "agents; choose another seed, or compute it with `adaptrl rerun` on that folder"
+        )
     if seed.header.get("can_predict", True):
         return ""
     return f"the agent of {seed.folder.path} was not saved, as {seed.header.get('flaw')}"

@@ -205,13 +205,14 @@ class Trainer:
         }
 
     def position(self) -> tuple[int, float | None]:
-        """How much of the protocol's length is done, and the mean length of the last ten tests."""
+        """How much of the protocol's length is done, and the mean score of the last ten tests."""
         plan, now = self.job.protocol, self.clock
         done = min(int(now.spent if plan.total_steps else now.learned), plan.length)
         period = plan.test_every + plan.tests
         rows = np.arange(max(now.episode - 10 * period, 0), now.episode)
         tests = rows[rows % period >= plan.test_every][-max(10, plan.tests) :]
-        return done, float(self.loop.rows["steps"][tests].mean()) if len(tests) else None
+        scores = self.loop.rows[self.job.env.metric][tests]
+        return done, float(scores.mean()) if len(scores) else None
 
     def columns(self, loop: LoopState) -> Columns:
         """The rows of a loop and the agent's own columns, as views."""

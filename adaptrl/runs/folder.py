@@ -41,6 +41,10 @@ class RunFolder:
     def file(self, kind: str, seed: int) -> Path:
         return self.path.joinpath(kind, f"seed_{seed:04d}.{SEED_FILES[kind]}")
 
+    def events(self, seed: int) -> Path:
+        """The folder of a seed's files for TensorBoard."""
+        return self.path / "tensorboard" / f"seed_{seed:04d}"
+
     def seeds(self, kind: str = "episodes") -> list[int]:
         """The seeds that have a file of this kind; by default, the finished seeds."""
         pattern = re.compile(rf"seed_([0-9]{{4}}|[1-9][0-9]{{4,}})\.{SEED_FILES[kind]}")
@@ -225,7 +229,7 @@ def find_runs(places: Iterable[str | os.PathLike[str]]) -> list[RunFolder]:
             # A run that waits in a cluster's queue has no episodes yet.
             elif "config.yaml" in files and ("episodes" in folders or RUN_NAME.search(path)):
                 found.append(RunFolder(path))
-                folders[:] = set(folders) - {*SEED_FILES, "source", "evaluations"}
+                folders[:] = set(folders) - {*SEED_FILES, "source", "evaluations", "tensorboard"}
             seen.add((stat.st_dev, stat.st_ino))
             folders.sort()
     return found

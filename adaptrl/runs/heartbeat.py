@@ -11,24 +11,26 @@ import psutil
 from adaptrl.runs.files import Header
 from adaptrl.runs.folder import RunFolder
 
-INTERVAL = 10  # seconds between two heartbeats of a running seed
+INTERVAL = 10  # the most seconds between two heartbeats of a running seed
 SILENCE = 120  # after so many without one, a process on another machine counts as dead
 
 
 class Heartbeat(NamedTuple):
-    running: bool  # its process is still at work
-    failure: str
-    header: Header  # of a divergence: the revisions and the inputs that led to it
+    running: bool = False  # its process is still at work
+    failure: str = ""
+    header: Header | None = None  # of a divergence: the revisions and the inputs that led to it
+    recent: float | None = None  # the mean score of its latest tests
 
 
 def write_heartbeat(
-    folder: RunFolder, seed: int, failure: str = "", header: Header | None = None
-) -> None:
+    folder: RunFolder, seed: int, failure: str = "", header: Header | None = None,
+    recent: float | None = None,
+) -> None:  # fmt: skip
     """Record that this process is computing the seed, or that the seed failed."""
     process, path = psutil.Process(), folder.file("status", seed)
     writer = {"host": platform.node(), "pid": process.pid, "started": process.create_time()}
     path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(writer | {"failure": failure, "header": header}))
+    path.write_text(json.dumps(writer | {"failure": failure, "header": header, "recent": recent}))
 
 
 def read_heartbeat(folder: RunFolder, seed: int) -> Heartbeat:
@@ -38,9 +40,10 @@ def read_heartbeat(folder: RunFolder, seed: int) -> Heartbeat:
         last = json.loads(path.read_bytes())
         if last["failure"]:
             return Heartbeat(False, str(last["failure"]), dict(last.get("header") or {}))
+        recent = None if last.get("recent") is None else float(last["recent"])
         if last["host"] != platform.node():
-            return Heartbeat(time.time() - path.stat().st_mtime < SILENCE, "", {})
+            return Heartbeat(time.time() - path.stat().st_mtime < SILENCE, recent=recent)
         process = psutil.Process(last["pid"])
         is_same = abs(process.create_time() - last["started"]) < SILENCE  # numbers are used again
-        return Heartbeat(is_same and process.status() != psutil.STATUS_ZOMBIE, "", {})
-    return Heartbeat(False, "", {})
+        return Heartbeat(is_same and process.status() != psutil.STATUS_ZOMBIE, recent=recent)
+    return Heartbeat()

@@ -61,15 +61,16 @@ def check_seed(
     """
     config = job.config if job else folder.config
     path, agent = folder.file(kind, seed), folder.file("agents", seed)
-    running, failure, header = read_heartbeat(folder, seed)
-    found = StoredSeed(folder, seed, Stage.FAILED, header, failure, running=running)
+    beat = read_heartbeat(folder, seed)
+    failure, header = beat.failure, beat.header or {}
+    found = StoredSeed(folder, seed, Stage.FAILED, header, failure, running=beat.running)
     is_ours = config["agent"].get("code") != IMPORTED
     try:
         # A divergence is a result, and newer than any table or agent beside it.
         if kind == "checkpoints" or not found.diverged:
             header = read_header(path) if kind == "episodes" else read_arrays(path, True)[1]
             found = found._replace(stage=Stage.DONE, header=header, cause="")
-            if with_agent and is_ours and not zipfile.is_zipfile(agent):
+            if with_agent and is_ours and has_agent(header) and not zipfile.is_zipfile(agent):
                 state = "damaged (it is cut short)" if agent.exists() else "missing"
                 raise DamagedFileError(f"{agent} is {state}")
         elif not header:  # 0.2.0 stored none for a divergence
@@ -88,6 +89,11 @@ def check_seed(
     if not stale:
         return found
     return found._replace(stage=Stage.FAILED if found.diverged else Stage.STALE, stale=stale)
+
+
+def has_agent(header: Header) -> bool:
+    """Whether an agent was saved with the table that has this header. A search saves none."""
+    return header.get("agent", "") is not None
 
 
 def _why_stale(header: Header, config: Mapping[str, Any]) -> str:

@@ -131,6 +131,6 @@ class Request:
 
 
 def as_trial(job: Job) -> Job:
-    """The same job, whose folder will note that its seeds took part in a choice."""
+    """The same job, without saved agents. Its folder notes that its seeds took part in a choice."""
     tried = sorted(job.trial_seeds.union(job.seeds))
-    return dataclasses.replace(job, chosen_on={job.hash[:HALF_HASH]: tried})
+    return dataclasses.replace(job, chosen_on={job.hash[:HALF_HASH]: tried}, saves_agents=False)

@@ -83,7 +83,8 @@ def test_the_seeds_of_a_search_count_only_if_they_are_asked_for(capsys):
     assert set(api.evaluate("runs", episodes=1).seed) == {2, 3, 4}
     adaptrl("report --seeds 0:2")
     assert reported().seeds.tolist() == [2] * 4
-    assert set(api.evaluate("runs", episodes=1, seeds=range(2)).seed) == {0, 1}
+    adaptrl("rerun", trial := min(Path("runs").glob("gridworld/*/*")))  # which saves its agents
+    assert set(api.evaluate(trial, episodes=1, seeds=range(2)).seed) == {0, 1}
 
     (search,) = Path("runs/tuning").iterdir()
     winner = f"--config-dir {search} {task} agent=grid_q_tuned seeds=4"

@@ -34,7 +34,8 @@ def shrunk(words):
     if words[:1] == ["figures"]:
         return [*words, "--seeds=1", "protocol.episodes=2", *caps]
     if words[:1] == ["tune"]:
-        return [*words, "--trials=2", "--confirm=2", "seeds=1", "protocol.total_steps=200", *caps]
+        few = ["--trials=2", "--confirm=2", "seeds=1", "protocol.total_steps=200", "workers=1"]
+        return [*words, *few, *caps]
     if words[:1] == ["evaluate"]:
         return [*words, "--episodes=3"]
     if words and words[0] in SUBCOMMANDS:

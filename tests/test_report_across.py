@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("no_report_pictures")
 def panels(monkeypatch):
     drawn = {}
     monkeypatch.setattr(report_plots, "env_curves", lambda own, _: drawn.update(own) or Figure())
+    monkeypatch.setattr(report_plots, "profiles", lambda *_: Figure())
     return drawn
 
 
@@ -44,7 +45,10 @@ def test_the_aggregate_is_the_iqm_of_scores_normalised_within_each_env(tmp_path,
         "poles": ["a", "b"],
     }
     table = (result.out / "all_envs-last.tex").read_text()
-    assert r"a & 25.00 $\pm$ 12.91 & 550.0 $\pm$ 341.6" in table
+    assert r"a & \textbf{25.00 $\pm$ 12.91} & \textbf{550.0 $\pm$ 341.6}" in table
+    assert "a has the highest aggregate over the 2 envs" in result.text
+    (row,) = result.csv("improvement").itertuples()
+    assert (row.setting, row.over, row.probability) == ("a", "b", pytest.approx((1 + 7 / 8) / 2))
     assert "fewer is better (maze1)" in table and "higher is better (poles)" in table
 
 

@@ -11,13 +11,20 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
-from reports import Report, assert_compiles, only_comparison, write_run, write_sweep
+from reports import Report, around, assert_compiles, only_comparison, write_run, write_sweep
 from support import adaptrl
 
+from adaptrl.analysis.findings import Findings
 from adaptrl.present import publish, report_plots
 from adaptrl.present.csv_files import write_csv
 from adaptrl.present.latex import latex
+from adaptrl.present.study import Study
 from adaptrl.present.style import AGENT_COLOURS, SPARE_COLOURS, line_styles
+
+
+def lines_of(root):
+    found = only_comparison(root)
+    return dict(zip(found.labels, found.runs, strict=True)), Study([Findings(found)])
 
 
 def test_a_sweep_ranks_all_and_plots_the_best_and_the_baseline(tmp_path, monkeypatch):
@@ -30,7 +37,12 @@ def test_a_sweep_ranks_all_and_plots_the_best_and_the_baseline(tmp_path, monkeyp
     assert (result.out / "maze1-learning.png").read_bytes().startswith(b"\x89PNG")
     assert (result.out / "maze1-learning.pdf").read_bytes().startswith(b"%PDF")
     page = (result.out / "index.html").read_text(encoding="utf-8")
-    assert set(re.findall(r'(?:src|href)="(#|data:|.)', page)) == {"data:"}
+    assert set(re.findall(r'(?:src|href)="(#|data:|.)', page)) == {"data:", "."}
+    files = {path.name for path in result.out.glob("[!.]*")} - {"index.html"}
+    assert set(re.findall(r'href="./(.*?)"', page)) == files
+    opening = page.partition("<details")[0]
+    assert [opening.count(tag) for tag in ("<img", "<table")] == [1, 1]
+    assert "The best is tilings=20, with a mean of 19.63 (steps)" in opening
 
 
 def test_curves_show_the_mean_its_band_the_optimum_and_the_size(tmp_path):
@@ -38,16 +50,82 @@ def test_curves_show_the_mean_its_band_the_optimum_and_the_size(tmp_path):
         tmp_path / "a", lambda seed, learned: learned + 10 * seed,
         facts={"optimum": 32.0, "optimum_is_exact": True}, neurons=lambda _, learned: 2 * learned,
     )  # fmt: skip
-    found = only_comparison(tmp_path)
-    (axes,) = report_plots.learning_curves(found.runs, found.labels, "page").axes
+    (axes,) = report_plots.learning_curves(*lines_of(tmp_path)).axes
     curve, optimum = axes.lines
     assert tuple(curve.get_xydata()[-1]) == (200, 205.5)
     assert curve.get_color() == AGENT_COLOURS["tile_coding"]
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
-    assert band.max() == pytest.approx(205.5 + 4.303 * 10 / 3**0.5, rel=1e-4)
+    assert band.max() == 215.5  # the worst of three seeds
     assert (optimum.get_label(), optimum.get_ydata()[0]) == ("optimum", 32)
-    (axes,) = report_plots.size_curves(found.runs, found.labels, "page").axes
+    (axes,) = report_plots.size_curves(*lines_of(tmp_path)).axes
     assert (axes.get_ylabel(), tuple(axes.lines[0].get_xydata()[-1])) == ("neurons", (200, 400))
+
+
+def test_smoothing_averages_the_curve_is_stated_and_changes_no_measure(tmp_path, monkeypatch):
+    curves = []
+
+    def keep(figure, stem):
+        curves.extend(figure.axes[0].lines[:1] * stem.name.endswith("learning"))
+        return tmp_path / "a/config.yaml"
+
+    monkeypatch.setattr(publish, "save", keep)
+    write_run(tmp_path / "a", lambda seed, learned: learned + seed - 1)
+    before = (Report(tmp_path).out / "summary.csv").read_text()
+    result = Report(tmp_path, "--smooth", 50)
+    assert [curve.get_ydata()[-1] for curve in curves] == [195.5, 175.5]
+    assert "Each point averages the 50 learning episodes up to it." in result.text
+    assert (result.out / "summary.csv").read_text() == before
+    assert "--smooth 3 adds nothing" in Report(tmp_path, "--smooth", 3).text
+
+
+def test_a_setting_looks_the_same_in_every_figure_and_unlike_others_in_grey(tmp_path, monkeypatch):
+    looks = {}
+
+    def keep(figure, stem):
+        for line in (line for axes in figure.axes for line in axes.lines):
+            grey = str(line._unscaled_dash_pattern), line.get_marker(), line.get_mfc() == "white"
+            looks.setdefault(line.get_label(), set()).add((line.get_color(), grey))
+        return tmp_path / "maze10/config.yaml"
+
+    monkeypatch.setattr(publish, "save", keep)
+    settings = [("cmac", 4), ("cmac", 9), ("mine", 4), ("tile_coding", 4)]
+    for env, order in ("maze1", settings), ("maze2", settings[:0:-1]):  # in another order of rank
+        for n, (agent, tilings) in enumerate(order):
+            write_run(
+                tmp_path / f"{env}{n}", around(20 + 9 * n), range(3),
+                {"name": agent, "tilings": tilings}, {"name": env},
+                {"changed": [f"agent.tilings={tilings}"]}, neurons=lambda _, learned: learned,
+            )  # fmt: skip
+    Report(tmp_path)
+    named = [own for label, own in looks.items() if label[0] != "_"]
+    assert list(map(len, named)) == [1] * 4
+    assert len({grey for own in named for _, grey in own}) == 4
+
+
+@pytest.mark.parametrize("settings", [1, 2, 10])
+def test_no_two_of_many_lines_differ_in_colour_alone(settings):
+    for agents in itertools.combinations([*AGENT_COLOURS, "mine"], 3):
+        assert len({style[1:] for style in line_styles(agents * settings)}) == 3 * settings
+    assert len({style[1:] for style in line_styles(["cmac"] * settings)}) == settings
+
+
+@pytest.mark.usefixtures("no_report_pictures")
+def test_the_best_and_those_that_do_not_differ_from_it_are_bold(tmp_path):
+    for name, level, seeds in ("a", 50, 6), ("b", 51, 6), ("c", 70, 6), ("alone", 52, 1):
+        write_run(tmp_path / name, lambda s, _, n=level: n + s, range(seeds), {"name": name})
+    result = Report(tmp_path)
+    for table in "ranking", "area":
+        rows = (result.out / f"maze1-{table}.tex").read_text().splitlines()
+        # The one seed of `alone` is the best, and no test can put another beside it.
+        assert [row.split(" & ")[table == "ranking"] for row in rows if "textbf" in row] == [
+            "alone"
+        ]
+    assert "these seeds allow no test" in result.text
+    shutil.rmtree(tmp_path / "alone")
+    result = Report(tmp_path)
+    bold = re.findall(r"<strong>(\S+)", (result.out / "index.html").read_text())
+    assert set(bold) == {"52.50", "53.50"}
+    assert "The best is a, " in result.text and "no difference was found from b." in result.text
 
 
 def test_every_agent_has_a_colour_that_stands_apart():
@@ -79,8 +157,7 @@ def test_labels_stay_text(tmp_path, monkeypatch):
     table = (result.out / "b-ranking.tex").read_text(encoding="utf-8")
     assert r"\_\$\textbackslash{}undefined\{\$ é" in table and r"\& 50\%" in table
 
-    found, drawn = only_comparison(tmp_path), []
-    figure = report_plots.learning_curves(found.runs, found.labels, "page")
+    figure, drawn = report_plots.learning_curves(*lines_of(tmp_path)), []
     renderer = FigureCanvasAgg(figure).get_renderer()
     monkeypatch.setattr(renderer, "draw_text", lambda gc, x, y, text, *_, **__: drawn.append(text))
     figure.draw(renderer)
@@ -127,14 +204,13 @@ def test_csv_leaves_every_kind_of_gap_empty(tmp_path):
 
 def test_a_band_on_a_log_axis_ends_at_the_best_seed(tmp_path):
     write_run(tmp_path / "a", lambda seed, _: [20, 30, 1000][seed])
-    found = only_comparison(tmp_path)
-    (axes,) = report_plots.learning_curves(found.runs, found.labels, "page").axes
+    (axes,) = report_plots.learning_curves(*lines_of(tmp_path)).axes
     assert axes.get_yscale() == "log"
     assert axes.collections[0].get_paths()[0].vertices[:, 1].min() == 20 > axes.get_ylim()[0]
 
 
-@pytest.mark.parametrize(("width", "around"), [("column", "figure"), ("page", "figure*")])
-def test_all_of_a_report_compiles_legibly_in_two_columns(width, around, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("width", "float_"), [("column", "figure"), ("page", "figure*")])
+def test_all_of_a_report_compiles_legibly_in_two_columns(width, float_, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = [
         'Büning ąćșþ «中文» Жук Ωμ ǹ "q" `t` 🙂',
@@ -151,7 +227,7 @@ def test_all_of_a_report_compiles_legibly_in_two_columns(width, around, tmp_path
     out = Report(tmp_path, "--width", width, "--baseline", "a", "--top", 4).out
     tables = [rf"\input{{report/{path.stem}}}\clearpage" for path in out.glob("*.tex")]
     figures = [
-        rf"\begin{{{around}}}\includegraphics[width=\linewidth]{{report/{path.stem}}}\end{{{around}}}"
+        rf"\begin{{{float_}}}\includegraphics[width=\linewidth]{{report/{path.stem}}}\end{{{float_}}}"
         for path in out.glob("*.pdf")
     ]
     start = (

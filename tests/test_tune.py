@@ -15,7 +15,7 @@ from adaptrl.config.command import parse
 from adaptrl.config.hydra_adapter import Interval
 from adaptrl.core.errors import UserError
 from adaptrl.engine.progress import Progress
-from adaptrl.tuning.request import Request
+from adaptrl.tuning.request import requests
 from adaptrl.tuning.search import Search
 from adaptrl.tuning.trials import Trial, score_trials
 
@@ -86,7 +86,7 @@ def read(name, out="runs"):
 def tuning(line, space=None):
     if space is not None:
         Path("space.yaml").write_text(space)
-    return Request(parse(line.split()), None if space is None else Path("space.yaml"))
+    return requests(parse(line.split()), None if space is None else Path("space.yaml"))[0]
 
 
 def test_it_finds_a_known_best_setting_and_goes_on_past_divergence(aim):

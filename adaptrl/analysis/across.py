@@ -1,14 +1,17 @@
-"""The same agents on several envs: their names, and one score over all."""
+"""The same agents on several envs: their names, and their scores over all."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from adaptrl.analysis.comparisons import Comparison, setting_words, varied_settings
+from adaptrl.analysis import bootstrap
+from adaptrl.analysis.comparisons import Comparison, numbered, setting_words, varied_settings
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.runs import COMPUTED_WITH, Run
 from adaptrl.analysis.statistics import stratified_iqm
+from adaptrl.core.arrays import Array
 from adaptrl.core.schema import canonical
 
 NORMALISATION = (
@@ -23,6 +26,29 @@ class Aggregate(NamedTuple):
     iqm: float
     ci_low: float | None
     ci_high: float | None
+
+
+class Improvement(NamedTuple):
+    setting: str
+    over: str
+    measure: str
+    probability: float
+    ci_low: float | None
+    ci_high: float | None
+
+
+def setting_names(comparisons: Sequence[Comparison]) -> dict[int, str]:
+    """For the `id` of each run, a name that its setting has on every env."""
+    # An agent's defaults may differ by env, so it is named by what was varied within any.
+    varied: dict[str, set[str]] = {}
+    for runs in (each.runs for each in comparisons):
+        for run, keys in zip(runs, varied_settings(runs), strict=True):
+            varied.setdefault(run.agent, set()).update(keys, run.changed)
+    names: dict[int, str] = {}
+    for runs in (each.runs for each in comparisons):
+        own = [" ".join([run.agent, *setting_words(run, varied[run.agent])]) for run in runs]
+        names |= zip(map(id, runs), numbered(own), strict=True)
+    return names
 
 
 class Across:
@@ -46,28 +72,35 @@ class Across:
         ]
         self.left_out = [c.title for c in comparisons if not any(c is env for env in self.envs)]
 
-        # An agent's defaults may differ by env, so it is named by what was varied within any.
-        varied: dict[str, set[str]] = {}
-        for runs in (env.runs for env in self.envs):
-            for run, keys in zip(runs, varied_settings(runs), strict=True):
-                varied.setdefault(run.agent, set()).update(keys, run.changed)
+        names = setting_names(self.envs)
         self.runs: dict[str, dict[int, Run]] = {}  # by setting, and by the env's position
         for position, run in ((n, run) for n, env in enumerate(self.envs) for run in env.runs):
-            plain = " ".join([run.agent, *setting_words(run, varied[run.agent])])
-            self.runs.setdefault(run.label or plain, {}).setdefault(position, run)
+            self.runs.setdefault(run.label or names[id(run)], {}).setdefault(position, run)
         self.complete = [name for name, own in self.runs.items() if len(own) == len(self.envs)]
 
+    def normalised(self, measure: str) -> dict[str, list[Array]]:
+        """For each setting that ran on every env, its seeds' scores there, from 0 to 1."""
+        strata: dict[str, list[Array]] = {name: [] for name in self.complete}
+        for position, env in enumerate(self.envs if strata else ()):
+            scores = [env.metric.sign * self.runs[n][position].scores(measure) for n in strata]
+            worst, span = np.concatenate(scores).min(), np.ptp(np.concatenate(scores))
+            for own, sample in zip(strata.values(), scores, strict=True):
+                own.append((sample - worst) / span if span else np.full(len(sample), 0.5))
+        return strata
+
     def aggregates(self) -> list[Aggregate]:
-        """The IQM of normalised scores, by measure, for each setting that ran on every env."""
-        found = []
-        for measure in MEASURES if self.complete else ():
-            strata: dict[str, list[np.ndarray]] = {name: [] for name in self.complete}
-            for position, env in enumerate(self.envs):
-                scores = [env.metric.sign * self.runs[n][position].scores(measure) for n in strata]
-                worst, span = np.concatenate(scores).min(), np.ptp(np.concatenate(scores))
-                for own, sample in zip(strata.values(), scores, strict=True):
-                    own.append((sample - worst) / span if span else np.full(len(sample), 0.5))
-            found += [
-                Aggregate(name, measure, *stratified_iqm(own)) for name, own in strata.items()
-            ]
-        return found
+        """The IQM of normalised scores, by measure."""
+        return [
+            Aggregate(name, measure, *stratified_iqm(own))
+            for measure in MEASURES
+            for name, own in self.normalised(measure).items()
+        ]
+
+    def improvements(self, names: Sequence[str]) -> Iterator[Improvement]:
+        """The probability of improvement of each of these settings over each later one."""
+        scores = {measure: self.normalised(measure) for measure in MEASURES}
+        for (one, other), measure in itertools.product(itertools.combinations(names, 2), MEASURES):
+            ours, theirs = scores[measure][one], scores[measure][other]
+            value, low, high = map(float, bootstrap.improvement(ours, theirs))
+            ends = (low, high) if min(map(len, [*ours, *theirs])) > 1 else (None, None)
+            yield Improvement(one, other, measure, value, *ends)

@@ -91,7 +91,7 @@ def labels(runs: Sequence[Run]) -> list[str]:
     result = []
     for run, keys in zip(runs, varied_settings(runs), strict=True):
         words = setting_words(run, keys)
-        result.append(" ".join([run.agent] * (named or not words) + words))
+        result.append(" ".join([run.agent] * bool(named or run.role or not words) + words))
     return numbered(result)
 
 
@@ -113,6 +113,9 @@ def varied_settings(runs: Sequence[Run]) -> list[set[str]]:
 
 
 def setting_words(run: Run, keys: set[str]) -> list[str]:
+    """Some of a run's settings in words. In a search, its role stands for them all."""
+    if run.role:
+        return [run.role]
     own = agent_settings(run).items()
     return [_assignment(key.removeprefix("agent."), value) for key, value in own if key in keys]
 

@@ -50,6 +50,18 @@ class Measured:
         return self.verdict.pairs if self.verdict and len(self.samples) <= MAX_POSTHOC else None
 
     @functools.cached_property
+    def best(self) -> list[int]:
+        """The best of several runs, and those that equal it or that a test cannot tell from it."""
+        first, samples = self.ranking[0], self.samples
+
+        def is_level(n: int) -> bool:
+            if self.verdict and min(len(samples[n]), len(samples[first])) > 1:
+                return bool(self.verdict.pairs[first, n] >= statistics.ALPHA)
+            return bool(samples[n].mean() == samples[first].mean())
+
+        return [*filter(is_level, self.ranking)] if len(samples) > 1 else []
+
+    @functools.cached_property
     def posthoc(self) -> dict[str, Array]:
         """Pairwise p-values by the four tests of Lanzi and Loiacono, which assume one spread."""
         return posthoc.posthoc(self.samples) if len(self.samples) <= MAX_POSTHOC else {}

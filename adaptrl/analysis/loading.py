@@ -10,7 +10,7 @@ from pathlib import Path
 from adaptrl.analysis.imports import beside_imports
 from adaptrl.analysis.measures import by_episodes, by_steps, measure_seed
 from adaptrl.analysis.runs import Evaluated, Run, Seed, grouped
-from adaptrl.analysis.selection import Selection, describe, merged, newest_edits
+from adaptrl.analysis.selection import Selection, describe, in_roles, merged, newest_edits
 from adaptrl.analysis.stored_seeds import apart_by_revision, list_seeds
 from adaptrl.core.errors import DIVERGENCE, one_line
 from adaptrl.core.metric import DIVERGED, PLACE, diverged_score
@@ -30,7 +30,7 @@ EVERYTHING = Selection()
 def read_seeds(folder: RunFolder, seeds: Sequence[int], metric: str | None = None) -> Run:
     """One run with exactly these seeds, in this metric or else in its env's."""
     run = describe(folder, selection := Selection(seeds, metric=metric))
-    list_seeds(run, selection)
+    list_seeds(run)
     _read_seeds(run, selection, _shared_length([run], selection))
     return run
 
@@ -50,15 +50,15 @@ def read_runs(
             runs.append(describe(folder, selection))
         except UNREADABLE as error:
             warnings.append(f"{one_line(error)}; its run is left out.")
-    runs = merged(runs)
-    chosen = [run for run in runs if not _has_only_other_seeds(run, selection)]
+    runs = [own for run in merged(runs) for own in in_roles(run, selection.picks)]
+    chosen = [run for run in runs if run.role or not _has_only_other_seeds(run)]
     if unselected := len(runs) - len(chosen):
         warnings.append(f"{unselected} of {len(runs)} runs have none of these seeds: left out.")
     if old_edits is not None:
         chosen, remarks = newest_edits(chosen, {path.resolve() for path in old_edits})
         warnings += remarks
     for run in chosen:
-        list_seeds(run, selection)
+        list_seeds(run)
     if searched := [run.trial_seeds for run in chosen if run.trial_seeds]:
         warnings.append(trials_left_out(searched))
     if any(
@@ -77,9 +77,9 @@ def read_runs(
     return [run for run in runs if run.seeds or run.diverged], warnings
 
 
-def _has_only_other_seeds(run: Run, selection: Selection) -> bool:
+def _has_only_other_seeds(run: Run) -> bool:
     begun = [n for folder in run.folders for n in (*folder.seeds(), *folder.seeds("status"))]
-    return bool(begun) and not any(map(selection.holds, begun))
+    return bool(begun) and not any(map(run.wants, begun))
 
 
 def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
@@ -97,7 +97,7 @@ def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
 
 
 def _read_seed(
-    run: Run, stored: StoredSeed, until: int | None, window: int | None, is_centred: bool
+    run: Run, stored: StoredSeed, until: int | None, selection: Selection, is_centred: bool
 ) -> Seed:
     folder, number = stored.folder, stored.number
     path = folder.file("episodes", number)
@@ -108,10 +108,10 @@ def _read_seed(
     )
     length = min(length, until or length)
     rows[PLACE] = rows[PLACE].clip(max=length)
-    spacing = by_steps(length, window, is_centred)
+    spacing = by_steps(length, selection.window, is_centred)
     if run.x == "episodes":
-        spacing = by_episodes(length, _round(run), window)
-    measures = measure_seed(rows, run.metric, spacing)
+        spacing = by_episodes(length, _round(run), selection.window)
+    measures = measure_seed(rows, run.metric, spacing._replace(smooth=selection.smooth or 0))
     return Seed(**vars(measures), number=number, header=stored.header, stale=stored.stale)
 
 
@@ -134,7 +134,7 @@ def _read_seeds(
         if stored.number in seeds and seeds[stored.number].spacing.length == length:
             continue  # a copy
         try:
-            seeds[stored.number] = _read_seed(run, stored, until, selection.window, is_centred)
+            seeds[stored.number] = _read_seed(run, stored, until, selection, is_centred)
             homes[stored.number] = stored.folder
         except NotRecordedError as error:
             run.warnings.append(f"{place} has no {error}; it is left out.")
@@ -143,7 +143,7 @@ def _read_seeds(
             run.warnings.append(f"{one_line(error)}; it is left out.")
     diverged = {s.number: s.cause for s in run.stored if s.diverged and s.number not in seeds}
     if not (seeds or diverged):
-        among = "" if selection.seeds is None else " among those asked for"
+        among = "" if run.wanted is None else " among those asked for"
         run.warnings.append(f"{place} has no finished seeds{among}; it is left out.")
         return
 
@@ -167,7 +167,7 @@ def _read_seeds(
         run.warnings += stale_warnings(folder, own)
     if diverged:
         _count_diverged(run, diverged)
-    _check_whole(run, selection)
+    _check_whole(run)
     if run.seeds and run.phase == "test" and not run.is_cut:  # they are of the very last agents
         for folder, path in ((f, path) for f in run.folders for path in evaluation_files(f)):
             try:
@@ -217,12 +217,12 @@ def _read_evaluation(run: Run, folder: RunFolder, path: Path) -> None:
         )
 
 
-def _check_whole(run: Run, selection: Selection) -> None:
+def _check_whole(run: Run) -> None:
     """Warn of seeds that were asked for and are not there."""
     missing = set[int]().union(*(asked_seeds(folder.config) for folder in run.folders))
     for folder in run.folders:
         missing.difference_update(folder.seeds(), diverged_seeds(folder), run.trial_seeds)
-    if wanted := list(filter(selection.holds, missing)):
+    if wanted := list(filter(run.wants, missing)):
         run.is_unfinished = True
         run.warnings.append(
             f"{run.folders[0].path} is unfinished: it lacks {name_seeds(wanted)}. "

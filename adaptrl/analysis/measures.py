@@ -27,6 +27,7 @@ class Spacing(NamedTuple):
     smoothing: int
     stride: int  # between two plotted points
     is_centred: bool = False  # whether a round of tests stands for both sides of it
+    smooth: int = 0  # what a plotted point averages, if that is more than the stride
 
 
 def by_episodes(episodes: int, test_every: int, window: int | None = None) -> Spacing:
@@ -68,7 +69,8 @@ def measure_seed(tests: Mapping[str, Array], metric: Metric, spacing: Spacing) -
         return {"first": first, "last": last, "curve": curve, "area": area}
 
     points = np.union1d(_every(spacing.stride, length), [length])
-    curves = {str(metric): _trailing_means(x, values, points, spacing.stride)}
+    span = max(spacing.stride, spacing.smooth)
+    curves = {str(metric): _trailing_means(x, values, points, span)}
     for name in (name for name in tests if name not in (PLACE, "terminated", metric)):
         if np.isfinite(sizes := tests[name][_tests_until(x, points) - 1]).all():
             curves[name] = sizes

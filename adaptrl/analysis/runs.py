@@ -1,7 +1,7 @@
 """A run as the statistics see it: its settings, and the measures of its seeds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -53,6 +53,8 @@ class Run:
     aside: str = ""  # how a copy of it is measured otherwise, so as to meet an imported run
     is_cut: bool = False  # to a length that the user chose
     label: str = ""  # if the user has given it one
+    role: str = ""  # in a search: default or tuned
+    wanted: Container[int] | None = None  # the seeds to read; by default, all but a search's trials
     evaluations: list[Evaluated] = field(default_factory=list)
     stored: list[StoredSeed] = field(default_factory=list)
     trial_seeds: set[int] = field(default_factory=set)  # left out, as they served a search
@@ -126,6 +128,9 @@ class Run:
     @property
     def fingerprints(self) -> list[str]:
         return sorted({str(seed.header.get("fingerprint", "unknown")) for seed in self.finished})
+
+    def wants(self, seed: int) -> bool:
+        return self.wanted is None or seed in self.wanted
 
     def unread(self, **changes: Any) -> "Run":
         """A copy with these changes, whose seeds are read apart from this run's."""

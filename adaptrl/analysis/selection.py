@@ -10,6 +10,7 @@ from adaptrl.core.metric import Metric
 from adaptrl.core.schema import GROUPS, canonical
 from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import IMPORTED, LENGTHS, RunFolder
+from adaptrl.runs.picks import Pick
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,8 @@ class Selection:
     window: int | None = None
     x: str | None = None  # the axis: episodes or steps; by default, that of the run's budget
     metric: str | None = None
-
-    def holds(self, seed: int) -> bool:
-        return self.seeds is None or seed in self.seeds
+    smooth: int | None = None  # along the axis too
+    picks: Sequence[Pick] = ()  # runs of which only a search's seeds are read
 
 
 def describe(folder: RunFolder, selection: Selection) -> Run:
@@ -63,6 +63,7 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
             x=selection.x or ("steps" if in_steps else "episodes"),
             phase=settings.get("protocol.phase", "learn") if is_imported else "test",
             is_cut=bool(selection.until),
+            wanted=selection.seeds,
         )
 
 
@@ -80,6 +81,16 @@ def merged(runs: Iterable[Run]) -> list[Run]:
     for run in found.values():
         run.folders.sort(key=lambda f: [-(f.config["protocol"].get(k[9:]) or 0) for k in LENGTHS])
     return list(found.values())
+
+
+def in_roles(run: Run, picks: Sequence[Pick]) -> list[Run]:
+    """A run once for each part that it plays in a search, or else as it is."""
+    places = {folder.path.resolve() for folder in run.folders}
+    roles = {pick.role: pick.seeds for pick in picks if pick.path.resolve() in places}
+    return [
+        run.unread(role=role, wanted={*filter(run.wants, seeds)}, stored=[])
+        for role, seeds in roles.items()
+    ] or [run]
 
 
 def newest_edits(runs: Sequence[Run], kept: Collection[Any]) -> tuple[list[Run], list[str]]:

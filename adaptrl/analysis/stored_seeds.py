@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from adaptrl.analysis.runs import COMPUTED_WITH, Run, grouped
-from adaptrl.analysis.selection import Selection
 from adaptrl.core.errors import one_line
 from adaptrl.core.opened_files import OUTPUT
 from adaptrl.core.schema import canonical
@@ -15,13 +14,13 @@ from adaptrl.runs.status import Stage, StoredSeed, check_seed
 AGENTS_CODE = ("agent.name", "agent.code", "agent.revision")
 
 
-def list_seeds(run: Run, selection: Selection) -> None:
+def list_seeds(run: Run) -> None:
     """Fill `run.stored`. The seeds of a search's trials count only if they are asked for."""
-    if selection.seeds is None:
+    if run.wanted is None:
         run.trial_seeds = {number for folder in run.folders for number in folder.seeds("trials")}
     for folder in run.folders:
         numbers = {*folder.seeds(), *folder.seeds("status")} - run.trial_seeds
-        for number in filter(selection.holds, sorted(numbers)):
+        for number in filter(run.wants, sorted(numbers)):
             try:
                 stored = check_seed(folder, number)
                 if stored.stage == Stage.DAMAGED:

@@ -27,21 +27,30 @@ def main(args: list[str]) -> int:
     from adaptrl.analysis.selection import Selection
     from adaptrl.present.against import sweeps_of
     from adaptrl.present.report import write_report
+    from adaptrl.present.study import Study
     from adaptrl.runs.folder import find_runs
+    from adaptrl.runs.picks import read_picks
 
     places, metric = options.dirs, "total_reward" if options.metric == "return" else options.metric
-    selection = Selection(options.seeds, options.until, options.window, options.x, metric)
-    folders = find_runs(places)
-    if not folders:
+    searches = {place: read_picks(Path(place).expanduser()) for place in places}
+    picks = [pick for own, _ in searches.values() for pick in own]
+    selection = Selection(
+        options.seeds, options.until, options.window, options.x, metric, options.smooth, picks
+    )
+    picked = [pick.path for pick in picks if pick.path.is_dir()]
+    if not (folders := find_runs([*places, *picked])):
         raise UserError(
             f"there are no runs in {', '.join(places)}; "
             "name a results folder, or make one with: adaptrl seeds=10"
         )
     named = [Path(place).expanduser() for place in (*places, options.baseline or "")]
-    runs, warnings = read_runs(folders, selection, None if options.all_edits else named)
+    runs, warnings = read_runs(folders, selection, None if options.all_edits else named + picked)
+    warnings += [f"{place}: {caution}" for place, (_, caution) in searches.items() if caution]
+    warnings += [f"{pick.path} is gone." for pick in picks if pick.path not in picked]
     found = comparisons(runs)
     if len(places) > 1:
-        warnings += [f"{place} holds no runs." for place in places if not find_runs([place])]
+        empty = [place for place in places if not (searches[place][0] or find_runs([place]))]
+        warnings += [f"{place} holds no runs." for place in empty]
     warnings += [warning for run in runs for warning in run.warnings]
     warnings = list(dict.fromkeys(warnings))
     for warning in warnings:
@@ -50,6 +59,12 @@ def main(args: list[str]) -> int:
         raise UserError(f"no seed in {', '.join(places)} can be reported, for the reasons above")
 
     remarks = length_hints(found)
+    strides = {(run.seeds[0].spacing.stride, run.unit) for each in found for run in each.runs}
+    remarks += [
+        f"--smooth {options.smooth} adds nothing where each point averages {stride:,} {unit}."
+        for stride, unit in sorted(strides)
+        if options.smooth and options.smooth <= stride
+    ]
     baselines: list[int | None] = [None] * len(found)
     if options.baseline is not None:
         baselines = find_baselines(options.baseline, found)
@@ -67,9 +82,8 @@ def main(args: list[str]) -> int:
     except OSError as error:
         raise UserError(f"cannot write to {out} ({error.strerror}); use --out DIR") from None
     everything = list(map(Findings, found, baselines))
-    page = write_report(
-        everything, out, warnings + remarks, selection, options.top, options.width, options.against
-    )
+    study = Study(everything, options.top, options.width)
+    page = write_report(study, out, warnings + remarks, selection, options.against)
     for findings in everything:
         print(_overview(findings, options.top), end="\n\n")
     print(*map(printable, remarks), f"Report: {page}", sep="\n")
@@ -87,6 +101,7 @@ def _parser() -> Parser:
     add("--seeds", type=seed_range, metavar="A:B", help="read only the seeds from A up to B - 1")
     add("--until", type=count, metavar="N", help="cut all runs to N along --x")
     add("--window", type=count, metavar="N", help="the span of `first` and `last`, along --x")
+    add("--smooth", type=count, metavar="N", help="average the plotted curves over N along --x")
     add("--x", choices=("episodes", "steps"), help="the axis (default: that of the run's budget)")
     add("--metric", metavar="COLUMN", help="test another column, such as neurons")
     add(

@@ -1,13 +1,20 @@
 """`adaptrl tune`."""
 
 import argparse
+import functools
+import itertools
 import shlex
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adaptrl.cli import Parser, count
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import MAX_SEEDS
-from adaptrl.core.text import warn
+from adaptrl.core.text import columns, counted, duration, size, warn
+
+if TYPE_CHECKING:
+    from adaptrl.tuning.tuner import Tuner
 
 MAX_TRIALS = 10_000
 
@@ -21,18 +28,52 @@ def main(args: list[str]) -> int:
 
     from adaptrl.config.command import parse
     from adaptrl.tuning.page import write_page
+    from adaptrl.tuning.request import requests
     from adaptrl.tuning.tuner import Tuner
 
     command = parse(options.words + [f"--config-dir={own}" for own in options.config_dir])
     space = None if options.space is None else Path(options.space).expanduser()
     metric = "total_reward" if options.metric == "return" else options.metric
-    tuner = Tuner(command, space, options.score, metric, options.batch)
+    asked = requests(command, space, options.per_env)
+    tuner = Tuner(command, asked, options.score, metric, options.batch)
+    if options.dry_run:
+        return _describe(tuner, options.trials, options.confirm)
     tuner.run(options.trials, options.confirm)
     line = shlex.join(["adaptrl", "tune", *args])
     summary = write_page(tuner, options.trials, options.confirm, line)
     for warning in dict.fromkeys(tuner.warnings):
         warn(warning)
     print(summary)
+    return 0
+
+
+def _describe(tuner: "Tuner", most: int, confirm: int) -> int:
+    """For --dry-run: a line for each agent on each env, and the totals."""
+    from adaptrl.engine import planning
+    from adaptrl.tuning.cost import sample
+    from adaptrl.tuning.search_space import settings_in
+
+    rows, jobs = [("env", "agent", "trials", "seeds", "CPU time", "disk")], []
+    all_trials, all_seeds, seconds, disk = 0, 0, 0.0, 0.0
+    for contest, agent in itertools.product(tuner.contests, tuner.agents):
+        trials = int(min(most, 1 + settings_in(contest.request.spaces[agent])))
+        all_trials += trials
+        for env, job in zip(contest.envs, contest.request.defaults[agent], strict=True):
+            cost = sample(job, functools.partial(print, file=sys.stderr))
+            seeds = trials * len(job.seeds) + 2 * confirm
+            time, room = (
+                seeds * cost.seconds,
+                seeds * cost.table_bytes + 2 * confirm * cost.agent_bytes,
+            )
+            rows.append((env, agent, str(trials), str(seeds), duration(time), size(room)))
+            jobs.append(job)
+            all_seeds, seconds, disk = all_seeds + seeds, seconds + time, disk + room
+    print(columns(rows))
+    print(f"At most {counted(all_trials, 'trial')} and {counted(all_seeds, 'seed')}.")
+    here = f", or {duration(seconds / planning.workers(jobs))} here"
+    print(f"Time: about {duration(seconds)} of CPU{here * (not tuner.command.options.launcher)}.")
+    print(f"Disk: about {size(disk)}.")
+    print("Both are scaled from the defaults, and may be off severalfold. Stored seeds cost less.")
     return 0
 
 
@@ -51,6 +92,8 @@ def _parser() -> argparse.ArgumentParser:
     )  # fmt: skip
     add("--trials", type=count, default=50, metavar="N", help="for each agent (default: 50)")
     add("--confirm", type=int, default=30, metavar="N", help="fresh seeds (default: 30)")
+    add("--per-env", action="store_true", help="search each env apart, not one setting for all")
+    add("--dry-run", action="store_true", help="only estimate the trials, seeds, time and disk")
     add("--space", metavar="FILE", help="a YAML file with the values to search")
     measures = "area", "first", "last", "curve"
     add("--score", choices=measures, default="area", help="the measure (default: area)")

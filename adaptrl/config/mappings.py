@@ -10,6 +10,7 @@ from pathlib import Path
 import gymnasium
 
 from adaptrl.config.hydra_adapter import Tree
+from adaptrl.config.job import Job
 from adaptrl.core.env import MAX_DIMS, EnvSettings
 from adaptrl.core.errors import UserError, nearest, suggest
 from adaptrl.core.schema import spell
@@ -18,6 +19,7 @@ from adaptrl.core.text import warn_once
 DEFAULT, LITERAL = READINGS = "default", "literal"
 # Kinds of space: categories alone; and many dimensions, whose states fill little of their box.
 TABULAR, LOOSE = "tabular", "loose"
+ANY_ID = "gymnasium"  # the name of all such envs, so an id says more
 DEFAULT_STEP_LIMIT = 1000
 NEARLY_AN_ID = 0.85  # the likeness to a registered id from which another counts as misspelt
 
@@ -50,7 +52,8 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
     name, code = tree["env"]["name"], Path(str(tree["env"]["code"])).name
     space = env.space()
     kinds = [TABULAR] * all(space.counts) + [LOOSE] * (space.dims > 6 and env.has_own_bounds())
-    fitting = (name, *env.aliases(), *kinds, code, f"{space.dims}d", "default")
+    names = (*env.aliases(), name) if name == ANY_ID else (name, *env.aliases())
+    fitting = (*names, *kinds, code, f"{space.dims}d", "default")
     known = {TABULAR, LOOSE, *fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
     passed_over: dict[str, str] = {}
     for group in "agent", "protocol":
@@ -70,6 +73,11 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
         if tree["protocol"].get(cap) is None:
             tree["protocol"][cap] = env.step_limit() or DEFAULT_STEP_LIMIT
     return passed_over
+
+
+def entry_name(job: Job) -> str:
+    """The key of a mapping that fits a job's env before any other does."""
+    return job.env.aliases()[0] if job.names["env"] == ANY_ID else job.names["env"]
 
 
 def _check_key(setting: str, key: str, known: set[str]) -> None:

@@ -47,8 +47,7 @@ def load_learner(
 
 def why_unsaved(seed: StoredSeed) -> str:
     """Why a finished seed has no agent to load. Empty if it has one."""
-    files = (seed.folder.file(kind, seed.number) for kind in ("trials", "episodes"))
-    if seed.stage == Stage.MISSING and all(file.exists() for file in files):
+    if seed.stage == Stage.MISSING and seed.is_trial and seed.number in seed.folder.seeds():
         return (
             f"seed {seed.number} of {seed.folder.path} was a trial of a search, which saves no "
             "agents; choose another seed, or compute it with `adaptrl rerun` on that folder"

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from adaptrl.analysis.runs import Run
 from adaptrl.core.text import counted
 from adaptrl.present.curves import add_legend, draw_runs
-from adaptrl.present.style import DASHES, MARKERS, LineStyle, agent_colour, new_figure
+from adaptrl.present.style import line_styles, new_figure
 
 Lines = Mapping[str, Run]  # by label
 
@@ -23,7 +23,8 @@ def draw_lines(
 ) -> None:
     agents = [run.agent for run in lines.values()]
     shades = {agent: iter(_shades(agent, agents.count(agent))) for agent in agents}
-    styles = [next(shades[agent]) for agent in agents]
+    pairs = zip(agents, line_styles(agents), strict=True)
+    styles = [style._replace(colour=next(shades[agent])) for agent, style in pairs]
     draw_runs(axes, list(lines.values()), list(lines), column, styles, log)
     if _most_seeds([lines]) < BAND_SEEDS:
         for band in [*axes.collections]:
@@ -34,15 +35,12 @@ def _most_seeds(panels: Sequence[Lines]) -> int:
     return max(len(run.seeds) for lines in panels for run in lines.values())
 
 
-def _shades(agent: str, count: int) -> list[LineStyle]:
-    """Line styles for `count` settings of one agent: shades of its colour, light to dark."""
-    colour = np.array(to_rgb(agent_colour(agent)))
+def _shades(agent: str, count: int) -> list[str]:
+    """Colours for `count` settings of one agent: shades of its own, light to dark."""
+    colour = np.array(to_rgb(line_styles([agent])[0].colour))
     tones = np.linspace(0.35, -0.7, count) if count > 1 else [0.0]
     shades = [colour + tone * (1 - colour if tone > 0 else colour) for tone in tones]
-    return [
-        LineStyle(to_hex(tuple(shade)), DASHES[n % len(DASHES)], MARKERS[n % len(MARKERS)])
-        for n, shade in enumerate(shades)
-    ]
+    return [to_hex(tuple(shade)) for shade in shades]
 
 
 def curves_figure(
@@ -69,4 +67,4 @@ def averaged(panels: Sequence[Lines]) -> str:
     seeds = _most_seeds(panels)
     if seeds < BAND_SEEDS:
         return f"Means over {counted(seeds, 'seed')}, too few for confidence bands."
-    return f"Means over {seeds} seeds, with 95% confidence bands."
+    return f"Means over {seeds} seeds, with 95% bootstrap bands."

@@ -10,15 +10,21 @@ from matplotlib.axes import Axes
 from adaptrl.analysis.comparisons import Comparison, conditions
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.runs import Run, grouped
-from adaptrl.analysis.statistics import margin
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.schema import canonical, is_ordered, spell
-from adaptrl.present.curves import LOG_RATIO, axis_name, log_scale, needs_log, plain_log_ticks
+from adaptrl.present.curves import (
+    LOG_RATIO,
+    axis_name,
+    error_bars,
+    log_scale,
+    needs_log,
+    plain_log_ticks,
+)
 from adaptrl.present.file_names import file_stems
-from adaptrl.present.page import Heading
 from adaptrl.present.publish import Content, Picture
 from adaptrl.present.report_plots import finished, grid
-from adaptrl.present.style import line_styles, plain
+from adaptrl.present.study import Study
+from adaptrl.present.style import LineStyle, line_styles, plain
 
 MAX_TICKS = 6
 
@@ -65,37 +71,40 @@ def _having(comparisons: Sequence[Comparison], key: str) -> list[Run]:
     return [run for each in comparisons for run in each.runs if key in run.settings]
 
 
-def against(comparisons: Sequence[Comparison], key: str, width: str) -> Iterator[Content]:
+def against(study: Study, key: str) -> Iterator[Content]:
+    comparisons = study.comparisons
+    agents = sorted({run.agent for each in comparisons for run in each.runs})
+    styles = dict(zip(agents, line_styles(agents), strict=True))
     sweeps = sweeps_of(comparisons, key)
     stems = dict(zip(map(id, comparisons), file_stems(comparisons), strict=True))
-    yield Heading(f"Against {key}")
     for sweep in sweeps:
         runs = _having(sweep, key)
-        figure, panels = grid(len(MEASURES), width, 2)
+        figure, panels = grid(len(MEASURES), study.width, 2)
         for axes, measure in zip(panels, MEASURES, strict=True):
-            _draw_sweep(axes, runs, key, measure)
+            _draw_sweep(axes, runs, key, measure, styles)
         title = " ".join(word for word in sweep[0].title.split() if not word.startswith(f"{key}="))
         caption = (
             f"{title}: the mean of each run against {key}. The line joins an agent's best run at "
-            "each value, with the 95% interval of its mean."
+            "each value, with the 95% bootstrap interval of its mean."
         )
         caption += " The layout is a reconstruction." * sweep[0].is_reconstruction
         yield Picture(f"{stems[id(sweep[0])]}-against", caption, finished(figure))
 
 
-def _draw_sweep(axes: Axes, runs: Sequence[Run], key: str, measure: str) -> None:
+def _draw_sweep(
+    axes: Axes, runs: Sequence[Run], key: str, measure: str, styles: dict[str, LineStyle]
+) -> None:
     x = setting_axis(axes, key, [run.settings[key] for run in runs])
     samples, metric = [run.scores(measure) for run in runs], runs[0].metric
     means = np.array([sample.mean() for sample in samples])
-    agents = sorted({run.agent for run in runs})
-    for agent, style in zip(agents, line_styles(agents), strict=True):
+    for agent in sorted({run.agent for run in runs}):
+        style = styles[agent]
         own = [n for n in np.argsort(metric.sign * means) if runs[n].agent == agent]
         best = [n for _, n in sorted({x[n]: n for n in own}.items())]
         axes.plot(x[own], means[own], style.marker, color=style.colour, markersize=3, alpha=0.4)
-        halves = [float(margin(samples[n])) if len(samples[n]) > 1 else 0 for n in best]
         axes.errorbar(
-            x[best], means[best], halves, marker=style.marker, color=style.colour, markersize=3,
-            linewidth=1, elinewidth=0.7, label=plain(agent, 44),
+            x[best], *error_bars([samples[n] for n in best]), marker=style.marker,
+            color=style.colour, markersize=3, linewidth=1, elinewidth=0.7, label=plain(agent, 44),
         )  # fmt: skip
     if needs_log(metric, means.min(), means.max()):
         log_scale(axes, min(map(np.min, samples)), max(map(np.max, samples)))

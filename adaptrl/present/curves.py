@@ -1,6 +1,5 @@
 """Drawing curves with confidence bands."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
+from adaptrl.analysis import bootstrap
+from adaptrl.analysis.bootstrap import Estimate
 from adaptrl.analysis.runs import Run, optimum
-from adaptrl.analysis.statistics import margin
 from adaptrl.core.arrays import Array
 from adaptrl.core.metric import ENV_METRICS, Metric
 from adaptrl.present.style import LineStyle, line_styles, plain
 
 AXIS_NAMES = {"mean_tilings": "mean tilings t", "mean_resolution": "mean resolution r"}
 LOG_RATIO = 8  # steps that span more than this factor get a logarithmic axis
-BANDS = "the mean over seeds, with a 95% confidence band; on a log axis it ends at the best seed."
 
 
 def axis_name(run: Run, column: str) -> str:
@@ -27,21 +26,31 @@ def axis_name(run: Run, column: str) -> str:
     return plain(AXIS_NAMES.get(column, column.replace("_", " ")), 40)
 
 
-def draw_curve(
-    axes: Axes, x: Array, curves: Array, label: str, style: LineStyle, log: bool
-) -> None:
-    """Draw the mean of `curves` (seeds, points), with a 95% band if there are several seeds."""
-    mean, size = curves.mean(axis=0), 1 if axes.figure.bbox.width > 6.6 * axes.figure.dpi else 0.75
+def bands(runs: Sequence[Run] = ()) -> str:
+    """The end of a caption: what the curves are, and how those of these runs were smoothed."""
+    spacings = [(run.seeds[0].spacing, run.unit) for run in runs]
+    spans = {f"{max(own.stride, own.smooth):,} {unit}" for own, unit in spacings if own.smooth}
+    smoothed = f" Each point averages the {' or '.join(sorted(spans))} up to it." * bool(spans)
+    return f"the mean over seeds, with a 95% bootstrap band.{smoothed}"
+
+
+def draw_curve(axes: Axes, x: Array, curve: Estimate, label: str, style: LineStyle) -> None:
+    """Draw a line with its band."""
+    size = 1 if axes.figure.bbox.width > 6.6 * axes.figure.dpi else 0.75
+    gap = max(len(x) // 6, 1)
     axes.plot(
-        x, mean, color=style.colour, linestyle=style.dashes, linewidth=1.4 * size,
-        label=plain(label, 44), marker=style.marker if len(x) > 1 else "o",
-        markersize=4 * size, markevery=max(len(x) // 10, 1),
+        x, curve.value, color=style.colour, linestyle=style.dashes, linewidth=1.4 * size,
+        label=plain(label, 44), marker=style.marker, markersize=5 * size,
+        markerfacecolor="white" if style.is_hollow else None, markeredgewidth=0.8 * size,
+        markevery=(int(0.618 * gap * len(axes.lines)) % gap, gap),  # apart, where lines coincide
     )  # fmt: skip
-    if len(curves) > 1:
-        half = margin(curves)
-        # One stuck seed takes the interval below zero, for which a log axis has no place.
-        low = np.maximum(mean - half, curves.min(axis=0)) if log else mean - half
-        axes.fill_between(x, low, mean + half, color=style.colour, alpha=0.14, linewidth=0)
+    axes.fill_between(x, curve.low, curve.high, color=style.colour, alpha=0.14, linewidth=0)
+
+
+def error_bars(samples: Sequence[Array]) -> tuple[Array, Array]:
+    """The mean of each sample, and how far its interval reaches down and up."""
+    means, lows, highs = np.transpose([bootstrap.mean(sample) for sample in samples])
+    return means, np.abs([means - lows, highs - means])
 
 
 def draw_runs(
@@ -59,25 +68,18 @@ def draw_runs(
     styles = styles or line_styles([run.agent for run in runs])
     name, best = column or runs[0].metric, None if column else optimum(runs)
     drawn = [n for n, run in enumerate(runs) if column is None or column in run.columns]
-    # With few seeds a band can be far wider than the data, so the seeds limit the scale.
     ends = [end(runs[n].curves(column)) for n in drawn for end in (np.min, np.max)]
     low, high = (end([*ends, *([best.steps] if best else [])]) for end in (min, max))
     log = needs_log(name, low, high) if log is None else log
     for n in drawn:
         x, curves = runs[n].points, runs[n].curves(column)
         is_known = x >= min(seed.begins for seed in runs[n].seeds)
-        draw_curve(axes, x[is_known], curves[:, is_known], labels[n], styles[n], log)
+        draw_curve(axes, x[is_known], bootstrap.mean(curves[:, is_known]), labels[n], styles[n])
     if best:
         label = "optimum" if best.exact else "optimum (an estimate)"
         axes.axhline(best.steps, color="#222222", linewidth=0.9, dashes=(6, 3), label=label)
     if log:
         log_scale(axes, low, high)
-    else:
-        spread = high - low or abs(high) or 1
-        bottom = max(axes.dataLim.y0, low - spread / 2, 0 if low >= 0 else -math.inf)
-        top = min(axes.dataLim.y1, high + spread / 2)
-        room = (top - bottom or spread) / 20
-        axes.set_ylim(bottom - room, top + room)
     axes.set_xlim(0, length := max(run.length for run in runs))
     axes.xaxis.set_major_locator(
         ticker.MaxNLocator(4 if runs[0].x == "steps" else 5, integer=True, steps=[1, 2, 2.5, 5, 10])

@@ -4,19 +4,20 @@ A table that is too wide wraps its text columns, and then stacks its other colum
 that is too long goes on in further floats, since `longtable` fails in two columns.
 """
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from adaptrl.core.text import printable
-from adaptrl.present.tables import Table
+from adaptrl.present.tables import Bold, Table
 from adaptrl.runs.files import replacing
 
 POINTS = {"column": 228.0, "page": 466.0}  # just within those of a two-column `article`
 GAP = 6.0  # between two columns
 MIN_TEXT = 55.0  # the width below which a text column is not wrapped
-MAX_LINES = 44  # of one float
+MAX_LINES, HEAD_LINES = 44, 3  # of one float; of a block's header and rules
 FLOATS_AT_ONCE = 8
 
 SYMBOLS = {char: "\\" + char for char in "&%$#_{}"} | {
@@ -39,10 +40,11 @@ ACCENTS = dict(
 
 
 def latex(text: str) -> str:
-    text = unicodedata.normalize("NFC", printable(text))
-    text = re.sub(r"(?<![^ \[(])-(?=\d)", "−", text)
-    pieces = re.split(r"(?<=-)(?=-)", text)  # two hyphens would become a dash
-    return "{}".join("".join(map(_character, piece)) for piece in pieces)
+    typed = unicodedata.normalize("NFC", printable(text))
+    typed = re.sub(r"(?<![^ \[(])-(?=\d)", "−", typed)
+    pieces = re.split(r"(?<=-)(?=-)", typed)  # two hyphens would become a dash
+    escaped = "{}".join("".join(map(_character, piece)) for piece in pieces)
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
 
 
 def _character(char: str) -> str:
@@ -62,7 +64,7 @@ def _character(char: str) -> str:
 def _width(text: str) -> float:
     """The width of a text in points, in Computer Modern at 8 pt, erring on the wide side."""
     narrow, wide = " .,:;'!|il[]()ftjr", "mwMW%=+±×<>−…-"
-    return sum(
+    return (1.15 if isinstance(text, Bold) else 1) * sum(
         3.4 if c in narrow else 8.0 if c in wide else 42.0 if "U+" in _character(c)
         else 6.8 if c.isupper() else 4.75 if c.isalpha() else 4.3
         for c in text
@@ -130,20 +132,18 @@ def _floats(table: Table, room: float) -> Iterator[list[str]]:
             *(line(row, block) for row in rows), r"\bottomrule", r"\end{tabular}}\par\smallskip",
         ])  # fmt: skip
 
-    parts: list[list[Sequence[str]]] = [[]]
-    used = 2 * len(blocks) + _width(table.caption) * 1.5 / room
-    for row in table.rows:
-        height = len(blocks) * max(
-            (1 + int(1.2 * _width(row[i]) / widths[i]) for i in texts if widths[i] < natural[i]),
-            default=1,
-        )
-        if parts[-1] and used + height > MAX_LINES:
-            parts.append([])
-            used = 2 * len(blocks)
-        parts[-1].append(row)
-        used += height
-    for rows in parts:
-        yield [tabular(rows, block) for block in blocks]
+    floats: list[dict[int, list[Sequence[str]]]] = [{0: []}]  # the rows of each, by block
+    used = HEAD_LINES + _width(table.caption) * 1.5 / room
+    wrapped = [i for i in texts if widths[i] < natural[i]]
+    for block, row in itertools.product(range(len(blocks)), table.rows):
+        height = 1 + max((int(1.2 * _width(row[i]) / widths[i]) for i in wrapped), default=0)
+        used += height + HEAD_LINES * (block not in floats[-1])
+        if used > MAX_LINES and any(floats[-1].values()):
+            floats.append({})
+            used = height + HEAD_LINES
+        floats[-1].setdefault(block, []).append(row)
+    for own in floats:
+        yield [tabular(rows, blocks[block]) for block, rows in own.items()]
 
 
 def _shrunk(widths: list[float], room: float) -> list[float]:

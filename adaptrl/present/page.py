@@ -1,9 +1,10 @@
 """A self-contained HTML page, from a list of blocks. All text is escaped."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -41,14 +42,21 @@ class Image:
 
 
 @dataclass(frozen=True)
+class Links:
+    """Links to files beside the page."""
+
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Folded:
     """Blocks that show after a click on the title."""
 
     title: str
-    blocks: Sequence["Block"]
+    blocks: Iterable[Any]  # until the page is published, they may be any of its contents
 
 
-Block = Heading | Paragraph | Notice | Image | Table | Folded
+Block = Heading | Paragraph | Notice | Image | Table | Links | Folded
 
 
 def write_page(path: Path, title: str, blocks: Sequence[Block]) -> None:

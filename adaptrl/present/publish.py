@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from adaptrl.present.csv_files import write_csv
 from adaptrl.present.latex import write_latex
 from adaptrl.present.outputs import PAGE, replacing_outputs
-from adaptrl.present.page import Block, Folded, Image, write_page
+from adaptrl.present.page import Block, Folded, Image, Links, write_page
 from adaptrl.present.style import save, save_animation
 from adaptrl.present.tables import Table
 from adaptrl.runs.files import replacing
@@ -43,7 +43,7 @@ class Sheet(NamedTuple):
 
 
 class TextFile(NamedTuple):
-    """A file that lies beside the page, and is not shown on it."""
+    """A file that lies beside the page, which only links to it."""
 
     name: str
     text: str
@@ -66,20 +66,31 @@ def _blocks(contents: Iterable[Content], folder: Path, width: str) -> Iterator[B
     for content in contents:
         if isinstance(content, Picture):
             yield Image(save(content.figure, folder / content.name), content.caption)
+            yield Links([f"{content.name}.pdf", f"{content.name}.png"])
         elif isinstance(content, Animation):
             save_animation(content.frames, path := folder / f"{content.name}.gif")
-            yield Image(path, content.caption)
+            yield from (Image(path, content.caption), Links([f"{content.name}.gif"]))
         elif isinstance(content, Sheet):
-            table, numbers = content.table, content.numbers
-            if table and numbers is None:
-                numbers = pd.DataFrame(list(table.rows), columns=list(table.header))
-            if content.has_csv and numbers is not None:
-                write_csv(numbers, folder / f"{content.name}.csv")
-            if table:
-                write_latex(table, folder / f"{content.name}.tex", width)
-                yield Folded(content.folded_under, [table]) if content.folded_under else table
+            shown = _sheet(content, folder, width)
+            yield from [Folded(content.folded_under, shown)] if content.folded_under else shown
         elif isinstance(content, TextFile):
             with replacing(folder / content.name) as file:
                 file.write(content.text.encode(errors="replace"))
+            yield Links([content.name])
+        elif isinstance(content, Folded):
+            yield Folded(content.title, list(_blocks(content.blocks, folder, width)))
         else:
             yield content
+
+
+def _sheet(sheet: Sheet, folder: Path, width: str) -> list[Block]:
+    table, numbers, names = sheet.table, sheet.numbers, []
+    if table:
+        names.append(f"{sheet.name}.tex")
+        write_latex(table, folder / names[-1], width)
+    if table and numbers is None:
+        numbers = pd.DataFrame(list(table.rows), columns=list(table.header))
+    if sheet.has_csv and numbers is not None:
+        names.append(f"{sheet.name}.csv")
+        write_csv(numbers, folder / names[-1])
+    return [*filter(None, [table]), Links(names)]

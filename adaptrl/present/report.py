@@ -1,21 +1,24 @@
 """A report: a page, figures, and tables as LaTeX and CSV."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from adaptrl.analysis.across import Across
 from adaptrl.analysis.comparisons import Comparison, leaders
 from adaptrl.analysis.findings import Findings
 from adaptrl.analysis.measures import MEASURES, SAMPLE_EVERY, SMOOTHING
 from adaptrl.analysis.runs import optimum
 from adaptrl.analysis.selection import Selection
-from adaptrl.present import report_plots, report_tables
+from adaptrl.present import report_across, report_plots, report_tables
 from adaptrl.present.against import against
-from adaptrl.present.curves import BANDS
+from adaptrl.present.curves import bands
 from adaptrl.present.file_names import file_stems
 from adaptrl.present.page import Folded, Heading, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, publish
-from adaptrl.present.report_across import across_envs
+from adaptrl.present.report_across import AllEnvs, all_envs
 from adaptrl.present.report_csv import csv_files
+from adaptrl.present.study import Part, Study
 from adaptrl.present.tables import Table
 
 METHOD = (
@@ -23,9 +26,10 @@ METHOD = (
     f"the end of the run. Curve averages a curve that is sampled every {SAMPLE_EVERY} learning "
     f"episodes, where each point is the mean of the last {SMOOTHING}; along steps, it is "
     "sampled ten times. Area is the mean of the whole curve, from its start.",
-    "The interval of a mean is Student's t. IQM is the interquartile mean, which drops the lowest "
-    "and the highest quarter of the seeds; its interval is a seeded percentile bootstrap, widened "
-    "for the number of seeds. At cap is the share of tests that reached no terminal state.",
+    "In a table, the interval of a mean is Student's t. In a figure it is a seeded percentile "
+    "bootstrap, widened for the number of seeds, and so is that of the IQM: the interquartile "
+    "mean, which drops the lowest and the highest quarter of the seeds. At cap is the share of "
+    "tests that reached no terminal state.",
     "A difference counts if both Welch's ANOVA and the Games-Howell test find it, so p is the "
     "larger of their two. A pair of settings has the degrees of freedom of the one with fewer "
     "seeds. Neither test assumes that the settings have the same spread. "
@@ -33,51 +37,64 @@ METHOD = (
     "no difference does not show that two settings are equal. The randomised ANOVA follows "
     "Piater et al., “A Randomized ANOVA Procedure for Comparing Performance Curves”, but tests "
     "height and shape each against its own error, and raises p to that of a test which allows "
-    "unequal spreads. The aggregate over envs follows Agarwal et al., "
-    "“Deep Reinforcement Learning at the Edge of the Statistical Precipice”.",
-    "The unrounded numbers are beside this page, in summary.csv, anova.csv, pairs.csv, "
-    "curve_anova.csv, baseline.csv and, over several envs, aggregate.csv. The post hoc tests of "
-    "Lanzi and Loiacono, “XCSF with tile coding in discontinuous action-value landscapes”, assume "
-    "one spread; they are in posthoc.csv.",
+    "unequal spreads. The aggregate, the profiles and the probability of improvement follow "
+    "Agarwal et al., “Deep Reinforcement Learning at the Edge of the Statistical Precipice”.",
+    "The post hoc tests of Lanzi and Loiacono, “XCSF with tile coding in discontinuous "
+    "action-value landscapes”, assume one spread; they are in posthoc.csv.",
 )
 
 
 def write_report(
-    everything: Sequence[Findings], out: Path, warnings: list[str], selection: Selection, top: int,
-    width: str, setting: str | None = None,
-) -> Path:  # fmt: skip
+    study: Study, out: Path, warnings: list[str], selection: Selection, setting: str | None = None
+) -> Path:
     """Write all files into `out`, and return the page's path. `setting` gets plots of its own."""
-    comparisons = [findings.comparison for findings in everything]
+    phases = all_envs(study)
+    lead, *others = parts(study, phases)
 
     def contents() -> Iterator[Content]:
-        yield from csv_files(everything)
+        yield Heading(lead.title)
+        yield from lead.answer
         yield Notice(warnings)
         if isinstance(seeds := selection.seeds, range):
             yield Paragraph(f"Only seeds {seeds.start} to {seeds.stop - 1} are read.")
         if selection.until:
-            units = " or ".join(sorted({each.runs[0].unit for each in comparisons}))
+            units = " or ".join(sorted({each.runs[0].unit for each in study.comparisons}))
             yield Paragraph(f"Runs are cut to at most {selection.until} {units}.")
-        yield from across_envs(comparisons, top, width)
         if setting:
-            yield from against(comparisons, setting, width)
-        for findings, stem in zip(everything, file_stems(comparisons), strict=True):
-            yield from _section(findings, stem, top, width)
-        yield Heading("Method")
-        yield from map(Paragraph, METHOD)
+            yield Folded(f"Against {setting}", against(study, setting))
+        yield Folded(f"{lead.title}: more", lead.rest)
+        yield from (Folded(own.title, itertools.chain(own.answer, own.rest)) for own in others)
+        yield Folded("Method", map(Paragraph, METHOD))
+        numbers = csv_files(study.everything), report_across.csv_files(phases)
+        yield Folded("The unrounded numbers", itertools.chain(*numbers))
 
-    return publish("report", "adaptrl report", contents(), out, width)
+    return publish("report", "adaptrl report", contents(), out, study.width)
 
 
-def _section(findings: Findings, stem: str, top: int, width: str) -> Iterator[Content]:
+def parts(study: Study, phases: Sequence[AllEnvs]) -> list[Part]:
+    """A report's sections. The first is the one over all envs, or else the chief comparison."""
+    chief = None if phases else Across(study.comparisons).envs[0]
+    pairs = zip(study.everything, file_stems(study.comparisons), strict=True)
+    return [own.part() for own in phases] + [
+        Part(each.comparison.title, _answer(study, each, stem), _rest(study, each, stem))
+        for each, stem in sorted(pairs, key=lambda pair: pair[0].comparison is not chief)
+    ]
+
+
+def _answer(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
+    yield Paragraph(report_tables.answer(findings, study.measure))
+    yield from _pictures(study, findings, stem, "learning")
+    yield Sheet(f"{stem}-ranking", report_tables.ranked(findings), has_csv=False)
+    yield Paragraph(_introduction(findings.comparison, study.top))
+
+
+def _rest(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
     comparison = findings.comparison
 
     def sheet(name: str, table: Table | None) -> Sheet:
         return Sheet(f"{stem}-{name}", table, has_csv=False)
 
-    yield Heading(comparison.title)
-    yield Paragraph(_introduction(comparison, top))
-    yield sheet("ranking", report_tables.ranked(findings))
-    yield from _pictures(findings, stem, top, width)
+    yield from _pictures(study, findings, stem, "seeds", "sizes")
     yield sheet("sizes", report_tables.sizes(comparison))
     for name, title, table in (
         ("evaluation", "The saved agents", report_tables.evaluations(comparison)),
@@ -115,25 +132,20 @@ def _introduction(comparison: Comparison, top: int) -> str:
     return " ".join(words)
 
 
-def _pictures(findings: Findings, stem: str, top: int, width: str) -> Iterator[Content]:
-    comparison = findings.comparison
-    best = leaders(comparison.runs, top)
-    shown = [i for i in range(len(comparison.runs)) if i in best or i == findings.baseline]
-    runs, labels = [comparison.runs[i] for i in shown], [comparison.labels[i] for i in shown]
+def _pictures(study: Study, findings: Findings, stem: str, *names: str) -> Iterator[Content]:
+    comparison, shown = findings.comparison, study.shown(findings)
+    lines = {comparison.labels[n]: comparison.runs[n] for n in shown}
+    runs, best = [*lines.values()], leaders(comparison.runs, study.top)
     which = " The layout is a reconstruction." * comparison.is_reconstruction
     which += "".join(f" {sentence}" for sentence in report_tables.imported_marks(runs))
     if len(shown) < len(comparison.runs):
-        which += f" Shown are the best {top} of {len(comparison.runs)} settings by last"
-        which += ", and the best of every agent" * (len(best) > top)
+        which += f" Shown are the best {study.top} of {len(comparison.runs)} settings by last"
+        which += ", and the best of every agent" * (len(best) > study.top)
         which += ", and the baseline." if len(shown) > len(best) else "."
     for name, draw, caption in (
-        ("learning", report_plots.learning_curves, f"learning curves: {BANDS}"),
-        (
-            "seeds",
-            report_plots.seed_dots,
-            "a dot for each seed, and the mean with its 95% interval.",
-        ),
-        ("sizes", report_plots.size_curves, f"what the agents hold: {BANDS}"),
+        ("learning", report_plots.learning_curves, f"learning curves: {bands(runs)}"),
+        ("seeds", report_plots.seed_dots, "each seed, and the mean with a 95% bootstrap interval."),
+        ("sizes", report_plots.size_curves, f"what the agents hold: {bands()}"),
     ):
-        if figure := draw(runs, labels, width):
+        if name in names and (figure := draw(lines, study)):
             yield Picture(f"{stem}-{name}", f"{comparison.title}, {caption}{which}", figure)

@@ -5,67 +5,170 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from adaptrl.analysis.across import NORMALISATION, Across, Aggregate
+from adaptrl.analysis.across import NORMALISATION, Across, Aggregate, Improvement
 from adaptrl.analysis.comparisons import TRAINING, Comparison, leaders, numbered
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.core.text import listed
 from adaptrl.present import report_plots, report_tables
-from adaptrl.present.curves import BANDS
+from adaptrl.present.curves import bands
 from adaptrl.present.file_names import ALL_ENVS
-from adaptrl.present.page import Heading, Notice
+from adaptrl.present.page import Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet
 from adaptrl.present.report_plots import MAX_PANELS
-from adaptrl.present.tables import NOTHING, Table, decimals, interval, number, spread
+from adaptrl.present.study import Part, Study
+from adaptrl.present.tables import NOTHING, Table, bold, decimals, interval, number, spread
+
+PHASES = {"test": ("", ALL_ENVS), "learn": (TRAINING, f"{ALL_ENVS}_training")}
 
 
-def across_envs(comparisons: Sequence[Comparison], top: int, width: str) -> Iterator[Content]:
-    """The sections that compare envs, if there are several. Tests and training stay apart."""
-    frames = []
-    for phase, stem, suffix in ("test", ALL_ENVS, ""), ("learn", f"{ALL_ENVS}_training", TRAINING):
-        across = Across([each for each in comparisons if each.runs[0].phase == phase])
-        if len(across.envs) > 1:
-            aggregates = across.aggregates()
-            frames.append(
-                pd.DataFrame(aggregates, columns=[*Aggregate._fields]).assign(phase=phase)
-            )
-            yield Heading(f"All envs{suffix}")
-            yield from _section(across, aggregates, stem, top, width)
-    if frames:
-        yield Sheet("aggregate", None, pd.concat(frames))
+class AllEnvs:
+    """The figures and tables over all envs, for one phase. Tests and training stay apart."""
 
+    def __init__(self, study: Study, across: Across, phase: str) -> None:
+        self.study, self.across, self.phase = study, across, phase
+        self.stem, self.titles = PHASES[phase][1], _titles(across.envs)
+        self.remarks = _remarks(across.envs, self.titles)
+        self.aggregates = across.aggregates()
+        scores = {own.setting: own.iqm for own in self.aggregates if own.measure == study.measure}
+        self.order = sorted(across.runs, key=lambda name: -scores.get(name, -1))
+        ranked = [name for name in self.order if name in scores]
+        best = leaders([across.runs[name][0] for name in ranked], study.top)
+        self.leaders = [ranked[n] for n in best]
+        self.improvements = list(across.improvements(self.leaders))
 
-def _section(
-    across: Across, aggregates: list[Aggregate], stem: str, top: int, width: str
-) -> Iterator[Content]:
-    scores = {each.setting: each.iqm for each in aggregates if each.measure == "last"}
-    order = sorted(across.runs, key=lambda name: -scores.get(name, -1))
-    notes = [f"{name} is left out here, as its env is shown already." for name in across.left_out]
-    if partial := [name for name in order if name not in scores]:
-        notes.append(f"The aggregate leaves out what lacks a score on some env: {listed(partial)}.")
-    yield Notice(notes)
-    titles = _titles(across.envs)
-    remarks = _remarks(across.envs, titles)
+    def part(self) -> Part:
+        return Part(f"All envs{PHASES[self.phase][0]}", self._answer(), self._rest())
 
-    panels = {}
-    for position, title in enumerate(titles[:MAX_PANELS]):
-        own = [
-            (name, across.runs[name][position]) for name in order if position in across.runs[name]
+    def _answer(self) -> Iterator[Content]:
+        yield Paragraph(self._verdict())
+        yield self._curves()
+        yield self._by_env(self.study.measure)
+        notes = [
+            f"{n} is left out here, as its env is shown already." for n in self.across.left_out
         ]
-        panels[title] = dict(own[n] for n in leaders([run for _, run in own], top))
-    caption = f"Learning curves: {BANDS} {remarks}"
-    if len(order) > top or len(titles) > MAX_PANELS:
-        caption += (
-            f" At most {MAX_PANELS} envs are shown, each with the best {top} settings and the best "
-            "of every agent."
-        )
-    yield Picture(f"{stem}-learning", caption, report_plots.env_curves(panels, width))
+        if partial := [name for name in self.order if name not in self.across.complete]:
+            notes.append(
+                f"The aggregate leaves out what lacks a score on some env: {listed(partial)}."
+            )
+        yield Notice(notes)
 
-    for measure in MEASURES:
-        table = _by_env(across, order, titles, measure, remarks)
-        folded = "" if measure == "last" else f"The same for {measure}"
-        yield Sheet(f"{stem}-{measure}", table, folded_under=folded, has_csv=False)
-    if aggregates:
-        yield Sheet(f"{stem}-aggregate", _aggregate(across, aggregates, order), has_csv=False)
+    def _rest(self) -> Iterator[Content]:
+        if self.aggregates:
+            yield Sheet(f"{self.stem}-aggregate", self._aggregate(), has_csv=False)
+        if self.improvements:
+            yield self._profiles()
+            yield Sheet(f"{self.stem}-improvement", self._improvement(), has_csv=False)
+        yield from (self._by_env(name) for name in MEASURES if name != self.study.measure)
+
+    def _is_best(self, name: str, position: int, measure: str) -> bool:
+        env = self.across.envs[position]
+        best = self.study.findings(env).measures[measure].best
+        return any(env.runs[n] is self.across.runs[name][position] for n in best)
+
+    def _verdict(self) -> str:
+        count, measure, first = len(self.titles), self.study.measure, self.order[0]
+        if len(self.across.complete) < 2:
+            which = f"Only {first}" if self.across.complete else "No setting"
+            return f"{which} ran on all {count} envs, so there is no ranking over them."
+        wins = sum(self._is_best(first, position, measure) for position in range(count))
+        return (
+            f"By the measure {measure}, {first} has the highest aggregate over the {count} envs; "
+            f"on {wins} of them it is the best, or is not shown to differ from the best."
+        )
+
+    def _curves(self) -> Picture:
+        study, runs, panels = self.study, self.across.runs, {}
+        for position, title in enumerate(self.titles[:MAX_PANELS]):
+            own = [(name, runs[name][position]) for name in self.order if position in runs[name]]
+            best = leaders([run for _, run in own], study.top)
+            panels[title] = study.in_order(dict(own[n] for n in best))
+        drawn = [run for lines in panels.values() for run in lines.values()]
+        caption = f"Learning curves: {bands(drawn)} {self.remarks}"
+        if len(self.order) > study.top or len(self.titles) > MAX_PANELS:
+            caption += (
+                f" At most {MAX_PANELS} envs are shown, each with the best {study.top} settings "
+                "and the best of every agent."
+            )
+        return Picture(f"{self.stem}-learning", caption, report_plots.env_curves(panels, study))
+
+    def _by_env(self, measure: str) -> Sheet:
+        envs, rows = self.across.envs, {name: [name] for name in self.order}
+        for position in range(len(envs)):
+            runs = {
+                name: own[position] for name, own in self.across.runs.items() if position in own
+            }
+            digits = decimals([run.scores(measure).mean() for run in runs.values()], 3)
+            for name, row in rows.items():
+                cell = spread(runs[name].scores(measure), digits) if name in runs else NOTHING
+                row.append(bold(cell, name in runs and self._is_best(name, position, measure)))
+        what, *others = dict.fromkeys(report_tables.describe(env, measure) for env in envs)
+        what = f"the measure {measure}, in each env's own span" if others else what
+        counts = sorted({len(run.seeds) for env in envs for run in env.runs})
+        seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        caption = f"Mean ± sd over {seeds} seeds of {what}. {report_tables.BOLD} {self.remarks}"
+        table = Table(["setting", *self.titles], [*rows.values()], caption)
+        return Sheet(f"{self.stem}-{measure}", table, has_csv=False)
+
+    def _aggregate(self) -> Table:
+        rows = {name: [name] for name in self.order if name in self.across.complete}
+        for measure in MEASURES:
+            own = [each for each in self.aggregates if each.measure == measure]
+            best = max(own, key=lambda each: each.iqm)
+            for each in own:
+                reach = each.iqm if each.ci_high is None else each.ci_high
+                is_best = len(own) > 1 and reach >= (
+                    best.iqm if best.ci_low is None else best.ci_low
+                )
+                rows[each.setting].append(bold(_with_interval(*each[2:]), is_best))
+        caption = (
+            f"The interquartile mean of normalised scores over {len(self.titles)} envs, from "
+            f"{self.across.envs[0].runs[0].episode}s, with a 95% stratified bootstrap interval; "
+            "higher is better. Bold are the best, and those whose interval overlaps its own. "
+            + NORMALISATION
+        )
+        return Table(["setting", *MEASURES], list(rows.values()), caption)
+
+    def _profiles(self) -> Picture:
+        lines = self.study.in_order({name: self.across.runs[name][0] for name in self.leaders})
+        scores = {measure: self.across.normalised(measure) for measure in MEASURES}
+        caption = (
+            f"Performance profiles over {len(self.titles)} envs: the share of seeds whose "
+            "normalised score lies above τ, with a 95% stratified bootstrap band; higher is "
+            f"better. {NORMALISATION}"
+        )
+        figure = report_plots.profiles(scores, lines, self.study)
+        return Picture(f"{self.stem}-profile", caption, figure)
+
+    def _improvement(self) -> Table:
+        rows: dict[tuple[str, str], list[str]] = {}
+        for each in self.improvements:
+            rows.setdefault(each[:2], [*each[:2]]).append(_with_interval(*each[3:]))
+        caption = (
+            "The probability of improvement: the chance that a seed of the first setting beats one "
+            f"of the second, on one of the {len(self.titles)} envs drawn at random, with a 95% "
+            "stratified bootstrap interval. A tie counts half."
+        )
+        return Table(["setting", "over", *MEASURES], [*rows.values()], caption, 2)
+
+
+def all_envs(study: Study) -> list[AllEnvs]:
+    """One for each phase that has several envs."""
+    found = {
+        phase: Across([each for each in study.comparisons if each.runs[0].phase == phase])
+        for phase in PHASES
+    }
+    return [AllEnvs(study, across, phase) for phase, across in found.items() if across.envs[1:]]
+
+
+def csv_files(phases: Sequence[AllEnvs]) -> Iterator[Sheet]:
+    for name, kind in ("aggregate", Aggregate), ("improvement", Improvement):
+        rows = [(*row, own.phase) for own in phases for row in getattr(own, f"{name}s")]
+        if phases:
+            yield Sheet(name, None, pd.DataFrame(rows, columns=[*kind._fields, "phase"]))
+
+
+def _with_interval(value: float, low: float | None, high: float | None) -> str:
+    return number(value, 2) + ("" if low is None else f" {interval(low, high, 2)}")
 
 
 def _titles(envs: Sequence[Comparison]) -> list[str]:
@@ -89,36 +192,3 @@ def _remarks(envs: Sequence[Comparison], titles: list[str]) -> str:
         sentence if len(own) == len(envs) else f"{sentence[:-1]} ({', '.join(own)})."
         for sentence, own in said.items()
     )
-
-
-def _by_env(
-    across: Across, order: list[str], titles: list[str], measure: str, remarks: str
-) -> Table:
-    columns = []
-    for position in range(len(across.envs)):
-        samples = {
-            n: own[position].scores(measure) for n, own in across.runs.items() if position in own
-        }
-        digits = decimals([sample.mean() for sample in samples.values()], 3)
-        columns.append([spread(samples[n], digits) if n in samples else NOTHING for n in order])
-    spans = dict.fromkeys(report_tables.describe(env, measure) for env in across.envs)
-    what = (
-        next(iter(spans)) if len(spans) == 1 else f"the measure {measure}, in each env's own span"
-    )
-    counts = sorted({len(run.seeds) for env in across.envs for run in env.runs})
-    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
-    rows = [[name, *cells] for name, cells in zip(order, zip(*columns, strict=True), strict=True)]
-    return Table(["setting", *titles], rows, f"Mean ± sd over {seeds} seeds of {what}. {remarks}")
-
-
-def _aggregate(across: Across, aggregates: list[Aggregate], order: list[str]) -> Table:
-    rows = {name: [name] for name in order if name in across.complete}
-    for each in aggregates:
-        bounds = "" if each.ci_low is None else f" {interval(each.ci_low, each.ci_high, 2)}"
-        rows[each.setting].append(number(each.iqm, 2) + bounds)
-    kind = across.envs[0].runs[0].episode
-    caption = (
-        f"The interquartile mean of normalised scores over {len(across.envs)} envs, from {kind}s, "
-        f"with a 95% stratified bootstrap interval; higher is better. {NORMALISATION}"
-    )
-    return Table(["setting", *MEASURES], list(rows.values()), caption)

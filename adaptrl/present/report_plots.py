@@ -1,20 +1,32 @@
 """The figures of a report, at the size that they have in a paper. Captions give their titles."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from adaptrl.analysis.bootstrap import Strata, profile
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.runs import Run
-from adaptrl.analysis.statistics import margin
-from adaptrl.present.curves import add_legend, axis_name, draw_runs, needs_log, plain_log_ticks
-from adaptrl.present.style import for_print, line_styles, new_figure, plain
+from adaptrl.present.curves import (
+    add_legend,
+    axis_name,
+    draw_curve,
+    draw_runs,
+    error_bars,
+    needs_log,
+    plain_log_ticks,
+)
+from adaptrl.present.study import Study
+from adaptrl.present.style import for_print, new_figure, plain
+
+Lines = Mapping[str, Run]  # by label
 
 MAX_PANELS = 24
+THRESHOLDS = np.linspace(0, 1, 101)
 INCHES = {"column": 3.2, "page": 6.5}
 
 
@@ -35,49 +47,60 @@ def finished(figure: Figure) -> Figure:
     return for_print(figure)
 
 
-def learning_curves(runs: Sequence[Run], labels: Sequence[str], width: str) -> Figure:
-    figure, (axes,) = grid(1, width, 1)
-    draw_runs(axes, runs, labels)
-    return finished(figure)
+def learning_curves(lines: Lines, study: Study) -> Figure:
+    return env_curves({"": lines}, study)
 
 
-def env_curves(panels: Mapping[str, Mapping[str, Run]], width: str) -> Figure:
-    """A panel for each env, by its title. A setting looks the same in all."""
-    agents = {label: run.agent for lines in panels.values() for label, run in lines.items()}
-    styles = dict(zip(agents, line_styles([*agents.values()]), strict=True))
-    figure, frames = grid(len(panels), width, 3)
+def env_curves(panels: Mapping[str, Lines], study: Study) -> Figure:
+    """A panel for each env, by its title."""
+    figure, frames = grid(len(panels), study.width, 3)
     for axes, (title, lines) in zip(frames, panels.items(), strict=True):
-        draw_runs(axes, [*lines.values()], [*lines], styles=[styles[label] for label in lines])
+        draw_runs(axes, [*lines.values()], [*lines], styles=study.styles(lines.values()))
         axes.set_title(
             plain(title, int(12 * figure.get_figwidth() * axes.get_position().width) + 6)
         )
     return finished(figure)
 
 
-def size_curves(runs: Sequence[Run], labels: Sequence[str], width: str) -> Figure | None:
+def size_curves(lines: Lines, study: Study) -> Figure | None:
     """A panel for each of the agents' own columns, if they have any."""
+    runs = [*lines.values()]
     if not (names := list(dict.fromkeys(name for run in runs for name in run.columns))):
         return None
-    figure, panels = grid(len(names), width, 3)
+    figure, panels = grid(len(names), study.width, 3)
     for axes, name in zip(panels, names, strict=True):
-        draw_runs(axes, runs, labels, name)
+        draw_runs(axes, runs, [*lines], name, study.styles(runs))
     return finished(figure)
 
 
-def seed_dots(runs: Sequence[Run], labels: Sequence[str], width: str) -> Figure:
+def profiles(scores: Mapping[str, Mapping[str, Strata]], lines: Lines, study: Study) -> Figure:
+    """A panel of performance profiles for each measure, from normalised scores by label."""
+    figure, panels = grid(len(scores), study.width, 2)
+    for axes, (measure, own) in zip(panels, scores.items(), strict=True):
+        for label, style in zip(lines, study.styles(lines.values()), strict=True):
+            draw_curve(axes, THRESHOLDS, profile(own[label], THRESHOLDS), label, style)
+        axes.set(xlabel="normalised score τ", ylabel="share of seeds above τ", title=measure)
+        axes.set(xlim=(0, 1), ylim=(-0.03, 1.03))
+    return finished(figure)
+
+
+def seed_dots(lines: Lines, study: Study) -> Figure:
     """Plot a dot for every seed under every measure, so that a stuck seed shows."""
-    names = [plain(label, 24 if width == "page" else 14) for label in labels]
+    runs, width = [*lines.values()], study.width
+    names = [plain(label, 24 if width == "page" else 14) for label in lines]
     heights = np.array([0.06 + 0.12 * (name.count("\n") + 1) for name in names])  # in inches
     places = np.cumsum(heights) - heights / 2
     rows, columns = (1, 4) if width == "page" else (2, 2)
     size = INCHES[width] / columns, 0.85 + heights.sum()
     figure, panels = new_figure(rows, columns, size, sharey=True)
-    styles, metric = line_styles([run.agent for run in runs]), runs[0].metric
+    styles, metric = study.styles(runs), runs[0].metric
     for axes, measure in zip(panels, MEASURES, strict=True):
         samples = [run.scores(measure) for run in runs]
         for row, sample, style in zip(places, samples, styles, strict=True):
             spread = np.linspace(-0.04, 0.04, len(sample) + 2)[1:-1]
-            axes.plot(sample, row + spread, "o", color=style.colour, markersize=2.5, alpha=0.6)
+            axes.plot(
+                sample, row + spread, style.marker, color=style.colour, markersize=2.5, alpha=0.6
+            )
         values = np.concatenate(samples)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(2))
         if needs_log(metric, values.min(), values.max()):
@@ -85,10 +108,8 @@ def seed_dots(runs: Sequence[Run], labels: Sequence[str], width: str) -> Figure:
             plain_log_ticks(axes.xaxis, 1)
             subs = (1,) if values.max() > 12 * values.min() else (1, 3)
             axes.xaxis.set_major_locator(ticker.LogLocator(subs=subs))
-            axes.set_xlim(axes.get_xlim())  # an interval may reach below zero
-        for row, sample in zip(places, samples, strict=True):
-            half = margin(sample) if len(sample) > 1 else None
-            axes.errorbar(sample.mean(), row, xerr=half, fmt="|", color="k", ms=8, elinewidth=0.8)
+        means, reach = error_bars(samples)
+        axes.errorbar(means, places, xerr=reach, fmt="|", color="k", ms=8, elinewidth=0.8)
         axes.set_title(measure)
     figure.supxlabel(axis_name(runs[0], metric))
     panels[0].set_yticks(places, names)

@@ -13,10 +13,11 @@ from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_
 from adaptrl.analysis.unequal_spreads import why_no_verdict
 from adaptrl.core.metric import DIVERGED, Metric
 from adaptrl.core.schema import spell
-from adaptrl.core.text import counted
+from adaptrl.core.text import counted, listed
 from adaptrl.present.tables import (
     NOTHING,
     Table,
+    bold,
     decimals,
     interval,
     mean_and_sd,
@@ -27,6 +28,7 @@ from adaptrl.present.tables import (
 )
 
 TRAINING = "These are training episodes, with their exploration, and no tests."
+BOLD = "Bold are the best, and those that a Games-Howell test cannot tell from it."
 TESTING = {
     True: "Tests were frozen: they changed nothing in the agent.",
     False: "Tests were not frozen: the agents still updated values.",
@@ -68,6 +70,8 @@ def circumstances(
         words.append(f"Some seeds of {', '.join(sorted(agents))} are unfinished, and left out.")
     if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.stale}:
         words.append(f"Some seeds of {', '.join(sorted(agents))} are stale.")
+    if any(seed.is_trial for run in comparison.runs for seed in run.stored):
+        words.append("Some seeds helped a search to choose these settings, which flatters them.")
     return words
 
 
@@ -94,13 +98,19 @@ def describe(comparison: Comparison, measure: str) -> str:
     return f"the {run.episode}s of the {measure} {run.window:,} {run.unit}"
 
 
+def _mean(findings: Findings, measure: str, run: int, digits: int) -> str:
+    own = findings.measures[measure]
+    return bold(
+        mean_and_sd(own.summaries[run].mean, own.summaries[run].sd, digits), run in own.best
+    )
+
+
 def ranked(findings: Findings) -> Table:
     comparison = findings.comparison
     digits = {measure: _digits(findings, measure) for measure in MEASURES}
     rows = []
     for i, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True)):
-        summaries = {measure: findings.measures[measure].summaries[i] for measure in MEASURES}
-        spreads = [mean_and_sd(s.mean, s.sd, digits[m]) for m, s in summaries.items()]
+        spreads = [_mean(findings, measure, i, digits[measure]) for measure in MEASURES]
         rows.append([str(i + 1), label, str(len(run.seeds)), *spreads, percent(run.capped("last"))])
     for label, run in comparison.unscored:
         cells = [str(run.seed_count), *["diverged"] * len(MEASURES), NOTHING]
@@ -109,7 +119,7 @@ def ranked(findings: Findings) -> Table:
     caption = _caption(
         comparison,
         f"mean ± sd over seeds, ranked by last. First and last cover {first.window:,} of "
-        f"{first.length:,} {first.unit}.",
+        f"{first.length:,} {first.unit}." + f" {BOLD}" * (len(comparison.runs) > 1),
     )
     return Table(["rank", "setting", "seeds", *MEASURES, "last at cap"], rows, caption, 2)
 
@@ -182,7 +192,7 @@ def estimates(findings: Findings, measure: str) -> Table:
         s = measured.summaries[i]
         rows.append([
             comparison.labels[i],
-            mean_and_sd(s.mean, s.sd, digits),
+            _mean(findings, measure, i, digits),
             interval(s.ci_low, s.ci_high, digits),
             number(s.median, digits),
             number(s.iqm, digits),
@@ -193,7 +203,7 @@ def estimates(findings: Findings, measure: str) -> Table:
     header = ["setting", "mean ± sd", "95% CI", "median", "IQM", "95% CI", "at cap", *groups]
     caption = _caption(comparison, f"{describe(comparison, measure)}.")
     if groups:
-        caption += f" Settings that share no group differ at {ALPHA:.0%}, by the Games-Howell test."
+        caption += f" Settings that share no group differ at {ALPHA:.0%}. {BOLD}"
     return Table(header, rows, caption)
 
 
@@ -248,6 +258,22 @@ def sources(comparison: Comparison) -> list[Table]:
         Table(["setting", "folder", "code fingerprint"], folders, text_columns=3),
         Table(["shared setting", "value"], [[k, spell(v)] for k, v in shared.items()], "", 2),
     ]
+
+
+def answer(findings: Findings, measure: str) -> str:
+    """One sentence on which setting is best."""
+    comparison, measured = findings.comparison, findings.measures[measure]
+    first, *others = (comparison.labels[n] for n in measured.best or measured.ranking)
+    mean = number(measured.summaries[measured.ranking[0]].mean, _digits(findings, measure))
+    score = f"a mean of {mean} ({comparison.metric.noun}) over {describe(comparison, measure)}"
+    if len(comparison.runs) == 1:
+        return f"{first} has {score}."
+    outcome = "it differs from every other setting that was tested"
+    if not measured.verdict or len(measured.samples[measured.ranking[0]]) == 1:
+        outcome = "these seeds allow no test"
+    elif others:
+        outcome = f"no difference was found from {listed(others, 5)}"
+    return f"The best is {first}, with {score}; {outcome}."
 
 
 def verdict(findings: Findings, measure: str) -> str:

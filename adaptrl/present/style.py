@@ -1,10 +1,11 @@
 """The look of every plot. Nothing here touches pyplot, or leaves a global setting changed."""
 
+import itertools
 import textwrap
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import matplotlib
 import numpy as np
@@ -17,6 +18,8 @@ from PIL import Image
 
 from adaptrl.core.text import printable
 from adaptrl.runs.files import replacing
+
+T = TypeVar("T")
 
 DPI, MIN_PIXELS = 130, 1000
 PRINT_POINTS = 8  # of all text in a figure for a paper
@@ -45,43 +48,47 @@ AGENT_COLOURS = {
 }
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#332288", "#D55E00", "#56B4E9", "#777777")
 SPARE_COLOURS = ("#EE3377", "#663300", "#00BBCC", "#FF3311", "#77CC00", "#003355")
-DASHES = ("-", "--", ":", "-.")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (9, 2)))
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*")
 
 
 class LineStyle(NamedTuple):
-    """How one line is drawn."""
+    """How one line is drawn. Its dashes and markers tell it from others in grey."""
 
     colour: str
-    dashes: str = "-"
+    dashes: Any = "-"
     marker: str = "o"
-
-
-def agent_colour(agent: str) -> str:
-    """An agent's colour. A user's agent gets one by its name, so all figures agree."""
-    return (
-        AGENT_COLOURS.get(agent)
-        or SPARE_COLOURS[zlib.crc32(agent.encode(errors="replace")) % len(SPARE_COLOURS)]
-    )
+    is_hollow: bool = False  # its markers
 
 
 def line_styles(agents: Sequence[str]) -> list[LineStyle]:
     """A style for each line, given its agent.
 
-    Each agent has its own colour, and dashes and markers tell its settings apart. Where all lines
-    are settings of one agent, colour is free to tell them apart too.
+    Each agent has its own colour, marker and dashes, unless the dashes must tell its settings
+    apart. Where all of many lines are settings of one agent, all three tell them apart.
     """
-    colours = {agent: AGENT_COLOURS[agent] for agent in agents if agent in AGENT_COLOURS}
-    for agent in sorted(set(agents) - set(colours)):
-        choices = agent_colour(agent), *SPARE_COLOURS, *AGENT_COLOURS.values()
-        colours[agent] = next((c for c in choices if c not in colours.values()), choices[0])
-    one_agent = len(set(agents)) == 1 < len(agents)
-    result = []
-    for line, agent in enumerate(agents):
-        colour = PALETTE[line % len(PALETTE)] if one_agent else colours[agent]
-        turn = line // len(PALETTE) if one_agent else agents[:line].count(agent)
-        result.append(LineStyle(colour, DASHES[turn % len(DASHES)], MARKERS[line % len(MARKERS)]))
-    return result
+    if len(set(agents)) == 1 and len(agents) > 2:
+        each = zip(itertools.cycle(PALETTE), itertools.cycle(DASHES), itertools.cycle(MARKERS))
+        return [LineStyle(*own) for own in itertools.islice(each, len(agents))]
+    colours = _allotted(agents, [*AGENT_COLOURS.values()], SPARE_COLOURS)
+    dashes, markers = _allotted(agents, DASHES, DASHES), _allotted(agents, MARKERS, MARKERS)
+    turns, styles = {agent: itertools.count() for agent in agents}, []
+    for agent in agents:
+        turn = next(turns[agent])
+        own = dashes[agent] if len(turns) == len(agents) else DASHES[turn % len(DASHES)]
+        styles.append(LineStyle(colours[agent], own, markers[agent], turn % 2 == 1))
+    return styles
+
+
+def _allotted(agents: Sequence[str], ours: Sequence[T], spare: Sequence[T]) -> dict[str, T]:
+    """A choice for each agent, which follows from its name unless another agent has it already."""
+    wishes = {a: own for a, own in zip(AGENT_COLOURS, itertools.cycle(ours)) if a in agents}
+    for agent in sorted(set(agents) - set(wishes)):
+        wishes[agent] = spare[zlib.crc32(agent.encode(errors="replace")) % len(spare)]
+    given: dict[str, T] = {}
+    for agent, wish in wishes.items():
+        given[agent] = next((x for x in (wish, *spare, *ours) if x not in given.values()), wish)
+    return given
 
 
 def plain(text: object, width: int = 70) -> str:

@@ -19,6 +19,14 @@ class Table:
     text_columns: int = 1  # how many columns are set flush left; the rest are flush right
 
 
+class Bold(str):
+    """The text of a cell that is set in bold."""
+
+
+def bold(text: str, is_bold: bool) -> str:
+    return Bold(text) if is_bold else text
+
+
 def decimals(values: Sequence[float], shown: int = 4) -> int:
     """The decimals (1 to 4) at which the smallest of `values` shows about `shown` digits."""
     smallest = min((abs(value) for value in values if value), default=100)

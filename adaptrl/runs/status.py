@@ -45,6 +45,11 @@ class StoredSeed(NamedTuple):
     def diverged(self) -> bool:
         return self.cause.startswith(DIVERGENCE)
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether it took part in a search's choice."""
+        return self.folder.file("trials", self.number).exists()
+
     def __str__(self) -> str:
         words = filter(None, (self.stage, self.cause or self.stale))
         return "running" if self.running else ": ".join(words)

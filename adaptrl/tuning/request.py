@@ -2,17 +2,17 @@
 
 import dataclasses
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from adaptrl.config.catalogue import CHOICES
 from adaptrl.config.command import Command, expand, read_overrides
-from adaptrl.config.compose import assign, compose
+from adaptrl.config.compose import compose
 from adaptrl.config.job import HALF_HASH, Job
-from adaptrl.config.mappings import choose_reading
+from adaptrl.config.mappings import entry_name
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import CHOSEN_ON, SEARCH_SPACE, spell, values
+from adaptrl.core.schema import SEARCH_SPACE, spell, values
 from adaptrl.engine import planning
 from adaptrl.tuning import search_space
 from adaptrl.tuning.search_space import Entry, SearchSpace, blaming
@@ -20,29 +20,44 @@ from adaptrl.tuning.search_space import Entry, SearchSpace, blaming
 TRIAL_SEEDS = 3
 
 
+def requests(command: Command, space_file: Path | None, per_env: bool = False) -> list["Request"]:
+    """What a `tune` command asks for: one request for all its envs, or one for each."""
+    if command.options.sweep or command.sweep:
+        raise UserError("tune does not take hydra.sweeper.params; write them as NAME=VALUES")
+    own = [word for word in command.overrides if re.match(r"\+*agent\.", word)]
+    others = [word for word in command.overrides if word not in own]
+    axes: dict[str, list[Any]] = {"seeds": [TRIAL_SEEDS]}
+    axes |= read_overrides(others, command.catalogue, sweeping=True)
+    if axes.pop("init", [None]) != [None]:
+        raise UserError("tune starts each trial afresh; leave out init")
+    for key in (key for key in axes if len(axes[key]) > 1 and not re.match("env|agent", key)):
+        raise UserError(f"{key} has several values, and all trials must share it; give one")
+    names = axes.pop("agent", None)
+    envs = expand(axes, command.catalogue)
+    names = names or [compose(envs[0], command.catalogue).names["agent"]]
+    agents = [*dict.fromkeys(map(spell, names))]
+    groups = [[env] for env in envs] if per_env else [envs]
+    found = [Request(command, group, agents, own, space_file) for group in groups]
+    for name, count in Counter(entry_name(request.tasks[0]) for request in found).items():
+        if count > 1:
+            raise UserError(
+                f"--per-env keeps winners by the env's name, and {count} envs are named {name}; "
+                "give each a YAML file of its own, or a command"
+            )
+    return found
+
+
 class Request:
-    """The envs, agents and search spaces of one `tune` command, checked before anything runs."""
+    """The agents and their search spaces on some envs, checked before anything runs."""
 
-    def __init__(self, command: Command, space_file: Path | None) -> None:
-        catalogue, options = command.catalogue, command.options
-        self.catalogue = catalogue
-        if options.sweep or command.sweep:
-            raise UserError("tune does not take hydra.sweeper.params; write them as NAME=VALUES")
-        self._is_here = not options.launcher
+    def __init__(
+        self, command: Command, envs: list[dict[str, Any]], agents: list[str], own: list[str],
+        space_file: Path | None,
+    ) -> None:  # fmt: skip
+        """`envs` has the overrides of each env, and `own` the words that set an agent's values."""
+        self.catalogue = catalogue = command.catalogue
+        self.envs, self.agents, self._is_here = envs, agents, not command.options.launcher
         self._shared_envs: dict[Any, EnvSettings] = {}
-        own = [word for word in command.overrides if re.match(r"\+*agent\.", word)]
-        others = [word for word in command.overrides if word not in own]
-        axes: dict[str, list[Any]] = {"seeds": [TRIAL_SEEDS]}
-        axes |= read_overrides(others, catalogue, sweeping=True)
-        if axes.pop("init", [None]) != [None]:
-            raise UserError("tune starts each trial afresh; leave out init")
-        for key in (key for key in axes if len(axes[key]) > 1 and not re.match("env|agent", key)):
-            raise UserError(f"{key} has several values, and all trials must share it; give one")
-        names = axes.pop("agent", None)
-        self.envs = expand(axes, catalogue)  # the overrides of each
-        names = names or [compose(self.envs[0], catalogue).names["agent"]]
-        self.agents = [*dict.fromkeys(map(spell, names))]
-
         self.fixed: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         plain = {agent: self.jobs(agent, {}, checked=False)[0] for agent in self.agents}
         entries = {agent: search_space.shipped(agent, catalogue) for agent in self.agents}
@@ -56,6 +71,7 @@ class Request:
                 else:
                     entries[agent][key] = entry
         self.defaults = {agent: self.jobs(agent, {}) for agent in self.agents}
+        self.tasks = self.defaults[agents[0]]  # the first agent's job on each env
         self._check_fairness()
         self.spaces = {agent: self._space(agent, entries[agent]) for agent in self.agents}
 
@@ -115,19 +131,6 @@ class Request:
         """Those of an agent's defaults that are the same on all envs."""
         first, *others = (values(job.agent) for job in self.defaults[agent])
         return {key: x for key, x in first.items() if all(own[key] == x for own in others)}
-
-    def agent_file(self, agent: str, setting: dict[str, Any]) -> dict[str, Any]:
-        """The YAML of an agent with this setting, written out so that it needs no other file."""
-        choices = {group: spell(self.envs[0][group]) for group in CHOICES if group in self.envs[0]}
-        tree = self.catalogue.compose(choices | {"agent": agent}).tree
-        choose_reading(tree, self.envs[0].get("reading", tree["reading"]))
-        for key, value in (self.fixed[agent] | setting).items():
-            assign(tree, f"agent.{key}", value)
-        chosen_on = tree["agent"].pop(CHOSEN_ON, {})
-        for job in self.jobs(agent, setting):
-            chosen_on |= as_trial(job).chosen_on
-        own = {key: value for key, value in tree["agent"].items() if key != "name"}
-        return own | {CHOSEN_ON: chosen_on}
 
 
 def as_trial(job: Job) -> Job:

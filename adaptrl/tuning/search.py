@@ -1,6 +1,7 @@
 """One agent's search, by Optuna's TPE. The same scores always lead to the same proposals."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -36,9 +37,13 @@ class Search:
     def __init__(self, space: SearchSpace, defaults: Mapping[str, Any]) -> None:
         self.space, self.defaults = space, defaults
         self.distributions = {key: _distribution(among) for key, among in space.items()}
-        self.sampler = optuna.samplers.TPESampler(
-            n_startup_trials=RANDOM_TRIALS, seed=0, multivariate=True, constant_liar=True
-        )
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            self.sampler = optuna.samplers.TPESampler(
+                n_startup_trials=RANDOM_TRIALS, seed=0, multivariate=True, constant_liar=True
+            )
         self.study = self._new_study()
         self.asked: list[optuna.Trial | None] = []  # None: defaults that lie outside the space
         self.told: list[float] = []

@@ -152,6 +152,14 @@ def holds(among: Values, value: Any) -> bool:
     return is_number and among.low <= value <= among.high
 
 
+def settings_in(space: SearchSpace) -> float:
+    """How many settings a space holds: without end, if it has an interval of real numbers."""
+    return math.prod(
+        len(own) if isinstance(own, list) else own.high - own.low + 1 if own.whole else math.inf
+        for own in space.values()
+    )
+
+
 def spell_values(among: Values) -> str:
     if isinstance(among, list):
         return ", ".join(map(spell, among))

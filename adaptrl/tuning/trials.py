@@ -11,8 +11,7 @@ import numpy as np
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import Contrast, against_baseline
 from adaptrl.core.arrays import Array
-
-DEFAULT, TUNED = "default", "tuned"
+from adaptrl.runs.picks import DEFAULT, TUNED
 
 
 @dataclass
@@ -59,15 +58,15 @@ class Paired(NamedTuple):
 
 @dataclass
 class Confirmation:
-    """One env's runs on fresh seeds. A run is None if diverged seeds leave it no mean."""
+    """One env's runs on fresh seeds. A run has no seeds if diverged ones leave it no mean."""
 
     env: str
     measure: str
-    runs: Mapping[tuple[str, str], Run | None]  # by agent, and by DEFAULT or TUNED
+    runs: Mapping[tuple[str, str], Run]  # by agent, and by DEFAULT or TUNED
 
     def tests(self) -> Iterator[Paired]:
         """Each winner against its defaults and against every other, under one correction."""
-        scores = {key: run.scores(self.measure) for key, run in self.runs.items() if run}
+        scores = {key: run.scores(self.measure) for key, run in self.runs.items() if run.seeds}
         winners = [key for key in scores if key[1] == TUNED]
         pairs = [(key, (key[0], DEFAULT)) for key in winners if (key[0], DEFAULT) in scores]
         pairs += itertools.combinations(winners, 2)

@@ -5,7 +5,8 @@ It stores no state. The same command asks for the same trials again, and finds t
 
 import contextlib
 import dataclasses
-import warnings
+import functools
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,92 +25,84 @@ from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import cautions, failures
 from adaptrl.engine.progress import Progress
 from adaptrl.engine.seeds import SeedResults
+from adaptrl.runs.picks import DEFAULT, TUNED, Pick, write_picks
+from adaptrl.tuning.contest import Contest
 from adaptrl.tuning.request import Request, as_trial
-from adaptrl.tuning.search import Search, round_sizes
-from adaptrl.tuning.trials import DEFAULT, TUNED, Confirmation, Trial, score_trials, winner
+from adaptrl.tuning.search import round_sizes
+from adaptrl.tuning.trials import Confirmation, Trial
 
 
 class Tuner:
-    """Runs one `tune` command, and then holds its trials and confirmations."""
+    """Runs one `tune` command, and then holds its contests and confirmations."""
 
     def __init__(
-        self, command: Command, space: Path | None, measure: str, column: str | None, batch: int
-    ) -> None:
+        self, command: Command, requests: Sequence[Request], measure: str, column: str | None,
+        batch: int,
+    ) -> None:  # fmt: skip
         """Trials are scored by a `measure` of a `column`, by default of each env's metric."""
         self.command, self.measure, self.column, self.batch = command, measure, column, batch
-        self.request = request = Request(command, space)
-        for agent, (job, *_) in request.defaults.items():
+        for agent, (job, *_) in requests[0].defaults.items():
             if column not in (None, *(known := [*ENV_METRICS, "terminated", *job.agent.columns])):
                 raise UserError(f"{agent} has no column {column}; {suggest(str(column), known)}")
-        self.tasks = request.defaults[request.agents[0]]  # the first agent's job on each env
+        self.agents, self.tasks = requests[0].agents, [job for own in requests for job in own.tasks]
         self.metrics = [Metric(column or job.env.metric) for job in self.tasks]
-        titles = [
-            " ".join([job.names["env"], *(f"{k}={spell(env[k])}" for k in env if k[:4] == "env.")])
-            for env, job in zip(request.envs, self.tasks, strict=True)
-        ]
-        self.envs = numbered(titles)
-        self.trials: dict[str, list[Trial]] = {agent: [] for agent in request.agents}
+        self.contests = [Contest(own, _titles(own), column) for own in requests]
+        self.envs = [env for contest in self.contests for env in contest.envs]
         self.confirmations: list[Confirmation] = []
         self.warnings: list[str] = []
         self._progress = Progress()
 
-    @property
+    @functools.cached_property
     def folder(self) -> Path:
         """The folder of this search's page. More trials keep the same one."""
-        request, (job, *_) = self.request, self.tasks
-        hashes = [own.hash for jobs in request.defaults.values() for own in jobs]
-        identity = [hashes, request.spaces, job.seeds, self.measure, self.column, self.batch]
+        requests, job = [contest.request for contest in self.contests], self.tasks[0]
+        hashes = [own.hash for r in requests for jobs in r.defaults.values() for own in jobs]
+        spaces = (request.spaces for request in requests)
+        identity = [hashes, *spaces, job.seeds, self.measure, self.column, self.batch]
         identity.append(optuna.__version__)  # another may propose other trials
-        name = folder_name(
-            [*dict.fromkeys(own.names["env"] for own in self.tasks), *request.agents]
-        )
+        name = folder_name([*dict.fromkeys(own.names["env"] for own in self.tasks), *self.agents])
         return Path(job.run.out, "tuning", f"{name}-{digest(canonical(identity))[:8]}").expanduser()
 
     def run(self, trials: int, confirm: int) -> None:
         """Give each agent so many trials, and then each winner so many fresh seeds."""
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        with contextlib.closing(self._progress), warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        with contextlib.closing(self._progress):
             self._search(trials, confirm)
             if confirm:
                 first = self.tasks[0].seeds[-1] + 1
-                self._confirm(tuple(range(first, first + confirm)))
+                self._confirm(range(first, first + confirm))
 
     def _search(self, count: int, confirm: int) -> None:
-        request, seeds = self.request, len(self.tasks[0].seeds)
-        searches = {
-            a: Search(request.spaces[a], request.shared_defaults(a)) for a in request.agents
-        }
-        length = len(request.agents) * sum(job.protocol.length for job in self.tasks)
+        seeds = range(self.tasks[0].seeds[0], self.tasks[0].seeds[-1] + 1)
+        length = len(self.agents) * sum(job.protocol.length for job in self.tasks)
         left = count
         for size in round_sizes(count, self.batch):
             left -= size
-            self._progress.ahead = length * (left * seeds + 2 * confirm)
-            asked = ((a, search.ask()) for a, search in searches.items() for _ in range(size))
-            if not (new := [(a, Trial(setting)) for a, setting in asked if setting is not None]):
+            self._progress.ahead = length * (left * len(seeds) + 2 * confirm)
+            if not (new := [(c.request, *own) for c in self.contests for own in c.ask(size)]):
                 break
             self._try(new)
-            for agent, trial in new:
-                self.trials[agent].append(trial)
-            score_trials([trial for own in self.trials.values() for trial in own])
-            for agent, search in searches.items():
-                search.tell([trial.score for trial in self.trials[agent]])
+            for contest in self.contests:
+                contest.tell()
+            self._pick(seeds, f"{count - left} of {count} trials are done, and no fresh seed is.")
         self._progress.ahead = 0
-        for agent, own in self.trials.items():
+        for contest, agent in itertools.product(self.contests, self.agents):
+            own, where = contest.trials[agent], f" on {contest.title}" * (len(self.contests) > 1)
             if (failed := sum(bool(trial.failure) for trial in own)) == len(own):
-                raise UserError(f"every trial of {agent} failed; the first: {own[0].failure}")
+                raise UserError(
+                    f"every trial of {agent}{where} failed; the first: {own[0].failure}"
+                )
             if failed:
                 self.warnings.append(
-                    f"{failed} of {len(own)} trials of {agent} diverged, were too large or were "
-                    "refused, and count as the worst."
+                    f"{failed} of {len(own)} trials of {agent}{where} diverged, were too large or "
+                    "were refused, and count as the worst."
                 )
 
-    def _try(self, trials: Sequence[tuple[str, Trial]]) -> None:
+    def _try(self, trials: Sequence[tuple[Request, str, Trial]]) -> None:
         """Run one round's trials, and give each its samples or its failure."""
         planned = []
-        for agent, trial in trials:
+        for request, agent, trial in trials:
             try:
-                planned.append((trial, self.request.jobs(agent, trial.setting)))
+                planned.append((trial, request.jobs(agent, trial.setting)))
             except UserError as refusal:
                 trial.failure = str(refusal)
         jobs = [as_trial(job) for _, own in planned for job in own]
@@ -135,22 +128,38 @@ class Tuner:
         self.warnings += run.warnings
         return run
 
-    def _confirm(self, seeds: tuple[int, ...]) -> None:
-        """Run each agent's defaults and its winner on every env."""
-        settings = {
-            (agent, which): own[number].setting
-            for agent, own in self.trials.items()
-            for which, number in ((DEFAULT, 0), (TUNED, winner(own)))
-        }
+    def _pick(self, seeds: range, caution: str = "") -> dict[tuple[str, str, str], Job]:
+        """The jobs of the defaults and the best trials so far, by env, agent and role.
+
+        From now on, a report on the search's folder shows these.
+        """
         jobs = {
-            (env, key): dataclasses.replace(job, seeds=seeds)
-            for key, setting in settings.items()
-            for env, job in zip(self.envs, self.request.jobs(key[0], setting), strict=True)
+            (env, agent, role): dataclasses.replace(job, seeds=tuple(seeds))
+            for contest, agent in itertools.product(self.contests, self.agents)
+            for role, trial in ((DEFAULT, Trial({})), (TUNED, contest.best(agent)))
+            for env, job in zip(
+                contest.envs, contest.request.jobs(agent, trial.setting), strict=True
+            )
         }
+        picks = [Pick(job.folder.path, key[2], seeds) for key, job in jobs.items()]
+        write_picks(self.folder, picks, caution)
+        return jobs
+
+    def _confirm(self, seeds: range) -> None:
+        """Run each agent's defaults and its winner on every env."""
+        jobs = self._pick(seeds)
         results = self._execute([*jobs.values()], DIVERGENCE)
         self.warnings += [f"{line}." for line in cautions([*jobs.values()], results)]
-        runs = {key: run if (run := self._read(job)).seeds else None for key, job in jobs.items()}
+        runs = {key: dataclasses.replace(self._read(job), role=key[2]) for key, job in jobs.items()}
         self.confirmations = [
-            Confirmation(env, self.measure, {key: runs[env, key] for key in settings})
+            Confirmation(env, self.measure, {key[1:]: runs[key] for key in runs if key[0] == env})
             for env in self.envs
         ]
+
+
+def _titles(request: Request) -> list[str]:
+    words = (
+        [job.names["env"], *(f"{key}={spell(env[key])}" for key in env if key[:4] == "env.")]
+        for env, job in zip(request.envs, request.tasks, strict=True)
+    )
+    return numbered([*map(" ".join, words)])

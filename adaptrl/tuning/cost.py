@@ -1,0 +1,44 @@
+"""What a search would cost, from a short piece of one seed of each agent's defaults."""
+
+import contextlib
+import io
+from collections.abc import Callable
+from typing import NamedTuple
+
+from adaptrl.config.code import located
+from adaptrl.config.job import Job
+from adaptrl.core.global_rngs import globals_kept
+from adaptrl.engine import signals
+from adaptrl.engine.seeds import write_agent
+from adaptrl.engine.trainer import Trainer
+
+SAMPLE_SECONDS = 2.0
+SEED_SECONDS = 0.03  # to set a seed up, to store it and to read it again
+FILE_BYTES, CELL_BYTES = 5000, 1.5  # of a seed's table
+
+
+class Cost(NamedTuple):
+    """That of one seed."""
+
+    seconds: float
+    table_bytes: float
+    agent_bytes: float
+
+
+def sample(job: Job, say: Callable[[str], None]) -> Cost:
+    """Learn for a moment, in memory, and scale what that took to the job's length."""
+    with (
+        located(job.code.values()), globals_kept(), signals.interruptible(),
+        contextlib.closing(Trainer(job, job.seeds[0])) as trainer,
+    ):  # fmt: skip
+        trainer.compile(lambda: say(f"Compiling {job.title} (only the first time)..."))
+        while not trainer.advance():
+            if trainer.cpu_seconds > SAMPLE_SECONDS and trainer.position()[0]:
+                break
+        write_agent(agent := io.BytesIO(), trainer, {}, lambda _: None)
+    scale = 1 if trainer.is_finished else job.protocol.length / trainer.position()[0]
+    cells = scale * trainer.clock.episode * len(trainer.columns(trainer.loop))
+    return Cost(
+        SEED_SECONDS + scale * trainer.cpu_seconds, FILE_BYTES + CELL_BYTES * cells,
+        len(agent.getvalue()),
+    )  # fmt: skip

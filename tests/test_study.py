@@ -1,6 +1,7 @@
 """A study: a search on each env, what it stores and costs, and the report on its folder."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -61,6 +62,21 @@ def test_each_env_has_its_own_search_and_all_share_one_report_and_one_winner():
         assert len({job(words).hash for words in elsewhere}) == 1
     winner = yaml.safe_load((search("moved") / "agent/grid_q_tuned.yaml").read_text())
     assert len({winner["exploration"][env] for env in envs}) > 1
+
+
+def test_a_report_goes_by_the_searchs_score_and_keeps_its_confirmation():
+    line = f"{ONE} --trials 3 --score first --metric return"
+    adaptrl(f"{line} --confirm 3")
+    adaptrl(f"{line} --confirm 0")
+    report = Report(search())
+    assert "(return) over the tests of the first" in report.text
+    assert set(report.csv("summary").seeds) == {3} and "flatters" not in report.text
+    shutil.copytree(search(), "apart")
+    with pytest.raises(UserError, match=r"the search's runs, such as .* are gone"):
+        adaptrl("report apart")
+    adaptrl(f"{line} --confirm 2 agent.discount=0.5")
+    with pytest.raises(UserError, match="several of these searches have tile_coding on maze1"):
+        adaptrl("report", *Path("runs/tuning").iterdir())
 
 
 def test_envs_that_a_winners_file_could_not_tell_apart_are_refused():
@@ -129,6 +145,6 @@ def test_a_report_on_a_running_search_draws_what_is_finished_and_says_what_is_no
     monkeypatch.setattr(Trainer, "advance", watched)
     adaptrl(f"{ONE} --trials 9 --confirm 2")
     searching, confirming = reports
-    assert "8 of 9 trials are done, and no fresh seed is" in searching and "flatters" in searching
+    assert "8 of 9 trials are done. No winner is confirmed" in searching and "flatters" in searching
     assert "it lacks seed 3" in confirming and "flatters" not in confirming
     assert "tile_coding tuned" in searching and "still running" in confirming

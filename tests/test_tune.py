@@ -116,6 +116,14 @@ def test_seeds_that_diverge_in_the_confirmation_are_counted(aim, capsys):
     assert read("confirmation", "other")["mean"].isna().all()
 
 
+def test_defaults_that_diverge_stop_no_estimate_and_are_named_in_the_table(aim):
+    line = f"{aim} env=maze1,maze3 agent.fails_from=0.05 agent.x=interval(0,0.04) --per-env seeds=1"
+    adaptrl(f"{line} --dry-run")
+    adaptrl(f"{line} --trials 2 --confirm 2")
+    (table,) = Path("runs").glob("tuning/*/all_envs-area.tex")
+    assert "aim default & diverged & diverged" in table.read_text()
+
+
 def test_the_page_has_results_from_fresh_seeds_and_the_winner_is_an_agent():
     adaptrl(f"{TILES} agent=tile_coding,grid_q seeds=2 --trials 9 --confirm 4")
     (folder,) = Path("runs/tuning").iterdir()

@@ -41,12 +41,13 @@ def setting_names(comparisons: Sequence[Comparison]) -> dict[int, str]:
     """For the `id` of each run, a name that its setting has on every env."""
     # An agent's defaults may differ by env, so it is named by what was varied within any.
     varied: dict[str, set[str]] = {}
-    for runs in (each.runs for each in comparisons):
+    sets = [[run for _, run in each.settings] for each in comparisons]
+    for runs in sets:
         for run, keys in zip(runs, varied_settings(runs), strict=True):
             varied.setdefault(run.agent, set()).update(keys, run.changed)
     names: dict[int, str] = {}
-    for runs in (each.runs for each in comparisons):
-        own = [" ".join([run.agent, *setting_words(run, varied[run.agent])]) for run in runs]
+    for runs in sets:
+        own = [r.label or " ".join([r.agent, *setting_words(r, varied[r.agent])]) for r in runs]
         names |= zip(map(id, runs), numbered(own), strict=True)
     return names
 
@@ -75,7 +76,12 @@ class Across:
         names = setting_names(self.envs)
         self.runs: dict[str, dict[int, Run]] = {}  # by setting, and by the env's position
         for position, run in ((n, run) for n, env in enumerate(self.envs) for run in env.runs):
-            self.runs.setdefault(run.label or names[id(run)], {}).setdefault(position, run)
+            self.runs.setdefault(names[id(run)], {}).setdefault(position, run)
+        self.diverged = {
+            (names[id(run)], position)
+            for position, env in enumerate(self.envs)
+            for _, run in env.unscored
+        }
         self.complete = [name for name, own in self.runs.items() if len(own) == len(self.envs)]
 
     def normalised(self, measure: str) -> dict[str, list[Array]]:

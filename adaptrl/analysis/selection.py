@@ -86,11 +86,12 @@ def merged(runs: Iterable[Run]) -> list[Run]:
 def in_roles(run: Run, picks: Sequence[Pick]) -> list[Run]:
     """A run once for each part that it plays in a search, or else as it is."""
     places = {folder.path.resolve() for folder in run.folders}
-    roles = {pick.role: pick.seeds for pick in picks if pick.path.resolve() in places}
-    return [
-        run.unread(role=role, wanted={*filter(run.wants, seeds)}, stored=[])
-        for role, seeds in roles.items()
-    ] or [run]
+    roles: dict[str, set[int]] = {}
+    for pick in (pick for pick in picks if pick.path.resolve() in places):
+        roles.setdefault(pick.role, set()).update(filter(run.wants, pick.seeds))
+    return [run.unread(role=role, wanted=seeds, stored=[]) for role, seeds in roles.items()] or [
+        run
+    ]
 
 
 def newest_edits(runs: Sequence[Run], kept: Collection[Any]) -> tuple[list[Run], list[str]]:

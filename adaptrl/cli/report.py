@@ -24,32 +24,33 @@ def main(args: list[str]) -> int:
     from adaptrl.analysis.findings import Findings
     from adaptrl.analysis.loading import read_runs
     from adaptrl.analysis.relabel import relabelled
+    from adaptrl.analysis.searches import Searches, refuse_rivals
     from adaptrl.analysis.selection import Selection
     from adaptrl.present.against import sweeps_of
     from adaptrl.present.report import write_report
     from adaptrl.present.study import Study
     from adaptrl.runs.folder import find_runs
-    from adaptrl.runs.picks import read_picks
 
     places, metric = options.dirs, "total_reward" if options.metric == "return" else options.metric
-    searches = {place: read_picks(Path(place).expanduser()) for place in places}
-    picks = [pick for own, _ in searches.values() for pick in own]
+    searches = Searches(places)
     selection = Selection(
-        options.seeds, options.until, options.window, options.x, metric, options.smooth, picks
-    )
-    picked = [pick.path for pick in picks if pick.path.is_dir()]
-    if not (folders := find_runs([*places, *picked])):
+        options.seeds, options.until, options.window, options.x, metric or searches.column,
+        options.smooth, searches.picks,
+    )  # fmt: skip
+    if not (folders := find_runs([*places, *searches.folders])):
         raise UserError(
             f"there are no runs in {', '.join(places)}; "
             "name a results folder, or make one with: adaptrl seeds=10"
         )
     named = [Path(place).expanduser() for place in (*places, options.baseline or "")]
-    runs, warnings = read_runs(folders, selection, None if options.all_edits else named + picked)
-    warnings += [f"{place}: {caution}" for place, (_, caution) in searches.items() if caution]
-    warnings += [f"{pick.path} is gone." for pick in picks if pick.path not in picked]
-    found = comparisons(runs)
+    named += searches.folders
+    runs, warnings = read_runs(folders, selection, None if options.all_edits else named)
+    warnings += searches.warnings(options.seeds)
+    refuse_rivals(found := comparisons(runs))
     if len(places) > 1:
-        empty = [place for place in places if not (searches[place][0] or find_runs([place]))]
+        empty = [
+            place for place in places if not (place in searches.by_place or find_runs([place]))
+        ]
         warnings += [f"{place} holds no runs." for place in empty]
     warnings += [warning for run in runs for warning in run.warnings]
     warnings = list(dict.fromkeys(warnings))
@@ -82,7 +83,7 @@ def main(args: list[str]) -> int:
     except OSError as error:
         raise UserError(f"cannot write to {out} ({error.strerror}); use --out DIR") from None
     everything = list(map(Findings, found, baselines))
-    study = Study(everything, options.top, options.width)
+    study = Study(everything, options.top, options.width, searches.measure)
     page = write_report(study, out, warnings + remarks, selection, options.against)
     for findings in everything:
         print(_overview(findings, options.top), end="\n\n")

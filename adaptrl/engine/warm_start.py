@@ -11,6 +11,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.schema import same_value, spell
 from adaptrl.core.text import name_seeds
 from adaptrl.engine.learner import Learner
+from adaptrl.engine.stored_agent import why_unsaved
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import read_arrays
 from adaptrl.runs.episodes import read_episodes
@@ -52,6 +53,8 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
         )
     stored = [check_seed(folder, n, kind) for n in sorted(seeds) for kind in ("episodes", "agents")]
     if lacking := [seed for seed in stored if seed.stage != Stage.DONE]:
+        if unsaved := why_unsaved(lacking[0]):
+            raise UserError(f"{culprit} cannot be used: {unsaved}")
         raise UserError(
             f"{culprit} has no sound agent for {name_seeds({seed.number for seed in lacking})} "
             f"({lacking[0]}); run that first"

@@ -66,15 +66,27 @@ class AllEnvs:
         return any(env.runs[n] is self.across.runs[name][position] for n in best)
 
     def _verdict(self) -> str:
-        count, measure, first = len(self.titles), self.study.measure, self.order[0]
+        count, measure = len(self.titles), self.study.measure
         if len(self.across.complete) < 2:
-            which = f"Only {first}" if self.across.complete else "No setting"
-            return f"{which} ran on all {count} envs, so there is no ranking over them."
-        wins = sum(self._is_best(first, position, measure) for position in range(count))
+            which = f"Only {self.order[0]}" if self.across.complete else "No setting"
+            return f"{which} has a score on all {count} envs, so there is no ranking over them."
+        level = self._level_with_best(measure)
+        best = [each.setting for each in level if each.iqm == level[0].iqm]
+        outcome = "no other setting's interval reaches its own"
+        if level[0].ci_low is None:
+            outcome = "these seeds allow no test"
+        elif others := [each.setting for each in level[len(best) :]]:
+            outcome = f"its interval overlaps that of {listed(others, 5)}"
         return (
-            f"By the measure {measure}, {first} has the highest aggregate over the {count} envs; "
-            f"on {wins} of them it is the best, or is not shown to differ from the best."
+            f"By the measure {measure}, the highest aggregate over the {count} envs is that of "
+            f"{' and equally '.join(best[:5])}; {outcome}."
         )
+
+    def _level_with_best(self, measure: str) -> list[Aggregate]:
+        """The best aggregate, and then those whose interval reaches its own."""
+        own = sorted((a for a in self.aggregates if a.measure == measure), key=lambda a: -a.iqm)
+        low = own[0].iqm if own[0].ci_low is None else own[0].ci_low
+        return [a for a in own if (a.iqm if a.ci_high is None else a.ci_high) >= low]
 
     def _curves(self) -> Picture:
         study, runs, panels = self.study, self.across.runs, {}
@@ -92,14 +104,16 @@ class AllEnvs:
         return Picture(f"{self.stem}-learning", caption, report_plots.env_curves(panels, study))
 
     def _by_env(self, measure: str) -> Sheet:
-        envs, rows = self.across.envs, {name: [name] for name in self.order}
+        envs, diverged = self.across.envs, self.across.diverged
+        rows = {name: [name] for name in (*self.order, *sorted(name for name, _ in diverged))}
         for position in range(len(envs)):
             runs = {
                 name: own[position] for name, own in self.across.runs.items() if position in own
             }
             digits = decimals([run.scores(measure).mean() for run in runs.values()], 3)
             for name, row in rows.items():
-                cell = spread(runs[name].scores(measure), digits) if name in runs else NOTHING
+                absent = "diverged" if (name, position) in diverged else NOTHING
+                cell = spread(runs[name].scores(measure), digits) if name in runs else absent
                 row.append(bold(cell, name in runs and self._is_best(name, position, measure)))
         what, *others = dict.fromkeys(report_tables.describe(env, measure) for env in envs)
         what = f"the measure {measure}, in each env's own span" if others else what
@@ -111,15 +125,10 @@ class AllEnvs:
 
     def _aggregate(self) -> Table:
         rows = {name: [name] for name in self.order if name in self.across.complete}
-        for measure in MEASURES:
-            own = [each for each in self.aggregates if each.measure == measure]
-            best = max(own, key=lambda each: each.iqm)
-            for each in own:
-                reach = each.iqm if each.ci_high is None else each.ci_high
-                is_best = len(own) > 1 and reach >= (
-                    best.iqm if best.ci_low is None else best.ci_low
-                )
-                rows[each.setting].append(bold(_with_interval(*each[2:]), is_best))
+        level = {each for measure in MEASURES for each in self._level_with_best(measure)}
+        for each in self.aggregates:
+            is_best = len(rows) > 1 and each in level
+            rows[each.setting].append(bold(_with_interval(*each[2:]), is_best))
         caption = (
             f"The interquartile mean of normalised scores over {len(self.titles)} envs, from "
             f"{self.across.envs[0].runs[0].episode}s, with a 95% stratified bootstrap interval; "

@@ -263,8 +263,11 @@ def sources(comparison: Comparison) -> list[Table]:
 def answer(findings: Findings, measure: str) -> str:
     """One sentence on which setting is best."""
     comparison, measured = findings.comparison, findings.measures[measure]
-    first, *others = (comparison.labels[n] for n in measured.best or measured.ranking)
-    mean = number(measured.summaries[measured.ranking[0]].mean, _digits(findings, measure))
+    means = {comparison.labels[n]: measured.summaries[n].mean for n in measured.best or [0]}
+    best = measured.summaries[measured.ranking[0]].mean
+    first = " and equally ".join([label for label in means if means[label] == best][:5])
+    others = [label for label in means if means[label] != best]
+    mean = number(best, _digits(findings, measure))
     score = f"a mean of {mean} ({comparison.metric.noun}) over {describe(comparison, measure)}"
     if len(comparison.runs) == 1:
         return f"{first} has {score}."

@@ -1,10 +1,11 @@
 """A search's `runs.yaml`, which names the runs and seeds that a report on that search shows."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from adaptrl.core.errors import UserError
 from adaptrl.core.schema import MAX_SEEDS
 from adaptrl.core.yaml_files import SafeLoader, as_yaml, load_yaml
 from adaptrl.runs.files import FORMAT, check_format, parsing, replacing
@@ -21,29 +22,42 @@ class Pick(NamedTuple):
     seeds: range
 
 
-def write_picks(folder: Path, picks: Iterable[Pick], caution: str = "") -> None:
+class Picks(NamedTuple):
+    """The defaults and winners of one search, and what it scored them by."""
+
+    runs: Sequence[Pick]
+    measure: str
+    column: str | None  # None: each env's metric
+    caution: str = ""  # if the winners are not confirmed
+
+
+def write_picks(folder: Path, picks: Picks) -> None:
     runs = [
         # The path is relative, so that a results folder can move.
         {"path": os.path.relpath(path.resolve(), folder.resolve()), "role": role}
         | {"first_seed": seeds.start, "seeds": len(seeds)}
-        for path, role, seeds in picks
+        for path, role, seeds in picks.runs
     ]
     with replacing(folder / NAME) as file:
-        file.write(as_yaml({"format": FORMAT, "caution": caution, "runs": runs}).encode())
+        file.write(as_yaml({"format": FORMAT} | picks._asdict() | {"runs": runs}).encode())
 
 
-def read_picks(folder: Path) -> tuple[list[Pick], str]:
-    """The picks of a search, and a caution about them. Any other folder has neither."""
+def read_picks(folder: Path) -> Picks | None:
+    """The picks of a search, or None for any other folder."""
     if not (path := folder / NAME).is_file():
-        return [], ""
+        if (folder / "search.yaml").is_file():
+            raise UserError(f"{folder} lacks {NAME}; give the command in its search.yaml again")
+        return None
     with parsing(path):
         record = load_yaml(path, SafeLoader)
         check_format(path, record)
-        return [
+        runs = [
             Pick(
                 Path(os.path.relpath(folder.resolve() / own["path"])),
                 str(own["role"]),
                 range(own["first_seed"], own["first_seed"] + min(own["seeds"], MAX_SEEDS)),
             )
             for own in record["runs"]
-        ], str(record["caution"])
+        ]
+        column = record["column"] and str(record["column"])
+        return Picks(runs, str(record["measure"]), column, str(record["caution"]))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from adaptrl.config.code import located
 from adaptrl.config.job import Job
+from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.global_rngs import globals_kept
 from adaptrl.engine import signals
 from adaptrl.engine.seeds import write_agent
@@ -27,16 +28,21 @@ class Cost(NamedTuple):
 
 def sample(job: Job, say: Callable[[str], None]) -> Cost:
     """Learn for a moment, in memory, and scale what that took to the job's length."""
+    names = f"{job.names['agent']} for {job.names['env']}"
     with (
         located(job.code.values()), globals_kept(), signals.interruptible(),
         contextlib.closing(Trainer(job, job.seeds[0])) as trainer,
     ):  # fmt: skip
-        trainer.compile(lambda: say(f"Compiling {job.title} (only the first time)..."))
-        while not trainer.advance():
-            if trainer.cpu_seconds > SAMPLE_SECONDS and trainer.position()[0]:
-                break
+        trainer.compile(lambda: say(f"Compiling {names} (only the first time)..."))
+        try:
+            while not trainer.advance():
+                if trainer.cpu_seconds > SAMPLE_SECONDS and trainer.position()[0]:
+                    break
+        except UserError as error:
+            if not str(error).startswith(DIVERGENCE):  # a search goes on past that
+                raise
         write_agent(agent := io.BytesIO(), trainer, {}, lambda _: None)
-    scale = 1 if trainer.is_finished else job.protocol.length / trainer.position()[0]
+    scale = 1 if trainer.is_finished else job.protocol.length / max(trainer.position()[0], 1)
     cells = scale * trainer.clock.episode * len(trainer.columns(trainer.loop))
     return Cost(
         SEED_SECONDS + scale * trainer.cpu_seconds, FILE_BYTES + CELL_BYTES * cells,

@@ -11,7 +11,7 @@ from adaptrl.analysis.comparisons import comparisons
 from adaptrl.analysis.findings import Findings
 from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.statistics import Contrast
-from adaptrl.core import VERSION
+from adaptrl.core import CONF, VERSION
 from adaptrl.core.schema import spell
 from adaptrl.core.text import columns, counted, name_seeds, printable
 from adaptrl.core.yaml_files import as_yaml
@@ -53,6 +53,9 @@ def write_page(tuner: Tuner, trials: int, confirm: int, line: str) -> str:
     )
     folder = shlex.quote(str(tuner.folder))
     use = f"--config-dir {folder} agent={agents[0]}_tuned"
+    files = tuner.command.catalogue.files("env")
+    if not all(files[job.names["env"]].is_relative_to(CONF) for job in tuner.tasks):
+        use = f"copy it from {folder}/agent into the folder `agent` of your --config-dir"
     more = f"For a paper: adaptrl report {folder}\n" * bool(confirm)
     return "\n\n".join([method, *texts, f"To use a winner: {use}\n{more}Page: {page}"])
 
@@ -126,7 +129,7 @@ def paired_tests(tuner: Tuner) -> Sheet:
     table = Table(["env", "setting", "minus", "difference", "95% interval", "p"], rows, caption, 3)
     numbers = [(*test[:3], *test.contrast[:-1]) for test in tests]
     names = [*table.header[:3], *Contrast._fields[:-1]]
-    return Sheet("paired", table, pd.DataFrame(numbers, columns=names))
+    return Sheet("paired", table if rows else None, pd.DataFrame(numbers, columns=names))
 
 
 def winners(tuner: Tuner) -> Table:

@@ -42,7 +42,7 @@ def requests(command: Command, space_file: Path | None, per_env: bool = False) -
         if count > 1:
             raise UserError(
                 f"--per-env keeps winners by the env's name, and {count} envs are named {name}; "
-                "give each a YAML file of its own, or a command"
+                "give each a YAML file of its own, or tune each in a separate command"
             )
     return found
 

@@ -25,11 +25,13 @@ from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import cautions, failures
 from adaptrl.engine.progress import Progress
 from adaptrl.engine.seeds import SeedResults
-from adaptrl.runs.picks import DEFAULT, TUNED, Pick, write_picks
+from adaptrl.runs.picks import DEFAULT, TUNED, Pick, Picks, read_picks, write_picks
 from adaptrl.tuning.contest import Contest
 from adaptrl.tuning.request import Request, as_trial
 from adaptrl.tuning.search import round_sizes
 from adaptrl.tuning.trials import Confirmation, Trial
+
+UNCONFIRMED = "No winner is confirmed yet, so these are the trials' own seeds."
 
 
 class Tuner:
@@ -74,7 +76,7 @@ class Tuner:
     def _search(self, count: int, confirm: int) -> None:
         seeds = range(self.tasks[0].seeds[0], self.tasks[0].seeds[-1] + 1)
         length = len(self.agents) * sum(job.protocol.length for job in self.tasks)
-        left = count
+        left, confirmed = count, self._confirmed_before()
         for size in round_sizes(count, self.batch):
             left -= size
             self._progress.ahead = length * (left * len(seeds) + 2 * confirm)
@@ -83,7 +85,12 @@ class Tuner:
             self._try(new)
             for contest in self.contests:
                 contest.tell()
-            self._pick(seeds, f"{count - left} of {count} trials are done, and no fresh seed is.")
+            if not confirmed:
+                self._pick(seeds, f"{count - left} of {count} trials are done. {UNCONFIRMED}")
+        if not confirm and confirmed != {
+            job.folder.path.resolve() for job in self._jobs().values()
+        }:
+            self._pick(seeds, UNCONFIRMED)
         self._progress.ahead = 0
         for contest, agent in itertools.product(self.contests, self.agents):
             own, where = contest.trials[agent], f" on {contest.title}" * (len(self.contests) > 1)
@@ -128,26 +135,33 @@ class Tuner:
         self.warnings += run.warnings
         return run
 
-    def _pick(self, seeds: range, caution: str = "") -> dict[tuple[str, str, str], Job]:
-        """The jobs of the defaults and the best trials so far, by env, agent and role.
-
-        From now on, a report on the search's folder shows these.
-        """
-        jobs = {
-            (env, agent, role): dataclasses.replace(job, seeds=tuple(seeds))
+    def _jobs(self) -> dict[tuple[str, str, str], Job]:
+        """The jobs of the defaults and of the best trials so far, by env, agent and role."""
+        return {
+            (env, agent, role): job
             for contest, agent in itertools.product(self.contests, self.agents)
             for role, trial in ((DEFAULT, Trial({})), (TUNED, contest.best(agent)))
             for env, job in zip(
                 contest.envs, contest.request.jobs(agent, trial.setting), strict=True
             )
         }
-        picks = [Pick(job.folder.path, key[2], seeds) for key, job in jobs.items()]
-        write_picks(self.folder, picks, caution)
-        return jobs
+
+    def _pick(self, seeds: range, caution: str = "") -> None:
+        """Let a report on the search's folder show these seeds of those jobs."""
+        runs = [Pick(job.folder.path, key[2], seeds) for key, job in self._jobs().items()]
+        write_picks(self.folder, Picks(runs, self.measure, self.column, caution))
+
+    def _confirmed_before(self) -> set[Path]:
+        """The runs that an earlier command confirmed. Reports keep them while this one searches."""
+        with contextlib.suppress(UserError):
+            if (old := read_picks(self.folder)) and not old.caution:
+                return {pick.path.resolve() for pick in old.runs}
+        return set()
 
     def _confirm(self, seeds: range) -> None:
         """Run each agent's defaults and its winner on every env."""
-        jobs = self._pick(seeds)
+        self._pick(seeds)
+        jobs = {k: dataclasses.replace(job, seeds=tuple(seeds)) for k, job in self._jobs().items()}
         results = self._execute([*jobs.values()], DIVERGENCE)
         self.warnings += [f"{line}." for line in cautions([*jobs.values()], results)]
         runs = {key: dataclasses.replace(self._read(job), role=key[2]) for key, job in jobs.items()}

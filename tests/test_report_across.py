@@ -45,7 +45,7 @@ def test_the_aggregate_is_the_iqm_of_scores_normalised_within_each_env(tmp_path,
         "poles": ["a", "b"],
     }
     table = (result.out / "all_envs-last.tex").read_text()
-    assert r"a & \textbf{25.00 $\pm$ 12.91} & \textbf{550.0 $\pm$ 341.6}" in table
+    assert r"a & \textbf{\boldmath 25.00 $\pm$ 12.91} & \textbf{\boldmath 550.0 $" in table
     assert "the highest aggregate over the 2 envs is that of a;" in result.text
     (row,) = result.csv("improvement").itertuples()
     assert (row.setting, row.over, row.probability) == ("a", "b", pytest.approx((1 + 7 / 8) / 2))

@@ -38,7 +38,7 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        return self.caption or self.name
+        return self.caption or self.name.removeprefix("gymnasium env.id=")
 
     @property
     def metric(self) -> Metric:

@@ -51,15 +51,7 @@ class Measured:
 
     @functools.cached_property
     def best(self) -> list[int]:
-        """The best of several runs, and those that equal it or that a test cannot tell from it."""
-        first, samples = self.ranking[0], self.samples
-
-        def is_level(n: int) -> bool:
-            if self.verdict and min(len(samples[n]), len(samples[first])) > 1:
-                return bool(self.verdict.pairs[first, n] >= statistics.ALPHA)
-            return bool(samples[n].mean() == samples[first].mean())
-
-        return [*filter(is_level, self.ranking)] if len(samples) > 1 else []
+        return unequal_spreads.level_with(self.ranking, self.samples, self.verdict)
 
     @functools.cached_property
     def posthoc(self) -> dict[str, Array]:

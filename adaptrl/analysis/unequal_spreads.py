@@ -5,15 +5,17 @@ is too high with few seeds or many settings. So a pair has those of its smaller 
 errs on the safe side, and a difference counts only if both tests find it.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy
 
 from adaptrl.analysis import studentized_range
-from adaptrl.analysis.statistics import ROUNDING, Anova, curve_anova, varies, why_untestable
+from adaptrl.analysis.statistics import ALPHA, ROUNDING, Anova, curve_anova, varies, why_untestable
 from adaptrl.core.arrays import Array
+
+T = TypeVar("T")
 
 
 class Verdict(NamedTuple):
@@ -41,6 +43,26 @@ def verdict(samples: Sequence[Array]) -> Verdict | None:
     welch, pairs = welch_anova(own), np.ones((len(samples), len(samples)))
     pairs[np.ix_(tested, tested)] = np.maximum(games_howell(own), welch.p)
     return Verdict(welch._replace(p=float(pairs.min())), pairs)
+
+
+def level_with(
+    ranking: Sequence[int], samples: Sequence[Array], found: Verdict | None
+) -> list[int]:
+    """The best of several samples, and those that equal it or that a test cannot tell from it."""
+
+    def is_level(n: int) -> bool:
+        if found and min(len(samples[n]), len(samples[ranking[0]])) > 1:
+            return bool(found.pairs[ranking[0], n] >= ALPHA)
+        return bool(samples[n].mean() == samples[ranking[0]].mean())
+
+    return [*filter(is_level, ranking)] if len(samples) > 1 else []
+
+
+def best_of(samples: Mapping[T, Array], sign: int) -> list[T]:
+    """The same for samples by name. `sign` is 1 if higher is better, and else -1."""
+    names, own = [*samples], [*samples.values()]
+    ranking = sorted(range(len(own)), key=lambda n: -sign * own[n].mean())
+    return [names[n] for n in level_with(ranking, own, verdict(own))]
 
 
 def _moments(samples: Sequence[Array]) -> tuple[Array, Array, Array]:

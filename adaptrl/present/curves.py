@@ -1,5 +1,6 @@
 """Drawing curves with confidence bands."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -67,18 +68,15 @@ def draw_runs(
     """
     styles = styles or line_styles([run.agent for run in runs])
     name, best = column or runs[0].metric, None if column else optimum(runs)
-    drawn = [n for n, run in enumerate(runs) if column is None or column in run.columns]
-    ends = [end(runs[n].curves(column)) for n in drawn for end in (np.min, np.max)]
-    low, high = (end([*ends, *([best.steps] if best else [])]) for end in (min, max))
-    log = needs_log(name, low, high) if log is None else log
-    for n in drawn:
+    for n in (n for n, run in enumerate(runs) if column is None or column in run.columns):
         x, curves = runs[n].points, runs[n].curves(column)
         is_known = x >= min(seed.begins for seed in runs[n].seeds)
         draw_curve(axes, x[is_known], bootstrap.mean(curves[:, is_known]), labels[n], styles[n])
     if best:
         label = "optimum" if best.exact else "optimum (an estimate)"
         axes.axhline(best.steps, color="#222222", linewidth=0.9, dashes=(6, 3), label=label)
-    if log:
+    low, high = axes.dataLim.intervaly
+    if needs_log(name, low, high) if log is None else log:
         log_scale(axes, low, high)
     axes.set_xlim(0, length := max(run.length for run in runs))
     axes.xaxis.set_major_locator(
@@ -109,16 +107,18 @@ def plain_log_ticks(axis: Axis, ratio: float) -> None:
 
 
 def add_legend(figure: Figure, points: int = 9) -> None:
-    """Add one legend below all panels, where it hides nothing. The figure grows to fit."""
+    """Add one legend below all panels, in as few rows as fit. The figure grows by its height."""
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    longest = max(len(line) for label in entries for line in label.splitlines() or [""])
     width, height = figure.get_size_inches()
-    columns = min(max(int(width / (points / 120 * (longest + 9))), 1), len(entries))
-    legend = figure.legend(
-        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False,
-        fontsize=points, handlelength=2.5, columnspacing=1.2,
-    )  # fmt: skip
+    for columns in dict.fromkeys(math.ceil(len(entries) / n) for n in range(1, len(entries) + 1)):
+        figure.legends.clear()
+        legend = figure.legend(
+            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False,
+            fontsize=points, handlelength=3, columnspacing=1.2,
+        )  # fmt: skip
+        if legend.get_window_extent().width <= 0.98 * figure.bbox.width:
+            break
     figure.set_size_inches(width, height + legend.get_window_extent().height / figure.dpi)

@@ -15,7 +15,7 @@ from adaptrl.present.tables import Bold, Table
 from adaptrl.runs.files import replacing
 
 POINTS = {"column": 228.0, "page": 466.0}  # just within those of a two-column `article`
-GAP = 6.0  # between two columns
+GAP = 6.0  # between two columns, or twice that where there is room
 MIN_TEXT = 55.0  # the width below which a text column is not wrapped
 MAX_LINES, HEAD_LINES = 44, 3  # of one float; of a block's header and rules
 FLOATS_AT_ONCE = 8
@@ -44,7 +44,7 @@ def latex(text: str) -> str:
     typed = re.sub(r"(?<![^ \[(])-(?=\d)", "−", typed)
     pieces = re.split(r"(?<=-)(?=-)", typed)  # two hyphens would become a dash
     escaped = "{}".join("".join(map(_character, piece)) for piece in pieces)
-    return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
+    return rf"\textbf{{\boldmath {escaped}}}" if isinstance(text, Bold) else escaped
 
 
 def _character(char: str) -> str:
@@ -76,6 +76,7 @@ def write_latex(table: Table, path: Path, width: str = "page") -> None:
     around = "table*" if width == "page" else "table"
     label = re.sub(r"[^A-Za-z0-9_.-]", "-", path.stem)
     lines = [r"% \usepackage{array,booktabs,graphicx}"]
+    gap = 2 * GAP if sum(_widths(table)) + 2 * GAP * len(table.header) <= POINTS[width] else GAP
     for number, blocks in enumerate(_floats(table, POINTS[width])):
         lines += [r"\clearpage"] * (number > 0 and number % FLOATS_AT_ONCE == 0)
         lines += [rf"\begin{{{around}}}[tbp]", r"\centering"]
@@ -84,7 +85,7 @@ def write_latex(table: Table, path: Path, width: str = "page") -> None:
         else:
             lines += [rf"\caption{{{latex(table.caption)}}}", rf"\label{{tab:{label}}}"]
         lines += [
-            rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
+            rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}",
             *blocks,
             rf"\end{{{around}}}",
         ]
@@ -92,9 +93,12 @@ def write_latex(table: Table, path: Path, width: str = "page") -> None:
         file.write("\n".join([*lines, ""]).encode())
 
 
+def _widths(table: Table) -> list[float]:
+    return [max(map(_width, column)) for column in zip(table.header, *table.rows, strict=True)]
+
+
 def _floats(table: Table, room: float) -> Iterator[list[str]]:
-    cells = [table.header, *table.rows]
-    natural = [max(_width(row[i]) for row in cells) for i in range(len(table.header))]
+    natural = _widths(table)
     texts, others = range(table.text_columns), range(table.text_columns, len(natural))
     # Text gives way down to a quarter of the room, before the numbers are stacked.
     numbers = [natural[i] + GAP for i in others]

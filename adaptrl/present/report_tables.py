@@ -8,9 +8,9 @@ from adaptrl.analysis.comparisons import Comparison, agent_settings, conditions
 from adaptrl.analysis.findings import MAX_POSTHOC, Findings
 from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.posthoc import letters
-from adaptrl.analysis.runs import Run
+from adaptrl.analysis.runs import Run, grouped
 from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
-from adaptrl.analysis.unequal_spreads import why_no_verdict
+from adaptrl.analysis.unequal_spreads import best_of, why_no_verdict
 from adaptrl.core.metric import DIVERGED, Metric
 from adaptrl.core.schema import spell
 from adaptrl.core.text import counted, listed
@@ -156,12 +156,16 @@ def evaluations(comparison: Comparison) -> Table | None:
         return None
     digits = decimals([each.seeds[0][0] for _, each in found])
     changed, rows = any(each.changes for _, each in found), []
-    for label, each in sorted(found, key=lambda pair: pair[1].changes):
-        means, medians, capped = np.transpose(each.seeds)
-        rows.append([
-            label, *[each.changes or "none"] * changed, str(len(means)), str(each.episodes),
-            spread(means, digits), number(medians.mean(), digits), percent(capped.mean()),
-        ])  # fmt: skip
+    for _, alike in sorted(grouped(found, lambda pair: pair[1].changes).items()):
+        samples = {label: np.transpose(each.seeds)[0] for label, each in alike}
+        best = best_of(samples, Metric(alike[0][1].metric).sign)
+        for label, each in alike:
+            means, medians, capped = np.transpose(each.seeds)
+            rows.append([
+                label, *[each.changes or "none"] * changed, str(len(means)), str(each.episodes),
+                bold(spread(means, digits), label in best), number(medians.mean(), digits),
+                percent(capped.mean()),
+            ])  # fmt: skip
     header = [
         "setting",
         *["change"] * changed,
@@ -176,6 +180,7 @@ def evaluations(comparison: Comparison) -> Table | None:
         f"{comparison.title}: the saved agents, frozen, on fresh starts that all share. Each "
         f"seed's mean, median and share at the cap are averaged over seeds. {units}"
     )
+    caption += f" {BOLD}" * (len(comparison.runs) > 1)
     if not comparison.runs[0].is_frozen:
         caption += " The runs' own tests went on learning, which frees an agent from a loop."
     if comparison.is_reconstruction:

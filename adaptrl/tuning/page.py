@@ -1,5 +1,6 @@
 """The page of a search, with its tables."""
 
+import dataclasses
 import itertools
 import shlex
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from adaptrl.analysis.comparisons import comparisons
 from adaptrl.analysis.findings import Findings
 from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.statistics import Contrast
+from adaptrl.analysis.unequal_spreads import best_of
 from adaptrl.core import CONF, VERSION
 from adaptrl.core.schema import spell
 from adaptrl.core.text import columns, counted, name_seeds, printable
@@ -19,8 +21,9 @@ from adaptrl.present.page import Folded, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, TextFile, publish
 from adaptrl.present.report import parts
 from adaptrl.present.report_across import all_envs
+from adaptrl.present.report_tables import BOLD
 from adaptrl.present.study import Study
-from adaptrl.present.tables import Table, decimals, interval, number, p_value, spread
+from adaptrl.present.tables import Table, bold, decimals, interval, number, p_value, spread
 from adaptrl.tuning import plots
 from adaptrl.tuning.contest import Contest
 from adaptrl.tuning.search_space import spell_values
@@ -100,7 +103,8 @@ def results(tuner: Tuner) -> Table:
     for each, metric in zip(tuner.confirmations, tuner.metrics, strict=True):
         samples = {key: run.scores(each.measure) for key, run in each.runs.items() if run.seeds}
         digits = decimals([sample.mean() for sample in samples.values()], 3)
-        cells = {k: spread(samples[k], digits) if k in samples else "diverged" for k in each.runs}
+        best, cells = best_of(samples, metric.sign), dict.fromkeys(each.runs, "diverged")
+        cells |= {key: bold(spread(own, digits), key in best) for key, own in samples.items()}
         rows += [
             [each.env, metric.noun, agent, *(x for key, x in cells.items() if key[0] == agent)]
             for agent in tuner.agents
@@ -154,7 +158,9 @@ def _contents(tuner: Tuner, method: str, line: str) -> Iterator[Content]:
     yield Notice([*dict.fromkeys(tuner.warnings)])
     yield Paragraph(method + f" {NORMALISED}" * (tuner.contests[0].metric is None))
     if tuner.confirmations:
-        confirmed = Sheet("confirmation", results(tuner), _confirmed_numbers(tuner))
+        table = results(tuner)
+        table = dataclasses.replace(table, caption=f"{table.caption} {BOLD}")
+        confirmed = Sheet("confirmation", table, _confirmed_numbers(tuner))
         yield Folded("What tuning gained", [confirmed, paired_tests(tuner)])
     yield Folded("The winners", [Sheet("winners", winners(tuner)), *_files(tuner, line)])
     for count, contest in enumerate(tuner.contests, 1):

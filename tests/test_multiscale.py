@@ -109,17 +109,6 @@ def test_random_actions_are_held_long_only_while_episodes_do_not_end(terminal, l
     assert max(held) == longest
 
 
-@pytest.mark.parametrize(("decay", "share"), [("1", 1 / 4), ("null", 1 / 2)])
-def test_exploration_falls_by_a_power_of_its_own(decay, share):
-    line = f"{SMALL} agent.exploration=1 agent.longest_repeat=1 agent.exploration_decay={decay}"
-    learner, rng = agent(line), stream(0)
-    learner.status[0].steps = 30_000
-    learner.learner.see(A, learner.values)
-    learner.learner.add(np.array([1.0, 0, 0, 0]))
-    others = np.mean([learner.act(A, True, rng) != 0 for _ in range(2000)])
-    assert others == pytest.approx(share * 3 / 4, abs=0.03)
-
-
 def test_the_memory_keeps_the_latest_states():
     memory = resize(new_replay(2, 3), states=3)
     for state in A, B, C, D:

@@ -54,7 +54,6 @@ class Multiscale(NamedTuple):
     early_replay: int
     averaging: float
     correction: float
-    exploration_decay: float
     short_repeat: int
 
     def predict(self, state: State, values: Array) -> None:
@@ -71,8 +70,7 @@ class Multiscale(NamedTuple):
     def act(self, state: State, learning: bool, rng: Rng) -> int:
         """Act greedily; while learning, now and then hold a random action for a random time."""
         status = self.status[0]
-        exploration = self.exploration * self.decay(self.exploration_decay)
-        if learning and not status.repeats and rng.random() < exploration:
+        if learning and not status.repeats and rng.random() < self.exploration * self.decay():
             # Long holds find a goal that is hard to reach, but spoil episodes that go well.
             has_ended = self.memory.has_ended_before(status.episode_steps)
             longest = self.short_repeat if has_ended else self.longest_repeat
@@ -84,8 +82,8 @@ class Multiscale(NamedTuple):
         self.learner.see(state, self.values)
         return any_best_action(self.values, 0.0, rng)
 
-    def decay(self, power: float) -> float:
-        return float((1.0 + self.status[0].steps / YOUTH) ** -power)
+    def decay(self) -> float:
+        return float((1.0 + self.status[0].steps / YOUTH) ** -self.rate_decay)
 
     def learn(
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
@@ -115,7 +113,7 @@ class Multiscale(NamedTuple):
 
     def learn_backwards(self, newest: int, count: int) -> float:
         """Peng's Q(λ) on the `count` steps before the state of age `newest`. Sums the errors."""
-        values, rate = self.values, self.learning_rate * self.decay(self.rate_decay)
+        values, rate = self.values, self.learning_rate * self.decay()
         errors = onward = 0.0  # the λ-return from the state that came next
         for age in range(newest, min(newest + count + 1, self.memory.size())):
             step = self.memory.step(age)
@@ -192,7 +190,6 @@ class Settings(AgentSettings):
     early_replay: Annotated[int, Range(0, 10**7)] = 0
     averaging: Probability = 0.0
     correction: Probability = 0.0
-    exploration_decay: Annotated[float, Range(0, 10)] | None = None
     short_repeat: Count | None = None
 
     leaves_cube: ClassVar[bool] = True
@@ -237,8 +234,6 @@ class Settings(AgentSettings):
         status[0].next_rescaling = FIRST_RESCALING
         widest = tuple(math.inf if is_open else 1.0 for is_open in space.unbounded)
         own = {name: value for name, value in vars(self).items() if name in Multiscale._fields}
-        if self.exploration_decay is None:
-            own["exploration_decay"] = self.rate_decay
         own["short_repeat"] = min(self.short_repeat or self.longest_repeat, self.longest_repeat)
         return Multiscale(
             learner, average, new_replay(space.dims, self.transitions), status,

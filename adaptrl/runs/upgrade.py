@@ -10,7 +10,7 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("agent", "adaptive_tiles"): {"width_power": None},
     ("agent", "multiscale"): {
         "favour_rare": False, "early_replay": 0, "averaging": 0.0, "correction": 0.0,
-        "exploration_decay": None, "short_repeat": None,
+        "short_repeat": None,
     },
     ("agent", "vqql"): {"spread": False},
     ("agent", "cmac"): {"axes": None, "max_weights": None, "rescale": False},

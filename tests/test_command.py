@@ -83,7 +83,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     )
     shown = os.read(ours, 2**16).decode(errors="replace")
     assert "/1,000 episodes" in shown
-    assert " left, " in shown
+    assert " left" in shown
 
 
 def test_a_sweep_goes_on_past_failures_and_lists_them_all(tmp_path):

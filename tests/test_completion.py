@@ -30,7 +30,7 @@ def complete(monkeypatch, capsys):
         ("rep", ["report"]),
         ("se", ["seeds="]),
         ("seeds=2 ag", ["agent.", "agent="]),
-        ("-m env=maze1,mo", ["env=maze1,mountain_car"]),
+        ("-m env=maze1,mo", ["env=maze1,mountain_car", "env=maze1,mountain_car_v0"]),
         ("+experiment=lanzi_a", ["+experiment=lanzi_adaptive"]),
         ("hydra/launcher=sl", ["hydra/launcher=slurm"]),
         ("env=acrobot env.t", ["env.torque="]),
@@ -89,10 +89,10 @@ def test_the_tab_key_completes_in_a_shell(shell, tmp_path):
         shown = b""
         while b"ready" not in shown and select.select([ours], [], [], 60)[0]:
             shown += os.read(ours, 4096)
-        os.write(ours, b"adaptrl env=acr\tenv.to\t2 --cfg > typed\n")
+        os.write(ours, b"adaptrl env=acrobot agent=grid\tenv.to\t2 --cfg > typed\n")
         os.write(ours, b"adaptrl --config-dir my\\ files env=a\\ \t--cfg > quoted; exit\n")
         assert process.wait(120) == 0
     finally:
         process.kill()
-    assert "acrobot/xcsf_rtc/torque-2.0-" in (tmp_path / "typed").read_text()
+    assert "acrobot/grid_q/torque-2.0-" in (tmp_path / "typed").read_text()
     assert "runs/a $(b) c/xcsf_rtc" in (tmp_path / "quoted").read_text()

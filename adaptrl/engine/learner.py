@@ -122,7 +122,8 @@ class Learner:
 
     def restored(self, arrays: Arrays, path: Path) -> "Learner":
         """A learner like this one that holds the arrays of a file. Raises unless they all fit."""
-        arrays = self.settings.upgraded_arrays(arrays)
+        with parsing(path):
+            arrays = self.settings.upgraded_arrays(arrays)
         if missing := missing_arrays(self.agent, arrays):
             raise UserError(
                 f"{path} was saved without {listed(missing)}, which today's code needs; "

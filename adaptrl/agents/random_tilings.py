@@ -20,6 +20,8 @@ MAX_CATEGORY_BITS = 3.0  # what an axis of categories costs a tiling, however ma
 UNEVENNESS = 0.3  # 0 would share a tiling's bits equally among the axes
 REACH = 16.0  # in spans from the centre; a state beyond counts as the nearest one within
 SLOT_BITS, MAX_WEIGHTS = 11, 2**24  # a tiling has fewer slots only if there are many actions
+# Every share is a whole number of such parts of 1. Unlike floats, those are summed many at once.
+GRAINS = 2**29
 
 
 @compiled
@@ -112,13 +114,13 @@ class RandomTilings(NamedTuple):
         A tile's share is in proportion to (1 + visits)^-1/4. So what is new goes mostly into
         tiles that are rarely met, and disturbs little of what the others have learned.
         """
-        shares, one, total = self.shares, np.float32(1), 0.0
+        shares, one, grains = self.shares, np.float32(1), 0
         for tiling in range(len(shares)):
             shares[tiling] = self.visits[self.slots[tiling]]
         for tiling in range(len(shares)):  # a loop of its own, to be done eight at once
             shares[tiling] = one / np.sqrt(np.sqrt(one + shares[tiling]))
-        for tiling in range(len(shares)):
-            total += float(shares[tiling])
+            grains += int(np.int32(shares[tiling] * np.float32(GRAINS)))
+        total = grains / GRAINS
         for action in range(len(self.sums)):
             self.sums[action] = changes[action] / total if action < len(changes) else 0.0
         for first in range(0, len(changes), BLOCK):

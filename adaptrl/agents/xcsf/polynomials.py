@@ -35,6 +35,11 @@ class Polynomial(NamedTuple):
                     x[n], n = state[i] * state[j], n + 1
 
     def value(self, weights: Array, state: State) -> float:
+        if self.degree == 1:  # the default, which gains 6% by not going through x
+            value = weights[0] * self.constant_input
+            for i in range(len(state)):
+                value += weights[1 + i] * state[i]
+            return float(value)
         self.expand(state)
         x, value = self.x, 0.0
         for i in range(len(x)):

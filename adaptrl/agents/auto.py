@@ -1,6 +1,6 @@
 """`auto`: planning on a learned model, over a grid that the agent cuts for itself.
 
-docs/auto.md gives the whole picture. Its constants are counts, chances or multiples of the mean
+Its parts are in `planning/`. Its constants are counts, chances or multiples of the mean
 reward, never lengths in the state space, which is why one set of them serves every env.
 """
 

@@ -3,6 +3,8 @@
 The hot loops here are short (a row of a table, some dozens of neurons), and LLVM's own vectoriser
 leaves most of a short loop to its scalar remainder. Masked loads and stores have no remainder.
 Uncompiled, a vector is a NumPy array, and gives the same results bit for bit.
+
+Such code stays only where a whole step gains 10% over a plain loop, which `make bench` measures.
 """
 
 import functools

@@ -44,7 +44,7 @@ class Polynomial(NamedTuple):
         x, value = self.x, 0.0
         for i in range(len(x)):
             value += weights[i] * x[i]
-        return value
+        return float(value)
 
 
 def polynomial(degree: int, dims: int, constant_input: float) -> Polynomial:

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -89,6 +90,13 @@ def test_an_entry_for_an_id_wins_over_that_for_all_of_gymnasium():
     line = "agent=grid_q agent.exploration={gymnasium:0.1,CartPole-v1:0.2}"
     found = [job(f"{line} env={env}").agent.exploration for env in ("CartPole-v1", "Acrobot-v1")]
     assert found == [0.2, 0.1]
+
+
+def test_a_large_agent_is_stored_in_a_fraction_of_its_size():
+    adaptrl("env=maze1 agent=multiscale protocol.total_steps=500")
+    path = next(Path("runs").rglob("*.npz"))
+    with np.load(path) as arrays:
+        assert path.stat().st_size < sum(array.nbytes for array in arrays.values()) / 4
 
 
 def test_only_the_confirmation_saves_agents_and_no_other_commands_agent_is_lost(capsys):

@@ -28,6 +28,7 @@ from adaptrl.runs.files import DamagedFileError, Header, parsing, replacing
 from adaptrl.runs.status import Stage, check_seed
 
 SHOW_EVERY = 0.1  # seconds
+LARGE_AGENT = 4e6  # in bytes. Compressing a smaller one costs more time than its room is worth
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,8 @@ def write_agent(
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
     own = {"settings": settings, "snapshot": learner.is_saved_whole}
     own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": can_predict}
-    write_arrays(file, arrays, {**header, **own})
+    is_large = sum(array.nbytes for array in arrays.values()) > LARGE_AGENT
+    write_arrays(file, arrays, {**header, **own}, compress=is_large)
 
 
 def read_result(job: Job, seed: int) -> SeedResult:

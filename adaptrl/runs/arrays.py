@@ -37,8 +37,11 @@ def flatten(tree: Any, prefix: str = "", blank_scratch: bool = False) -> Arrays:
     return arrays
 
 
-def write_arrays(file: BinaryIO, arrays: Arrays, header: Mapping[str, Any]) -> None:
-    np.savez(file, allow_pickle=False, header=np.array(json.dumps(header)), **arrays)
+def write_arrays(
+    file: BinaryIO, arrays: Arrays, header: Mapping[str, Any], compress: bool = False
+) -> None:
+    save = np.savez_compressed if compress else np.savez
+    save(file, allow_pickle=False, header=np.array(json.dumps(header)), **arrays)
 
 
 def arrays_digest(file: Path | BinaryIO) -> str:
@@ -49,7 +52,7 @@ def arrays_digest(file: Path | BinaryIO) -> str:
 
 
 def verify_arrays(path: Path) -> None:
-    """Raise unless every array fits its checksum. That is three times as quick as reading them."""
+    """Raise unless every array fits its checksum."""
     with parsing(path), zipfile.ZipFile(path) as archive:
         if name := archive.testzip():
             raise ValueError(f"{name} does not fit its checksum")

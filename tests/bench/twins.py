@@ -15,6 +15,7 @@ from adaptrl.core.rng import stream
 
 TWINS = "cart_pole_v1", "mountain_car_v0", "acrobot_v1", "pendulum_v1"
 SEEDS, STEPS = 10, 50_000
+EPISODES = 300  # all seeds play the same starts, so the luck of a few would escape the interval
 
 
 @numba.njit
@@ -42,7 +43,7 @@ def returns(env):
     with tempfile.TemporaryDirectory() as out:
         only = f"protocol.total_steps={STEPS} protocol.test_every={STEPS} protocol.tests=1"
         adaptrl.train(f"env={env}", "agent=cmac", *only.split(), f"seeds={SEEDS}", f"out={out}")
-        means = adaptrl.evaluate(out, episodes=20).groupby("seed").total_reward.mean()
+        means = adaptrl.evaluate(out, episodes=EPISODES).groupby("seed").total_reward.mean()
     return f"{means.mean():.0f} ± {t.ppf(0.975, SEEDS - 1) * sem(means):.0f}"
 
 

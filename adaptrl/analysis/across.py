@@ -1,5 +1,6 @@
 """The same agents on several envs: their names, and their scores over all."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -84,7 +85,12 @@ class Across:
         }
         self.complete = [name for name, own in self.runs.items() if len(own) == len(self.envs)]
 
-    def normalised(self, measure: str) -> dict[str, list[Array]]:
+    @functools.cached_property
+    def normalised(self) -> dict[str, dict[str, list[Array]]]:
+        """The normalised scores, by measure and by setting."""
+        return {measure: self._normalise(measure) for measure in MEASURES}
+
+    def _normalise(self, measure: str) -> dict[str, list[Array]]:
         """For each setting that ran on every env, its seeds' scores there, from 0 to 1."""
         strata: dict[str, list[Array]] = {name: [] for name in self.complete}
         for position, env in enumerate(self.envs if strata else ()):
@@ -99,14 +105,13 @@ class Across:
         return [
             Aggregate(name, measure, *stratified_iqm(own))
             for measure in MEASURES
-            for name, own in self.normalised(measure).items()
+            for name, own in self.normalised[measure].items()
         ]
 
     def improvements(self, names: Sequence[str]) -> Iterator[Improvement]:
         """The probability of improvement of each of these settings over each later one."""
-        scores = {measure: self.normalised(measure) for measure in MEASURES}
         for (one, other), measure in itertools.product(itertools.combinations(names, 2), MEASURES):
-            ours, theirs = scores[measure][one], scores[measure][other]
+            ours, theirs = self.normalised[measure][one], self.normalised[measure][other]
             value, low, high = map(float, bootstrap.improvement(ours, theirs))
             ends = (low, high) if min(map(len, [*ours, *theirs])) > 1 else (None, None)
             yield Improvement(one, other, measure, value, *ends)

@@ -38,7 +38,7 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        return self.caption or self.name.removeprefix("gymnasium env.id=")
+        return self.caption or env_title(self.name)
 
     @property
     def metric(self) -> Metric:
@@ -167,6 +167,11 @@ def _differing(settings: Iterable[dict[str, Any]]) -> set[str]:
 def _assignment(key: str, value: Any) -> str:
     text = spell(value)
     return f"{key}={text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + '…'}"
+
+
+def env_title(words: str) -> str:
+    """An env and its settings as a heading names them: a Gymnasium env by its id alone."""
+    return words.removeprefix("gymnasium env.id=")
 
 
 def numbered(names: Sequence[str]) -> list[str]:

@@ -89,9 +89,9 @@ def in_roles(run: Run, picks: Sequence[Pick]) -> list[Run]:
     roles: dict[str, set[int]] = {}
     for pick in (pick for pick in picks if pick.path.resolve() in places):
         roles.setdefault(pick.role, set()).update(filter(run.wants, pick.seeds))
-    return [run.unread(role=role, wanted=seeds, stored=[]) for role, seeds in roles.items()] or [
-        run
-    ]
+    if not roles:
+        return [run]
+    return [run.unread(role=role, wanted=seeds, stored=[]) for role, seeds in roles.items()]
 
 
 def newest_edits(runs: Sequence[Run], kept: Collection[Any]) -> tuple[list[Run], list[str]]:

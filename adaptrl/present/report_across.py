@@ -139,13 +139,12 @@ class AllEnvs:
 
     def _profiles(self) -> Picture:
         lines = self.study.in_order({name: self.across.runs[name][0] for name in self.leaders})
-        scores = {measure: self.across.normalised(measure) for measure in MEASURES}
         caption = (
             f"Performance profiles over {len(self.titles)} envs: the share of seeds whose "
             "normalised score lies above τ, with a 95% stratified bootstrap band; higher is "
             f"better. {NORMALISATION}"
         )
-        figure = report_plots.profiles(scores, lines, self.study)
+        figure = report_plots.profiles(self.across.normalised, lines, self.study)
         return Picture(f"{self.stem}-profile", caption, figure)
 
     def _improvement(self) -> Table:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from adaptrl.analysis.comparisons import env_title
 from adaptrl.core.arrays import Array
 from adaptrl.core.metric import Metric
 from adaptrl.tuning.request import Request
@@ -26,7 +27,7 @@ class Contest:
 
     @property
     def title(self) -> str:
-        return ", ".join(env.removeprefix("gymnasium env.id=") for env in self.envs)
+        return ", ".join(map(env_title, self.envs))
 
     def ask(self, count: int) -> list[tuple[str, Trial]]:
         """Begin so many trials for each agent, or as many as its space has left."""

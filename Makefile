@@ -32,6 +32,7 @@ test-torch: .venv/.installed-dev
 lint: .venv/.installed-dev
 	$(BIN)/ruff check adaptrl examples tests
 	$(BIN)/ruff format --check adaptrl examples tests
+	$(BIN)/python tests/closed_box.py
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -15,6 +15,9 @@ __version__ = VERSION
 
 def _register_envs() -> None:
     """So that `gymnasium.make("adaptrl:adaptrl/Maze3-v0")` works, for every built-in env."""
+    from adaptrl.envs.gym import stock  # noqa: F401 (first, to see the registry untouched)
+
+    # isort: split
     import gymnasium
     from gymnasium.envs.registration import WrapperSpec
 

@@ -17,15 +17,18 @@ from adaptrl.runs.episodes import read_table
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.folder import RunFolder, find_runs
 from adaptrl.runs.status import Stage, check_seed, diverged_seeds, stale_warnings
+from adaptrl.user.processes import sharing_servers
 
 if TYPE_CHECKING:
     from adaptrl.library.agent import Agent
 
 
+@sharing_servers()
 def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> pd.DataFrame:
     """Run a command line, such as `train("env=maze3", "seeds=10")` or a sweep with "-m".
 
-    Finished seeds are reused. Returns the episodes of the seeds asked for, as `load_runs` does.
+    Finished seeds are reused; those of your own code only with "reuse=true". Returns the episodes
+    of the seeds asked for, as `load_runs` does.
     Raises ValueError on bad settings, and if a seed fails, once the others have finished.
     """
     from adaptrl.config.command import parse
@@ -49,6 +52,7 @@ def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> 
     return _frame([(job.folder, job.seeds) for job in one_for_each_folder(jobs).values()])
 
 
+@sharing_servers()
 def evaluate(
     *words: str | os.PathLike[str],
     episodes: int = 1000,

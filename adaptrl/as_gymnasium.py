@@ -31,7 +31,7 @@ class AdaptrlEnv(gymnasium.Env[Array, Any]):
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode={render_mode} is not supported; use rgb_array")
         plain = {f"env.{key}": np.asarray(value).tolist() for key, value in settings.items()}
-        job = self._job = compose_env({"env": name, **plain}, Catalogue(config_dir))
+        job = compose_env({"env": name, **plain}, Catalogue(config_dir))
         if job.env.in_python:
             raise ValueError(f"env={name} is a Gymnasium env already; make it by its own id")
         self.settings: EnvSettings = job.env
@@ -43,12 +43,9 @@ class AdaptrlEnv(gymnasium.Env[Array, Any]):
         with located(job.code.values()):
             self._dynamics, self._rng = job.env.build(), stream(0)
         self.state: State = job.space.low
-
-    @property
-    def adaptrl_identity(self) -> str:
-        """What goes into the hash of a run that uses this env through Gymnasium."""
-        revisions = {k: n for k, n in self._job.revisions.items() if k.startswith("envs")}
-        return repr((hashed_values(self.settings), revisions, self._job.code["env"].meaning))
+        # What goes into the hash of a run that uses this env through Gymnasium.
+        revisions = {name: n for name, n in job.revisions.items() if name.startswith("envs")}
+        self.adaptrl_identity = repr((hashed_values(job.env), revisions, job.code["env"].meaning))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

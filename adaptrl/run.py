@@ -6,13 +6,14 @@ Heavy imports wait until they are needed, so that --help is quick.
 import gc
 import importlib
 import os
+import shlex
 import sys
 import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
 from adaptrl.core import VERSION
-from adaptrl.core.errors import GO_ON, UserError, suggest
+from adaptrl.core.errors import UserError, suggest
 
 COMPLETION = ("-sc", "--shell-completion")  # the flags for tab completion
 # Each names a module of `cli` with `main(args: list[str]) -> int`.
@@ -29,6 +30,7 @@ Run an experiment:
                                              a sweep over every combination
   adaptrl -m +experiment=NAME                one experiment of a paper
 After any failure or Ctrl-C, run the same command again: it goes on where it stopped.
+With your own env or agent, add reuse=true for that.
 
 Commands (each has its own --help):
   adaptrl list                               the envs, agents, protocols and experiments
@@ -51,6 +53,7 @@ Settings, written NAME=VALUE:
   workers=CORES                              seeds at a time
   out=runs                                   the results folder
   force=false                                true: compute all seeds again; stale: only stale ones
+  reuse=false                                true: use what earlier commands stored with your code
 
 Flags:
   -m, --multirun                             sweep over comma-separated values
@@ -81,7 +84,20 @@ def run(args: Sequence[str]) -> int:
     elif "--version" in args:
         print(f"adaptrl {VERSION}")
         return 0
-    return int(importlib.import_module(f"adaptrl.cli.{module}").main(list(args)))
+    from adaptrl.user.processes import sharing_servers
+
+    with sharing_servers():
+        return int(importlib.import_module(f"adaptrl.cli.{module}").main(list(args)))
+
+
+def _way_on(stop: KeyboardInterrupt, args: Sequence[str]) -> str:
+    """The command that goes on after a stop, or else why there is none."""
+    if (overrides := getattr(stop, "overrides", [])) is None:
+        return f"{stop.__notes__[0].capitalize()}."
+    replaced = tuple(override.partition("=")[0] + "=" for override in overrides)
+    kept = [word for word in args if not word.lstrip("+").startswith(replaced)]
+    which = "this command" if overrides else "the same command again"
+    return f"Run {which} to go on from here:\n{shlex.join(['adaptrl', *kept, *overrides])}"
 
 
 def main() -> NoReturn:
@@ -98,8 +114,7 @@ def main() -> NoReturn:
         print(f"{getattr(error, 'traceback', '')}error: {error}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt as stop:
-        advice = getattr(stop, "__notes__", [GO_ON])[0]
-        print(f"\nStopped. {advice[0].upper()}{advice[1:]}.", file=sys.stderr, flush=True)
+        print(f"\nStopped. {_way_on(stop, sys.argv[1:])}", file=sys.stderr, flush=True)
         status = 128 + next((arg for arg in stop.args if isinstance(arg, int)), 2)
         if threading.active_count() > 1:
             os._exit(status)  # a thread that is still compiling would crash an orderly exit

@@ -12,5 +12,6 @@ workers: null           # seeds at a time; null: the cores that this process may
 out: runs               # the results folder
 init: null              # a run folder: each seed goes on learning from its agent there
 force: false            # true: compute finished seeds again; stale: only the stale ones
+reuse: false            # true: use what earlier commands stored with your own code
 checkpoint_every: 30    # seconds between checkpoints of a long seed
 tensorboard: false      # true: also write each seed's curves for TensorBoard, as they come

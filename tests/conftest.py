@@ -35,6 +35,10 @@ def shared_work(request):
     if worker := getattr(request.config, "workerinput", None):
         sharing.compile_once(Path(os.environ[SHARED]), int(worker["workerid"].removeprefix("gw")))
     gc.freeze()
+    from adaptrl.user.processes import sharing_servers
+
+    with sharing_servers():  # or each command would start its own
+        yield
 
 
 @pytest.fixture
@@ -49,6 +53,7 @@ def nothing_new_compiled(tmp_path, monkeypatch):
     """An empty current folder. Built-in agents learn a maze compiled, and all else is Python."""
     from adaptrl.config.code import machine_code
     from adaptrl.envs.maze import Maze
+    from adaptrl.user import processes
 
     def if_shared(function, args, codes, *more):
         is_shared = isinstance(args[1], Maze) and not any(code.source for code in codes)
@@ -56,6 +61,8 @@ def nothing_new_compiled(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("adaptrl.engine.trainer.machine_code", if_shared)
+    variables = processes._variables
+    monkeypatch.setattr(processes, "_variables", lambda: variables() | {"NUMBA_DISABLE_JIT": "1"})
     for module in "engine.learner", "analysis.optimal":
         monkeypatch.setattr(f"adaptrl.{module}.machine_code", lambda function, *_: function)
 

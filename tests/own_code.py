@@ -1,9 +1,7 @@
 """Small envs and agents as users write them, and runs of them in the current folder."""
 
-import sys
 from pathlib import Path
 
-import gymnasium
 import pandas as pd
 
 import adaptrl as api
@@ -78,12 +76,6 @@ def write_agent(source=TALLY, settings=""):
 def write_stairs(source):
     """`source` defines `class Stairs(Base)`, whose `pay()` is the return of an episode."""
     Path("stairs.py").write_text(f"{STAIRS}{source}\ngymnasium.register('Stairs-v0', Stairs)\n")
-    forget_stairs()
-
-
-def forget_stairs():
-    sys.modules.pop("stairs", None)
-    gymnasium.registry.pop("Stairs-v0", None)
 
 
 def train(line):

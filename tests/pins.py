@@ -28,6 +28,8 @@ OCCASIONS = {
 def choices(settings):
     """Each switch of some settings with each of its values, and whether that is the present one."""
     for key, hint in typing.get_type_hints(type(settings)).items():
+        if key == "test_env":  # Gymnasium's own envs give the same rows either way
+            continue
         is_choice = typing.get_origin(hint) is typing.Literal
         for value in typing.get_args(hint) if is_choice else (False, True) * (hint is bool):
             yield key, spell(value), value == getattr(settings, key)

@@ -1,13 +1,14 @@
 """Plain agents as users write them, and runs of them in the current folder."""
 
+import functools
 import math
 from unittest import mock
 
 from own_code import write_agent
 from support import job
 
+from adaptrl.core.signals import Signals
 from adaptrl.engine.seeds import compute
-from adaptrl.engine.signals import Signals
 
 LINE = (
     "--config-dir mine agent=own env=gridworld env.step_size=0.25 workers=1 "
@@ -64,7 +65,7 @@ STATE = """
 """
 
 
-def write_drifter(more=STATE, settings="", **marks):
+def write_drifter(more="", settings="", **marks):
     source = DRIFTER + more
     for mark, statement in marks.items():
         assert f"pass  # {mark}" in source
@@ -72,8 +73,12 @@ def write_drifter(more=STATE, settings="", **marks):
     write_agent(source, settings)
 
 
-def interrupt(line, after=2):
-    """Stop seed 0 as a signal does, after some turns. Returns what it said."""
+def interrupt(line, after=2, seed=0):
+    """Stop a seed as a signal does, after some turns. Returns what it said."""
+    return job(line).call(functools.partial(_interrupted, seed=seed, after=after), seed)
+
+
+def _interrupted(made, seed, after):
     said, signals = [], Signals()
 
     class Later(list):
@@ -86,5 +91,5 @@ def interrupt(line, after=2):
     signals.received = Later()
     # Turns then grow by steps alone, so it stops at the same step on any machine.
     with mock.patch("adaptrl.engine.trainer.TURN_SECONDS", math.inf):
-        assert compute(job(line), 0, said.append, signals) is None
+        assert compute(made, seed, said.append, signals) is None
     return [news for news in said if isinstance(news, str)]

@@ -108,7 +108,7 @@ def table(trainer):
 
 def learned(trainer):
     """The agent's arrays as they would be saved."""
-    return trainer.learner.saved().arrays
+    return trainer.learner.saved()
 
 
 def same_arrays(one, other):
@@ -200,7 +200,9 @@ def stored(run_folder):
     agents = {}
     for path in sorted(run_folder.glob("agents/*.npz")):
         with np.load(path) as file:
-            agents |= {f"{path.stem}/{key}": file[key] for key in file.files if key != "header"}
+            # Equal objects may have different pickles.
+            keys = set(file.files) - {"header", "pickle", "env:pickle"}
+            agents |= {f"{path.stem}/{key}": file[key] for key in keys}
     return pd.read_parquet(run_folder / "episodes"), agents
 
 

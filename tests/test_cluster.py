@@ -1,7 +1,9 @@
 """The path to a cluster, through submitit's local launcher."""
 
+import plain_agents
 from forks import forked
-from support import adaptrl, assert_same_results, only_run
+from plain_agents import write_drifter
+from support import UNCOMPILED, adaptrl, assert_same_results, only_run
 
 LINE = "env=maze3 agent=tile_coding protocol.episodes=50"
 
@@ -31,3 +33,14 @@ def test_failures_come_back_with_their_causes(tmp_path):
     assert "out of range" in done.stderr
     assert len(list(tmp_path.rglob("*.parquet"))) == 1
     assert "seed 0 failed: learning diverged" in forked("status", cwd=tmp_path).stdout
+
+
+def test_the_jobs_of_one_command_share_a_folder_of_a_users_code_and_the_next_command_asks(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    write_drifter()
+    sweep = f"-m hydra/launcher=submitit_local {plain_agents.LINE} first_seed=0,1"
+    forked(sweep, env=UNCOMPILED)
+    assert "reuse=true" in forked(sweep, status=2).stderr
+    assert forked(sweep, "reuse=true").stdout.count("1 (1 reused)") == 2

@@ -69,8 +69,8 @@ def test_a_seed_that_diverges_when_it_is_computed_again_outweighs_its_old_rows(m
     train(line := f"{OWN} protocol.episodes=3 seeds=2")
     monkeypatch.setenv("RISK", "1")
     adaptrl(f"{line} seeds=1 force=true", status=1)
-    adaptrl("report")
-    assert reported()[["seeds", "diverged"]].to_numpy().tolist() == [[2, 1]]
+    adaptrl("report")  # the other seed is from before the force=true, and so stands apart
+    assert reported()[["seeds", "diverged"]].to_numpy().tolist() == [[1, 0], [1, 1]]
 
 
 @pytest.mark.usefixtures("unsaved_pictures")

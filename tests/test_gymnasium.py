@@ -1,6 +1,7 @@
 """Any Gymnasium env as an env of adaptrl."""
 
 import os
+import pickle
 import random
 import re
 import signal
@@ -18,7 +19,8 @@ from test_protocol import Recorder
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
-from adaptrl.engine.signals import Interrupted
+from adaptrl.core.signals import Interrupted
+from adaptrl.envs.gym import stock
 from adaptrl.envs.gym.spaces import encoding
 
 CORRIDOR = """
@@ -178,7 +180,7 @@ def test_an_answer_that_could_be_misread_is_refused_with_its_call(walk, own, exp
 )
 def test_answers_of_the_right_size_may_have_any_shape(walk, own):
     columns = ["steps", "total_reward", "terminated"]
-    assert walk(**own)[columns].equals(walk()[columns])
+    assert walk(**own)[columns].equals(walk("out=plain")[columns])
 
 
 def test_global_generators_are_seeded_and_left_as_they_were(walk):
@@ -201,19 +203,17 @@ def test_global_generators_are_seeded_and_left_as_they_were(walk):
 
 
 def test_an_env_lives_on_the_main_thread_from_making_to_closing(walk):
-    calls = set()
-
     class Fussy(Walk):
         def __getattribute__(self, name):
-            calls.add((name, threading.current_thread()))
+            if name in ("reset", "step", "close"):
+                Path(f"{name} {threading.current_thread() is threading.main_thread()}").touch()
             return super().__getattribute__(name)
 
     walk("seeds=3", "workers=1", entry_point=Fussy)
-    assert {name for name, _ in calls} >= {"reset", "step", "close"}
-    assert {thread for _, thread in calls} == {threading.main_thread()}
+    assert {path.name for path in Path().glob("* *")} == {"reset True", "step True", "close True"}
 
 
-def test_ctrl_c_stops_an_env_that_hangs(walk):
+def test_ctrl_c_stops_an_env_that_hangs(walk, monkeypatch):
     class Stuck(Walk):
         def reset(self, *, seed=None, options=None):
             if seed > 100:  # past the probe
@@ -221,6 +221,7 @@ def test_ctrl_c_stops_an_env_that_hangs(walk):
                 threading.Event().wait()
             return super().reset(seed=seed)
 
+    monkeypatch.setattr("adaptrl.engine.pool.PATIENCE", 0.2)
     with pytest.raises(Interrupted):
         walk(entry_point=Stuck)
 
@@ -252,7 +253,7 @@ def test_the_summary_tells_of_our_default_cap_and_of_observations_beyond_the_bou
         "100% of observations fell o",
     ]
     line = "env=gymnasium env.id=Walk-v0 agent=tile_coding protocol.episodes=10"
-    adaptrl(line)
+    adaptrl(f"{line} reuse=true")
     assert re.search("1 reused.*cut short at 1000.*outside the bo", capsys.readouterr().out, re.S)
     adaptrl(f"{line} protocol.max_steps=20 env.high=[5,5]")
     adaptrl("env=gymnasium agent=grid_q protocol.episodes=10")  # it ends beyond its bounds
@@ -278,8 +279,8 @@ def test_arguments_reach_the_env_as_they_were_meant(word, expected, tmp_path, mo
     (tmp_path / "x.csv").touch()
     gymnasium.registry.pop("Walk-v0", None)
     gymnasium.register("Walk-v0", Walk)
-    monkeypatch.setattr(Walk, "__init__", lambda self, x: setattr(self, "given", x))
-    given = job("env=gymnasium env.id=Walk-v0", f"env.kwargs.{word}").env.sample.unwrapped.given
+    made = job("env=gymnasium env.id=Walk-v0", f"env.kwargs.{word.replace('x', 'given', 1)}")
+    given = made.call(lambda made: made.env.make(0).unwrapped.given, seed=0)
     assert given == (str(tmp_path / "x.csv") if expected == "HOME/x.csv" else expected)
 
 
@@ -349,11 +350,11 @@ def test_a_box_of_actions_is_cut_evenly_with_its_ends(walk):
 
         def step(self, action):
             assert self.action_space.contains(action)
-            taken.add(tuple(action.ravel().tolist()))
+            Path("taken {} {}".format(*action.ravel().tolist())).touch()
             return super().step(action.tolist() == [[1, 0]])
 
-    taken = set()
     frame = walk("env.actions=[3,2]", "protocol.episodes=100", entry_point=Steered)
+    taken = {tuple(map(float, path.name.split()[1:])) for path in Path().glob("taken *")}
     assert taken == {(x, y) for x in (-1, 0, 1) for y in (0, float(np.float32(0.6)))}
     assert api.load_agent(frame.run[0]).act([2, 1]).tolist() == [[1, 0]]
 
@@ -394,3 +395,33 @@ def test_on_gymnasiums_own_envs_a_stopped_or_lengthened_seed_is_the_unbroken_one
     longer = api.train(*f"{line}=40".split()).run[0]
     assert "resumes from" in (said := capsys.readouterr().err) and "continuing from" in said
     assert_same_results(Path(longer), only_run("unbroken"))
+
+
+RESUMABLE = [
+    name
+    for name, spec in gymnasium.registry.items()
+    if str(spec.entry_point).startswith(stock.KEEP_NOTHING) and "mujoco" not in spec.entry_point
+]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("name", RESUMABLE)
+def test_an_env_that_may_resume_keeps_nothing_from_one_episode_to_the_next(name):
+    def episode(env, seed):
+        env.action_space.seed(seed)
+        seen = [env.reset(seed=seed)[0]]
+        while len(seen) < 300 and not any((step := env.step(env.action_space.sample()))[2:4]):
+            seen.append(step[:2])
+        return pickle.dumps(seen)
+
+    used = gymnasium.make(name)
+    assert all(episode(used, seed) == episode(gymnasium.make(name), seed) for seed in range(6))
+
+
+@pytest.mark.usefixtures("uncompiled_here")
+def test_the_bipedal_walker_starts_again_as_it_keeps_its_world(capsys):
+    line = "env=BipedalWalker-v3 agent=cmac agent.tilings=4 protocol.max_steps=20 protocol.tests=1"
+    for episodes in 1, 2:
+        adaptrl(f"{line} protocol.episodes={episodes}")
+    assert "start again, as env.id=BipedalWalker-v3 keeps" in (said := capsys.readouterr().err)
+    assert "continuing" not in said

@@ -1,15 +1,15 @@
 """Which edits to a Gymnasium env start a new run, and which do not."""
 
-import argparse
+import dataclasses
 import linecache
 import os
+import shutil
 import subprocess
 import sys
 import uuid
 
 import gymnasium
 import numpy as np
-import pandas as pd
 import pytest
 from support import DATA, adaptrl, job
 from test_gymnasium import CORRIDOR, LINE, Walk, run_cell
@@ -51,11 +51,11 @@ def test_without_any_source_the_probe_notices_an_edit(old, new):
 
 @pytest.mark.parametrize(
     ("old", "new", "is_same"),
-    [("PAY = 1.0", "PAY = 2.0", False), ("> 1000", "> 2000", False), ("end=4", "end=400", False),
+    [("> 1000", "> 2000", False), ("end=4", "end=400", False),
      ("t = 1\n", "t = 2\n", True), ("log = []", "log = [1]", True),
      ("import gy", "\nimport gy", True)],
 )  # fmt: skip
-def test_a_notebooks_source_and_constants_count_but_not_what_lies_around(old, new, is_same):
+def test_a_notebooks_source_counts_but_not_what_lies_around(old, new, is_same):
     jobs = []
     for text in FAR, FAR.replace(old, new):
         run_ipython_cell(text)
@@ -64,21 +64,8 @@ def test_a_notebooks_source_and_constants_count_but_not_what_lies_around(old, ne
     assert "def pay():\n    return PAY if PAY > 1000" in jobs[0].own_code["env"]
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda x: pd.DataFrame({"a": np.r_[np.zeros(5000), x, np.zeros(5000)]}),
-        lambda x: pd.Series([1, 2], index=[0, x]),
-        lambda x: argparse.Namespace(inner=argparse.Namespace(rate=x)),
-        lambda x: np.r_[np.zeros(5000), x, np.zeros(5000)],
-        lambda x: np.array([{"a": x}]),
-        lambda x: {(0, 1): {"a", "b", x}},
-        lambda x: [[1], [x]] if x == 1 else [[1, 1]],
-        lambda x: lambda: x,
-        lambda x: np.random.default_rng(x),
-    ],
-)
-def test_arguments_count_by_their_values(make):
+@pytest.mark.parametrize("make", [lambda x: x, lambda x: {"a": [0, x]}, str])
+def test_registered_arguments_count_if_they_are_plain(make):
     assert hash_with(unused=make(1)) == hash_with(unused=make(1)) != hash_with(unused=make(2))
 
 
@@ -102,6 +89,7 @@ def test_an_env_that_ignores_its_seed_is_named_and_keeps_one_folder(capsys):
         return observation, np.random.default_rng().random(), done, False, {}
 
     assert hash_with(stepped=stepped) == hash_with(stepped=stepped)
+    adaptrl("env=Walk-v0 --dry-run")
     assert "answers the same seed in different ways" in capsys.readouterr().err
 
 
@@ -122,33 +110,25 @@ def test_a_users_env_that_the_first_release_stored_still_opens():
     assert api.load_agent(run).act([0]) in (5, 6)
 
 
-@pytest.mark.parametrize(
-    ("setting", "reading"),
-    [("GRID = [[{}]]", "GRID[0][0]"), ("CONFIG = dict(pay={})", "CONFIG['pay']"),
-     ("import argparse; ARGS = argparse.Namespace(pay={})", "ARGS.pay"),
-     ("class Shop:\n    prices = [{}]", "Shop.prices[0]"), ("import own; own.PAY = {}", "own.PAY"),
-     ("import own; own.PAY = {}", "own.pay()"), ("", "{}"),
-     ("import library; library.__version__ = '{}'", "library.pay()")],
-)  # fmt: skip
-def test_whatever_the_code_names_counts_even_without_its_source(
-    setting, reading, tmp_path, monkeypatch
-):
-    for name, folder in ("own", tmp_path), ("library", tmp_path / "site-packages"):
-        folder.mkdir(exist_ok=True)
-        (folder / f"{name}.py").write_text("def pay():\n    return PAY")
-        monkeypatch.syspath_prepend(folder)
-        monkeypatch.delitem(sys.modules, name, raising=False)
-    hashes = []
-    for pay in 1, 1, 2:
-        far = CORRIDOR.replace("return PAY", f"return {reading} if PAY > 1000 else 0".format(pay))
-        run_cell(f"{setting.format(pay)}\n{far}")
-        hashes.append(job(LINE).hash)
-    assert hashes[0] == hashes[1] != hashes[2]
+def test_a_module_that_an_entry_point_names_counts_and_is_stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (package := tmp_path / "halls").mkdir()
+    (package / "__init__.py").write_text(
+        "import gymnasium\ngymnasium.register('Hall-v0', 'halls.far:Corridor', max_episode_steps=6)"
+    )
+    (package / "far.py").write_text(FAR)
+    run = api.train(*LINE.split(), "env.id=halls:Hall-v0").run[0]
+    played = api.evaluate(run, episodes=2, trust_code=True)
+    (package / "far.py").write_text(FAR.replace("> 1000", "> 2000"))
+    assert not run.endswith(job(f"{LINE} env.id=halls:Hall-v0").hash)
+    shutil.rmtree(package)
+    assert api.evaluate(run, episodes=2, trust_code=True).equals(played)
 
 
-@pytest.mark.parametrize("writing", ["keep = log; keep.append(1)", "PAY > 1000 and log.append(1)"])
-def test_a_log_that_grows_between_two_commands_starts_no_new_run(writing):
-    run_ipython_cell(CORRIDOR.replace("self.x = 0", f"self.x = 0; {writing}") + "log = []")
-    before = job(LINE).hash
-    gymnasium.spec("Corridor-v0").entry_point.reset.__globals__["log"].append(2)
-    assert job(LINE).hash == before
+def test_an_env_is_gymnasiums_own_only_as_gymnasium_registered_it(monkeypatch):
+    spec = gymnasium.spec("CartPole-v1")
+    assert not job("env=CartPole-v1").has_users_code
+    for change in {"id": "CartPole-v9"}, {"kwargs": {"sutton_barto_reward": True}}:
+        other = dataclasses.replace(spec, **change)
+        monkeypatch.setitem(gymnasium.registry, other.id, other)
+        assert job(f"env={other.id}").has_users_code

@@ -11,7 +11,9 @@ from manual import write_files
 from support import adaptrl, assert_same_results, edit, job, only_run
 
 import adaptrl as api
+from adaptrl.config.command import parse
 from adaptrl.core.errors import UserError
+from adaptrl.engine.execute import execute
 
 LINE = "--config-dir mine env=gridworld agent=boxes protocol.episodes=5 protocol.max_steps=50"
 RIVER = f"{LINE} env=river"  # which compiles sooner than a maze
@@ -24,10 +26,6 @@ class Part(NamedTuple):
     size: int
 """
 HELPER = "from adaptrl.extend import kernel\n@kernel\ndef chance():\n    return 0.1\n"
-BY_PATH = """
-import runpy
-chance = runpy.run_path("lib/chances.py")["chance"]
-"""
 LATER = """
     def check(self, space):
         import chances
@@ -85,10 +83,10 @@ def steps(*more):
             },
         ),
         (
-            "from chances import chance",
-            {"lib/chances.py": HELPER, "lib/chances-1.dist-info/RECORD": ""},
+            "import sys; sys.path.append('far'); from chances import chance",
+            {"far/chances.py": HELPER},
         ),
-        (BY_PATH, {"lib/chances.py": HELPER}),
+        ("chance = __import__('chances').chance", {"lib/chances.py": HELPER}),
     ],
     ids=[
         "on the path",
@@ -96,8 +94,8 @@ def steps(*more):
         "in a folder",
         "in a package",
         "a constant",
-        "installed",
-        "by path",
+        "on a path that it adds",
+        "without a statement",
     ],
 )
 def test_an_edit_to_a_helper_gets_new_results_in_a_folder_of_its_own(statement, files, monkeypatch):
@@ -155,22 +153,28 @@ def test_an_env_an_agent_and_the_caller_each_keep_their_own_module_of_one_name(m
     monkeypatch.setitem(sys.modules, "chances", callers)
     made = job(f"{LINE} env=river")
     write({"mine/env/chances.py": "RATE = 5.0"})  # too late for this job
-    assert (made.env.space().actions, job(f"{LINE} env=river").space.actions) == (3, 5)
+    actions = made.call(lambda made: made.space.actions, seed=0)
+    assert (actions, job(f"{LINE} env=river").space.actions) == (3, 5)
     assert sys.modules["chances"] is callers
 
 
-def test_a_module_that_is_loaded_without_an_import_statement_is_an_input_and_never_cached():
-    write({"lib/chances.py": HELPER})
-    use("chance = None")
-    loading = 'globals()["chance"] = __import__("importlib").import_module("chances").chance'
-    edit("mine/agent/boxes.py", "q = zeros(", f"{loading}\n        q = zeros(")
+def test_compiled_code_of_an_installed_package_is_never_taken_from_the_cache():
+    write({"lib/chances.py": HELPER, "lib/chances-1.dist-info/RECORD": ""})
+    use("from chances import chance")
     for _ in range(2):
         said = forked(f"{RIVER} force=true", env={"PYTHONPATH": "lib"}).stderr
         assert "Compiling" in said
-    write({"lib/chances.py": HELPER + "# edited"})
-    assert (
-        "chances.py, which has changed" in forked(RIVER, status=2, env={"PYTHONPATH": "lib"}).stderr
-    )
+
+
+def test_an_edit_to_a_helper_does_not_reach_the_later_seeds_of_a_command(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    write({"mine/agent/chances.py": HELPER})
+    use("from chances import chance")
+    adaptrl(f"{LINE} seeds=2 out=unedited")
+    jobs, _ = (command := parse(f"{LINE} seeds=2".split())).jobs()
+    edit("mine/agent/chances.py", "0.1", "0.9")
+    execute(jobs, command)
+    assert_same_results(only_run("runs"), only_run("unedited"))
 
 
 def test_a_mistake_in_a_helper_is_reported_with_its_file_and_line():

@@ -130,7 +130,7 @@ def variant(base, source, **fields):
 @pytest.mark.parametrize("name", AGENTS)
 def test_any_agent_takes_extra_columns_and_state_that_grows_and_resumes(name):
     line = f"{light(name)} {TINY} protocol.max_steps=15"
-    made, parent = job(f"{line} {variant(name, LOG)}"), play(line, compiled=True)
+    made, parent = job(f"{line} {variant(name, LOG)} reuse=true"), play(line, compiled=True)
     broken = PlainTrainer(made, 0)
     while not broken.advance(50):
         save_checkpoint(broken)
@@ -150,7 +150,7 @@ def test_a_compiled_variant_with_growing_state_is_lengthened_loaded_drawn_and_as
     line = f"{variant('gng_q_plus', SURGERY)} agent.added=0 protocol.max_steps=200"
     adaptrl(f"{line} protocol.episodes=20 out=whole")
     adaptrl(f"{line} protocol.episodes=10")
-    adaptrl(f"{line} protocol.episodes=20")
+    adaptrl(f"{line} protocol.episodes=20 reuse=true")
     folder = job(f"{line} protocol.episodes=20").folder.path
     assert_same_results(folder, only_run("whole"))
     rows = pd.read_parquet(folder / "episodes")

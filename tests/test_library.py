@@ -44,7 +44,7 @@ def loop(agent, env, episodes):
 
 
 def arrays(agent):
-    return agent._learner.saved().arrays
+    return agent._learner.saved()
 
 
 class Recorded:
@@ -228,7 +228,8 @@ def test_a_users_agent_is_saved_with_its_code_which_runs_only_if_trusted(name):
     with pytest.raises(UserError, match="trust_code=True"):
         api.load_agent("mine.npz")
     loaded = api.load_agent("mine.npz", trust_code=True)
-    assert same_arrays(*(arrays(loop(each, maze(), [1])) for each in (agent, loaded)))
+    one, other = (loop(each, maze(), [1]).unwrapped.q for each in (agent, loaded))
+    assert one.any() and np.array_equal(one, other)
 
 
 def test_a_file_of_a_run_opens_as_that_seed_and_a_damaged_file_is_refused():

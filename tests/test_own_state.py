@@ -76,10 +76,10 @@ def test_a_helper_may_have_a_name_like_a_hooks():
 def test_a_field_of_any_name_is_saved_resumed_and_loaded(name, capsys):
     write_agent(TALLY.replace("total", name))
     train(SHORT)
-    rows = train(f"{OWN} protocol.episodes=3")
+    rows = train(f"{OWN} protocol.episodes=3 reuse=true")
     assert "continuing from" in capsys.readouterr().err
     assert api.load_agent(rows.run[0], trust_code=True).q_values([0, 0])[0] == rows.steps.sum()
-    first, second = (PlainTrainer(job(f"{SHORT} out=other"), 0) for _ in range(2))
+    first, second = (PlainTrainer(job(f"{SHORT} out=other reuse=true"), 0) for _ in range(2))
     first.advance(3)
     save_checkpoint(first)
     resume(second, print)

@@ -1,6 +1,7 @@
 """An ordinary Python object as an agent: it has all that a built-in one has."""
 
 import random
+import shlex
 import signal
 import subprocess
 import time
@@ -148,16 +149,16 @@ def started(line, **options):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_signal_lets_it_finish_its_episode_and_save(workers, capsys):
+def test_a_signal_lets_it_save_and_prints_the_command_that_resumes(workers, capsys):
     write_drifter(acting="import os, time; time.sleep(0.02 * os.path.exists('slow'))")
     line = f"{LINE} seeds=2 workers={workers}"
     Path("slow").touch()
     process = started(line)
     time.sleep(0.5)  # until the command has heard that its workers have begun
     process.send(signal.SIGINT)
-    assert "Traceback" not in process.ends_with(130).stderr
+    assert "Traceback" not in (said := process.ends_with(130).stderr)
     Path("slow").unlink()
-    adaptrl(f"{line} workers=1")
+    adaptrl("", *shlex.split(said.splitlines()[-1])[1:])
     assert "resumes from its checkpoint" in capsys.readouterr().err
     adaptrl(f"{line} workers=1 out=unbroken")
     assert_same_results(only_run("runs"), only_run("unbroken"))
@@ -165,7 +166,7 @@ def test_a_signal_lets_it_finish_its_episode_and_save(workers, capsys):
 
 def test_an_agent_that_hangs_is_stopped_all_the_same():
     write_drifter(acting="import time; time.sleep(600)")
-    script = f"from adaptrl.engine import signals; signals.PATIENCE = 0.2; {MAIN}"
+    script = f"from adaptrl.engine import pool; pool.PATIENCE = 0.2; {MAIN}"
     process = started(LINE, script=script)
     process.send(signal.SIGTERM)
     process.ends_with(143)
@@ -180,7 +181,7 @@ def test_comments_and_layout_start_no_new_run_and_compile_nothing(name):
     for path in Path("mine").glob("*/*.py"):
         text = path.read_text().replace("    def ", "\n    # Why.\n    def ").replace(", ", ",  ")
         path.write_text(f'"""Mine."""\n{text}', newline="\r\n")
-    done = forked(f"{line} seeds=2 workers=1")
+    done = forked(f"{line} seeds=2 workers=1 reuse=true")
     assert "2 (1 reused)" in done.stdout and "Compiling" not in done.stderr
     edit(f"mine/agent/{name}.py", "0.99", "0.9")
     assert job(line).folder.path != only_run("runs")

@@ -1,168 +1,154 @@
-"""Saving a plain agent, and what happens if its `state_dict` is missing or leaves something out."""
+"""A plain agent is saved whole. Its `state_dict` serves only for what a pickle cannot hold."""
 
-import io
+import copy
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
 from own_code import train
 from plain_agents import LINE, STATE, interrupt, write_drifter
-from support import UNCOMPILED, adaptrl, assert_same_results, edit, only_run, subprocess_adaptrl
+from support import adaptrl, edit, only_run
 
 import adaptrl as api
-from adaptrl.core.differences import differences
-from adaptrl.core.errors import CannotResumeError, UserError
-from adaptrl.core.packing import pack, unpack
+from adaptrl.core.errors import UserError
+
+pytestmark = pytest.mark.usefixtures("uncompiled_here")
 
 GYMNASIUM = LINE.replace("gridworld env.step_size=0.25", "gymnasium env.id=CartPole-v1")
-STEP = "from collections import namedtuple\nStep = namedtuple('Step', 'state action reward')\n"
-RESUMES = "resumes from its checkpoint"
+FROZEN = f"{LINE} protocol=learn_test protocol.tests=3"
+LOCK = "import threading; self.lock = threading.Lock()"
+COUNTED = "global COUNT; COUNT += 1; self.weights += COUNT * 1e-6"
+SAVED_COUNT = """
+    def state_dict(self):
+        return COUNT
+
+    def load_state_dict(self, state):
+        global COUNT
+        COUNT = state
+
+COUNT = 0
+"""
 
 
-@pytest.fixture(autouse=True)
-def users_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def assert_goes_on_exactly(line, capsys):
+    """Stopped, and lengthened from within a round and from its end."""
+    unbroken = train(f"{line} protocol.episodes=30 out=unbroken").drop(columns="run")
+    interrupt(f"{line} protocol.episodes=13")
+    for episodes in 13, 20, 30:
+        rows = train(f"{line} protocol.episodes={episodes} reuse=true checkpoint_every=1e-9")
+    said = capsys.readouterr().err
+    assert "resumes from its checkpoint" in said and "warning" not in said
+    assert "continuing from the 13 episodes" in said and "continuing from the 20" in said
+    assert rows.drop(columns="run").equals(unbroken)
 
 
-def rows(out):
-    return api.load_runs(out).drop(columns="run")
-
-
-SIMPLE = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5)
-ARRAYS = hnp.arrays(hnp.scalar_dtypes(), hnp.array_shapes(min_dims=0, min_side=0, max_side=3))
-KEYS = st.integers() | st.text(max_size=3) | st.tuples(st.integers(), st.booleans())
-STATES = st.recursive(
-    SIMPLE | ARRAYS | ARRAYS.map(np.transpose) | st.floats(width=32).map(np.float32),
-    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(KEYS, inner),
-    max_leaves=8,
-)
-
-
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
-@given(STATES)
-def test_any_state_comes_back_from_a_file_without_pickle(state):
-    np.savez(file := io.BytesIO(), allow_pickle=False, **pack({"state": state}))
-    file.seek(0)
-    with np.printoptions(floatmode="unique"):
-        assert repr(unpack(dict(np.load(file)))) == repr({"state": state})
-
-
-@pytest.mark.parametrize("part", [range(2), np.array([None]), print])
-def test_a_part_that_would_come_back_as_something_else_is_named(part):
-    with pytest.raises(CannotResumeError, match=r"state\['memory'\] holds a"):
-        pack({"state": {"memory": [part]}})
-
-
-def test_differences_are_found_by_attribute_even_where_only_sharing_differs():
-    class Net:
-        def __init__(self, is_shared=True, rate=0.5):
-            self.w, self.log, self.itself = np.ones(2), io.StringIO().write, self
-            self.parameters = [self.w if is_shared else self.w.copy()]
-            self.schedule = lambda: rate
-
-    def found(**changes):
-        return differences({"net": Net()}, {"net": Net(**changes)})
-
-    assert found() == found(rate=np.float64(0.5)) == set()
-    assert found(rate=0.4) == {"net.schedule"}
-    assert found(is_shared=False) in ({"net.w"}, {"net.parameters"})
-
-
-@pytest.mark.parametrize("line", [LINE, f"{LINE} protocol=learn_test protocol.tests=3", GYMNASIUM])
+@pytest.mark.parametrize("line", [LINE, FROZEN, GYMNASIUM])
 def test_stopped_and_lengthened_it_gives_the_unbroken_run(line, capsys):
     write_drifter()
-    adaptrl(f"{line} protocol.episodes=30 out=unbroken")
-    interrupt(f"{line} protocol.episodes=30")
-    adaptrl(f"{line} protocol.episodes=30")
-    assert RESUMES in capsys.readouterr().err
-    assert_same_results(only_run("runs"), only_run("unbroken"))
-    adaptrl(f"{line} protocol.episodes=13 checkpoint_every=1e-9 out=longer")
-    longer = train(f"{line} protocol.episodes=30 out=longer").run[0]
-    said = capsys.readouterr().err
-    assert "continuing from the 13 episodes" in said and "warning" not in said
-    assert_same_results(Path(longer), only_run("unbroken"))
+    assert_goes_on_exactly(line, capsys)
 
 
-def test_without_state_it_trains_starts_again_and_evaluate_says_what_is_missing(capsys):
-    write_drifter("")
-    adaptrl(f"{LINE} out=unbroken")
-    interrupt(LINE)
-    adaptrl(LINE)
-    assert RESUMES not in (said := capsys.readouterr().err) and "warning" not in said
-    assert rows("runs").equals(rows("unbroken"))
-    missing = r"no methods state_dict\(\) and load_state_dict\(state\)"
-    for use in api.evaluate, api.load_agent, lambda run: train(f"{LINE} init={run}"):
-        with pytest.raises(UserError, match=missing):
-            use(only_run("runs"))
-    adaptrl(f"{LINE} agent=grid_q")
-    assert api.evaluate("runs", episodes=2).run.str.contains("grid_q").all()
-    assert "state_dict" in capsys.readouterr().err
-
-
-LATE = "self.weights += self.steps == 10**6"
-OMISSIONS = {
-    "self.memory": ('self.memory = state["memory"]', "pass"),
-    "self.own": ('self.own.bit_generator.state = state["own"]', "pass"),
-    "self.steps": ('self.steps = state["steps"]', "pass"),  # it would show only much later
-    "the global COUNT": ("pass  # acting", "global COUNT; COUNT += 1"),
-    "holds a range": ('"steps": self.steps', '"steps": self.steps, "seen": range(2)'),
-    "ZeroDivisionError": ('self.steps = state["steps"]', "1 / 0"),
+KINDS = {
+    "a defaultdict": {
+        "built": "import collections; self.n = collections.defaultdict(lambda: np.zeros(space.dims))",
+        "learning": "self.n[action] += state; self.weights += self.n[action] * 1e-4",
+    },
+    "a view": {"built": "self.row = self.weights[1]", "learning": "self.row += 1e-3"},
+    "a state_dict that leaves things out": {
+        "more": STATE.replace('self.memory = state["memory"]', "pass")
+    },
+    "a state_dict that fails": {"more": STATE.replace('state["steps"]', "1 / 0")},
+    "a lock, and a state_dict": {"more": STATE, "built": LOCK},
+    "a global, in its state_dict": {"more": SAVED_COUNT, "learning": COUNTED},
 }
 
 
-@pytest.mark.parametrize("cause", OMISSIONS)
-def test_a_state_that_leaves_something_out_is_named_and_never_gone_on_from(
-    cause, capsys, monkeypatch
-):
-    monkeypatch.setattr("adaptrl.engine.plain.audit.MAX_STEPS", 400)
-    write_drifter(f"{STATE}\nCOUNT = 0\n", learning=LATE)
-    edit("mine/agent/own.py", *OMISSIONS[cause])
-    assert cause in interrupt(LINE)[-1]
-    adaptrl(LINE)
-    assert RESUMES not in (said := capsys.readouterr().err) and cause in said
-    longer = train(f"{LINE} protocol.episodes=20").drop(columns="run")
-    assert "continuing" not in capsys.readouterr().err
-    adaptrl(f"{LINE} protocol.episodes=20 out=unbroken")
-    assert longer.equals(rows("unbroken"))
-    with pytest.raises(UserError, match=cause):
-        train(f"{LINE} init={only_run('unbroken')}")
+@pytest.mark.parametrize("kind", KINDS)
+def test_so_does_an_agent_with(kind, capsys):
+    write_drifter(**KINDS[kind])
+    assert_goes_on_exactly(FROZEN, capsys)
 
 
-def test_it_is_evaluated_only_if_what_was_left_out_has_no_part_in_its_values():
+@pytest.mark.parametrize("source", ["np.random", "random", "self.rng", "self.own"])
+def test_what_predict_draws_never_makes_a_lengthened_run_differ(source, capsys):
+    write_drifter(
+        f"\n    def predict(self, state, values):\n        values[:] = {source}.random()\n"
+    )
+    assert_goes_on_exactly(FROZEN, capsys)
+    if source != "self.own":
+        one, other = (train(f"{FROZEN} protocol.tests={n} out=tests") for n in (1, 2))
+        assert one.total.iloc[-1] == other.total.iloc[-1]
+
+
+def test_without_reuse_it_starts_again_and_says_so(capsys):
     write_drifter()
-    edit("mine/agent/own.py", *OMISSIONS["self.memory"])
-    assert len(api.evaluate(train(LINE).run[0], episodes=2, trust_code=True)) == 2
-    edit("mine/agent/own.py", 'self.weights = state["weights"]', "pass")
-    with pytest.raises(UserError, match=r"leaves out .*self\.weights"):
-        api.evaluate(train(LINE).run[0], trust_code=True)
-
-
-def test_state_that_no_attribute_shows_is_missed_by_a_copy_that_acts_otherwise():
-    hidden = "import hashlib; self.mill = hashlib.md5()"
-    used = "self.mill.update(b'.'); self.weights += self.mill.digest()[0] / 1000"
-    write_drifter(built=hidden, learning=used)
-    assert "acts differently" in interrupt(LINE)[-1]
-
-
-def test_what_is_overwritten_before_it_matters_need_not_be_saved(capsys):
-    more = """
-    def start(self, state, learning, rng):
-        self.trace = np.zeros(2)
-
-    def scratch(self):
-        return [self.log]
-"""
-    used = "self.trace += state; self.weights += self.trace / 1000; self.log.append(0)"
-    rare = "\n        if self.steps % 500 == 1: self.loss = self.weights.sum()"
-    write_drifter(STATE + more, built="self.log = []", learning=used + rare)
-    interrupt(LINE)
     adaptrl(LINE)
-    assert RESUMES in (said := capsys.readouterr().err) and "warning" not in said
-    adaptrl(f"{LINE} out=unbroken")
-    assert rows("runs").equals(rows("unbroken"))
+    longer = train(f"{LINE} protocol.episodes=20")
+    assert "start again; with reuse=true" in (said := capsys.readouterr().err)
+    assert "continuing" not in said
+    assert longer.total.equals(train(f"{LINE} protocol.episodes=20 out=unbroken").total)
+
+
+LOSSES = {
+    "cannot be pickled .*lock": {"built": LOCK},
+    "has other values": {
+        "more": "    def predict(self, state, values):\n        values[:] = len(SEEN)\nSEEN = []",
+        "learning": "SEEN.append(action)",
+    },
+    "a restored copy has other": {
+        "more": STATE.replace('self.weights = state["weights"]', "pass"),
+        "built": LOCK,
+    },
+    "a restored copy fails .*ZeroDivisionError": {
+        "more": "    def __setstate__(self, state):\n        1 / 0"
+    },
+}
+
+
+@pytest.mark.parametrize("cause", LOSSES)
+def test_an_agent_that_would_not_come_back_keeps_its_rows_and_is_never_used(cause, capsys):
+    write_drifter(**LOSSES[cause])
+    rows = train(LINE)
+    assert len(rows) == 24 and "has no saved agent" in capsys.readouterr().err
+    for use in api.evaluate, api.load_agent:
+        with pytest.raises(UserError, match=cause):
+            use(only_run("runs"), trust_code=True)
+    with pytest.raises(UserError, match=cause):
+        train(f"{LINE} init={rows.run[0]} reuse=true")
+    longer = train(f"{LINE} protocol.episodes=20 reuse=true")
+    assert longer.total.equals(train(f"{LINE} protocol.episodes=20 out=unbroken").total)
+
+
+@pytest.mark.parametrize(
+    "predict", ["values[:] = np.random.default_rng().random()", "raise NotImplementedError"]
+)
+def test_an_agent_whose_values_cannot_be_compared_is_saved_all_the_same(predict):
+    write_drifter(f"    def predict(self, state, values):\n        {predict}")
+    rows = train(LINE)
+    assert api.load_agent(rows.run[0], trust_code=True).unwrapped.steps == rows.steps.sum()
+
+
+def test_it_opens_from_its_stored_source_when_its_file_is_gone():
+    write_drifter()
+    rows = train(LINE)
+    Path("mine").rename("gone")
+    agent = api.load_agent(rows.run[0], trust_code=True)
+    assert agent.q_values([1, 1]).sum() == pytest.approx(rows.total.iloc[-1])
+
+
+def test_two_agents_in_one_process_share_no_global():
+    write_drifter(SAVED_COUNT, learning=COUNTED)
+    env = gymnasium.make("CartPole-v1")
+    agent, observation = api.make_agent("own", env, config_dir="mine"), np.zeros(4)
+
+    def learn(agent):
+        action = agent.act(observation, learning=True)
+        agent.learn(observation, action, 1.0, observation, True, False)
+        return agent.unwrapped.state_dict()
+
+    assert (learn(agent), learn(other := copy.deepcopy(agent)), learn(agent)) == (1, 2, 2)
+    assert np.array_equal(agent.unwrapped.weights, other.unwrapped.weights)
 
 
 def test_init_goes_on_from_its_state_and_only_with_its_settings():
@@ -170,44 +156,7 @@ def test_init_goes_on_from_its_state_and_only_with_its_settings():
     edit("mine/agent/own.py", "    columns =", "    learning_rate: float\n    columns =")
     edit("mine/agent/own.py", "sizes[0] = self.weights.sum()", "sizes[0] = self.steps")
     first = train(LINE)
-    second = train(f"{LINE} init={first.run[0]}")
+    second = train(line := f"{LINE} init={first.run[0]} reuse=true")
     assert second.total.iloc[-1] == first.steps.sum() + second.steps.sum()
     with pytest.raises(UserError, match=r"learned with agent\.learning_rate=0\.1"):
-        train(f"{LINE} init={first.run[0]} agent.learning_rate=0.2")
-
-
-@pytest.mark.parametrize("source", ["np.random", "random", "self.rng", "self.own"])
-def test_what_predict_draws_never_makes_a_lengthened_run_differ(source):
-    noisy = f"\n    def predict(self, state, values):\n        values[:] = {source}.random()\n"
-    write_drifter(STATE + noisy)
-    line = f"{LINE} protocol=learn_test protocol.tests=2"
-    adaptrl(f"{line} protocol.episodes=30 out=unbroken")
-    adaptrl(f"{line} protocol.episodes=13")
-    longer = train(f"{line} protocol.episodes=30")
-    assert_same_results(Path(longer.run[0]), only_run("unbroken"))
-    if source != "self.own":
-        fewer_tests = train(f"{line} protocol.episodes=30 protocol.tests=1")
-        assert fewer_tests.total.iloc[-1] == longer.total.iloc[-1]
-
-
-def test_a_view_that_loading_parts_from_its_array_is_named():
-    saved = STATE.replace('"steps": self.steps', '"steps": self.steps, "row": self.row')
-    write_drifter(f'{saved}        self.row = state["row"]\n', built="self.row = self.weights[1]")
-    assert "leaves out self.row" in interrupt(f"{LINE} protocol.episodes=30")[-1]
-
-
-def test_a_deque_of_named_tuples_is_saved(capsys):
-    write_drifter(built="import collections; self.memory = collections.deque(maxlen=9)")
-    edit("mine/agent/own.py", "append((next_state,", "append(Step(next_state,")
-    edit("mine/agent/own.py", "class Drifter", STEP + "class Drifter")
-    adaptrl(f"{LINE} protocol.episodes=20 out=unbroken")
-    adaptrl(LINE)
-    assert_same_results(Path(train(f"{LINE} protocol.episodes=20").run[0]), only_run("unbroken"))
-    assert "continuing" in (said := capsys.readouterr().err) and "warning" not in said
-
-
-def test_the_hash_of_a_text_is_the_same_in_every_process():
-    write_drifter(learning="self.weights[0] += hash(('left', None, str(action))) % 97")
-    for salt in "12":
-        subprocess_adaptrl(f"{LINE} out={salt}/runs", env={"PYTHONHASHSEED": salt} | UNCOMPILED)
-    assert_same_results(only_run("1/runs"), only_run("2/runs"))
+        train(f"{line} agent.learning_rate=0.2")

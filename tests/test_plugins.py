@@ -45,7 +45,7 @@ def edit(old, new, path=Path("mine/agent/boxes.py")):
 
 def test_they_run_compiled_learn_and_continue(capsys):
     adaptrl(f"{LINE} protocol.episodes=100")
-    rows = api.train(*LINE.split())
+    rows = api.train(*LINE.split(), "reuse=true")
     assert "continuing from the 100 episodes" in capsys.readouterr().err
     tests = rows[rows.phase == "test"].total_reward
     assert tests.head(10).mean() < -25 < tests.tail(100).mean()
@@ -146,7 +146,7 @@ def test_an_agent_that_grows_or_forgets_is_lengthened_exactly(hook, said, capsys
     edit("    def box(", HOOKS[hook] + "\n    def box(")
     line = f"{LINE} protocol.max_steps=20 protocol.episodes"
     adaptrl(f"{line}=3")
-    longer = api.train(*f"{line}=6".split())
+    longer = api.train(*f"{line}=6 reuse=true".split())
     adaptrl(f"{line}=6 out=unbroken")
     assert said in capsys.readouterr().err
     assert_same_results(Path(longer.run[0]), only_run("unbroken"))

@@ -3,22 +3,21 @@
 import dataclasses
 import pickle
 import signal
-from pathlib import Path
 
 import numba
 import pytest
-from own_code import GYM, OWN, forget_stairs, write_agent, write_stairs
+from own_code import GYM, OWN, write_agent, write_stairs
 from support import AGENTS, edit, job, light, only_run, rewrite_header
 
 from adaptrl.cli.train import main
-from adaptrl.config.command import parse
+from adaptrl.config.command import Command, parse
 from adaptrl.core.containers import with_room
 from adaptrl.core.errors import DIVERGENCE, UserError
+from adaptrl.core.signals import Signals
 from adaptrl.engine.checkpoints import save_checkpoint
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import failures
 from adaptrl.engine.seeds import compute
-from adaptrl.engine.signals import Signals
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.heartbeat import write_heartbeat
 from adaptrl.runs.status import check_seed
@@ -100,15 +99,11 @@ def test_a_pickled_job_is_the_same_job_whatever_happens_meanwhile():
     assert copy.own_code == made.own_code != job(OWN).own_code
 
 
-def test_a_node_refuses_a_gymnasium_env_that_was_edited_after_its_job_was_sent():
-    write_stairs("class Stairs(Base):\n def pay(s): return 0")
-    made = dataclasses.replace(job(GYM), module_folders=[Path.cwd()])
-    sent = pickle.dumps(made)
-    forget_stairs()
-    assert pickle.loads(sent).hash == made.hash
-    write_stairs("class Stairs(Base):\n def pay(s): return 1")
-    with pytest.raises(UserError, match="edited since the job was sent"):
-        pickle.loads(sent)
+def test_a_job_runs_its_gymnasium_env_as_it_was_when_the_job_was_sent():
+    write_stairs("class Stairs(Base):\n def pay(s): return 3")
+    sent = pickle.dumps(job(f"{GYM} protocol.episodes=1 protocol.tests=1"))
+    write_stairs("class Stairs(Base):\n def pay(s): return 4")
+    assert execute([pickle.loads(sent)], Command())[0][0].last == 3
 
 
 def test_a_stored_name_cannot_lead_out_of_the_results_folder():

@@ -104,6 +104,11 @@ def job_of(**overrides):
     return compose(overrides, Catalogue())
 
 
+def of_agent(folder, wanted, trust_code):
+    job = gallery.job_to_draw(folder, trust_code, (), animate=False)
+    return gallery.of_agent(folder, 0, job, wanted, trust_code)
+
+
 def pictures(exhibits):
     return {e.name: e for e in exhibits if isinstance(e, Picture)}
 
@@ -129,7 +134,7 @@ def pictures(exhibits):
 )
 def test_each_kind_of_agent_gets_its_pictures_in_other_spaces(words, names):
     folder, _ = trained(*words.split())
-    assert pictures(gallery.of_agent(folder, 0, None, True)).keys() == {"values", "paths", *names}
+    assert pictures(of_agent(folder, None, True)).keys() == {"values", "paths", *names}
 
 
 def test_show_writes_a_page_and_the_whole_population_and_leaves_the_run_alone():
@@ -166,7 +171,7 @@ def test_each_neuron_in_the_table_has_the_values_that_the_agent_gives_at_its_pos
 
 def test_a_slice_shows_the_agents_values_in_that_plane():
     folder, _ = trained("env=acrobot", "agent=fourier")
-    picture = pictures(gallery.of_agent(folder, 0, "0.5,:,-1,:", False))["values"]
+    picture = pictures(of_agent(folder, "0.5,:,-1,:", False))["values"]
     image = picture.figure.axes[0].images[0].get_array()
     lower_right = 0.5, np.pi * 7 / 8, -1, -9 * np.pi * 7 / 8
     assert image[0, -1] == pytest.approx(api.load_agent(folder.path).q_values(lower_right).max())
@@ -183,9 +188,9 @@ def test_a_bad_slice_is_refused(wanted):
 def test_a_stored_env_is_run_only_with_trust(own_files):
     folder, _ = trained("env=corridor", "agent=grid_q", own_files)
     Path("ran").unlink()
-    assert pictures(gallery.of_agent(folder, 0, None, False)).keys() == {"values"}
+    assert pictures(of_agent(folder, None, False)).keys() == {"values"}
     assert not Path("ran").exists()
-    assert "paths" in pictures(gallery.of_agent(folder, 0, None, True))
+    assert "paths" in pictures(of_agent(folder, None, True))
     assert Path("ran").exists()
 
 
@@ -202,20 +207,20 @@ def test_a_stored_agent_needs_trust_and_is_then_drawn_like_its_parent(own_files)
     folder, _ = trained("agent=mine", own_files)
     with pytest.raises(UserError, match="--trust-code"):
         adaptrl("show", str(folder.path))
-    assert "neurons" in pictures(gallery.of_agent(folder, 0, None, True))
+    assert "neurons" in pictures(of_agent(folder, None, True))
 
 
 def test_a_variant_with_another_layout_has_its_values_and_paths_drawn(own_files):
     Path("own/agent/mine.py").write_text(WRAPPED)
     Path("own/agent/mine.yaml").write_text("defaults: [gng_q_plus, _self_]\ncode: mine.py\n")
     folder, _ = trained("agent=mine", own_files)
-    assert pictures(gallery.of_agent(folder, 0, None, True)).keys() == {"values", "paths"}
+    assert pictures(of_agent(folder, None, True)).keys() == {"values", "paths"}
 
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_is_shown(name):
     folder, _ = trained(*busy(name).split(), "protocol.episodes=6", "protocol.max_steps=25")
-    shown = pictures(gallery.of_agent(folder, 0, None, False))
+    shown = pictures(of_agent(folder, None, False))
     assert shown.keys() == {"values", "paths", *PARTS.get(name, ())}
 
 

@@ -256,15 +256,15 @@ def test_a_plain_agent_saves_at_its_time_limit_and_goes_on_to_the_same_rows(
     output("scancel", "--me")
     process.communicate(timeout=120)
     Path("slow").unlink()
-    adaptrl(line)
+    adaptrl(line, "reuse=true")
     assert "resumes from its checkpoint" in capsys.readouterr().err
     adaptrl(line, "out=unbroken")
     assert_same_results(only_run("runs"), only_run("unbroken"))
 
 
-def test_a_seed_that_cannot_resume_fails_at_its_time_limit(tmp_path, monkeypatch):
+def test_a_users_seed_that_may_not_resume_fails_at_its_time_limit(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_drifter(more="")
+    write_drifter()
     line = "hydra/launcher=slurm hydra.launcher.timeout_min=9 --config-dir mine agent=own"
     with monkeypatch.context() as patch:
         patch.setenv("SQUEUE_PARTITION", "closed")  # which must not hide the job

@@ -98,7 +98,7 @@ def test_status_gives_cost_size_and_age_and_goes_on_past_a_bad_folder(look):
 
 def test_the_newest_edit_is_the_one_saved_last(look, tmp_path):
     write_files("docs/extending.md", tmp_path)
-    line, source = f"--config-dir mine {LINE} agent=boxes", Path("mine/agent/boxes.py")
+    line, source = f"--config-dir mine {LINE} agent=boxes reuse=true", Path("mine/agent/boxes.py")
 
     def save_and_run(old, new, moment):
         edit(source, old, new)
@@ -111,7 +111,7 @@ def test_the_newest_edit_is_the_one_saved_last(look, tmp_path):
         return Path(found)
 
     first, second = save_and_run("0.99", "0.9", 100), save_and_run("0.9", "0.8", 200)
-    adaptrl("rerun --trust-code", first, "seeds=2")
+    adaptrl("rerun --trust-code", first, "seeds=2", "reuse=true")
     assert newest() == second
     assert save_and_run("0.8", "0.9", 300) == newest() == first
 

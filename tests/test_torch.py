@@ -1,6 +1,5 @@
 """The DQN example, and agents in PyTorch generally. `make test-torch` runs these."""
 
-import importlib
 import shutil
 import signal
 import time
@@ -10,11 +9,11 @@ import pandas as pd
 import pytest
 from forks import Fork
 from own_code import train
-from plain_agents import interrupt
+from plain_agents import LINE, write_drifter
 from support import ROOT, adaptrl, assert_same_results, edit, only_run
+from test_users_formats import assert_plays_as_it_did
 
 import adaptrl as api
-from adaptrl.core.packing import pack, unpack
 
 pytestmark = pytest.mark.torch
 
@@ -49,7 +48,7 @@ def test_killed_and_resumed_it_gives_the_same_rows_whatever_the_workers(capsys):
         time.sleep(0.01)
     process.kill()
     process.ends_with(-signal.SIGKILL)
-    adaptrl(line)
+    adaptrl(f"{line} reuse=true")
     assert "resumes from its checkpoint" in (said := capsys.readouterr().err)
     assert "warning" not in said
     assert_same_results(only_run("runs"), only_run("unbroken"))
@@ -60,20 +59,6 @@ def test_it_is_tuned():
     assert api.load_runs("runs")["agent.learning_rate"].nunique() == 3
 
 
-@pytest.mark.parametrize("part", ["target", "optimiser"])
-def test_a_part_that_is_not_loaded_is_named(part):
-    load = "getattr(self, name).load_state_dict(state[name])"
-    edit("mine/agent/dqn.py", load, f"name == '{part}' or {load}")
-    edit("mine/agent/dqn.py", "self.target.load", "self.steps == 128 and self.target.load")
-    assert f"self.{part}" in interrupt(SHORT, after=4)[-1]
-
-
-def test_an_optimiser_that_has_lost_its_network_is_found_out():
-    loaded = 'state["memory"], state["steps"]'
-    edit("mine/agent/dqn.py", loaded, f"{loaded}\n        self.net = copy.deepcopy(self.net)")
-    assert "leaves out" in interrupt(SHORT, after=4)[-1]
-
-
 @pytest.mark.parametrize("kind", ["AdamW", "RMSprop", "SGD"])
 def test_gradients_and_modes_that_are_left_over_do_no_harm(kind, capsys):
     edit("mine/agent/dqn.py", "optim.Adam", f"optim.{kind}")
@@ -81,17 +66,51 @@ def test_gradients_and_modes_that_are_left_over_do_no_harm(kind, capsys):
     edit("mine/agent/dqn.py", "self.optimiser.zero_grad()", "self.loss = loss; self.net.eval()")
     edit("mine/agent/dqn.py", "loss.backward()", "self.optimiser.zero_grad(); loss.backward()")
     train(SHORT)
-    longer = train(f"{SMALL} protocol.total_steps=2000").run[0]
+    longer = train(f"{SMALL} protocol.total_steps=2000 reuse=true").run[0]
     assert "continuing" in (said := capsys.readouterr().err) and "warning" not in said
     adaptrl(f"{SMALL} protocol.total_steps=2000 out=unbroken")
     assert_same_results(Path(longer), only_run("unbroken"))
 
 
-def test_tensors_of_every_kind_come_back():
-    torch = importlib.import_module("torch")
-    kinds = torch.bfloat16, torch.float64, torch.bool, torch.int16, torch.complex64
-    state = [torch.randn(3, 4).to(kind).T[::2] for kind in kinds]
-    state += torch.tensor(1.5, requires_grad=True), torch.zeros(0, 2), torch.ones(1).expand(3)
-    for before, after in zip(state, unpack(pack({"state": state}))["state"], strict=True):
-        assert torch.equal(before, after)
-        assert (before.dtype, before.requires_grad) == (after.dtype, after.requires_grad)
+def test_a_schedule_and_gradients_that_are_not_yet_applied_go_on_exactly(capsys):
+    schedule = "torch.optim.lr_scheduler.MultiStepLR(self.optimiser, [3, 8], 0.5)"
+    edit(
+        "mine/agent/dqn.py",
+        "        # A row",
+        f"        self.schedule = {schedule}\n        # A row",
+    )
+    edit(
+        "mine/agent/dqn.py",
+        "self.optimiser.step()",
+        "if self.steps % 192: return 0.0\n        self.optimiser.step(); self.schedule.step()",
+    )
+    train(SHORT)
+    longer = train(f"{SMALL} protocol.total_steps=2500 reuse=true").run[0]
+    assert "continuing" in capsys.readouterr().err
+    unbroken = train(f"{SMALL} protocol.total_steps=2500 out=unbroken").run[0]
+    one, other = (api.load_agent(run, trust_code=True) for run in (longer, unbroken))
+    assert (one.q_values([0, 0, 0, 0]) == other.q_values([0, 0, 0, 0])).all()
+
+
+@pytest.mark.parametrize(
+    "draw", ["import torch; torch.rand(1)", "__import__('torch').rand(1)"], ids=["plain", "hidden"]
+)
+def test_torch_is_seeded_even_if_only_build_imports_it(draw):
+    *imports, tensor = draw.split("; ")
+    write_drifter(built="; ".join([*imports, f"self.weights += {tensor}.item()"]))
+    assert train(f"{LINE} out=one").total.equals(train(f"{LINE} out=other").total)
+
+
+def test_one_agents_default_type_stays_with_it():
+    write_drifter("import torch", built="self.weights[:] = torch.zeros(1).element_size()")
+    source = Path("mine/agent/own.py").read_text()
+    Path("mine/agent/wide.py").write_text(f"{source}\ntorch.set_default_dtype(torch.float64)")
+    Path("mine/agent/wide.yaml").write_text("code: wide.py")
+    line = f"-m {LINE} agent=wide,own protocol.episodes=1 protocol.max_steps=1"
+    Fork(line).ends_with(0)
+    totals = api.load_runs("runs").groupby("agent", observed=True).total.first().round()
+    assert totals.to_dict() == {"own": 32, "wide": 64}
+
+
+def test_a_network_that_was_stored_without_pickle_plays_as_it_did():
+    assert_plays_as_it_did("torch")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from adaptrl.analysis.runs import COMPUTED_WITH, Run, grouped
 from adaptrl.core.errors import one_line
-from adaptrl.core.opened_files import OUTPUT
 from adaptrl.core.schema import canonical
 from adaptrl.runs.files import UNREADABLE, DamagedFileError
 from adaptrl.runs.inputs import files_in, why_changed
@@ -50,7 +49,7 @@ def _made_with(seed: StoredSeed, group: str) -> dict[str, str]:
     found = {
         name: f"{name} {digest[:8]}"
         for owner, name, digest in files_in(seed.header)
-        if owner == group and digest != OUTPUT
+        if owner == group
     }
     for module, number in seed.header.get("revisions", {}).items():
         if module.startswith("agents.") == (group == "agent"):
@@ -61,9 +60,13 @@ def _made_with(seed: StoredSeed, group: str) -> dict[str, str]:
 
 
 def _age_of_inputs(seed: StoredSeed) -> dict[str, str]:
-    """Whether a seed's inputs are today's, for those that differ by seed, as under `init`."""
+    """Whether inputs that differ by seed are today's, and which `force=true` the seed followed."""
+    forced = seed.header.get("forced")
     is_older = seed.stale and why_changed(seed.header, seed.folder)
-    return {"": "older inputs" if is_older else "today's inputs"}
+    return {
+        "": "older inputs" if is_older else "today's inputs",
+        "forced": f"data of force=true at {forced}" if forced else "data before force=true",
+    }
 
 
 def _apart(

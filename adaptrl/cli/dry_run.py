@@ -11,6 +11,7 @@ from adaptrl.config.job import Job
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import columns, counted, duration, size, warn
 from adaptrl.engine import planning
+from adaptrl.engine.reuse import ask_before_reusing
 from adaptrl.runs.episodes import read_header
 from adaptrl.runs.folder import RunFolder, names_in
 
@@ -20,6 +21,7 @@ SAMPLES = 10  # stored seeds, from whose CPU times that of a new one is estimate
 def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] = ()) -> int:
     """Print a line for each run, and the totals. Returns the status that a refusal would give."""
     here, refused = not command.options.launcher, list(refusals)
+    ask_before_reusing(jobs, command)
     rows = [("job", "compute", "reuse", "memory a seed", "CPU time", "folder")]
     seconds: list[float | None] = []  # of each seed to compute
     busy, reused = [], 0

@@ -10,9 +10,10 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.text import printable, warn
 
 if TYPE_CHECKING:
+    from adaptrl.config.job import Job
     from adaptrl.present.publish import Content
 
-Showing = tuple[str, Path, list["Content"]]  # the title, the default folder, the content
+Shown = tuple[str, Path, list[str]]  # the title, the page, and its warnings
 
 
 def main(args: list[str]) -> int:
@@ -38,22 +39,27 @@ def main(args: list[str]) -> int:
     options = parser.parse_intermixed_args(args)
 
     from adaptrl.config.command import split
-    from adaptrl.present.page import Notice
-    from adaptrl.present.publish import publish
 
     is_setting = split(options.words[:1])[1]
-    title, default, contents = _env(options) if is_setting else _run(options)
-    out = Path(options.out).expanduser() if options.out else default
-    page = publish("show", title, contents, out)
-    for line in (line for part in contents if isinstance(part, Notice) for line in part.lines):
+    title, page, notices = _env(options) if is_setting else _run(options)
+    for line in notices:
         warn(line)
     print(f"{printable(title)}\nPictures: {page}")
     return 0
 
 
-def _run(options: argparse.Namespace) -> Showing:
+def _publish(title: str, contents: list["Content"], out: str | Path) -> Shown:
+    from adaptrl.present.page import Notice
+    from adaptrl.present.publish import publish
+
+    page = publish("show", title, contents, Path(out).expanduser())
+    notices = [line for part in contents if isinstance(part, Notice) for line in part.lines]
+    return title, page, notices
+
+
+def _run(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.present.pictures.gallery import of_agent
+    from adaptrl.present.pictures.gallery import job_to_draw, of_agent
     from adaptrl.runs.folder import RunFolder
 
     place, *others = options.words
@@ -64,16 +70,18 @@ def _run(options: argparse.Namespace) -> Showing:
     first = min(folder.seeds("agents") or folder.seeds(), default=0)
     seed = first if options.seed is None else options.seed
     modules = Catalogue(options.config_dir).module_folders
-    contents = of_agent(folder, seed, options.slice, options.trust_code, modules, options.animate)
+    job = job_to_draw(folder, options.trust_code, modules, options.animate)
     name = folder.path.resolve().name
-    return (
-        f"{' '.join(names)}, seed {seed} of {name}",
-        Path("runs/show", name, f"seed_{seed:04d}"),
-        contents,
-    )
+    title = f"{' '.join(names)}, seed {seed} of {name}"
+
+    def draw(job: "Job | None") -> Shown:
+        contents = of_agent(folder, seed, job, options.slice, options.trust_code, options.animate)
+        return _publish(title, contents, options.out or Path("runs/show", name, f"seed_{seed:04d}"))
+
+    return job.call(draw, seed) if job else draw(None)
 
 
-def _env(options: argparse.Namespace) -> Showing:
+def _env(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.config.command import parse, single_values
     from adaptrl.config.compose import compose_env
@@ -90,4 +98,5 @@ def _env(options: argparse.Namespace) -> Showing:
     catalogue = Catalogue(options.config_dir)
     job = compose_env(single_values(words, catalogue, "show draws one env at a time"), catalogue)
     title = " ".join([f"env={job.names['env']}", *job.changed])
-    return title, Path("runs/show", job.names["env"]), list(of_env(job, options.slice))
+    out = options.out or Path("runs/show", job.names["env"])
+    return job.call(lambda job: _publish(title, list(of_env(job, options.slice)), out), seed=0)

@@ -1,10 +1,8 @@
 """`adaptrl tune`."""
 
 import argparse
-import functools
 import itertools
 import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,7 +57,7 @@ def _describe(tuner: "Tuner", most: int, confirm: int) -> int:
         trials = int(min(most, 1 + settings_in(contest.request.spaces[agent])))
         all_trials += trials
         for env, job in zip(contest.envs, contest.request.defaults[agent], strict=True):
-            cost = sample(job, functools.partial(print, file=sys.stderr))
+            cost = sample(job)
             seeds = trials * len(job.seeds) + 2 * confirm
             time, room = (
                 seeds * cost.seconds,
@@ -82,7 +80,8 @@ def _parser() -> argparse.ArgumentParser:
         "adaptrl tune",
         usage="adaptrl tune env=A[,B] agent=X[,Y] [NAME=VALUE ...] [options]",
         description="Search each agent's settings with the same budget, then run the winners and "
-        "the defaults on fresh seeds. The same command goes on where it stopped.",
+        "the defaults on fresh seeds. The same command goes on where it stopped; with your own "
+        "code, add reuse=true.",
     )
     add = parser.add_argument
     add(

@@ -1,6 +1,8 @@
 """The code of an env or an agent: built in, or a user's file with the helpers that it imports."""
 
+import bdb
 import contextlib
+import functools
 import hashlib
 import importlib
 import re
@@ -12,23 +14,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adaptrl.config.helpers import Helper, Program, Source, files_of
-from adaptrl.config.user_checks import CONSTANTS, check_settings_class
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.arrays import leaves
-from adaptrl.core.errors import UserError, one_line
-from adaptrl.core.jit import USERS_FUNCTIONS
+from adaptrl.core.errors import AgentError, UserError, one_line
+from adaptrl.core.jit import USERS_FILES
 from adaptrl.core.jit.cache import specialise
-from adaptrl.core.opened_files import Held, held
 from adaptrl.core.sources import LOOP, digest, module_file, revision, source_digest, without_layout
-from adaptrl.core.tracebacks import locate
+from adaptrl.core.tracebacks import locate, users_traceback
+from adaptrl.user.checks import CONSTANTS, check_settings_class
+from adaptrl.user.helpers import Helper
+from adaptrl.user.program import IMPORTED_FILES, Program
 
 T = TypeVar("T")
 
-_PROCESS = uuid.uuid4().hex
-_programs: dict[str, Program] = {}  # by `Code.digest`
-_tracked: set[str] = set()  # the files of all programs so far
-_found: dict[tuple[str, Source, tuple[Helper, ...]], "Code"] = {}
+_COMMAND = uuid.uuid4().hex  # the processes of a command's seeds inherit it from their server
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,7 @@ class Code:
     name: str
     source: str = ""
     helpers: tuple[Helper, ...] = ()
+    seed: int = 0  # from which the file draws as it is imported
 
     def __post_init__(self) -> None:
         if not (self.source or module_file(f"{self.group}s.{self.name}")):
@@ -46,10 +46,14 @@ class Code:
                 f"{self.group}.code={self.name} is not built in; name your own file, ending in .py"
             )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels without its `program`."""
+        return Code, (self.group, self.name, self.source, self.helpers, self.seed)
+
     @property
     def texts(self) -> dict[str, str]:
         """All of the user's code, under names such as `agent` and `agent/helper`."""
-        helpers = {f"{self.group}/{helper.path}": helper.source.text for helper in self.helpers}
+        helpers = {f"{self.group}/{helper.path}": helper.text for helper in self.helpers}
         return {self.group: self.source} | helpers if self.source else {}
 
     @property
@@ -62,12 +66,8 @@ class Code:
         return {name: without_layout(text) for name, text in self.texts.items()}
 
     @property
-    def digest(self) -> str:
-        return digest(repr((self.source, [(h.path, h.source.text) for h in self.helpers])))
-
-    @property
     def files(self) -> list[str]:
-        return [self.name, *(helper.source.file for helper in self.helpers)] if self.source else []
+        return self.program.files if self.source else []
 
     def settings_class(self, base: type[T]) -> type[T]:
         built_in = f"adaptrl.{self.group}s.{self.name}"
@@ -81,15 +81,22 @@ class Code:
             check_settings_class(found, self.text)
         return found
 
-    @property
+    @functools.cached_property
     def program(self) -> Program:
-        if self.digest not in _programs:  # as in a job on a cluster
-            users_code(self.group, Source(self.name, self.source), self.helpers)
-        return _programs[self.digest]
+        """A user's file, imported. Each `Code` has modules of its own."""
+        return Program(self.name, self.source, self.helpers, self.seed)
 
-    def run_again(self) -> Program:
-        """The user's file with new modules, whose globals nothing has changed yet."""
-        return Program.run(Source(self.name, self.source), self.helpers)
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """A block that calls a user's agent. An error in it gets its place and its traceback."""
+        try:
+            with self.program.installed():
+                yield
+        except (UserError, MemoryError, bdb.BdbQuit):
+            raise
+        except Exception as error:
+            files = self.files
+            raise AgentError(locate(error, files), users_traceback(error, files)) from error
 
 
 def settings_of(code: str) -> Any:
@@ -98,48 +105,32 @@ def settings_of(code: str) -> Any:
 
 
 def find_code(group: str, name: str) -> Code:
+    """The code that a YAML file names. A user's file is imported, which tells its helpers."""
     if not name.endswith(".py"):
         return Code(group, name)
     try:
-        source = Source(name, Path(name).read_text(encoding="utf-8-sig") or "\n")
+        text = Path(name).read_text(encoding="utf-8-sig") or "\n"
     except (OSError, UnicodeDecodeError) as error:
         raise UserError(
             f"cannot read {group}.code={name} ({one_line(error)}); "
             "put it beside its YAML file, as UTF-8"
         ) from None
-    return users_code(group, source)
+    program = Program(name, text, None, seed=0)
+    code = Code(group, name, text, program.helpers)
+    vars(code)["program"] = program
+    return code
 
 
-def from_texts(
-    group: str, name: str, texts: Mapping[str, str], file: Callable[[str], Path]
-) -> Code:
-    """Code from its stored `texts`, which are run. `file` says where each of them lies."""
+def from_texts(group: str, name: str, texts: Mapping[str, str], file: Path) -> Code:
+    """Code from its stored `texts`. `file` is where the one named `group` lies."""
     if not name.endswith(".py"):
         return Code(group, name)
     helpers = tuple(
-        Helper(key.removeprefix(f"{group}/"), Source(str(file(key)), text))
+        Helper(key.removeprefix(f"{group}/"), text)
         for key, text in texts.items()
         if key.startswith(f"{group}/")
     )
-    return users_code(group, Source(str(file(group).with_name(name)), texts[group]), helpers)
-
-
-def users_code(group: str, source: Source, stored: tuple[Helper, ...] = ()) -> Code:
-    """Run a file to find its helpers. Those in `stored` take the place of any on the disk.
-
-    It runs again once a helper has changed, or a file that it has read and may keep in memory.
-    """
-    code = _found.get((group, source, stored))
-    is_current = code and all(h in stored or h.source.is_current() for h in code.helpers)
-    if not (code and is_current) or not held[code.digest].is_current():
-        opened = Held()
-        with opened.watching():
-            program = Program.run(source, stored)
-        code = _found[group, source, stored] = Code(group, *source, program.helpers)
-        if code.digest not in _programs or not held[code.digest].is_current():
-            _programs[code.digest], held[code.digest] = program, opened
-        _tracked.update(program.files)
-    return code
+    return Code(group, str(file.with_name(name)), texts[group], tuple(sorted(helpers)))
 
 
 def revisions(*settings: object) -> dict[str, int]:
@@ -164,17 +155,15 @@ def machine_code(
     """Compile a function for arguments made by these codes. `key` is their fingerprint."""
     key = key or fingerprint(codes)
     if own := [code for code in codes if code.source]:
-        key += "".join(_globals_digest(code.program) for code in own)
-        # Compiled code from a file that is no known helper, as after `import_module`, may be
-        # edited unnoticed. Then no other process may use the result.
-        key += _PROCESS if files_of(USERS_FUNCTIONS) - _tracked else ""
-        with _importable(own):  # the cache names a user's classes by their modules
-            return specialise(function, args, key, announce)
-    return specialise(function, args, key, announce)
+        key += "".join(_constants_digest(code.program) for code in own)
+        if USERS_FILES - IMPORTED_FILES:  # no helper, as in an installed package, so not in the key
+            key += _COMMAND
+    with _importable(own):  # the cache names a user's classes by their modules
+        return specialise(function, args, key, announce)
 
 
-def _globals_digest(program: Program) -> str:
-    """A digest of a user's globals. Numba builds them into the code, and a file may set them."""
+def _constants_digest(program: Program) -> str:
+    """A digest of the globals that Numba builds into machine code. They may come from a file."""
     found = hashlib.sha256()
     for _, module in sorted(program.modules.items()):
         public = (value for name, value in vars(module).items() if not name.startswith("__"))

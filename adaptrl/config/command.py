@@ -13,11 +13,10 @@ from typing import Any
 import gymnasium
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
-from adaptrl.config.compose import compose
+from adaptrl.config.compose import Shared, compose
 from adaptrl.config.hydra_options import WAYS_OUT, HydraOptions, hydra_options
 from adaptrl.config.job import Job
 from adaptrl.core import FLAGS
-from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError, nearest
 from adaptrl.core.schema import GROUPS, spell
 from adaptrl.core.text import warn
@@ -25,7 +24,7 @@ from adaptrl.core.text import warn
 Refusal = tuple[str, str]  # a combination of a sweep that makes no job, and why
 
 MAX_JOBS = 10_000
-SWITCHES = "force", "tensorboard"
+SWITCHES = "force", "reuse", "tensorboard"
 KEYS = (*GROUPS, "seeds", "first_seed", "workers", "out", "init", *SWITCHES)
 
 
@@ -50,6 +49,7 @@ class Command:
     catalogue: Catalogue = field(default_factory=Catalogue)
     printed: str | None = None  # by --cfg: job, hydra or all
     dry_run: bool = False
+    folders: set[Path] = field(default_factory=set)  # the runs that it has begun to work on
 
     @functools.cached_property
     def _by_experiment(self) -> dict[str | None, HydraOptions]:
@@ -88,10 +88,10 @@ class Command:
         """The jobs, and the combinations that make none. Those do not hold up the others."""
         jobs, refusals = [], []
         idle: dict[str, str | None] = {}  # why a key has no effect, or None once it has had one
-        envs: dict[Any, EnvSettings] = {}
+        shared = Shared()
         for overrides in list(self.combinations()):
             try:
-                jobs.append(job := compose(overrides, self.catalogue, envs))
+                jobs.append(job := compose(overrides, self.catalogue, shared))
                 idle |= {key: idle.get(key, "?") and job.idle.get(key) for key in overrides}
             except UserError as error:
                 own = (key for key in overrides if key.split(".")[0] in GROUPS)

@@ -1,6 +1,5 @@
 """Making a job from overrides, or from the plain settings that a run or a pickle holds."""
 
-import contextlib
 import copy
 import copyreg
 import dataclasses
@@ -17,7 +16,6 @@ from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import ENV_METRICS
-from adaptrl.core.opened_files import Watch
 from adaptrl.core.protocol import ProtocolSettings, RunSettings
 from adaptrl.core.schema import (
     CHOSEN_ON,
@@ -32,22 +30,36 @@ from adaptrl.core.schema import (
     values,
 )  # fmt: skip
 from adaptrl.core.text import warn_once
-from adaptrl.core.tracebacks import locate
+from adaptrl.envs.gym import stock
+from adaptrl.envs.gymnasium import making
 from adaptrl.runs.folder import RunFolder
+from adaptrl.user.gym_code import GymCode
+from adaptrl.user.gym_env import UsersEnv
+from adaptrl.user.helpers import Helper
 
 KEEP_CATEGORIES = "cmac, grid_q, multiscale and tile_coding"
 LABELS = ("name", "code")  # the keys of every group that are not settings
 
 
+@dataclasses.dataclass
+class Shared:
+    """What the jobs of one command have in common."""
+
+    code: dict[tuple[str, str], Code] = dataclasses.field(default_factory=dict)
+    gym_code: dict[str, GymCode | None] = dataclasses.field(default_factory=dict)
+    envs: dict[Any, EnvSettings] = dataclasses.field(default_factory=dict)
+
+
 def compose(
-    overrides: Mapping[str, Any], catalogue: Catalogue, envs: dict[Any, EnvSettings] | None = None,
+    overrides: Mapping[str, Any], catalogue: Catalogue, shared: Shared | None = None,
     env: EnvSettings | None = None,
 ) -> Job:  # fmt: skip
     """The job of one combination of overrides, with the defaults of the files that they choose.
 
-    Jobs with equal envs share one from `envs`, so that a Gymnasium env is examined only once.
+    The jobs of one command pass the same `shared`, so that users' code is looked at only once.
     A given `env` takes the place of the chosen one, whose name then only chooses defaults.
     """
+    shared = shared or Shared()
     choices = {group: spell(overrides[group]) for group in CHOICES if group in overrides}
     if overrides.get("env.map") is not None:
         if "env.obstacles" in overrides:
@@ -73,10 +85,14 @@ def compose(
                 f"{group}={tree[group]['name']} names no code; start its file with "
                 f"`defaults: [{example}]`, or give it `code: FILE.py`"
             )
-        code[group] = find_code(group, spell(tree[group]["code"]))
+        if (name := (group, spell(tree[group]["code"]))) not in shared.code:
+            shared.code[name] = find_code(*name)
+        code[group] = shared.code[name]
     given = dict(tree["env"])
     drawn = take_map(tree["env"])
-    import_env_module(tree["env"], catalogue.module_folders)
+    if not env and (env_id := spell(tree["env"].get("id"))) not in shared.gym_code:
+        shared.gym_code[env_id] = find_gym_code(tree["env"], catalogue.module_folders)
+    env = env or users_env(tree, shared.gym_code[env_id])
     job = build(tree, code, catalogue.env_names, is_given, env=env)
     if job.agent.mixes_categories and max(job.space.counts) > 2:
         warn_once(
@@ -86,20 +102,24 @@ def compose(
     changed = _changes(job, given, choices, catalogue)
     if drawn is not None and "env.map" in overrides:
         changed = f"env.map={drawn}", *changed
-    files = {group: own.files for group, own in code.items() if own.source}
-    job = dataclasses.replace(
+    files = {
+        group: [own.name, *(helper.file for helper in own.helpers)]
+        for group, own in code.items()
+        if own.source
+    }
+    idle = dict(job.idle)
+    if is_idle:
+        idle["reading"] = "this agent has only one reading"
+    if not (job.run.reuse or job.has_users_code):
+        idle["reuse"] = "seeds of built-in code are always reused; use force=true"
+    return dataclasses.replace(
         job,
-        env=({} if envs is None else envs).setdefault(
-            (type(job.env), spell(values(job.env))), job.env
-        ),
+        env=shared.envs.setdefault((type(job.env), spell(values(job.env))), job.env),
         changed=changed,
-        idle={**job.idle, **({"reading": "this agent has only one reading"} if is_idle else {})},
+        idle=idle,
         edited={group: max(Path(file).stat().st_mtime for file in files[group]) for group in files},
         chosen_on=chosen_on,
     )
-    with located(code.values()):
-        _ = job.hash  # which tries a Gymnasium env, and may find it faulty
-    return job
 
 
 def compose_env(overrides: Mapping[str, Any], catalogue: Catalogue) -> Job:
@@ -170,16 +190,21 @@ def take_map(env: dict[str, Any]) -> str | None:
     return path.stem
 
 
-def import_env_module(env: dict[str, Any], folders: Sequence[Path]) -> None:
-    """Import the module that a Gymnasium id such as `mine:Car-v0` names, from these folders."""
-    if env.get("code") == "gymnasium" and ":" in (env_id := spell(env.get("id"))):
-        from adaptrl.envs.gym.registry import import_module
+def find_gym_code(
+    env: Mapping[str, Any], folders: Sequence[Path], stored: Sequence[Helper] = ()
+) -> GymCode | None:
+    """The code of a user's Gymnasium env. None for Gymnasium's own, and for any other env."""
+    if env.get("code") != "gymnasium":
+        return None
+    if ":" not in (env_id := spell(env.get("id"))):
+        with making(env_id):
+            if stock.is_stock(stock.find_spec(env_id)):
+                return None
+    return GymCode(env_id, folders, stored)
 
-        try:
-            import_module(env_id, folders)
-        except Exception as error:
-            place = locate(error, [str(path) for own in folders for path in own.glob("*.py")])
-            raise UserError(f"cannot import the module of env.id={env_id} ({place})") from error
+
+def users_env(tree: Tree, code: GymCode | None) -> EnvSettings | None:
+    return read_group(UsersEnv, tree, "env").with_code(code).resolved() if code else None
 
 
 def build(
@@ -201,24 +226,18 @@ def build(
         way_out = f"did you mean {meant[0]}?" if meant else suggest(str(key), known)
         raise UserError(f"unknown setting {key}; {way_out}")
     run = read(RunSettings, top)
-    watches = {g: Watch(own.digest, spell(tree[g])) for g, own in code.items() if own.source}
-    for watch in watches.values():
-        watch.renew()
-    watching = {g: watches[g].on() if g in watches else contextlib.nullcontext() for g in code}
     with located(code.values()):
         schema = code["env"].settings_class(EnvSettings)
-        with watching["env"]:
-            env = env or read_group(schema, tree, "env").resolved()
-            space = env.space()
+        env = env or read_group(schema, tree, "env").resolved()
+        space = env.space()
         if env.metric not in ENV_METRICS:
             raise UserError(
                 f"the env's metric={env.metric} is unknown; {suggest(env.metric, ENV_METRICS)}"
             )
         idle = choose_for_env(tree, env, env_names)
-        with watching["agent"]:
-            agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
-            agent.check(space)
-            idle |= {f"agent.{key}": why for key, why in agent.idle_settings().items()}
+        agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
+        agent.check(space)
+        idle |= {f"agent.{key}": why for key, why in agent.idle_settings().items()}
     if tree["protocol"].get("total_steps") is not None and not keep_episodes:
         tree["protocol"]["episodes"] = None
     protocol = read_group(ProtocolSettings, tree, "protocol")
@@ -227,27 +246,24 @@ def build(
     seeds = tuple(range(run.first_seed, run.first_seed + run.seeds))
     warm_start = RunFolder(run.init) if run.init else None
     label = warm_start.label(warm_start_label) if warm_start else ""
-    return Job(env, agent, protocol, run, seeds, names, code, watches, warm_start, label, idle=idle)
+    return Job(env, agent, protocol, run, seeds, names, code, warm_start, label, idle=idle)
 
 
 def _pickled(job: Job) -> tuple[Any, ...]:
-    """A job travels to a worker or a cluster as its settings and the text of its user's code.
+    """A job travels to a seed's process or a cluster as its settings and the user's source.
 
-    So an edit does not reach a job that is queued. For a worker, a Gymnasium env comes along as it
-    is in memory, since a notebook may have defined it.
+    So an edit does not reach a job that is queued.
     """
-    env = job.env if job.env.in_python and not job.module_folders else None
-    keys = ["seeds", "changed", "edited", "chosen_on", "saves_agents"]
-    keys += ["module_folders", "warm_start_label"]
-    kept = {key: getattr(job, key) for key in keys} | {"known_folder": job.folder.path.name}
-    return _unpickled, (job.tree, job.code, env, kept)
+    env = job.env if isinstance(job.env, UsersEnv) else None
+    keys = "seeds", "changed", "edited", "chosen_on", "saves_agents", "trusts_code"
+    kept = {key: getattr(job, key) for key in (*keys, "warm_start_label")}
+    return _unpickled, (job.tree, job.code, env, kept | {"known_folder": job.folder.path.name})
 
 
 def _unpickled(tree: Tree, code: Mapping[str, Code], env: EnvSettings | None, kept: Tree) -> Job:
-    import_env_module(tree["env"], kept["module_folders"])
     job = build(tree, code, warm_start_label=kept["warm_start_label"], env=env)
     if not kept["known_folder"].endswith(job.hash):
-        raise UserError("its env was edited since the job was sent, or gives other answers here")
+        raise UserError("its env or its agent fills in other settings here than for the command")
     return dataclasses.replace(job, **kept)
 
 

@@ -5,23 +5,25 @@ import functools
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from adaptrl.config.code import Code, fingerprint, located, revisions
-from adaptrl.core.agent import AgentSettings, new_agent
+from adaptrl.config.code import Code, fingerprint, revisions
+from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.global_rngs import globals_kept
-from adaptrl.core.opened_files import Digests, Watch, merged
 from adaptrl.core.protocol import ProtocolSettings, RunSettings
-from adaptrl.core.rng import stream
 from adaptrl.core.schema import GROUPS, edit_key, hashed_values, values
 from adaptrl.core.sources import digest, without_layout
 from adaptrl.runs.files import FORMAT
 from adaptrl.runs.folder import LENGTHS, RunFolder, checksum, names_in
+from adaptrl.runs.inputs import Digests, named_files
+from adaptrl.user.gym_env import UsersEnv
+from adaptrl.user.processes import in_new_process
+
+T = TypeVar("T")
 
 HALF_HASH = 6
 PROBE = "env.probe"  # a Gymnasium env's values and answers, which are hashed but not stored
@@ -39,7 +41,6 @@ class Job:
     seeds: tuple[int, ...]
     names: Mapping[str, str]  # of the YAML files, by group
     code: Mapping[str, Code]  # of the env and the agent
-    code_watches: Mapping[str, Watch]  # on the files that a user's `code` opens, by group
     warm_start: RunFolder | None = None  # the run of `init`
     warm_start_label: str = ""  # that run's env and hash, as in maze1-038908b3529f
     changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
@@ -48,8 +49,7 @@ class Job:
     # The seeds on which `tune` chose these settings, by the first half of a run's hash.
     chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)
     saves_agents: bool = True  # a search's trials do not
-    # Where a cluster's node imports a Gymnasium env from. If empty, the env itself is pickled.
-    module_folders: Sequence[Path] = ()
+    trusts_code: bool = False  # the user has passed --trust-code
     known_folder: str = ""  # the folder's name, if that is not to be looked for again
 
     @property
@@ -61,29 +61,35 @@ class Job:
     def space(self) -> Space:
         return self.env.space()
 
-    @functools.cached_property
-    def has_plain_agent(self) -> bool:
-        """Whether the agent is an ordinary Python object. Only building one tells."""
-        if not self.code["agent"].source:
-            return False
-        try:
-            with globals_kept(), self.watching("agent"), located(self.code.values()):
-                return not isinstance(replace(self.agent).build(self.space, stream(0)), tuple)
-        except UserError:  # each seed will say it, and a plain one with its traceback
-            return True
+    @property
+    def has_users_code(self) -> bool:
+        """Whether the env or the agent is neither built in nor Gymnasium's own."""
+        return isinstance(self.env, UsersEnv) or any(code.source for code in self.code.values())
 
     @property
-    def in_python(self) -> bool:
-        """Whether each step runs Python, which holds its lock and can be saved only at a pause."""
-        return self.env.in_python or self.has_plain_agent
+    def may_reuse(self) -> bool:
+        """Whether it may use the seeds and the snapshots that it finds."""
+        return self.run.reuse or not self.has_users_code
+
+    def for_seed(self, seed: int) -> "Job":
+        """This job as it is sent to a seed's own process, which imports the user's files anew."""
+        code = {group: replace(code, seed=seed) for group, code in self.code.items()}
+        job = replace(self, code=code)
+        vars(job).update(config=self.config, folder=self.folder)
+        return job
+
+    def call(self, function: Callable[["Job"], T], seed: int) -> T:
+        """`function(job)`: for a user's code in a new process of this seed's, and else here."""
+        if self.has_users_code:
+            return in_new_process(function, self.for_seed(seed))
+        return function(self)
 
     @functools.cached_property
     def own_code(self) -> dict[str, str]:
         """The texts of the user's code, by name in `source/`, and a Gymnasium env's answers."""
         texts = {k: v for code in self.code.values() for k, v in code.texts.items()}
-        if outside := self.env.outside():
-            texts |= {"env": texts.get("env", "") + outside.source} if outside.source else {}
-            texts[PROBE] = outside.details
+        if isinstance(self.env, UsersEnv):
+            texts |= {PROBE: self.env.behaviour} | self.env.code.texts
         return texts
 
     @functools.cached_property
@@ -192,36 +198,12 @@ class Job:
         lists = [other.folder.seeds("trials") for other in self.other_lengths]
         return set(self.chosen_on.get(self.hash[:HALF_HASH], ())).union(*lists)
 
-    @functools.cached_property
-    def watches(self) -> dict[str, Watch]:
-        """The watches on the files that any code but adaptrl's opens, by group."""
-        outside = self.env.outside()
-        return {**self.code_watches} | ({"env": outside.watch} if outside else {})
-
-    def watching(self, group: str) -> contextlib.AbstractContextManager[None]:
-        """Note the files that the env or the agent opens within the block, if it is a user's."""
-        return self.watches[group].on() if group in self.watches else contextlib.nullcontext()
-
-    @functools.cached_property
-    def first_files(self) -> dict[str, Digests]:
-        """The files that the user's env and agent read when they are built, by group."""
-        found = {"env": outside.files} if (outside := self.env.outside()) else {}
-        for group in self.code_watches.keys() - found.keys():
-            build = functools.partial(self._build, group)
-            found[group] = self.watches[group].rehearse(build, values(getattr(self, group)))
-        return found
-
-    def _build(self, group: str) -> None:
-        with contextlib.suppress(UserError), located(self.code.values()):  # each seed will say it
-            if group == "env":
-                replace(self.env).resolved().build_for(0)
-            else:
-                new_agent(replace(self.agent), self.space, stream(0))
-
-    def files_read(self) -> dict[str, Digests]:
-        """All the files that the user's env and agent have read so far, by group."""
-        since = {group: watch.opened.inputs() for group, watch in self.watches.items()}
-        return {group: merged(self.first_files[group], since[group]) for group in since}
+    def named_files(self) -> dict[str, Digests]:
+        """The files that the settings of a user's code or a Gymnasium env name now, by group."""
+        groups = {group for group, code in self.code.items() if code.source}
+        if self.env.in_python:
+            groups.add("env")
+        return {group: named_files(values(getattr(self, group))) for group in sorted(groups)}
 
 
 def folder_name(changed: Iterable[str]) -> str:

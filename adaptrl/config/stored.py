@@ -8,7 +8,7 @@ from typing import Any
 
 from adaptrl.config.catalogue import CHOICES
 from adaptrl.config.code import Code, from_texts
-from adaptrl.config.compose import assign, build, import_env_module, take_map
+from adaptrl.config.compose import assign, build, find_gym_code, take_map, users_env
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job
 from adaptrl.core import CONF
@@ -20,6 +20,7 @@ from adaptrl.core.yaml_files import load_yaml
 from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder, asked_seeds
 from adaptrl.runs.upgrade import upgraded
+from adaptrl.user.gym_code import stored_helpers
 
 TRUST = "if you trust it, pass --trust-code (in Python, trust_code=True)"
 
@@ -47,7 +48,7 @@ def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
         )
     with parsing(path):
         texts = folder.sources | {group: path.read_text(encoding="utf-8")}
-    return from_texts(group, name, texts, folder.source_file)
+    return from_texts(group, name, texts, path)
 
 
 def has_code(folder: RunFolder, code: Code) -> bool:
@@ -96,7 +97,10 @@ def stored_job(
     if overrides.get("env.map") is not None:  # with its own goal and start
         tree["env"] |= {key: None for key in ("goal", "start") if f"env.{key}" not in overrides}
         take_map(tree["env"])
-    import_env_module(tree["env"], modules)
+    stored = []
+    if folder.pickles_envs and "env.id" not in overrides:
+        stored = stored_helpers(spell(tree["env"].get("id")), folder.sources)
+    env = users_env(tree, find_gym_code(tree["env"], modules, stored))
     code = {}
     for group in GROUPS[:2]:
         is_known = known and known[group].source and has_code(folder, known[group])
@@ -104,7 +108,7 @@ def stored_job(
     # A new budget of steps takes the place of the stored episodes, as it does of the default.
     is_budget = "protocol.total_steps" in overrides and not config["protocol"]["total_steps"]
     keep_episodes = "protocol.episodes" in overrides or not is_budget
-    job = build(tree, code, (), keep_episodes, "" if "init" in overrides else label)
+    job = build(tree, code, (), keep_episodes, "" if "init" in overrides else label, env)
 
     changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))
     for group in GROUPS:
@@ -119,5 +123,6 @@ def stored_job(
         seeds=tuple(sorted(seeds)),
         changed=tuple(f"{key}={text}" for key, text in changed.items()),
         edited=folder.edit_times(config),
+        trusts_code=trust_code,
         chosen_on={str(facts.get("hash"))[:HALF_HASH]: folder.seeds("trials")},
     )

@@ -12,7 +12,6 @@ from adaptrl.core.encoding import Encoding
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import compiled, put
 from adaptrl.core.metric import Optimum
-from adaptrl.core.opened_files import Digests, Watch
 from adaptrl.core.rng import Rng
 from adaptrl.core.scene import Scene, Shape
 from adaptrl.core.schema import Schema
@@ -159,15 +158,6 @@ class Space:
         return Scene([f"dimension {i}" for i in range(self.dims)], names)
 
 
-class OutsideCode(NamedTuple):
-    """What tells a user's Gymnasium env from others, and the files that it reads."""
-
-    source: str
-    details: str  # its values, and its answers to a few seeded episodes
-    watch: Watch
-    files: Digests  # those that it reads in order to start
-
-
 class EnvSettings(Schema):
     """An env's settings, and the facts about it that Python needs."""
 
@@ -180,9 +170,9 @@ class EnvSettings(Schema):
         return False
 
     @property
-    def can_resume(self) -> bool:
-        """Whether a seed can be saved and go on; if `in_python`, then between two episodes."""
-        return True
+    def why_not_resumable(self) -> str:
+        """Why no seed may go on from a file. Empty if it may: if `in_python`, between episodes."""
+        return ""
 
     def space(self) -> Space:
         raise NotImplementedError(f"{type(self).__name__} needs a method space()")
@@ -198,12 +188,15 @@ class EnvSettings(Schema):
         """An env for learning, and one for tests."""
         return self.build(), self.build()
 
-    def findings(self, envs: tuple[Env, Env], seed: int) -> dict[str, Any]:
+    def findings(self, envs: tuple[Env, Env]) -> dict[str, Any]:
         """More entries for a finished seed's header, such as its share of states out of bounds."""
         return {}
 
-    def state(self, envs: tuple[Env, Env], seed: int) -> dict[str, Array]:
-        """What a snapshot must hold of envs `in_python`. Raises CannotResumeError if none can."""
+    def state(self, envs: tuple[Env, Env], is_last: bool) -> dict[str, Array]:
+        """What a snapshot must hold of envs `in_python`. Raises CannotResumeError if none can.
+
+        After the last snapshot the envs are not needed, so it may play them to check the result.
+        """
         return {}
 
     def load_state(self, envs: tuple[Env, Env], arrays: Mapping[str, Array]) -> None:
@@ -253,10 +246,6 @@ class EnvSettings(Schema):
     def allowing(self, steps: int) -> Self:
         """These settings, with any cap of the env's own raised to so many steps."""
         return self
-
-    def outside(self) -> OutsideCode | None:
-        """The code of a user's Gymnasium env, for the hash. None for any other env."""
-        return None
 
     def check_health(self, env: Env) -> None:
         """Raise whatever went wrong in `env` that compiled code could not raise."""

@@ -10,35 +10,18 @@ import numpy as np
 
 
 def seed_globals(seed: int) -> None:
-    """Seed the global generators of `random` and NumPy, from which a user's env may draw."""
+    """Seed each global generator. PyTorch counts only if the user has imported it."""
     random.seed(seed)
     np.random.seed(seed)
-
-
-@contextlib.contextmanager
-def entropy_from(seed: int) -> Iterator[None]:
-    """Within the block, a generator that is made without a seed gets one from `seed`."""
-    draw, seed_python = random.Random(seed).getrandbits, random.Random.seed
-
-    def seeded(generator: random.Random, a: Any = None, version: int = 2) -> None:
-        seed_python(generator, draw(128) if a is None else a, version)
-
-    # Neither NumPy nor Python offers a way to set its source of entropy.
-    numpys: Any = np.random.bit_generator
-    before = numpys.randbits
-    numpys.randbits, random.Random.seed = draw, seeded  # type: ignore[method-assign,assignment]
-    try:
-        yield
-    finally:
-        numpys.randbits, random.Random.seed = before, seed_python  # type: ignore[method-assign]
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
 
 
 def global_states() -> dict[str, Any]:
-    """The state of each generator. PyTorch counts only if the user has imported it."""
     states = {"random": random.getstate(), "numpy": np.random.get_state(legacy=False)}
-    return states | (
-        {"torch": torch.get_rng_state()} if (torch := sys.modules.get("torch")) else {}
-    )
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state()
+    return states
 
 
 def set_global_states(states: Mapping[str, Any]) -> None:
@@ -56,3 +39,30 @@ def globals_kept() -> Iterator[None]:
         yield
     finally:
         set_global_states(states)
+
+
+@contextlib.contextmanager
+def seeded(seed: int, entropy: random.Random | None = None) -> Iterator[None]:
+    """A block in which the global generators start from `seed`. Afterwards they are as before.
+
+    A generator of NumPy or `random` that the block makes without a seed gets one from `entropy`,
+    which by default follows from `seed` too.
+    """
+    draw, seed_python = (entropy or random.Random(seed)).getrandbits, random.Random.seed
+
+    def seed_unseeded(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        seed_python(generator, draw(128) if a is None else a, version)
+
+    with globals_kept():
+        seed_globals(seed)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(seed)  # its GPUs too, which is too slow for each episode
+        # Neither NumPy nor Python offers a way to set its source of entropy.
+        randbits = np.random.bit_generator.randbits  # type: ignore[attr-defined]
+        np.random.bit_generator.randbits = draw  # type: ignore[attr-defined]
+        random.Random.seed = seed_unseeded  # type: ignore[method-assign,assignment]
+        try:
+            yield
+        finally:
+            np.random.bit_generator.randbits = randbits  # type: ignore[attr-defined]
+            random.Random.seed = seed_python  # type: ignore[method-assign]

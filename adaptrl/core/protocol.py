@@ -119,6 +119,7 @@ class RunSettings(Schema):
     checkpoint_every: Positive
     init: str | None = None
     tensorboard: bool = False
+    reuse: bool = False
 
     def __post_init__(self) -> None:
         if not self.out.strip():

@@ -10,6 +10,7 @@ from typing import Any
 from adaptrl.core import PACKAGE
 
 LOOP = "core.loop"
+COMPILED_LAYERS = "core", "envs", "agents", "user"
 
 
 def digest(text: str) -> str:
@@ -43,7 +44,7 @@ def _is_docstring(node: Any) -> bool:
 
 def source_digest() -> str:
     """A digest of the built-in source that can reach compiled code, as it is on the disk now."""
-    layers = (sorted((PACKAGE / layer).rglob("[!.]*.py")) for layer in ("core", "envs", "agents"))
+    layers = (sorted((PACKAGE / layer).rglob("[!.]*.py")) for layer in COMPILED_LAYERS)
     return digest(repr([path.read_text(encoding="utf-8") for paths in layers for path in paths]))
 
 

@@ -1,15 +1,18 @@
 """Whether a job's seeds do better than random actions."""
 
 import contextlib
+import functools
 import math
 import random
 import statistics
 import time
 
 from adaptrl.config.job import Job
+from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import canonical, values
 from adaptrl.engine.trajectories import so_far
+from adaptrl.user.gym_env import UsersEnv
 
 LEAST_EPISODES, MOST_EPISODES, MOST_SECONDS = 4, 100, 1.0
 CLEAR = 3  # standard errors
@@ -27,9 +30,12 @@ class Chance:
         best = max((sign * last for last in lasts if math.isfinite(last)), default=None)
         if best is None:
             return None
-        key = canonical([job.code["env"].digest, values(job.env), cap])
+        key = canonical([job.code["env"].texts, values(job.env), cap])
         if not _is_clear(best, scores := self._scores.get(key, [])):
-            scores = self._scores[key] = _played(job, best)
+            play = functools.partial(_played, best=best)
+            is_users = job.code["env"].source or isinstance(job.env, UsersEnv)
+            with contextlib.suppress(UserError):
+                scores = self._scores[key] = job.call(play, 0) if is_users else play(job)
         if len(scores) < LEAST_EPISODES or best > statistics.fmean(scores) + _error(scores):
             return None
         return sign * statistics.fmean(scores)

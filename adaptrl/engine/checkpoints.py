@@ -18,7 +18,6 @@ from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import RNG_PATH, flatten, read_arrays, write_arrays
 from adaptrl.runs.episodes import read_episodes, read_header
 from adaptrl.runs.files import Header, parsing, replacing
-from adaptrl.runs.inputs import files_in, place_for_job
 from adaptrl.runs.restore import missing_arrays, restore
 from adaptrl.runs.status import Stage, check_seed, has_agent
 
@@ -27,8 +26,7 @@ AGENT_PATH, LOOP_PATH = "agent.", "game."  # prefixes in a checkpoint
 
 def save_checkpoint(trainer: Trainer) -> None:
     """Raises CannotResumeError if the agent or the env has state that it would miss."""
-    with trainer.job.watching("agent"):
-        arrays = {AGENT_PATH + path: array for path, array in trainer.learner.snapshot().items()}
+    arrays = {AGENT_PATH + path: array for path, array in trainer.learner.snapshot().items()}
     arrays |= flatten(trainer.loop.played(), LOOP_PATH) | trainer.env_state()
     with replacing(trainer.job.folder.file("checkpoints", trainer.seed)) as file:
         write_arrays(file, arrays, trainer.header())
@@ -37,7 +35,17 @@ def save_checkpoint(trainer: Trainer) -> None:
 def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
     """Move a new trainer on to its checkpoint, or else to the end of the longest shorter run."""
     job, seed = trainer.job, trainer.seed
-    if job.folder.file("checkpoints", seed).exists():
+    has_checkpoint = job.folder.file("checkpoints", seed).exists()
+    shorter_runs = [] if job.run.force is True else _shorter_runs(trainer)
+    if not (has_checkpoint or shorter_runs):
+        return
+    if why_not := job.env.why_not_resumable:
+        say(f"seeds start again, as {why_not}")
+        return
+    if not job.may_reuse:
+        say("seeds of your own code start again; with reuse=true they go on from what was saved")
+        return
+    if has_checkpoint:
         try:
             _from_checkpoint(trainer)
         except (UserError, FileNotFoundError) as error:
@@ -45,9 +53,7 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
         else:
             say(f"seed {seed} resumes from its checkpoint, after {trainer.clock.learned} episodes")
             return
-    if job.run.force is True or not job.other_lengths:
-        return
-    for episodes, shorter in _shorter_runs(trainer):
+    for episodes, shorter in shorter_runs:
         if not trainer.learner.is_saved_whole:
             say(f"a saved {job.names['agent']} cannot learn on, so the longer run starts afresh")
             return
@@ -63,7 +69,6 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
 def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
     """This seed's finished shorter runs, as (episodes, job), longest first."""
     found, job, seed, plan = [], trainer.job, trainer.seed, trainer.job.protocol
-    is_markless = plan.frozen_tests and trainer.learner.predicts_steadily()
     for other in job.other_lengths:
         with contextlib.suppress(UserError, OSError, KeyError):
             header = read_header(other.folder.file("episodes", seed))
@@ -72,7 +77,9 @@ def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
                 plan.total_steps or NEVER
             )
             # The longer run has no tests after a last, short round, so they must have left no mark.
-            if is_within and has_agent(header) and (is_markless or episodes % plan.test_every == 0):
+            fits = plan.frozen_tests or episodes % plan.test_every == 0
+            # After a force=true here, nothing older may flow in.
+            if is_within and fits and has_agent(header) and not trainer.forced:
                 found.append((episodes, other))
     return sorted(found, key=lambda pair: -pair[0])
 
@@ -114,7 +121,11 @@ def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
     _, header = (_sound_header(shorter, seed, kind) for kind in ("episodes", "agents"))
     if flaw := header.get("flaw"):
         raise UserError(f"{shorter.folder.path} cannot be continued, as {flaw}")
-    played = episodes + episodes // plan.test_every * plan.tests
+    # A plain agent is saved as it was before its last round of frozen tests.
+    is_set_aside = trainer.learner.is_plain and plan.frozen_tests
+    has_round = episodes % plan.test_every == 0
+    rounds = (episodes - 1 if is_set_aside else episodes) // plan.test_every
+    played = episodes + rounds * plan.tests
     trainer.make_room(played + 1)
     loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
     with parsing(path := shorter.folder.file("episodes", seed)):
@@ -130,16 +141,14 @@ def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
         is_test = plan.timeline(episodes)[0][:played]
         now.spent = steps_learned(loop.rows["steps"][:played], is_test, plan.frozen_tests)[-1]
         _take_over(trainer, trainer.learner.restored(arrays, path), loop, arrays, header)
-    if episodes % plan.test_every and trainer.loop.has_learned_enough(trainer.schedule):
-        trainer.clock.tests_due = plan.tests  # this run ends with the same short round
+    # Without a round that is due here, this run may still end with the same short one.
+    if is_set_aside if has_round else trainer.loop.has_learned_enough(trainer.schedule):
+        trainer.clock.tests_due = plan.tests
 
 
 def _take_over(
     trainer: Trainer, learner: Learner, loop: LoopState, arrays: Arrays, header: Header
 ) -> None:
-    """Hand a snapshot to the trainer, with the env's arrays and the record of the files read."""
+    """Hand a snapshot to the trainer, with the state of its env."""
     trainer.load_env_state(arrays)
     trainer.go_on(learner, loop, float(header["cpu_seconds"]))
-    for group, name, digest in files_in(header):
-        place = place_for_job(header, trainer.job.folder, name)
-        trainer.earlier_files.setdefault(group, {})[place] = digest

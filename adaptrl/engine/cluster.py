@@ -15,11 +15,12 @@ from typing import Any
 
 from adaptrl.config.command import Command
 from adaptrl.config.job import Job
+from adaptrl.core import signals
 from adaptrl.core.errors import TOO_LARGE, UserError, one_line
 from adaptrl.core.text import counted, warn
-from adaptrl.engine import signals, slurm
+from adaptrl.engine import slurm
 from adaptrl.engine.cluster_job import ClusterJob
-from adaptrl.engine.execute import how_to_go_on
+from adaptrl.engine.reuse import how_to_go_on
 from adaptrl.engine.seeds import Key, SeedResult, SeedResults, read_result
 from adaptrl.runs.files import one_at_a_time
 from adaptrl.runs.folder import RunFolder, names_in
@@ -103,6 +104,13 @@ class Submission:
         """Each job with those of its open seeds that are neither queued nor running."""
         self.claims = [claim for claim in self.claims if claim.keys & self.open.keys()]
         awaited = self._running().union(*(claim.keys & self.open.keys() for claim in self.claims))
+        for job in map(self.open.__getitem__, awaited):
+            if not job.may_reuse:
+                raise UserError(
+                    f"an earlier command has seeds of {job.folder.path} queued or running, and "
+                    "their data may not be today's.\n"
+                    "Add reuse=true to wait for them, or cancel them and add force=true."
+                )
         if awaited:
             _say(f"Waiting for {counted(len(awaited), 'seed')} already queued or running.")
         found, free = [], self.open.keys() - awaited
@@ -121,10 +129,7 @@ class Submission:
             init=str(job.warm_start.path.absolute()) if job.warm_start else None,
             workers=job.run.workers or self.settings.get("cpus_per_task") or 1,
         )
-        job = dataclasses.replace(
-            job, run=run, module_folders=self.command.catalogue.module_folders
-        )
-        return ClusterJob(job, self.settings.get("timeout_min") or 0)
+        return ClusterJob(dataclasses.replace(job, run=run), self.settings.get("timeout_min") or 0)
 
     def _submit(self, submitter: slurm.Submitter, jobs: list[Job]) -> None:
         arrays = submitter.arrays(len(jobs))
@@ -138,8 +143,11 @@ class Submission:
                         self._fail(job, f"it could not be submitted ({one_line(error)[:300]})")
                     continue
                 self.sent += zip(part, handles, strict=True)
-                for job, handle in zip(part, handles, strict=True) if submitter.is_slurm else ():
-                    claim = slurm.Claim(handle.job_id, job.seeds, job.folder, submitter.cluster)
+                if not submitter.is_slurm:
+                    continue
+                cluster = submitter.cluster_of(handles[0])
+                for job, handle in zip(part, handles, strict=True):
+                    claim = slurm.Claim(handle.job_id, job.seeds, job.folder, cluster)
                     claim.write()
                     self.claims.append(claim)
         if self.sent:

@@ -15,7 +15,8 @@ from adaptrl.runs.status import diverged_seeds
 MAX_IN_VAIN = 3  # attempts in a row that were cut short, and left nothing to go on from
 NO_TIME = (
     f"{TOO_LARGE}: no seed ended before the job had to, and none could be saved to resume; "
-    "raise hydra.launcher.timeout_min, or shorten the run"
+    "raise hydra.launcher.timeout_min, or shorten the run. Your own code resumes only with "
+    "reuse=true"
 )
 
 
@@ -31,7 +32,7 @@ class ClusterJob:
         self._before, self._began = _endings(self.job), time.monotonic()
         self._saved = _checkpoints(self.job)
         try:
-            return execute([self.job], Command())[0]
+            return execute([self.job], Command(), on_node=True)[0]
         except UserError as error:
             return dict.fromkeys(self.job.seeds, SeedResult(failure=str(error), is_refused=True))
 
@@ -44,7 +45,8 @@ class ClusterJob:
         job = self.job
         ended = {seed for seed, _ in _endings(job) - self._before}
         left = tuple(seed for seed in job.seeds if seed not in ended)
-        has_moved = ended or not job.in_python or _checkpoints(job) - self._saved
+        is_compiled = not (job.env.in_python or job.has_users_code)
+        has_moved = ended or is_compiled or (job.may_reuse and _checkpoints(job) - self._saved)
         in_vain = 0 if has_moved else self.in_vain + 1
         # Slurm warns some minutes ahead. A much earlier stop is a pre-emption.
         spent = (time.monotonic() - self._began) / 60

@@ -1,7 +1,7 @@
 """Playing saved agents, frozen, on fresh starts that all of them share."""
 
-import contextlib
 import dataclasses
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,26 +9,23 @@ import numpy as np
 import pandas as pd
 
 from adaptrl.config.catalogue import Catalogue
-from adaptrl.config.code import located
 from adaptrl.config.command import single_values, split
 from adaptrl.config.compose import compose_env
 from adaptrl.config.job import Job
-from adaptrl.config.stored import stored_job, stored_space
+from adaptrl.config.stored import has_code, stored_job, stored_space
 from adaptrl.core.errors import UserError
-from adaptrl.core.global_rngs import globals_kept
-from adaptrl.core.loop import EVALUATION_STREAM
-from adaptrl.core.rng import stream
-from adaptrl.core.schema import canonical
+from adaptrl.core.schema import canonical, edit_key
 from adaptrl.core.text import trials_left_out, warn
-from adaptrl.engine import signals
-from adaptrl.engine.stored_agent import load_learner, why_unsaved
-from adaptrl.engine.trainer import Trainer
-from adaptrl.engine.warm_start import relearn
-from adaptrl.runs.arrays import read_arrays
+from adaptrl.engine import frozen
+from adaptrl.engine.frozen import LEARNED_AGAIN, NEW
+from adaptrl.engine.stored_agent import why_unsaved
+from adaptrl.envs.gymnasium import TIME_LIMIT
 from adaptrl.runs.evaluations import CAP, Evaluation, write_evaluation
 from adaptrl.runs.folder import RunFolder, find_runs
 from adaptrl.runs.inputs import agent_digest, record
 from adaptrl.runs.status import check_seed, diverged_seeds, stale_warnings
+from adaptrl.user import old_files
+from adaptrl.user.gym_env import UsersEnv
 
 MAX_EPISODES = 100_000
 
@@ -89,42 +86,38 @@ def _evaluate(
             f"{folder.path} learned with other bounds or actions than this env has; "
             "change only what keeps them"
         )
-    own = folder.config["env"]
-    labels = ("name", "revision") if job.code["env"].source else ("name",)  # it is the stored code
-    changes = {
-        f"env.{key}": value
-        for key, value in job.config["env"].items()
-        if key not in labels and canonical(value) != canonical(own.get(key))
-    }
+    for warning in stale_warnings(folder, stored):
+        warn(warning)
+    changes = _changes(job, folder)
+    is_runs_env = not _changes(job, folder, but_for=TIME_LIMIT)
+    sources = {s.number: frozen.source_of_env(job, s) if is_runs_env else NEW for s in stored}
+    learning = None
+    if LEARNED_AGAIN in sources.values():
+        learning = stored_job(folder, {}, trust_code, catalogue.module_folders)
+        warn(
+            f"{folder.path} first learns again to get its env back, as that was not saved or needs "
+            "--trust-code; env.test_env=new would play on a new one"
+        )
+    elif not is_runs_env and isinstance(job.env, UsersEnv) and job.env.test_env == "copy":
+        warn(
+            f"{folder.path} plays on a new instance of a changed env, not on the one it learned on"
+        )
     if "env" in overrides or "env.map" in overrides:  # a name says more than a list of walls
         changes = {key: str(value) for key, value in overrides.items()} | {"layout": job.hash}
     if job.protocol.max_test_steps != folder.config["protocol"]["max_test_steps"]:
         changes[CAP] = job.protocol.max_test_steps
 
     testing = dataclasses.replace(job, protocol=job.protocol.only_tests(episodes))
-    with globals_kept():
-        _ = testing.first_files  # find them now, before a seed keeps one in memory unseen
-    tables, agents = [], {}
-    for seed, header in ((each.number, each.header) for each in stored):
+    files, tables, agents = job.named_files(), [], {}
+    for seed in seeds:
         agents[str(seed)] = str(agent_digest(folder, seed))
-        learner = load_learner(folder, seed, trust_code)
-        with located(job.code.values()), globals_kept(), signals.interruptible():
-            if header.get("env_changed") and not overrides:
-                # No file can hold the state of such an env, so the seed is learned again.
-                whole = stored_job(folder, {}, trust_code, catalogue.module_folders)
-                for learned in relearn(whole, folder, seed, []):
-                    rows = _play(Trainer(testing, seed, learner, learned.envs))
-            else:
-                with contextlib.closing(Trainer(testing, seed, learner)) as trainer:
-                    if trainer.env_arrays and not overrides:
-                        trainer.env_arrays.load(read_arrays(folder.file("agents", seed))[0])
-                    rows = _play(trainer)
-        for watch in testing.watches.values():
-            watch.check()
+        again = learning.for_seed(seed) if learning and sources[seed] == LEARNED_AGAIN else None
+        play = functools.partial(frozen.play_frozen, folder, seed, sources[seed], again)
+        rows = testing.call(play, seed)
         tables.append({"seed": np.full(episodes, seed), "episode": np.arange(episodes)} | rows)
     columns = {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
     revisions = {name: n for name, n in job.revisions.items() if not name.startswith("agents.")}
-    made_from = {"revisions": revisions, "inputs": record(testing.files_read(), folder, None)}
+    made_from = {"revisions": revisions, "inputs": record(files, folder, None)}
     metric, cap = str(job.env.metric), job.protocol.max_test_steps
     found = Evaluation(columns, changes, metric, agents, made_from, cap, diverged)
     try:
@@ -145,22 +138,24 @@ def _job(
     job = stored_job(folder, {}, trust_code, catalogue.module_folders, with_init=False)
     other = compose_env(overrides, catalogue)
     names, code = {**job.names, "env": other.names["env"]}, {**job.code, "env": other.code["env"]}
-    watches = {g: own for g, own in job.code_watches.items() if g != "env"} | {**other.code_watches}
-    return dataclasses.replace(
-        job, env=other.env, protocol=other.protocol, names=names, code=code, code_watches=watches
-    )
+    return dataclasses.replace(job, env=other.env, protocol=other.protocol, names=names, code=code)
 
 
-def _play(trainer: Trainer) -> dict[str, Any]:
-    """Play the tests of a protocol without learning, from the starts of an evaluation."""
-    trainer.schedule = trainer.schedule._replace(episodes=0)
-    trainer.loop = trainer.loop._replace(test_root=stream(0, EVALUATION_STREAM))
-    trainer.clock.tests_due = trainer.job.protocol.tests
-    while not trainer.advance():
-        pass
-    rows = trainer.loop.rows
-    return {
-        "steps": rows["steps"].astype(np.int64),
-        "total_reward": rows["total_reward"],
-        "terminated": rows["terminated"],
-    }
+def _changes(job: Job, folder: RunFolder, but_for: str = "") -> dict[str, Any]:
+    """The settings in which a job's env differs from a run's, `but_for` one of `env.kwargs`."""
+    new, old = dict(job.config["env"]), dict(folder.config["env"])
+    for settings in new, old:
+        if but_for and settings.get("code") == "gymnasium":
+            settings["kwargs"] = {**settings["kwargs"], but_for: None}
+    del new["name"]
+    if _has_same_source(job, folder):
+        del new[edit_key(new)]
+    return {f"env.{key}": x for key, x in new.items() if canonical(x) != canonical(old.get(key))}
+
+
+def _has_same_source(job: Job, folder: RunFolder) -> bool:
+    """Whether a user's env is the run's, where an earlier release digested its edit otherwise."""
+    if isinstance(job.env, UsersEnv) and not folder.pickles_envs:
+        stored, source = (texts.get("env", "") for texts in (folder.sources, job.own_code))
+        return old_files.has_source(stored, source)
+    return bool(job.code["env"].source) and has_code(folder, job.code["env"])

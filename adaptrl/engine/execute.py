@@ -8,35 +8,33 @@ from pathlib import Path
 from adaptrl.config.command import Command
 from adaptrl.config.hydra_adapter import environment
 from adaptrl.config.job import Job
-from adaptrl.core.errors import GO_ON, UserError
+from adaptrl.core.errors import UserError
 from adaptrl.core.text import warn
-from adaptrl.engine import events
+from adaptrl.engine import events, reuse
 from adaptrl.engine.planning import one_for_each_folder, plan
 from adaptrl.engine.pool import Pool
 from adaptrl.engine.progress import Progress
 from adaptrl.engine.seeds import Key, SeedResult, SeedResults, read_result
 from adaptrl.runs.files import DamagedFileError
 
-FORCED = (
-    "with force=true a command starts over each time; leave it out to keep the seeds that are "
-    "there, or write force=stale to compute only the stale ones again"
-)
-
 
 def execute(
     jobs: Sequence[Job], command: Command, all_or_none: bool = False,
-    progress: Progress | None = None,
+    progress: Progress | None = None, on_node: bool = False,
 ) -> list[SeedResults]:  # fmt: skip
     """Reuse or compute every seed of the jobs, here or through the command's launcher.
 
     A job that must not run fails all its seeds, and the others go on. With `all_or_none` it raises
-    an error instead, before anything runs.
+    an error instead, before anything runs. `on_node` says that the jobs come from a command that
+    has asked about reusing their folders already.
     """
     runs, results = one_for_each_folder(jobs), dict[Key, SeedResult]()
     launcher, variables = command.options.launcher, command.options.job["env_set"]
     if variables and jobs:  # a cluster's jobs inherit them
         variables = command.options.resolved(jobs[0].tree, Path())["job"]["env_set"]
-    with environment({name: str(value) for name, value in variables.items()}):
+    if not on_node:
+        reuse.ask_before_reusing(runs.values(), command)
+    with environment({name: str(value) for name, value in variables.items()}), reuse.advising(jobs):
         for path, job in [*runs.items()]:
             try:
                 results |= _reused(job, here=not launcher)
@@ -45,6 +43,8 @@ def execute(
                     raise UserError(f"{job.title}: " * (len(jobs) > 1) + str(error)) from None
                 refusal = SeedResult(failure=str(error), is_refused=True)
                 results |= {(path, seed): refusal for seed in runs.pop(path).seeds}
+        if not on_node:
+            reuse.take_folders(runs.values(), command)
         asked = [(job, seed) for job in runs.values() for seed in job.seeds]
         missing = [(job, seed) for job, seed in asked if (job.folder.path, seed) not in results]
         _record(runs.values(), create=bool(launcher))  # a cluster's jobs would race to create them
@@ -56,9 +56,6 @@ def execute(
             elif missing:
                 with contextlib.closing(Progress()) as own:
                     results |= Pool(missing, progress or own).run()
-        except KeyboardInterrupt as stop:
-            stop.add_note(how_to_go_on(jobs))
-            raise
         finally:
             _record(runs.values())  # another command may have written at the same moment
     return [{seed: results[job.folder.path, seed] for seed in job.seeds} for job in jobs]
@@ -84,8 +81,3 @@ def _record(jobs: Iterable[Job], create: bool = False) -> None:
         if create or job.folder.path.exists():
             with contextlib.suppress(OSError):
                 job.record()
-
-
-def how_to_go_on(jobs: Iterable[Job]) -> str:
-    """The advice after a stop."""
-    return FORCED if any(job.run.force is True for job in jobs) else GO_ON

@@ -4,26 +4,25 @@ import contextlib
 import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adaptrl.config.code import Code, located, machine_code
-from adaptrl.config.user_checks import check_numbers_kept, check_users_agent
-from adaptrl.core.agent import Agent, AgentSettings, new_agent, overrides
+from adaptrl.core.agent import Agent, AgentSettings, overrides
 from adaptrl.core.arrays import Array, Arrays
 from adaptrl.core.containers import with_room
 from adaptrl.core.env import Scale, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.jit import as_state
-from adaptrl.core.loop import AGENT_STREAM
 from adaptrl.core.rescaling import found_space, rescaled
-from adaptrl.core.rng import stream
+from adaptrl.core.rng import Rng
 from adaptrl.core.text import listed
 from adaptrl.runs.arrays import flatten
 from adaptrl.runs.files import parsing
 from adaptrl.runs.restore import missing_arrays, restore
+from adaptrl.user.checks import check_numbers_kept
 
 T = TypeVar("T")
 
@@ -33,32 +32,19 @@ def predict_all(agent: Agent, scale: Scale, states: Array, values: Array) -> Non
         agent.predict(scale.apply(as_state(states[n], scale.low)), values[n])
 
 
-class Saved(NamedTuple):
-    """An agent as a finished seed stores it."""
-
-    arrays: Arrays
-    flaw: str = ""  # why a user's agent cannot learn on from them
-    can_predict: bool = True
-
-
 class Learner:
     """A compiled agent with its settings, space and seed. It grows, predicts and is saved."""
 
     is_plain = False
 
-    def __init__(self, settings: AgentSettings, code: Code, space: Space, seed: int) -> None:
+    def __init__(
+        self, settings: AgentSettings, code: Code, space: Space, seed: int, agent: Agent, rng: Rng
+    ) -> None:
         self.settings, self.code, self.space, self.seed = settings, code, space, seed
-        self.seen = settings.seen(space)
+        self.seen, self.rng = settings.seen(space), rng
         self.scale = self.seen.scale()
+        self.agent: Any = rescaled(agent, settings, self.seen)  # what compiled code runs
         self._machine_code: dict[Any, tuple[Any, Callable[..., Any]]] = {}  # with its agent
-        self._build()
-
-    def _build(self) -> None:
-        self.rng = stream(self.seed, AGENT_STREAM)
-        own = new_agent(self.settings, self.seen, self.rng)
-        if self.code.source:
-            check_users_agent(own, self.settings, self.code.text)
-        self.agent: Any = rescaled(own, self.settings, self.seen)  # what compiled code runs
 
     @property
     def found_space(self) -> Space:
@@ -70,15 +56,11 @@ class Learner:
         """The code that machine code for this agent is made from."""
         return [self.code]
 
-    @property
-    def can_resume(self) -> bool:
-        return True
-
-    def running(self) -> contextlib.AbstractContextManager[None]:
+    def running(self, is_frozen: bool) -> contextlib.AbstractContextManager[None]:
         """A block around any call of compiled code with this agent."""
         return contextlib.nullcontext()
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+    def call(self, function: Callable[..., T], *arguments: Any, is_frozen: bool = False) -> T:
         """Run `function(agent, scale, *arguments)` compiled. The types must always be the same."""
         agent, compiled = self._machine_code.get(function, (None, function))
         if agent is not self.agent:  # machine code takes its arguments' types on trust
@@ -86,13 +68,9 @@ class Learner:
                 all_of_them = self.agent, self.scale, *arguments
                 compiled = machine_code(function, all_of_them, self.compiled_code)
             self._machine_code = self._machine_code | {function: (self.agent, compiled)}
-        with self.running():
+        with self.running(is_frozen):
             result: T = compiled(self.agent, self.scale, *arguments)
         return result
-
-    def predicts_steadily(self) -> bool:
-        """Whether one state always gets the same values, which a plain agent may draw at random."""
-        return True
 
     def grow(self) -> None:
         """Give an agent that is full larger arrays."""
@@ -112,8 +90,12 @@ class Learner:
         """All that the agent needs in order to learn on. May raise CannotResumeError."""
         return flatten(self.agent)
 
-    def saved(self) -> Saved:
-        return Saved(flatten(self.agent.packed(), blank_scratch=True))
+    def set_aside(self) -> None:
+        """Called before a seed's last round of frozen tests."""
+
+    def saved(self) -> Arrays:
+        """The agent as a finished seed stores it. May raise CannotResumeError."""
+        return flatten(self.agent.packed(), blank_scratch=True)
 
     @property
     def is_saved_whole(self) -> bool:
@@ -139,5 +121,5 @@ class Learner:
         given = np.asarray(states, float)
         rows = np.array(given.reshape(-1, self.space.dims), order="C")
         values = np.zeros((len(rows), self.space.actions))
-        self.call(predict_all, rows, values)
+        self.call(predict_all, rows, values, is_frozen=True)
         return values.reshape(*given.shape[:-1], self.space.actions)

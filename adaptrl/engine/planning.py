@@ -18,6 +18,7 @@ from adaptrl.core.text import by_cause
 from adaptrl.engine.warm_start import check_warm_start
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.status import Stage, check_seed, has_agent, stale_warnings
+from adaptrl.user.gym_env import UsersEnv
 
 MAX_AGENT_BYTES = 32 * 2**30  # agents index their weights with 32 bits
 WORKER_BYTES = 250 * 2**20  # of a process that has imported all it needs
@@ -60,6 +61,8 @@ def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
     reused = {seed.number for seed in own if seed.stage == Stage.DONE and force is not True}
     reused -= {seed.number for seed in own if job.saves_agents and not has_agent(seed.header)}
     if asked - reused:
+        if isinstance(job.env, UsersEnv):
+            job.env.check_testable()
         if job.warm_start:
             check_warm_start(job, job.warm_start, asked - reused)
         _check_writable(job)
@@ -112,7 +115,11 @@ def workers(jobs: Collection[Job]) -> int:
 
 def memory_per_worker(jobs: Collection[Job]) -> float:
     """The bytes of the largest seed, and of its process if it may get one of its own."""
-    return max(memory_per_seed(job) + WORKER_BYTES * job.in_python for job in jobs)
+
+    def has_process(job: Job) -> bool:
+        return job.env.in_python or job.has_users_code
+
+    return max(memory_per_seed(job) + WORKER_BYTES * has_process(job) for job in jobs)
 
 
 def cores() -> int:

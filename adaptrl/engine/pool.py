@@ -1,31 +1,27 @@
 """The pool: the seeds of all jobs, side by side on threads.
 
-The compiled loop releases Python's lock. An env or an agent that is written in Python holds that
-lock, so a thread hands such a seed to its worker process. Without one, the seed runs on the main
-thread, as it may need that for a signal, a window or a debugger.
+The compiled loop releases Python's lock. A thread hands its seed to a new process if that runs a
+user's code, or if a Gymnasium env would hold the lock against other seeds.
 """
 
 import collections
 import contextlib
-import functools
-import queue
+import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future
-from typing import Any
 
 from adaptrl.config.job import Job
+from adaptrl.core import signals
 from adaptrl.core.errors import UserError
-from adaptrl.core.global_rngs import globals_kept
-from adaptrl.core.text import printable
-from adaptrl.engine import planning, signals
+from adaptrl.engine import planning
 from adaptrl.engine.progress import News, Position, Progress
 from adaptrl.engine.seeds import Key, SeedResult, compute, fail, read_result
-from adaptrl.engine.workers import CannotTravelError, Worker, pickled, wait_for
 from adaptrl.runs.status import Stage, check_seed
+from adaptrl.user import processes
 
-GRACE_SECONDS = 20  # after a signal, for a turn to end and a checkpoint to be written
+PATIENCE = 10  # seconds after a signal, for a seed in Python to end its episode and be saved
+GRACE_SECONDS = 20  # likewise, for a turn on a thread to end and a checkpoint to be written
 
 
 class Pool:
@@ -34,97 +30,88 @@ class Pool:
     def __init__(self, seeds: Sequence[tuple[Job, int]], progress: Progress) -> None:
         self.waiting, self.progress = collections.deque(seeds), progress
         self.results: dict[Key, SeedResult] = {}
-        self.pickles: dict[Job, bytes | None] = {}  # None: no worker can have that job's env
         self.learning: set[threading.Thread] = set()  # a stop waits for these; their seeds began
-        # A call for the main thread and its future, or None when a thread has ended.
-        self.calls = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]()
+        self.count = min(planning.workers({job for job, _ in seeds}), len(seeds))
+        self.shares_python = min(self.count, sum(job.env.in_python for job, _ in seeds)) > 1
+        self.stops = 0  # the signals that this process has had itself
 
     def run(self) -> dict[Key, SeedResult]:
         """Wait until all seeds have ended. On a signal, they save checkpoints and this raises."""
         self.progress.expect(job.protocol for job, _ in self.waiting)
-        count = min(planning.workers({job for job, _ in self.waiting}), len(self.waiting))
-        needs_workers = min(count, sum(job.in_python for job, _ in self.waiting)) > 1
-        with signals.deferred() as self.signals, globals_kept():
-            is_plain = any(job.has_plain_agent for job, _ in self.waiting)
-            cores = 1 if is_plain else max(planning.cores() // count, 1)
-            workers = [Worker(self.signals, cores) if needs_workers else None for _ in range(count)]
-            for worker in workers:
-                # Daemons, because a compilation cannot be interrupted and has nothing to save.
-                threading.Thread(target=self._work, args=[worker], daemon=True).start()
-            while count and not self.signals.received:
-                with contextlib.suppress(queue.Empty):
-                    if call := self.calls.get(timeout=0.1):
-                        self._serve(*call)
-                    else:
-                        count -= 1
+        with processes.sharing_servers(), signals.deferred(self._count_stop) as self.signals:
+            # Daemons, because a compilation cannot be interrupted and has nothing to save.
+            threads = [threading.Thread(target=self._work, daemon=True) for _ in range(self.count)]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                while thread.is_alive() and not self.signals.received:
+                    thread.join(0.1)
             deadline = time.monotonic() + GRACE_SECONDS
             for thread in [*self.learning]:
                 thread.join(max(deadline - time.monotonic(), 0))
-            for worker in filter(None, workers):
-                worker.close()
         return self.results
 
-    def _work(self, worker: Worker | None) -> None:
+    def _count_stop(self, _: int) -> None:
+        self.stops += 1
+
+    def _work(self) -> None:
         """One thread's life: it takes seeds until none is left."""
-        try:
-            while not self.signals.received:
+        while not self.signals.received:
+            try:
                 job, seed = self.waiting.popleft()
-                try:
-                    result = self._result(job, seed, worker)
-                except CancelledError:
-                    if threading.current_thread() in self.learning:
-                        job.folder.file("status", seed).unlink(missing_ok=True)
-                    result = None
-                except BaseException as error:
-                    result = fail(job, seed, error)
-                self.learning.discard(threading.current_thread())
-                if result:
-                    self.results[job.folder.path, seed] = result
-                    self.progress.hear(job, seed, Position(job.protocol.length, None))
-        except IndexError:
-            pass  # the queue is empty
-        finally:
-            self.calls.put(None)
+            except IndexError:
+                return
+            try:
+                result = self._result(job, seed)
+            except BaseException as error:
+                result = None if self.signals.received else fail(job, seed, error)
+            self.learning.discard(threading.current_thread())
+            if result:
+                self.results[job.folder.path, seed] = result
+                self.progress.hear(job, seed, Position(job.protocol.length, None))
 
-    def _result(self, job: Job, seed: int, worker: Worker | None) -> SeedResult | None:
-        thread = threading.current_thread()
-
+    def _result(self, job: Job, seed: int) -> SeedResult | None:
         def tell(news: News) -> None:
             if isinstance(news, Position):
-                self.learning.add(thread)
+                self.learning.add(threading.current_thread())
             self.progress.hear(job, seed, news)
 
         # Another command may have finished the seed by now.
-        if job.run.force is not True and job.folder.file("episodes", seed).exists():
+        if job.may_reuse and job.run.force is not True:
             with contextlib.suppress(UserError, OSError):
-                if check_seed(job.folder, seed, job=job).stage == Stage.DONE:
+                is_there = job.folder.file("episodes", seed).exists()
+                if is_there and check_seed(job.folder, seed, job=job).stage == Stage.DONE:
                     return read_result(job, seed)
-        if not job.in_python:
-            return compute(job, seed, tell, self.signals)
-        try:
-            if worker and job not in self.pickles:  # pickling plays the env
-                self.pickles[job] = self._on_main_thread(functools.partial(pickled, job))
-            if worker and (sent := self.pickles[job]):
-                return worker.compute(sent, seed, tell)
-        except CannotTravelError as error:
-            self.pickles[job] = None
-            tell(
-                f"warning: the seeds of {(*job.env.aliases(), job.title)[0]} take turns, "
-                f"as a worker process cannot have that env ({printable(str(error))})"
-            )
-        result: SeedResult | None = self._on_main_thread(
-            functools.partial(compute, job, seed, tell, self.signals)
-        )
+        if job.has_users_code or (job.env.in_python and self.shares_python):
+            return self._in_own_process(job, seed, tell)
+        return compute(job, seed, tell, self.signals)
+
+    def _in_own_process(
+        self, job: Job, seed: int, tell: Callable[[News], None]
+    ) -> SeedResult | None:
+        """Compute a seed there. After a signal it has a while to save, until a second one."""
+        deadline = None
+        with processes.started(_compute_here, job.for_seed(seed), seed) as process:
+            for news in process.news():
+                if isinstance(news, signals.Interrupted):
+                    self.signals.received.append(news.args[0])
+                elif news is not None:
+                    tell(news)
+                if not self.signals.received:
+                    continue
+                if threading.current_thread() not in self.learning:
+                    return None
+                if deadline is None:
+                    deadline = time.monotonic() + PATIENCE
+                    process.send(signal.SIGINT)
+                if self.stops > 1 or time.monotonic() > deadline:
+                    job.folder.file("status", seed).unlink(missing_ok=True)
+                    return None
+        result: SeedResult | None = process.result
         return result
 
-    def _on_main_thread(self, function: Callable[[], Any]) -> Any:
-        self.calls.put((function, future := Future[Any]()))
-        return wait_for(future, self.signals)
 
-    def _serve(self, function: Callable[[], Any], future: Future[Any]) -> None:
-        """Carry out a call on the main thread. A signal ends it."""
-        with contextlib.suppress(KeyboardInterrupt), self.signals.interrupting():
-            try:
-                future.set_result(function())
-            except BaseException as error:
-                future.set_exception(error)
+def _compute_here(tell: Callable[[object], None], job: Job, seed: int) -> SeedResult | None:
+    """A seed in its own process. A signal to that process stops the whole command."""
+    with signals.deferred(lambda number: tell(signals.Interrupted(number))) as collected:
+        return compute(job, seed, tell, collected)

@@ -1,6 +1,8 @@
 """One seed from its first step to its files, and its result."""
 
+import bdb
 import contextlib
+import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,11 +17,11 @@ from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
 from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, CannotResumeError, UserError
 from adaptrl.core.metric import first_and_last, steps_learned
 from adaptrl.core.schema import values
+from adaptrl.core.signals import Signals
 from adaptrl.core.tracebacks import locate
 from adaptrl.engine.checkpoints import resume, save_checkpoint
 from adaptrl.engine.events import Events
 from adaptrl.engine.progress import News, Position
-from adaptrl.engine.signals import Signals
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.warm_start import new_trainer
 from adaptrl.runs import episodes, heartbeat
@@ -28,6 +30,10 @@ from adaptrl.runs.files import DamagedFileError, Header, parsing, replacing
 from adaptrl.runs.status import Stage, check_seed
 
 SHOW_EVERY = 0.1  # seconds
+UNSAVED_ENV = {  # what that costs, by `env.test_env`
+    "copy": "cannot be lengthened, and `evaluate` will first learn it again",
+    "new": "cannot be lengthened",
+}
 LARGE_AGENT = 4e6  # in bytes. Compressing a smaller one costs more time than its room is worth
 
 
@@ -56,18 +62,17 @@ def compute(
     """Train one seed and store it. Returns None if a signal has stopped it."""
     trainer, result, has_begun = None, None, False
     try:
-        if job.watches:
-            _ = job.first_files  # find them now, before a seed keeps one in memory unseen
         trainer = new_trainer(job, seed)
         with contextlib.closing(trainer), contextlib.closing(Events(job, seed)) as events:
-            if trainer.can_resume:
-                resume(trainer, tell)
-            agent = "the loop of plain agents" if job.has_plain_agent else job.names["agent"]
+            resume(trainer, tell)
+            agent = "the loop of plain agents" if trainer.learner.is_plain else job.names["agent"]
             names = f"{agent} for {job.names['env']}"
             trainer.compile(lambda: tell(f"Compiling {names} (only the first time)..."))
             tell(Position(*trainer.position()))
             if (has_begun := not signals.received) and _train(trainer, tell, signals, events):
                 result = _save(trainer, tell)
+    except bdb.BdbQuit:
+        signal.raise_signal(signal.SIGINT)  # who quits the debugger wants no further seed
     except BaseException as error:  # a user's env may even call sys.exit
         if not signals.received:
             return fail(job, seed, error, trainer)
@@ -80,8 +85,7 @@ def _train(
     trainer: Trainer, tell: Callable[[News], None], signals: Signals, events: Events
 ) -> bool:
     """Play turn after turn, with checkpoints and heartbeats. Returns whether the seed finished."""
-    job, can_resume, is_due = trainer.job, trainer.can_resume, False
-    signals.waits |= can_resume and job.in_python
+    job, can_resume, is_due = trainer.job, not trainer.job.env.why_not_resumable, False
     if not job.folder.is_prepared:  # only now, so that a job that cannot start leaves no folder
         job.record()
         job.folder.prepare()
@@ -95,8 +99,6 @@ def _train(
             # Often at first, so that a short seed has a score to show too.
             next_beat = now + min(max(now - began, SHOW_EVERY), heartbeat.INTERVAL)
         is_finished = trainer.advance_to_pause() if is_due else trainer.advance()
-        if signals.has_interrupted and job.in_python:  # it may have swallowed that, within a step
-            return False
         if is_finished:
             events.add(trainer.columns(trainer.loop), trainer.clock.episode, is_finished=True)
             return True
@@ -123,9 +125,7 @@ def _flaw_warning(job: Job, flaw: str, loss: str) -> str:
 def _save(trainer: Trainer, tell: Callable[[News], None]) -> SeedResult:
     """Write a finished seed's table and agent."""
     job, seed, now = trainer.job, trainer.seed, trainer.clock
-    findings = job.env.findings(trainer.envs, seed)
-    for watch in job.watches.values():
-        watch.check()
+    findings = job.env.findings(trainer.envs)
     header = trainer.header() | findings | {"episodes": int(now.learned), "steps": int(now.spent)}
     # The table marks the seed as finished, so it lands last, and only once the agent has.
     with (
@@ -145,17 +145,18 @@ def write_agent(
     file: BinaryIO, trainer: Trainer, header: Header, tell: Callable[[News], None]
 ) -> None:
     job, learner = trainer.job, trainer.learner
-    with job.watching("agent"):
-        arrays, flaw, can_predict = learner.saved()
-    arrays |= {RNG_PATH: trainer.loop.agent_rng.words}
-    with contextlib.suppress(CannotResumeError):  # a longer run will say so
-        arrays |= trainer.env_state()
-    if flaw and learner.can_resume:
-        loss = "cannot be resumed or lengthened" if can_predict else "has no saved agent"
-        tell(_flaw_warning(job, flaw, loss))
+    arrays, flaw = {RNG_PATH: trainer.loop.agent_rng.words}, ""
+    try:
+        arrays |= trainer.env_state(is_last=True)
+    except CannotResumeError as error:
+        tell(_flaw_warning(job, str(error), UNSAVED_ENV[getattr(job.env, "test_env", "copy")]))
+    try:
+        arrays |= learner.saved()
+    except CannotResumeError as error:
+        tell(_flaw_warning(job, flaw := str(error), "has no saved agent"))
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
     own = {"settings": settings, "snapshot": learner.is_saved_whole}
-    own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": can_predict}
+    own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": not flaw}
     is_large = sum(array.nbytes for array in arrays.values()) > LARGE_AGENT
     write_arrays(file, arrays, {**header, **own}, compress=is_large)
 

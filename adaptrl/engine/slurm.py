@@ -144,25 +144,11 @@ class Submitter:
         self.parallelism = own.get("slurm_array_parallelism", 0)
         extra = own.get("slurm_additional_parameters") or {}
         asked = *map(os.environ.get, ("SBATCH_CLUSTERS", "SLURM_CLUSTERS")), extra.get("clusters")
-        self.cluster = str(next(filter(None, asked), ""))  # that of the latest array, once sent
-        if self.is_slurm:
-            self._hear_sbatch()
-
-    def _hear_sbatch(self) -> None:
-        """Learn from sbatch's answer which cluster took a job, which submitit would drop."""
-        inner: Any = self.executor._executor
-        read_id = inner._get_job_id_from_submission_command
-
-        def read_both(answer: bytes | str) -> Any:
-            if named := re.search(r" on cluster (\S+)", os.fsdecode(answer)):
-                self.cluster = named[1]
-            return read_id(answer)
-
-        inner._get_job_id_from_submission_command = read_both
+        self.clusters = str(next(filter(None, asked), ""))  # sbatch chooses among several
 
     def arrays(self, count: int) -> list[slice]:
         """Split `count` jobs into job arrays that are within the cluster's limit."""
-        first = self.cluster.partition(",")[0]  # scontrol takes only one
+        first = self.clusters.partition(",")[0]  # scontrol takes only one
         config = _ask("scontrol", first, "show", "config") if self.is_slurm else None
         limits = re.findall(r"(?:MaxArraySize *= |max_array_tasks=)(\d+)", config or "")
         size = max(min(map(int, limits), default=DEFAULT_ARRAY_SIZE) - 1, 1)
@@ -177,3 +163,16 @@ class Submitter:
                 after = f"afterany:{earlier.job_id.partition('_')[0]}"
                 self.executor.update_parameters(slurm_dependency=after)
         return list(self.executor.submit_array(tasks))
+
+    def cluster_of(self, handle: Any) -> str:
+        """The cluster that took a job, or nothing for this machine's. submitit does not tell."""
+        number, script = handle.job_id.partition("_")[0], str(handle.paths.folder.parent)
+        options = "--all", "--states=all", f"--user={getpass.getuser()}", "--format=%F %o"
+        for clusters in self.clusters, "all":
+            name = ""
+            for line in (_ask("squeue", clusters, *options) or "").splitlines():
+                if line.startswith("CLUSTER: "):
+                    name = line.removeprefix("CLUSTER: ")
+                elif line.startswith(f"{number} ") and script in line:  # numbers are not unique
+                    return name
+        return self.clusters

@@ -1,5 +1,6 @@
 """Loading a saved agent from its run folder, in order to play or draw it."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
 from adaptrl.engine.learner import Learner
-from adaptrl.engine.plain.learner import PlainLearner
+from adaptrl.engine.plain_learner import new_learner
 from adaptrl.runs.arrays import RNG_PATH, read_arrays
 from adaptrl.runs.files import DamagedFileError, parsing
 from adaptrl.runs.folder import RunFolder
@@ -20,13 +21,17 @@ from adaptrl.runs.status import Stage, StoredSeed, check_seed, stale_warnings
 
 
 def load_learner(
-    folder: RunFolder, seed: int, trust_code: bool = False, warn: Callable[[str], None] = text.warn
-) -> Learner:
-    """What one seed has learned. It can predict, but may lack what it needs to learn on."""
+    folder: RunFolder, seed: int, trust_code: bool = False, warn: Callable[[str], None] = text.warn,
+    code: Code | None = None,
+) -> Learner:  # fmt: skip
+    """What one seed has learned. It can predict, but may lack what it needs to learn on.
+
+    A caller that has the run's `code` already passes it, so that it is not imported again.
+    """
     stored = check_seed(folder, seed, "agents")
     if flaw := why_unsaved(stored):
         raise UserError(flaw)
-    code = stored_code(folder, "agent", trust_code)
+    code = code or stored_code(folder, "agent", trust_code)
     config, space, path = folder.config, stored_space(folder), folder.file("agents", seed)
     if stored.stage == Stage.DAMAGED:
         raise DamagedFileError(stored.cause)
@@ -60,11 +65,12 @@ def why_unsaved(seed: StoredSeed) -> str:
 def from_arrays(code: Code, settings: Tree, space: Space, seed: int, path: Path) -> Learner:
     """The learner in an .npz file, which has these settings."""
     arrays, header = read_arrays(path)
-    kind = PlainLearner if header.get("plain") and code.source else Learner
+    if code.seed != seed:
+        code = dataclasses.replace(code, seed=seed)
     with located([code]):
         own = read_group(code.settings_class(AgentSettings), {"agent": settings}, "agent")
-        learner = kind(own, code, space, seed)
-        if not header.get("snapshot"):
+        learner = new_learner(own, code, space, seed)
+        if not (header.get("snapshot") or learner.is_plain):
             learner.agent = learner.agent.packed()
     learner = learner.restored(arrays, path)
     with parsing(path):

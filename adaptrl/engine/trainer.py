@@ -1,5 +1,6 @@
 """One seed in memory: a learner, an env and a protocol, played in short turns."""
 
+import contextlib
 import platform
 import time
 from collections.abc import Callable, Iterator
@@ -25,25 +26,18 @@ from adaptrl.core.loop import (
     new_loop_state,
     play,
 )  # fmt: skip
-from adaptrl.core.opened_files import Digests, merged
-from adaptrl.core.protocol import MAX_ROWS
-from adaptrl.engine.env_arrays import EnvArrays
+from adaptrl.core.protocol import MAX_ROWS, NEVER
 from adaptrl.engine.learner import Learner
-from adaptrl.engine.plain.learner import PlainLearner
+from adaptrl.engine.plain_learner import new_learner
 from adaptrl.runs import inputs
 from adaptrl.runs.arrays import flatten
 from adaptrl.runs.episodes import Columns
 from adaptrl.runs.files import FORMAT
+from adaptrl.user.env_arrays import EnvArrays
 
 TURN_SECONDS = 0.05  # how long Ctrl-C, the progress bar and checkpoints may have to wait
 MAX_TURN_STEPS = 100_000
 PIECE_ROWS = 2**18
-
-
-def new_learner(job: Job, seed: int) -> Learner:
-    kind = PlainLearner if job.has_plain_agent else Learner
-    with job.watching("agent"):
-        return kind(job.agent, job.code["agent"], job.space, seed)
 
 
 class Trainer:
@@ -54,18 +48,20 @@ class Trainer:
         envs: tuple[Env, Env] | None = None,
     ) -> None:  # fmt: skip
         self.job, self.seed = job, seed
-        self.learner, space = learner or new_learner(job, seed), job.space
+        self.files, self.forced = job.named_files(), job.folder.forced  # as they are at the start
+        space = job.space
+        self.learner = learner or new_learner(job.agent, job.code["agent"], space, seed)
         self.loop = new_loop_state(
             seed, job.protocol.least_rows, len(job.agent.columns), space.dims, space.actions
         )._replace(agent_rng=self.learner.rng)
-        with job.watching("env"):
+        code = job.code["env"]
+        with code.program.seeded() if code.source else contextlib.nullcontext():
             self.envs: tuple[Env, Env] = envs or job.env.build_both(seed)
-        is_compiled_by_user = bool(job.code["env"].source) and not job.env.in_python
+        is_compiled_by_user = bool(code.source) and not job.env.in_python
         self.env_arrays = EnvArrays(self.envs) if is_compiled_by_user else None
         self.began_from: str | None = None  # the digest of the agent of `init`
-        self.earlier_files: dict[str, Digests] = {}  # those read before it was resumed
         self.schedule = job.protocol.schedule(job.env)
-        if self.schedule.skip_cycles and not self.learner.predicts_steadily():
+        if self.learner.is_plain:  # it may answer one state in several ways
             self.schedule = self.schedule._replace(skip_cycles=False, repeat_tests=False)
         self.cpu_seconds = 0.0
         self._turn_steps = 16
@@ -81,19 +77,21 @@ class Trainer:
         return not self.clock.tests_due and self.loop.has_learned_enough(self.schedule)
 
     @property
-    def can_resume(self) -> bool:
-        return self.learner.can_resume and self.job.env.can_resume
+    def in_python(self) -> bool:
+        return self.job.env.in_python or self.learner.is_plain
 
     @property
     def is_at_pause(self) -> bool:
-        """Whether a snapshot can be taken now. Python's objects allow it only between episodes."""
-        return not (self.job.in_python and self.loop.rows[self.clock.episode :][:1]["steps"].any())
+        """Whether a snapshot can be taken now: in Python, not within an episode or a round."""
+        is_in_episode = self.loop.rows[self.clock.episode :][:1]["steps"].any()
+        is_in_round = 0 < self.clock.tests_due < self.schedule.tests
+        return not (self.in_python and (is_in_episode or is_in_round))
 
-    def env_state(self) -> Arrays:
+    def env_state(self, is_last: bool = False) -> Arrays:
         """What a snapshot must hold of the envs. May raise CannotResumeError."""
-        with self.job.watching("env"):
-            own = self.job.env.state(self.envs, self.seed)
-        return self.env_arrays.changed() if self.env_arrays else own
+        if self.env_arrays:
+            return self.env_arrays.changed()
+        return self.job.env.state(self.envs, is_last)
 
     def load_env_state(self, arrays: Arrays) -> None:
         self.job.env.load_state(self.envs, arrays)
@@ -144,23 +142,29 @@ class Trainer:
 
         Returns whether the seed is finished, or, given `until`, has filled so many rows.
         """
-        if until:
-            self.make_room(until)
+        now, limit = self.clock, until
+        is_frozen = self.schedule.frozen_tests and now.tests_due > 0
+        if self.learner.is_plain and self.schedule.frozen_tests:
+            # Its frozen tests get turns of their own. After any episode, a round no longer fits.
+            limit = min(now.episode + (now.tests_due or self.schedule.tests), until or NEVER)
+            is_last_round = now.learned and self.loop.has_learned_enough(self.schedule)
+            if is_frozen and is_last_round and self.is_at_pause:
+                self.learner.set_aside()
+        if limit:
+            self.make_room(limit)
         if self._compiled_for is not self.learner.agent:  # machine code takes its types on trust
             self.compile()
         began, cpu_before = time.perf_counter(), time.thread_time()
         job = self.job
         # Uncompiled, NumPy would warn of what the loop reports.
         is_quiet = np.errstate(all="ignore" if self._play is play else None)
-        reader = "env" if "env" in job.watches else "agent"
-        with is_quiet, job.watching(reader), self.learner.running():
-            why = self._play(*self._arguments(steps or self._turn_steps, until))
+        with is_quiet, self.learner.running(is_frozen):
+            why = self._play(*self._arguments(steps or self._turn_steps, limit))
         if why == AGENT_FULL:
-            with job.watching("agent"):
-                self.learner.grow()
+            self.learner.grow()
             if not job.code["agent"].source:  # ours keep their types, and looking costs 2 ms
                 self._compiled_for = self.learner.agent
-        elif why == ROWS_FULL and until is None:
+        elif why == ROWS_FULL and limit is None:
             self.make_room(len(self.loop.rows) + 1)
         elif why == DONE and len(self.loop.rows) > self.clock.episode:
             self._resize(self.clock.episode)
@@ -171,7 +175,8 @@ class Trainer:
         for env in self.envs:
             job.env.check_health(env)
         check_stop(why, self.loop, job.agent.on_divergence)
-        return why == DONE or (why == ROWS_FULL and until is not None)
+        needed = self.clock.episode + max(self.clock.tests_due, 1)
+        return why == DONE or (why == ROWS_FULL and needed > (until or NEVER))
 
     def advance_to_pause(self) -> bool:
         """Like `advance`, but not past the episode or the round of tests that is under way."""
@@ -184,11 +189,7 @@ class Trainer:
 
     def header(self) -> dict[str, Any]:
         """The metadata of this seed's files: what they were made from, and with."""
-        job, made_from = self.job, {}
-        if job.watches or self.began_from:
-            read = job.files_read().items()
-            files = {group: merged(self.earlier_files.get(group, {}), own) for group, own in read}
-            made_from = inputs.record(files, job.folder, self.began_from)
+        job = self.job
         return {
             "format": FORMAT,
             "adaptrl": VERSION,
@@ -198,11 +199,11 @@ class Trainer:
             "cpu_seconds": round(self.cpu_seconds, 6),
             "fingerprint": job.fingerprint,
             "revisions": job.revisions,
-            "inputs": made_from,
+            "inputs": inputs.record(self.files, job.folder, self.began_from),
             "hash": job.hash,
             "seed": self.seed,
             "total_steps": job.protocol.total_steps,
-        }
+        } | ({"forced": self.forced} if self.forced else {})
 
     def position(self) -> tuple[int, float | None]:
         """How much of the protocol's length is done, and the mean score of the last ten tests."""

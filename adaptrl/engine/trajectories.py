@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adaptrl.core import signals
 from adaptrl.core.agent import Hooks
 from adaptrl.core.arrays import Array, State
 from adaptrl.core.env import Env, EnvSettings
@@ -13,7 +14,6 @@ from adaptrl.core.global_rngs import globals_kept
 from adaptrl.core.loop import PAUSED, check_stop, new_loop_state, play
 from adaptrl.core.protocol import Schedule
 from adaptrl.core.rng import Rng
-from adaptrl.engine import signals
 
 EPISODES = 12
 MAX_STEPS = 5000

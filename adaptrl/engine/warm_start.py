@@ -1,23 +1,26 @@
 """Starting from what a stored seed has learned: from its saved agent, or by learning it again."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator
+from typing import Any
 
 import numpy as np
 
 from adaptrl.config.job import Job
 from adaptrl.config.stored import has_code, stored_job, stored_space
+from adaptrl.core.arrays import Arrays
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import same_value, spell
 from adaptrl.core.text import name_seeds
-from adaptrl.engine.learner import Learner
+from adaptrl.engine.plain_learner import PICKLE
 from adaptrl.engine.stored_agent import why_unsaved
 from adaptrl.engine.trainer import Trainer
-from adaptrl.runs.arrays import read_arrays
+from adaptrl.runs.arrays import RNG_PATH, array_names, read_arrays
 from adaptrl.runs.episodes import read_episodes
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import agent_digest
 from adaptrl.runs.status import Stage, check_seed
+from adaptrl.user.gym_env import UsersEnv
 
 # They say how an agent learns, and not what its arrays mean.
 FREE_SETTINGS = ("learning_rate", "rate_decay", "exploration", "discount", "trace_decay")
@@ -36,8 +39,9 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
             f"{culprit} holds agent={other.get('name')}, whose code is not that of this "
             f"agent={ours['name']}; choose the same agent, in the same edit"
         )
+    stored = [check_seed(folder, n, kind) for n in sorted(seeds) for kind in ("episodes", "agents")]
     # A plain agent's state may hold any setting, as an optimiser's does its learning rate.
-    free = () if job.has_plain_agent else FREE_SETTINGS
+    free = () if any(seed.header.get("plain") for seed in stored) else FREE_SETTINGS
     for key in ours.keys() - {"name", "code", "revision", *free}:
         if not same_value(ours[key], other.get(key)):
             raise UserError(
@@ -51,7 +55,6 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
             f"{culprit} learned in another space: it has {key}={found}, and "
             f"env={job.names['env']} has {own}"
         )
-    stored = [check_seed(folder, n, kind) for n in sorted(seeds) for kind in ("episodes", "agents")]
     if lacking := [seed for seed in stored if seed.stage != Stage.DONE]:
         if unsaved := why_unsaved(lacking[0]):
             raise UserError(f"{culprit} cannot be used: {unsaved}")
@@ -61,6 +64,13 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
         )
     for flaw in filter(None, (seed.header.get("flaw") for seed in stored)):
         raise UserError(f"{culprit} holds an agent that cannot learn on, as {flaw}")
+    if job.code["agent"].source and not (job.run.reuse or job.trusts_code):
+        for seed in seeds:
+            if PICKLE in array_names(folder.file("agents", seed)):
+                raise UserError(
+                    f"{culprit} holds pickled agents, and opening a pickle can run code; "
+                    "if you trust that run, add reuse=true"
+                )
 
 
 def new_trainer(job: Job, seed: int) -> Trainer:
@@ -73,26 +83,38 @@ def new_trainer(job: Job, seed: int) -> Trainer:
     if trainer.learner.is_saved_whole:
         arrays = read_arrays(path)[0]
     else:
-        arrays = whole_learner(
-            stored_job(folder, {}, False, known=job.code), folder, seed
-        ).snapshot()
+        arrays = whole_snapshot(stored_job(folder, {}, False, known=job.code), folder, seed)
     trainer.take(trainer.learner.restored(arrays, path))
     return trainer
 
 
-def whole_learner(job: Job, folder: RunFolder, seed: int) -> Learner:
+def whole_snapshot(job: Job, folder: RunFolder, seed: int) -> Arrays:
     """A stored seed's agent with all that saving left out, by learning it again."""
-    *_, trainer = relearn(job, folder, seed, [])
-    return trainer.learner
+
+    def learn_again(job: Job) -> Arrays:
+        *_, trainer = relearn(job, folder, seed, [])
+        return trainer.learner.snapshot() | {RNG_PATH: trainer.learner.rng.words}
+
+    return job.call(learn_again, seed)
 
 
-def relearn(job: Job, folder: RunFolder, seed: int, stops: list[int]) -> Iterator[Trainer]:
+def copy_as_stored(trainer: Trainer, folder: RunFolder) -> None:
+    """In runs from before envs were pickled, each test had its own copy of a user's env."""
+    if isinstance(trainer.job.env, UsersEnv) and not folder.pickles_envs:
+        tests: Any = trainer.envs[1]
+        tests.call.driver.renews_for_each_test = True
+
+
+def relearn(
+    job: Job, folder: RunFolder, seed: int, stops: list[int]
+) -> Generator[Trainer, None, None]:
     """Learn a stored seed again. Gives its trainer after each number of rows, and at the end.
 
     All is seeded, so the agent is the same at every moment. It raises if the episodes differ.
     """
     stored = read_episodes(folder.file("episodes", seed), ["steps", "total_reward"])
     with contextlib.closing(new_trainer(job, seed)) as trainer:
+        copy_as_stored(trainer, folder)
         for rows in [*stops, None]:
             while not trainer.advance(until=rows):
                 pass

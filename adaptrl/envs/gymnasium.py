@@ -9,24 +9,22 @@ import functools
 import math
 import os
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import gymnasium
 import numpy as np
 
 from adaptrl.core.arrays import Array, Arrays
-from adaptrl.core.env import MAX_ACTIONS, EnvSettings, OutsideCode, Space
+from adaptrl.core.encoding import Encoding
+from adaptrl.core.env import MAX_ACTIONS, EnvSettings, Space
 from adaptrl.core.errors import CannotResumeError, UserError, one_line
-from adaptrl.core.global_rngs import entropy_from, globals_kept, seed_globals
-from adaptrl.core.opened_files import Watch
+from adaptrl.core.global_rngs import seeded
 from adaptrl.core.scene import Scene
 from adaptrl.core.schema import Bound, Range, Whole, read, spell
 from adaptrl.core.text import warn_once
 from adaptrl.envs import cart_pole_v1
-from adaptrl.envs.gym import carrying, identity, registry, spaces
-from adaptrl.envs.gym.driver import Bridge, Driver, bridge_to
-from adaptrl.envs.gym.follower import Follower
-from adaptrl.envs.gym.outside import Outside, wrappers
+from adaptrl.envs.gym import spaces, stock
+from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
 
 REVISION = 1
 
@@ -38,6 +36,18 @@ SHIPPED_BOUNDS = dict.fromkeys(
 Choices = Annotated[int, Range(2, MAX_ACTIONS)]
 
 
+class Outline(NamedTuple):
+    """What adaptrl needs to know of a Gymnasium env, as plain data."""
+
+    id: str  # with its version, and without a module
+    axes: list[spaces.Axis]
+    encoding: Encoding
+    actions: int
+    first_action: int
+    counts: spaces.Counts  # for a Box of actions: the choices on each axis
+    step_limit: int | None
+
+
 class Settings(EnvSettings):
     id: str
     kwargs: dict[str, Any]
@@ -46,59 +56,51 @@ class Settings(EnvSettings):
     actions: Choices | tuple[Choices, ...] | None = None
     revision: str | None = None
     categories: tuple[Whole, ...] | None = ()
+    test_env: Literal["copy", "new"] = "copy"
 
     in_python: ClassVar[bool] = True
+    is_users: ClassVar[bool] = False
 
-    @contextlib.contextmanager
-    def _making(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            raise UserError(
-                f"cannot make env.id={self.id} ({one_line(error)[:300]}); "
-                "check env.id and env.kwargs"
-            ) from error
-
-    @functools.cached_property
+    @property
     def spec(self) -> Any:
-        with self._making():
-            return registry.find_spec(self.id)
+        with making(self.id):
+            return stock.find_spec(self.id.rpartition(":")[2])
 
-    def make(self, seed: int = 0) -> Any:
-        seed_globals(seed)
-        with self._making(), entropy_from(seed):
-            # Its checker would refuse some of what the driver reads, and only warn of the rest.
-            return gymnasium.make(
-                self.spec, **{"disable_env_checker": True} | _at_home(self.kwargs)
-            )
-
-    @functools.cached_property
-    def sample(self) -> Any:
-        """A closed instance, to ask about its spaces."""
-        if not (is_stock := registry.is_stock(self.spec)):
-            self._watch.renew()
-        watching = contextlib.nullcontext() if is_stock else self._watch.on()
-        with globals_kept(), watching, contextlib.closing(self.make()) as env:
-            return env
+    def make(self, seed: int) -> Any:
+        spec = self.spec
+        # Its checker would refuse some of what the driver reads, and only warn of the rest.
+        arguments = {"disable_env_checker": True} | at_home(self.kwargs)
+        with making(self.id), seeded(seed):
+            return gymnasium.make(spec, **arguments)
 
     @functools.cached_property
-    def _watch(self) -> Watch:
-        package = self.id.rpartition(":")[0].partition(".")[0]
-        arguments = {key: value for key, value in self.kwargs.items() if key != TIME_LIMIT}
-        return Watch(package or self.spec.id, spell([id(self.spec), arguments]))
+    def outline(self) -> Outline:
+        with contextlib.closing(self.make(0)) as env:
+            return self.outline_of(env, self.spec.id)
 
-    @functools.cached_property
-    def _shape(self) -> tuple[list[spaces.Axis], Any]:
-        observations, actions = self.sample.observation_space, self.sample.action_space
+    def outline_of(self, env: Any, versioned_id: str) -> Outline:
+        observations, actions = env.observation_space, env.action_space
         try:
-            return spaces.axes(observations), spaces.encoding(observations, actions, self.actions)
+            axes = spaces.axes(observations)
+            encoding = spaces.encoding(observations, actions, self.actions)
         except UserError as error:
             raise UserError(f"env.id={self.id} {error}") from None
+        if encoding.choices:
+            counts = self.actions or spaces.default_counts(actions)
+            count, first = math.prod(map(len, encoding.choices)), 0
+        else:
+            counts, count, first = None, int(actions.n), int(actions.start)
+        # The lowest counts, and `env.spec` would copy all of the env's arguments.
+        limit = min((layer._max_episode_steps for layer in time_limits(env)), default=None)
+        return Outline(versioned_id, axes, encoding, count, first, counts, limit)
+
+    def replaced(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
 
     def resolved(self) -> Self:
-        axes = self._shape[0]
+        axes = self.outline.axes
         declared = [axis.low for axis in axes], [axis.high for axis in axes]
-        default_low, default_high = SHIPPED_BOUNDS.get(self.spec.id, declared)
+        default_low, default_high = SHIPPED_BOUNDS.get(self.outline.id, declared)
         low, high = np.array(self.low or default_low), np.array(self.high or default_high)
         for key, bound in ("low", low), ("high", high):
             if len(bound) != len(axes):
@@ -117,47 +119,43 @@ class Settings(EnvSettings):
         low[named], high[named] = np.ceil(low[named]) - 0.5, np.floor(high[named]) + 0.5
         # A constant gets the middle of an interval, as a whole number does.
         room = np.where(low == high, np.maximum(0.5, np.abs(low) * 1e-6), 0)
-        counts = self.actions
-        if self._shape[1].choices and not counts:
-            counts = spaces.default_counts(self.sample.action_space)
-        versioned = "".join([*self.id.rpartition(":")[:2], self.spec.id])
-        return dataclasses.replace(
-            self,
-            id=versioned,
+        return self.replaced(
+            id="".join([*self.id.rpartition(":")[:2], self.outline.id]),
             low=tuple((low - room).tolist()),
             high=tuple((high + room).tolist()),
-            actions=counts,
+            actions=self.outline.counts,
             categories=tuple(named),
         )
 
     def space(self) -> Space:
-        actions, encoding = self.sample.action_space, self._shape[1]
-        if encoding.choices:
-            count, first = math.prod(map(len, encoding.choices)), 0
-        else:
-            count, first = int(actions.n), int(actions.start)
-        return Space(self.low or (), self.high or (), count, first, encoding, self.categories or ())
+        low, high, outline = self.low or (), self.high or (), self.outline
+        return Space(
+            low,
+            high,
+            outline.actions,
+            outline.first_action,
+            outline.encoding,
+            self.categories or (),
+        )
 
     def scenery(self) -> Scene:
-        names = [axis.name for axis in self._shape[0]]
+        names = [axis.name for axis in self.outline.axes]
         return dataclasses.replace(self.space().plain_scene(), axis_names=names)
 
     def aliases(self) -> tuple[str, ...]:
-        return self.id, self.spec.id
+        return self.id, self.outline.id
 
     def has_own_bounds(self) -> bool:
-        own = zip(self._shape[0], self.low or (), self.high or (), strict=True)
+        own = zip(self.outline.axes, self.low or (), self.high or (), strict=True)
         return all(a.low == a.high or (a.low, a.high) == (low, high) for a, low, high in own)
 
     def step_limit(self) -> int | None:
-        # The lowest counts, and `spec` would copy all of the env's arguments.
-        limits = (w for w in wrappers(self.sample) if isinstance(w, gymnasium.wrappers.TimeLimit))
-        return min((limit._max_episode_steps for limit in limits), default=None)
+        return self.outline.step_limit
 
     def allowing(self, steps: int) -> Self:
         if steps <= (limit := self.step_limit() or steps):
             return self
-        longer = dataclasses.replace(self, kwargs=self.kwargs | {TIME_LIMIT: steps})
+        longer = self.replaced(kwargs=self.kwargs | {TIME_LIMIT: steps})
         if (longer.step_limit() or steps) < steps:
             raise UserError(
                 f"env.id={self.id} wraps itself in a TimeLimit of {longer.step_limit()} steps; "
@@ -167,137 +165,47 @@ class Settings(EnvSettings):
             warn_once(f"the protocol's cap of {steps} replaces env.kwargs.{TIME_LIMIT}={limit}")
         return longer
 
-    def outside(self) -> OutsideCode | None:
-        return None if registry.is_stock(self.spec) else self._identity[0]
-
-    @functools.cached_property
-    def _identity(self) -> tuple[OutsideCode, bool]:
-        """A user's env as the hash sees it, and whether it answers one seed in one way."""
-        recipe, answers = identity.Recipe(self.spec, self.sample), []
-        with globals_kept(), recipe.finding_logs():
-            arguments = self.spec.kwargs | _at_home(self.kwargs)
-            files = self._watch.rehearse(lambda: answers.append(self._probe()), arguments)
-        vars(self)["answers"], is_repeatable = answers[0], answers[0] == answers[1]
-        if not is_repeatable:
-            warn_once(
-                f"env.id={self.id} answers the same seed in different ways, so its runs cannot be "
-                "repeated; draw from self.np_random, and call super().reset(seed=seed)"
-            )
-        source, digest = recipe.source_and_digest()
-        inner = getattr(self.sample.unwrapped, "adaptrl_identity", "")
-        details = "\n".join([digest, answers[0] * is_repeatable, inner])
-        return OutsideCode(source, details, self._watch, files), is_repeatable
-
-    def _outside(self, env: Any) -> Outside:
-        return Outside(env, registry.portable(self.spec).entry_point)
-
-    def _probe(self) -> str:
-        with contextlib.closing(self.make()) as env:
-            driver = Driver(env, self.space(), is_stock=False)
-            put_back = self._outside(env).note_numbers()
-            answers = identity.probe(driver)
-            put_back()
-        driver.check(f"env.id={self.id}")
-        return answers
-
-    @functools.cached_property
-    def answers(self) -> str:
-        with globals_kept():
-            return self._probe()
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The env as a worker process needs it, which has none of the user's registrations."""
-        own = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        if not registry.is_stock(self.spec):
-            own |= {"_watch": self._watch, "_identity": self._identity}
-        spec, others = registry.portable(self.spec), registry.users_specs()
-        return own | {"spec": spec, "_others": others, "_answers": self.answers}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        registry.register_again(state.pop("_others"))
-        expected = state.pop("_answers")
-        vars(self).update(state)
-        with self._watch.on() if "_watch" in state else contextlib.nullcontext():
-            is_alike = self.answers == expected
-        if not is_alike:
-            raise UserError("a copy of it gives other answers")
-
     def build(self) -> Bridge:
         return self.build_for(0)
 
     def build_for(self, seed: int) -> Bridge:
-        driver = Driver(self.make(seed), self.space(), registry.is_stock(self.spec))
-        if not driver.is_stock:
-            driver.put_back = self._outside(driver.env).note_numbers()
-        return bridge_to(driver)
+        return bridge_to(Driver(self.make(seed), self.space(), self.is_users))
 
     def build_both(self, seed: int) -> tuple[Bridge, Bridge]:
-        learning, tests = self.build_for(seed), self.build_for(seed)
-        if not registry.is_stock(self.spec):  # Gymnasium's own keep nothing between episodes
-            learner, tester = learning.call.driver, tests.call.driver
-            outside, is_repeatable = self._outside(learner.env), self._identity[1]
-            learner.follower = Follower(learner, tester, outside, is_repeatable)
-        return learning, tests
+        learning = self.build_for(seed)
+        learner = learning.call.driver
+        if self.test_env == "new":
+            return learning, bridge_to(Tester(learner, lambda: self.make(seed), closes=True))
+        return learning, self.copy_for_tests(learner, seed)
 
-    def findings(self, envs: tuple[Any, Any], seed: int) -> dict[str, Any]:
-        """The share of observations beyond the bounds, and whether learning changed the env."""
+    def copy_for_tests(self, learner: Driver, seed: int) -> Bridge:
+        """Learning does not change the task of one of Gymnasium's envs, so a second one serves."""
+        return self.build_for(seed)
+
+    def findings(self, envs: tuple[Any, Any]) -> dict[str, Any]:
         seen, beyond = envs[0].seen
-        found = {"beyond_bounds": float(beyond / max(seen, 1))}
-        if follower := envs[0].call.driver.follower:
-            with self._watch.on(), contextlib.closing(self.make(seed)) as new:
-                if follower.differs_from(Driver(new, self.space(), is_stock=False)):
-                    found["env_changed"] = True
-        return found
+        return {"beyond_bounds": float(beyond / max(seen, 1))}
 
     @property
-    def can_resume(self) -> bool:
-        return registry.is_stock(self.spec) or self._identity[1]
+    def why_not_resumable(self) -> str:
+        if self.spec.entry_point.startswith(stock.KEEP_NOTHING):
+            return ""
+        return f"env.id={self.id} keeps a simulator from one episode to the next"
 
-    def state(self, envs: tuple[Any, Any], seed: int) -> Arrays:
-        """Each episode is seeded, so only what the env carries over counts, and the tally."""
-        try:
-            with globals_kept():
-                return self._carried(envs[0].call.driver, seed) | {SEEN: envs[0].seen}
-        except CannotResumeError as error:
-            raise CannotResumeError(f"env.id={self.id} {error}") from None
-        except Exception as error:  # copies of a user's env may fail in any way
-            raise CannotResumeError(
-                f"a copy of env.id={self.id} raised {one_line(error)}"
-            ) from None
-
-    def _carried(self, driver: Driver, seed: int) -> Arrays:
-        def new() -> Driver:
-            return Driver(self.make(seed), self.space(), driver.is_stock)
-
-        if not (follower := driver.follower):  # Gymnasium's own, whose simulators allow no copy
-            with contextlib.closing((fresh := new()).env):
-                if not fresh.repeats(driver.latest):
-                    raise CannotResumeError("keeps something from one episode to the next")
-            return {}
-        if not self.can_resume:
-            raise CannotResumeError("answers the same seed in different ways")
-        if follower.has_changed_shared():
-            raise CannotResumeError("changes a global or its class, which cannot be saved")
-        if self._watch.opened.has_read_own_output():
-            raise CannotResumeError("reads a file that it writes")
-        return carrying.carried(driver.env, follower.outside, new)
+    def state(self, envs: tuple[Any, Any], is_last: bool) -> Arrays:
+        """Each episode is seeded, so only the tally of observations counts."""
+        return {SEEN: envs[0].seen}
 
     def load_state(self, envs: tuple[Any, Any], arrays: Mapping[str, Array]) -> None:
         if SEEN not in arrays:
             raise CannotResumeError(f"the state of env.id={self.id} could not be saved")
-        envs[0].seen[:], driver = arrays[SEEN], envs[0].call.driver
-        if driver.follower:
-            carrying.load(driver.env, dict(arrays))
-            driver.follower.has_learned = True
+        envs[0].seen[:] = arrays[SEEN]
 
     def check_health(self, env: Any) -> None:
         env.call.driver.check(f"env.id={self.id}")
 
     def close(self, env: Any) -> None:
-        if follower := env.call.driver.follower:
-            follower.detach()
-        env.call.driver.put_back()
-        env.call.driver.env.close()
+        env.call.driver.close()
 
 
 def described(env: Any, given: Mapping[str, Any]) -> Settings:
@@ -306,13 +214,12 @@ def described(env: Any, given: Mapping[str, Any]) -> Settings:
     is_as_made = env.observation_space == env.unwrapped.observation_space
 
     class Described(Settings):
-        sample, spec = env, gymnasium.envs.registration.EnvSpec(name if is_as_made else "Wrapped")
+        @functools.cached_property
+        def outline(self) -> Outline:
+            return self.outline_of(env, name if is_as_made else "Wrapped")
 
         def aliases(self) -> tuple[str, ...]:
             return (name,)
-
-        def outside(self) -> None:
-            return None
 
         def allowing(self, steps: int) -> Self:
             return self
@@ -320,11 +227,33 @@ def described(env: Any, given: Mapping[str, Any]) -> Settings:
     return read(Described, {"id": name, "kwargs": {}, **given}, "env.").resolved()
 
 
-def _at_home(value: Any) -> Any:
+@contextlib.contextmanager
+def making(env_id: str) -> Iterator[None]:
+    """Report any error in the block as a failure to make this env."""
+    try:
+        yield
+    except Exception as error:
+        raise UserError(
+            f"cannot make env.id={env_id} ({one_line(error)[:300]}); check env.id and env.kwargs"
+        ) from error
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """Each layer of an env, from its outermost wrapper inwards."""
+    yield env
+    if isinstance(env, gymnasium.Wrapper):
+        yield from layers(env.env)
+
+
+def time_limits(env: Any) -> list[Any]:
+    return [layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+
+
+def at_home(value: Any) -> Any:
     """Expand the ~ in `env.kwargs.data=~/x.csv`, which neither the shell nor `open` does."""
     if isinstance(value, dict):
-        return {key: _at_home(item) for key, item in value.items()}
+        return {key: at_home(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_at_home(item) for item in value]
+        return [at_home(item) for item in value]
     is_path = isinstance(value, str) and value.startswith("~/")
     return path if is_path and os.path.lexists(path := os.path.expanduser(value)) else value  # noqa: PTH111

@@ -20,7 +20,7 @@ from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.loop import needs_room
 from adaptrl.core.rng import Rng
 from adaptrl.engine.learner import Learner
-from adaptrl.engine.plain.learner import PlainLearner
+from adaptrl.engine.plain_learner import PlainLearner
 from adaptrl.library.files import read_agent, write_agent
 from adaptrl.runs.arrays import read_arrays
 

@@ -19,7 +19,7 @@ from adaptrl.runs.files import FORMAT, Header, parsing, replacing
 def write_agent(path: Path, learner: Learner, name: str, reached: State | None) -> None:
     """`reached` is the latest state of an episode that is under way."""
     try:
-        arrays = learner.snapshot() | {RNG_PATH: learner.rng.words}
+        arrays = learner.saved() if learner.is_plain else learner.snapshot()
     except CannotResumeError as error:
         raise UserError(f"agent={name} cannot be saved, as {error}") from error
     code = learner.code
@@ -38,7 +38,7 @@ def write_agent(path: Path, learner: Learner, name: str, reached: State | None) 
         "reached": None if learner.is_plain else reached,  # its state is that between episodes
     }
     with replacing(path) as file:
-        write_arrays(file, arrays, header)
+        write_arrays(file, arrays | {RNG_PATH: learner.rng.words}, header)
 
 
 def read_agent(path: Path, header: Header, trust_code: bool) -> tuple[Learner, str, State | None]:
@@ -51,5 +51,5 @@ def read_agent(path: Path, header: Header, trust_code: bool) -> tuple[Learner, s
             raise ValueError("its latest state has another size")
         if texts and not trust_code:
             raise UntrustedCodeError(f"{path} holds the code of a user's agent; {TRUST}")
-        code = from_texts("agent", name, texts, lambda key: path / f"{key}.py")
+        code = from_texts("agent", name, texts, path / "agent.py")
         return from_arrays(code, settings, space, seed, path), str(header["name"]), reached

@@ -15,17 +15,16 @@ from adaptrl.config.code import located
 from adaptrl.config.compose import compose
 from adaptrl.config.stored import stored_job
 from adaptrl.core.errors import UserError
-from adaptrl.core.global_rngs import globals_kept
 from adaptrl.core.text import warn_once
 from adaptrl.engine.learner import Learner
+from adaptrl.engine.plain_learner import new_learner
 from adaptrl.engine.planning import check_memory
 from adaptrl.engine.stored_agent import load_learner
-from adaptrl.engine.trainer import new_learner
-from adaptrl.engine.warm_start import whole_learner
+from adaptrl.engine.warm_start import whole_snapshot
 from adaptrl.envs.gymnasium import described
 from adaptrl.library.agent import Agent
 from adaptrl.library.files import read_agent
-from adaptrl.runs.arrays import read_arrays
+from adaptrl.runs.arrays import RNG_PATH, read_arrays
 from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.status import check_seed, why_revised
@@ -56,8 +55,8 @@ def new_agent(
         raise UserError(message) from error.__cause__
     for key in sorted(job.idle.keys() & overrides.keys()):
         warn_once(f"{key} has no effect, as {job.idle[key]}")
-    with located(job.code.values()):
-        return Agent(new_learner(job, job.seeds[0]), name)
+    with located([]):
+        return Agent(new_learner(job.agent, job.code["agent"], job.space, job.seeds[0]), name)
 
 
 def _plain(value: Any) -> Any:
@@ -92,5 +91,9 @@ def stored_agent(
 
 def _made_whole(folder: RunFolder, seed: int, trust_code: bool) -> Learner:
     job = stored_job(folder, {}, trust_code, Catalogue().module_folders)
-    with located(job.code.values()), globals_kept():
-        return whole_learner(job, folder, seed)
+    with located([]):
+        arrays = whole_snapshot(job, folder, seed)
+        new = new_learner(job.agent, job.code["agent"], job.space, seed)
+    learner = new.restored(arrays, folder.file("agents", seed))
+    learner.rng.words[:] = arrays[RNG_PATH]
+    return learner

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adaptrl.core.errors import UserError
-from adaptrl.core.opened_files import ABSENT, file_digest
 from adaptrl.core.text import warn
 from adaptrl.runs.files import remove_leftovers, replacing, temporary_beside
+from adaptrl.runs.inputs import file_digest
 
 PAGE = "index.html"
 FOOTER = b"<footer>Made by adaptrl "
@@ -38,11 +38,11 @@ def replacing_outputs(folder: Path, command: str) -> Iterator[Path]:
 def _move_in(draft: Path, folder: Path, listing: Path) -> None:
     new = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
     _refuse_to_overwrite(folder, new)
-    old, files = _listed(listing), {name: file_digest(draft / name) for name in new - {PAGE}}
+    old, files = _listed(listing), {name: str(file_digest(draft / name)) for name in new - {PAGE}}
     for name, written in old.items():
-        unedited = written, files.get(name), ABSENT
+        unedited = written, files.get(name), None
         if written and (found := file_digest(folder / name)) not in unedited:
-            kept = (folder / name).replace(folder / f"{name}.edited-{found[:8]}")
+            kept = (folder / name).replace(folder / f"{name}.edited-{str(found)[:8]}")
             warn(f"{folder / name} was edited; your version is now {kept.name}")
     _write_list(listing, dict.fromkeys(old | files, ""))
     # The page goes first and comes last, so that it never lies beside another page's tables.

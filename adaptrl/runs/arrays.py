@@ -51,6 +51,11 @@ def arrays_digest(file: Path | BinaryIO) -> str:
     return digest(repr(sorted((entries | {"header.npy": (0, 0)}).items())))[:16]
 
 
+def array_names(path: Path) -> set[str]:
+    with parsing(path), zipfile.ZipFile(path) as archive:
+        return {name.removesuffix(".npy") for name in archive.namelist()}
+
+
 def verify_arrays(path: Path) -> None:
     """Raise unless every array fits its checksum."""
     with parsing(path), zipfile.ZipFile(path) as archive:

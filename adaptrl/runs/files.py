@@ -15,11 +15,13 @@ from typing import Any, BinaryIO
 import psutil
 
 from adaptrl.core.errors import UserError, one_line
+from adaptrl.core.text import warn
 
 Header = Mapping[str, Any]  # the metadata of a stored file
 
 FORMAT = 1
 ABANDONED_AFTER = 600  # seconds without a write to another machine's temporary file
+LEASE_SECONDS = 15
 HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 
 
@@ -70,9 +72,18 @@ def one_at_a_time(folder: Path) -> Iterator[None]:
     import filelock  # slow to import, and most commands do without it
 
     folder.mkdir(parents=True, exist_ok=True)
+    # Without `flock`, a lock is a file, and that must expire in case its command has died.
+    native = filelock.FileLock(folder / ".lock", fallback_to_soft=False)
+    lease = filelock.SoftFileLease(folder / ".lease", lease_duration=LEASE_SECONDS)
     with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError):  # some shared file systems have no locks
-            held.enter_context(filelock.FileLock(folder / ".lock"))
+        for lock in native, lease:
+            with contextlib.suppress(OSError):
+                try:
+                    held.enter_context(lock.acquire(timeout=1))
+                except filelock.Timeout:
+                    warn(f"waiting for the command that holds {lock.lock_file}")
+                    held.enter_context(lock)
+                break
         yield
 
 

@@ -4,6 +4,8 @@ import contextlib
 import functools
 import os
 import re
+import time
+import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -86,6 +88,11 @@ class RunFolder:
     def is_imported(self) -> bool:
         return bool(self.read_config()["agent"].get("code") == IMPORTED)
 
+    @property
+    def pickles_envs(self) -> bool:
+        """Whether a Gymnasium run is new enough to have its env's modules and pickles."""
+        return "test_env" in self.read_config()["env"]
+
     def label(self, known: str = "") -> str:
         """The run's env and hash, as in maze1-038908b3529f. Another run names its `init` so.
 
@@ -125,6 +132,18 @@ class RunFolder:
         for seed in set(seeds).difference(self.seeds("trials")):
             self.file("trials", seed).parent.mkdir(exist_ok=True)
             self.file("trials", seed).touch()
+
+    def mark_forced(self) -> None:
+        """Note that a user's code is run again from the start, so that earlier seeds are stale."""
+        with replacing(self.path / "forced.txt") as file:
+            file.write(f"{time.strftime('%Y-%m-%d %H:%M')} {uuid.uuid4().hex[:8]}".encode())
+
+    @property
+    def forced(self) -> str:
+        """The latest such note, which each seed since then has in its header. Empty if none."""
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return (self.path / "forced.txt").read_text("utf-8", errors="replace").strip()
+        return ""
 
     def read_config(self) -> dict[str, Any]:
         """What config.yaml says now, even if it was edited."""

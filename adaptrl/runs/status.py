@@ -85,6 +85,8 @@ def check_seed(
             raise DamagedFileError(f"{path} belongs to another run or seed")
         with parsing(path):
             stale = is_ours and (_why_stale(header, config) or why_changed(header, folder, job))
+        if not stale and (forced := folder.forced) and header.get("forced") != forced:
+            stale = "computed before the latest force=true"
     except DamagedFileError as error:
         return found._replace(stage=Stage.DAMAGED, cause=str(error), header={})
     except (FileNotFoundError, NotADirectoryError):

@@ -6,7 +6,9 @@ from typing import Any
 ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("protocol", None): {"total_steps": None},
     ("env", "maze"): {"goal": None, "start": None, "noise": 0.0},
-    ("env", "gymnasium"): {"actions": None, "revision": None, "categories": ()},
+    ("env", "gymnasium"): {
+        "actions": None, "revision": None, "categories": (), "test_env": "copy",
+    },
     ("agent", "adaptive_tiles"): {"width_power": None},
     ("agent", "multiscale"): {
         "favour_rare": False, "early_replay": 0, "averaging": 0.0, "correction": 0.0,

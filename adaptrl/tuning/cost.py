@@ -2,14 +2,13 @@
 
 import contextlib
 import io
-from collections.abc import Callable
+import sys
 from typing import NamedTuple
 
 from adaptrl.config.code import located
 from adaptrl.config.job import Job
+from adaptrl.core import signals
 from adaptrl.core.errors import DIVERGENCE, UserError
-from adaptrl.core.global_rngs import globals_kept
-from adaptrl.engine import signals
 from adaptrl.engine.seeds import write_agent
 from adaptrl.engine.trainer import Trainer
 
@@ -26,14 +25,18 @@ class Cost(NamedTuple):
     agent_bytes: float
 
 
-def sample(job: Job, say: Callable[[str], None]) -> Cost:
+def sample(job: Job) -> Cost:
     """Learn for a moment, in memory, and scale what that took to the job's length."""
-    names = f"{job.names['agent']} for {job.names['env']}"
+    return job.call(_sample, job.seeds[0])
+
+
+def _sample(job: Job) -> Cost:
+    compiling = f"Compiling {job.names['agent']} for {job.names['env']} (only the first time)..."
     with (
-        located(job.code.values()), globals_kept(), signals.interruptible(),
+        located(job.code.values()), signals.interruptible(),
         contextlib.closing(Trainer(job, job.seeds[0])) as trainer,
     ):  # fmt: skip
-        trainer.compile(lambda: say(f"Compiling {names} (only the first time)..."))
+        trainer.compile(lambda: print(compiling, file=sys.stderr))
         try:
             while not trainer.advance():
                 if trainer.cpu_seconds > SAMPLE_SECONDS and trainer.position()[0]:

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from adaptrl.config.command import Command, expand, read_overrides
-from adaptrl.config.compose import compose
+from adaptrl.config.compose import Shared, compose
 from adaptrl.config.job import HALF_HASH, Job
 from adaptrl.config.mappings import entry_name
-from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import SEARCH_SPACE, spell, values
 from adaptrl.engine import planning
@@ -57,7 +56,7 @@ class Request:
         """`envs` has the overrides of each env, and `own` the words that set an agent's values."""
         self.catalogue = catalogue = command.catalogue
         self.envs, self.agents, self._is_here = envs, agents, not command.options.launcher
-        self._shared_envs: dict[Any, EnvSettings] = {}
+        self._shared = Shared()
         self.fixed: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         plain = {agent: self.jobs(agent, {}, checked=False)[0] for agent in self.agents}
         entries = {agent: search_space.shipped(agent, catalogue) for agent in self.agents}
@@ -120,8 +119,7 @@ class Request:
         """The jobs of one trial, one for each env. Raises a UserError if the setting is refused."""
         own = {f"agent.{key}": value for key, value in (self.fixed[agent] | setting).items()}
         jobs = [
-            compose(env | {"agent": agent} | own, self.catalogue, self._shared_envs)
-            for env in self.envs
+            compose(env | {"agent": agent} | own, self.catalogue, self._shared) for env in self.envs
         ]
         for job in jobs if checked and self._is_here else ():
             planning.check_memory(job)

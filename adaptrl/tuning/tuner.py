@@ -24,6 +24,7 @@ from adaptrl.core.sources import digest
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import cautions, failures
 from adaptrl.engine.progress import Progress
+from adaptrl.engine.reuse import advising
 from adaptrl.engine.seeds import SeedResults
 from adaptrl.runs.picks import DEFAULT, TUNED, Pick, Picks, read_picks, write_picks
 from adaptrl.tuning.contest import Contest
@@ -67,7 +68,10 @@ class Tuner:
 
     def run(self, trials: int, confirm: int) -> None:
         """Give each agent so many trials, and then each winner so many fresh seeds."""
-        with contextlib.closing(self._progress):
+        jobs = [job for c in self.contests for own in c.request.defaults.values() for job in own]
+        # A search cannot make its later trials stale ahead of time, so a forced one starts over.
+        is_forced = jobs[0].run.force is True
+        with contextlib.closing(self._progress), advising(jobs, starts_over=is_forced):
             self._search(trials, confirm)
             if confirm:
                 first = self.tasks[0].seeds[-1] + 1

@@ -12,5 +12,6 @@ env:
   actions: null     # for a Box of actions: evenly spaced choices on each axis, ends included; null: 3 or 2
   categories: null  # the dimensions whose numbers are mere names; null: those that are not from a Box
   revision: null    # any text; a new one starts a new run folder
+  test_env: copy    # what tests play on. copy: the env as learning has left it; new: a new instance
 protocol:
   max_steps: null   # null: the env's own time limit, or else 1000

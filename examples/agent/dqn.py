@@ -52,15 +52,6 @@ class Dqn:
         self.optimiser.zero_grad()
         return loss.item()
 
-    def state_dict(self):
-        parts = {name: getattr(self, name).state_dict() for name in ("net", "target", "optimiser")}
-        return parts | {"memory": self.memory, "steps": self.steps}
-
-    def load_state_dict(self, state):
-        for name in "net", "target", "optimiser":
-            getattr(self, name).load_state_dict(state[name])
-        self.memory, self.steps = state["memory"], state["steps"]
-
 
 class Settings(AgentSettings):
     width: Count

@@ -1,5 +1,6 @@
 """Playing a Gymnasium env from the compiled loop, through a C callback."""
 
+import bdb
 import ctypes
 import math
 from collections.abc import Callable, Generator
@@ -17,27 +18,22 @@ from adaptrl.core.rng import Rng
 # A request is an action, or RESET minus the seed of a new episode.
 RESET = -1
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
-Trace = list[tuple[int, int, bytes]]  # each request, with its ending and the mailbox
 STEP_RESULT = "(observation, reward, terminated, truncated, info)"
-MAX_LATEST = 2000  # steps
 SLACK = 1e-6  # of an axis's length: float32 may round a bound outwards
 
 
 class Driver:
     """Plays one instance of the env in Python, and leaves each step's results in `mailbox`."""
 
-    def __init__(self, env: Any, space: Space, is_stock: bool) -> None:
-        self.env, self.space, self.is_stock = env, space, is_stock
+    def __init__(self, env: Any, space: Space, is_users: bool) -> None:
+        self.env, self.space, self.is_users = env, space, is_users
         self.arrays = space.encoding.arrays()
         self.mailbox = zeros(space.dims + 1)  # the observation, then the reward
         self.observation = self.mailbox[:-1]
         self.shape = None if space.encoding.parts else self.observation.shape
         self.fault: tuple[str, BaseException] | None = None  # the call, and its error
-        self.before_reset: Callable[[], None] = lambda: None
-        self.put_back: Callable[[], None] = lambda: None  # the numbers that all instances share
-        self.follower: Any = None  # of the instance that learns, if tests play on a copy of it
-        self.trace: Trace | None = None  # filled while it is a list
-        self.latest: Trace = []  # the latest episode, or its beginning
+        self.episodes = 0
+        self._made = env  # a copy may take its place, but only this one has anything to close
 
     def serve(self) -> Generator[int, int, None]:
         """Run each reset or step request that is sent in, and yield how it ends.
@@ -49,16 +45,7 @@ class Driver:
         try:
             request = yield ONGOING
             while True:
-                if request < 0:
-                    self.before_reset()
-                    self.latest = []
-                ending = self.reset(RESET - request) if request < 0 else self.step(request)
-                answered = request, ending, self.mailbox.tobytes()
-                if len(self.latest) < MAX_LATEST:
-                    self.latest.append(answered)
-                if self.trace is not None:
-                    self.trace.append(answered)
-                request = yield ending
+                request = yield self.reset(RESET - request) if request < 0 else self.step(request)
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -67,16 +54,9 @@ class Driver:
             self.mailbox[:] = math.nan
             yield ONGOING
 
-    def repeats(self, trace: Trace) -> bool:
-        """Whether this env, given the requests in `trace`, returns the results recorded there."""
-        for request, ending, mailbox in trace:
-            own = self.reset(RESET - request) if request < 0 else self.step(request)
-            if (own, self.mailbox.tobytes()) != (ending, mailbox):
-                return False
-        return True
-
     def reset(self, seed: int) -> int:
-        if not self.is_stock:  # seeding takes time, and Gymnasium's envs use only `np_random`
+        self.episodes += 1
+        if self.is_users:  # seeding takes time, and Gymnasium's envs use only `np_random`
             seed_globals(seed)
             self.env.unwrapped.observation_space.seed(seed + 1)
             self.env.unwrapped.action_space.seed(seed + 2)
@@ -118,11 +98,34 @@ class Driver:
     def check(self, name: str) -> None:
         if self.fault:
             call, error = self.fault
-            if isinstance(error, KeyboardInterrupt):
+            if isinstance(error, KeyboardInterrupt | bdb.BdbQuit):
                 raise error
             if isinstance(error, UserError):
                 raise UserError(f"{name}, in {call}(): {one_line(error)}")
             raise UserError(f"{name} raised {one_line(error)}, in {call}()") from error
+
+    def close(self) -> None:
+        if self._made is not None:
+            self._made.close()
+        self._made = None
+
+
+class Tester(Driver):
+    """Plays each round of tests on another env, which `renew` makes from the one that learns."""
+
+    def __init__(self, learner: Driver, renew: Callable[[], Any], closes: bool) -> None:
+        """`closes` is false for a copy, as closing it would release what the original needs."""
+        super().__init__(None, learner.space, learner.is_users)
+        self.learner, self.renew, self.closes = learner, renew, closes
+        self.renews_for_each_test = False
+        self._renewed_at = -1  # the learner's count of episodes
+
+    def reset(self, seed: int) -> int:
+        if self._renewed_at != self.learner.episodes or self.renews_for_each_test:
+            self.close()
+            self.env, self._renewed_at = self.renew(), self.learner.episodes
+            self._made = self.env if self.closes else None
+        return super().reset(seed)
 
 
 def _is_empty(info: Any) -> bool:

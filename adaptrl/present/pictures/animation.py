@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from adaptrl.config.job import Job
 from adaptrl.core.agent import watched
-from adaptrl.core.global_rngs import globals_kept
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.trajectories import trajectories
@@ -39,9 +38,8 @@ def animation(job: Job, folder: RunFolder, seed: int, learned: Learner, view: Vi
     scale = {"vmin": final.min(), "vmax": final.max()} if final.size else {}
 
     def frames() -> Iterator[Figure]:
-        with globals_kept():
-            for trainer in relearn(job, folder, seed, stops):
-                yield _frame(trainer, view, shown, scale)
+        for trainer in relearn(job, folder, seed, stops):
+            yield _frame(trainer, view, shown, scale)
 
     caption = (
         "The seed, learned again: its values on the colour scale of the last frame, its partition "

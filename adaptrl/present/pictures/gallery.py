@@ -38,17 +38,24 @@ UPDATING = (
 MAX_ROWS = 200  # of a table on the page
 
 
-def of_agent(
-    folder: RunFolder, seed: int, wanted: str | None, trust_code: bool,
-    modules: Sequence[Path] = (), animate: bool = False,
-) -> list[Content]:  # fmt: skip
-    """The pictures of one seed's saved agent. `wanted` is the slice to draw."""
-    warnings: list[str] = []
-    learner, job = load_learner(folder, seed, trust_code, warnings.append), None
+def job_to_draw(
+    folder: RunFolder, trust_code: bool, modules: Sequence[Path], animate: bool
+) -> Job | None:
+    """A run's job. None if that would run code which the user has not trusted."""
     # Gymnasium imports whatever an id names, and hands it the stored arguments.
     if trust_code or folder.config["env"].get("code") != "gymnasium":
         with contextlib.suppress(UntrustedCodeError):
-            job = stored_job(folder, {}, trust_code, modules, with_init=animate)
+            return stored_job(folder, {}, trust_code, modules, with_init=animate)
+    return None
+
+
+def of_agent(
+    folder: RunFolder, seed: int, job: Job | None, wanted: str | None, trust_code: bool,
+    animate: bool = False,
+) -> list[Content]:  # fmt: skip
+    """The pictures of one seed's saved agent. `wanted` is the slice to draw."""
+    warnings: list[str] = []
+    learner = load_learner(folder, seed, trust_code, warnings.append)
     if job and job.space != learner.space:
         raise DamagedFileError(f"{folder.config_file} is damaged (its facts are not its env's)")
     if animate and not job:

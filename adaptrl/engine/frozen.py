@@ -1,0 +1,71 @@
+"""One saved agent, played frozen on the env as learning left it."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from adaptrl.config.code import located
+from adaptrl.config.job import Job
+from adaptrl.core import signals
+from adaptrl.core.loop import EVALUATION_STREAM
+from adaptrl.core.rng import stream
+from adaptrl.engine.stored_agent import load_learner
+from adaptrl.engine.trainer import Trainer
+from adaptrl.engine.warm_start import copy_as_stored, relearn
+from adaptrl.runs.arrays import array_names, read_arrays
+from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.status import StoredSeed
+from adaptrl.user import gym_env, old_files
+
+# Where the env comes from.
+NEW, STORED, LEARNED_AGAIN = "new", "stored", "learned again"
+
+
+def source_of_env(job: Job, seed: StoredSeed) -> str:
+    """How to get the env back on which a seed learned. A pickle is opened only with trust."""
+    if job.code["env"].source:
+        return STORED
+    if not isinstance(job.env, gym_env.UsersEnv) or job.env.test_env == "new" or not seed.header:
+        return NEW
+    names = array_names(seed.folder.file("agents", seed.number))
+    if seed.folder.pickles_envs:
+        return STORED if gym_env.PICKLE in names and job.trusts_code else LEARNED_AGAIN
+    if not seed.header.get("env_changed"):
+        return NEW
+    return STORED if old_files.has_env(names) else LEARNED_AGAIN
+
+
+def play_frozen(
+    folder: RunFolder, seed: int, source: str, learning: Job | None, testing: Job
+) -> dict[str, Any]:
+    """The rows of the tests of `testing`. `learning` is the run's job, if it is to learn again."""
+    learner = load_learner(folder, seed, warn=lambda _: None, code=testing.code["agent"])
+    with located(testing.code.values()), signals.interruptible(), contextlib.ExitStack() as stack:
+        learned = None
+        if learning:  # first, so that the env's globals are as they were then
+            again = relearn(learning, folder, seed, [])
+            learned = next(stack.enter_context(contextlib.closing(again)))
+        trainer = stack.enter_context(contextlib.closing(Trainer(testing, seed, learner)))
+        if learned:
+            gym_env.go_on_with(trainer.envs, gym_env.learning_env(learned.envs))
+        elif source == STORED:
+            trainer.load_env_state(read_arrays(folder.file("agents", seed))[0])
+        if source != NEW:
+            copy_as_stored(trainer, folder)
+        return _play(trainer)
+
+
+def _play(trainer: Trainer) -> dict[str, Any]:
+    """Play the tests of a protocol without learning, from the starts of an evaluation."""
+    trainer.schedule = trainer.schedule._replace(episodes=0)
+    trainer.loop = trainer.loop._replace(test_root=stream(0, EVALUATION_STREAM))
+    trainer.clock.tests_due = trainer.job.protocol.tests
+    while not trainer.advance():
+        pass
+    rows = trainer.loop.rows
+    return {
+        "steps": rows["steps"].astype(np.int64),
+        "total_reward": rows["total_reward"],
+        "terminated": rows["terminated"],
+    }

@@ -1,1 +1,0 @@
-"""Plain agents: a user's ordinary Python objects, played by the one compiled loop."""

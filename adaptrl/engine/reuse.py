@@ -1,0 +1,89 @@
+"""Asking before anything is reused that an earlier command made with a user's code.
+
+Its source is in the hash, but nobody can tell all that it has read: so only the user can know.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+
+from adaptrl.config.command import Command
+from adaptrl.config.job import Job
+from adaptrl.core.errors import GO_ON, UserError
+from adaptrl.core.text import counted, name_seeds
+from adaptrl.runs.status import Stage, check_seed
+
+FORCED = (
+    "with force=true a command starts over each time; leave it out to keep the seeds that are "
+    "there, or write force=stale to compute only the stale ones again"
+)
+
+
+def ask_before_reusing(jobs: Iterable[Job], command: Command) -> None:
+    """Raise if a job without `reuse=true` or `force=true` meets an earlier command's seeds."""
+    met = {}
+    for job in jobs:
+        is_answered = job.may_reuse or job.run.force is True
+        if not is_answered and job.folder.path not in command.folders:
+            with contextlib.suppress(UserError, OSError):  # planning will say what is wrong
+                if seeds := _sound_seeds(job):
+                    met[job.folder.path] = seeds
+    if met:
+        path, seeds = next(iter(met.items()))
+        others = f", and on {counted(len(met) - 1, 'other run')}" if len(met) > 1 else ""
+        raise UserError(
+            f"an earlier command worked on {name_seeds(seeds)} of {path}{others}; "
+            "your source is unchanged, but its data may not be.\n"
+            "Add reuse=true to use what is there, or force=true to compute it again."
+        )
+
+
+def _sound_seeds(job: Job) -> set[int]:
+    """The seeds with a result or a checkpoint that nothing speaks against."""
+    folder = job.folder
+    stored = [check_seed(folder, n, job=job) for n in {*folder.seeds(), *folder.seeds("status")}]
+    stored += [check_seed(folder, n, "checkpoints", job) for n in folder.seeds("checkpoints")]
+    return {s.number for s in stored if s.stage == Stage.DONE or (s.diverged and not s.stale)}
+
+
+def take_folders(jobs: Iterable[Job], command: Command) -> None:
+    """From now on, what these jobs' folders hold counts as this command's own work.
+
+    Under `force=true`, what a user's code has left there becomes stale instead.
+    """
+    for job in jobs:
+        folder = job.folder
+        is_forced = job.has_users_code and job.run.force is True
+        is_used = any(map(folder.seeds, ("episodes", "checkpoints", "status")))
+        if is_forced and folder.path not in command.folders and is_used:
+            folder.mark_forced()
+        command.folders.add(folder.path)
+
+
+def overrides_to_go_on(jobs: Sequence[Job]) -> list[str] | None:
+    """What a stopped command needs in order to resume. None if no command can."""
+    is_forced = any(job.run.force is True for job in jobs)
+    if is_forced and not any(job.has_users_code for job in jobs):
+        return None
+    if is_forced:
+        return ["force=stale", "reuse=true"]
+    return [] if all(job.may_reuse for job in jobs) else ["reuse=true"]
+
+
+def how_to_go_on(jobs: Sequence[Job]) -> str:
+    """The advice after a stop."""
+    if (overrides := overrides_to_go_on(jobs)) is None:
+        return FORCED
+    return f"to go on from here, add {' '.join(overrides)}" if overrides else GO_ON
+
+
+@contextlib.contextmanager
+def advising(jobs: Sequence[Job], starts_over: bool = False) -> Iterator[None]:
+    """If the block is interrupted, attach the way to go on, in words and as `overrides`."""
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        if starts_over and any(job.has_users_code for job in jobs):
+            vars(stop).update(__notes__=["the same command starts over"], overrides=None)
+        else:
+            vars(stop).update(__notes__=[how_to_go_on(jobs)], overrides=overrides_to_go_on(jobs))
+        raise

@@ -1,0 +1,207 @@
+"""A Gymnasium env that is not Gymnasium's own: tests play on a copy, and snapshots pickle it."""
+
+import contextlib
+import copy
+import functools
+import math
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+from gymnasium.utils import EzPickle
+
+from adaptrl.core.arrays import Array, Arrays
+from adaptrl.core.env import Space
+from adaptrl.core.errors import CannotResumeError, UserError, one_line
+from adaptrl.core.schema import spell
+from adaptrl.core.text import warn_once
+from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
+from adaptrl.envs.gymnasium import Outline, Settings, layers, time_limits
+from adaptrl.user import old_files
+from adaptrl.user.gym_code import GymCode
+from adaptrl.user.helpers import Helper
+from adaptrl.user.pickles import pickled, unpickled
+from adaptrl.user.probe import Answers, for_hash, probe
+from adaptrl.user.processes import in_new_process
+
+PICKLE = "env:pickle"  # in a snapshot
+MAX_BYTES = 10_000_000  # of an env's pickle, since each seed stores one
+DIFFERS = "a copy of it answers differently"
+
+
+class Trial(NamedTuple):
+    """What a new process has found out by making and playing the env."""
+
+    outline: Outline
+    helpers: tuple[Helper, ...]
+    answers: Answers
+    identity: str  # of one of adaptrl's envs behind Gymnasium's interface
+    copy_flaw: str  # what is wrong with a deep copy, if anything
+    pickle_flaw: str
+    is_repeatable: bool = True
+
+
+class UsersEnv(Settings):
+    """The settings of such an env, together with its code."""
+
+    is_users: ClassVar[bool] = True
+
+    def with_code(self, code: GymCode) -> Self:
+        vars(self)["_code"] = code
+        return self
+
+    def replaced(self, **changes: Any) -> Self:
+        return super().replaced(**changes).with_code(self.code)
+
+    @property
+    def code(self) -> GymCode:
+        code: GymCode = vars(self)["_code"]
+        return code
+
+    @functools.cached_property
+    def trial(self) -> Trial:
+        trials: dict[str, Trial] = self.code.trials
+        key = spell([self.kwargs, self.actions])
+        if key not in trials:
+            trial = in_new_process(self._try)
+            self.code.helpers = trial.helpers
+            if trial.copy_flaw and trial.pickle_flaw:  # is it the copy, or is it chance?
+                is_repeatable = in_new_process(self._try).answers == trial.answers
+                trial = trial._replace(is_repeatable=is_repeatable)
+            trials[key] = trial
+        return trials[key]
+
+    def _try(self) -> Trial:
+        known = set(sys.modules)
+        with contextlib.closing(self.make(0)) as env:
+            outline = self.outline_of(env, self.spec.id)
+            far = (math.inf,) * len(outline.axes)
+            space = Space((-math.inf,) * len(far), far, *outline[3:5], outline.encoding)
+            answers = probe(env, f"env.id={self.id}", space)
+            identity = getattr(env.unwrapped, "adaptrl_identity", "")
+
+        def flaw(way: Callable[[Any], Any]) -> str:
+            with contextlib.closing(self.make(0)) as original:
+                try:
+                    return "" if probe(original, "a copy", space, way) == answers else DIFFERS
+                except Exception as error:  # copying runs anyone's code
+                    return one_line(error)[:200]
+
+        flaws = flaw(_deep_copy), flaw(lambda env: unpickled(_pickled(env)))
+        program = self.code.register(0)
+        if self.code.helpers is None:  # an entry point may name further modules
+            program.add_helpers(sys.modules.keys() - known)
+        return Trial(outline, self.code.helpers or program.helpers, answers, identity, *flaws)
+
+    @functools.cached_property
+    def outline(self) -> Outline:
+        return self.trial.outline
+
+    @property
+    def behaviour(self) -> str:
+        """What tells this env from others with the same source, for a run's hash."""
+        answers = for_hash(self.trial.answers) if self.trial.is_repeatable else ""
+        return "\n".join([answers, self.trial.identity, self.code.arguments])
+
+    def check_testable(self) -> None:
+        """Refuse the env if tests cannot play on a copy of it, and warn if they may mislead."""
+        trial = self.trial
+        if not trial.is_repeatable:
+            warn_once(
+                f"env.id={self.id} answers the same seed in different ways, so its runs cannot be "
+                "repeated; draw from self.np_random, and call super().reset(seed=seed)"
+            )
+        if self.test_env == "new" or not trial.copy_flaw:
+            return
+        if trial.copy_flaw != DIFFERS:
+            raise _cannot_copy(f"env.id={self.id}", trial.copy_flaw)
+        if not trial.pickle_flaw:  # a pickle keeps just these two
+            cause = f"{DIFFERS}, as when a lambda holds `self` or an array is a view of another"
+            raise _cannot_copy(f"env.id={self.id}", cause)
+        if trial.is_repeatable:
+            warn_once(
+                f"env.id={self.id}: {DIFFERS}, as when it keeps state in a global or goes by the "
+                "order of a set. Tests play on such a copy, and what they do to a global remains"
+            )
+
+    def make(self, seed: int) -> Any:
+        self.code.register(seed)
+        return super().make(seed)
+
+    def copy_for_tests(self, learner: Driver, seed: int) -> Bridge:
+        def renew() -> Any:
+            try:
+                return _deep_copy(learner.env)
+            except Exception as error:
+                raise _cannot_copy("it", one_line(error)[:200]) from None
+
+        if self.trial.copy_flaw not in ("", DIFFERS):  # no run learns on it, but one is evaluated
+            return bridge_to(Tester(learner, lambda: learner.env, closes=False))
+        return bridge_to(Tester(learner, renew, closes=False))
+
+    @property
+    def why_not_resumable(self) -> str:
+        flaw = self.trial.pickle_flaw
+        return f"env.id={self.id} cannot be saved ({flaw})" if flaw else ""
+
+    def state(self, envs: tuple[Any, Any], is_last: bool) -> Arrays:
+        env, space = learning_env(envs), self.space()
+        try:
+            data = _pickled(env)
+            is_checked = is_last and self.trial.is_repeatable
+            if is_checked and probe(unpickled(data), "a copy", space) != probe(env, "it", space):
+                raise UserError(DIFFERS)
+        except Exception as error:
+            raise CannotResumeError(
+                f"env.id={self.id} cannot be saved ({one_line(error)[:200]})"
+            ) from None
+        return super().state(envs, is_last) | {PICKLE: data}
+
+    def load_state(self, envs: tuple[Any, Any], arrays: Mapping[str, Array]) -> None:
+        """Opens a pickle, so the caller needs the user's word."""
+        if PICKLE in arrays:
+            go_on_with(envs, unpickled(arrays[PICKLE]))
+        elif old_files.has_env(arrays):
+            old_files.load_env(learning_env(envs), arrays)
+        super().load_state(envs, arrays)
+
+
+def learning_env(envs: tuple[Any, Any]) -> Any:
+    """The Gymnasium env behind the first of a trainer's two."""
+    return envs[0].call.driver.env
+
+
+def go_on_with(envs: tuple[Any, Any], learned: Any) -> None:
+    """Put an env that has learned in the place of a new one, whose time limit may be higher."""
+    for old, new in zip(time_limits(learned), time_limits(learning_env(envs)), strict=False):
+        old._max_episode_steps = new._max_episode_steps
+    envs[0].call.driver.env = learned
+
+
+def _pickled(env: Any) -> Array:
+    if len(data := pickled(env)) > MAX_BYTES:
+        raise UserError(
+            f"it holds {len(data) / 1e6:.0f} MB, and the limit is {MAX_BYTES / 1e6:.0f}; "
+            "keep constant data in a global"
+        )
+    return data
+
+
+def _deep_copy(env: Any) -> Any:
+    """Like `copy.deepcopy`, which would make an `EzPickle` anew, without what it has learned."""
+    remade = [
+        layer
+        for layer in layers(env)
+        if isinstance(layer, EzPickle) and not hasattr(type(layer), "__deepcopy__")
+    ]
+    copies = {id(layer): object.__new__(type(layer)) for layer in remade}
+    for layer in remade:
+        vars(copies[id(layer)]).update(copy.deepcopy(vars(layer), copies))
+    return copy.deepcopy(env, copies)
+
+
+def _cannot_copy(name: str, cause: str) -> UserError:
+    return UserError(
+        f"{name} cannot be deep-copied for its tests ({cause}); "
+        "to test on a new instance instead, add env.test_env=new"
+    )

@@ -1,0 +1,49 @@
+"""Pickles of a user's whole agent or env. Opening one can run code, so that needs the user's word.
+
+Stored pickles name the functions in this file, so those must keep their names.
+"""
+
+import io
+import pickle
+import sys
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from gymnasium.utils import EzPickle
+
+from adaptrl.core.arrays import Array
+
+
+def pickled(value: Any) -> Array:
+    """An object as an array of bytes. Its classes are only named, if they can be imported."""
+    _WholePickler(file := io.BytesIO()).dump(value)
+    return np.frombuffer(file.getbuffer(), np.uint8)
+
+
+def unpickled(data: Array) -> Any:
+    return pickle.loads(data.data)
+
+
+class _WholePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps three things that their libraries leave out of a pickle."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, EzPickle):  # it would be made anew from its arguments
+            return object.__new__, (type(value),), vars(value), None, None, _set_attributes
+        if type(value) is np.ndarray and type(base := value.base) is np.ndarray:
+            # A view would be parted from its array.
+            if base.flags.forc and not base.dtype.hasobject and value.size:
+                offset = value.ctypes.data - base.ctypes.data
+                return np.ndarray, (value.shape, value.dtype, base, offset, value.strides)
+        elif (torch := sys.modules.get("torch")) and isinstance(value, torch.nn.Parameter):
+            return *value.__reduce_ex__(self.proto), value.grad, None, None, _set_gradient
+        return super().reducer_override(value)
+
+
+def _set_attributes(env: Any, attributes: dict[str, Any]) -> None:
+    vars(env).update(attributes)
+
+
+def _set_gradient(parameter: Any, gradient: Any) -> None:
+    parameter.grad = gradient

@@ -1,0 +1,100 @@
+"""A plain agent: a user's ordinary Python object, with random generators of its own."""
+
+import contextlib
+import operator
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from adaptrl.core.agent import Hooks
+from adaptrl.core.arrays import Array
+from adaptrl.core.errors import UserError
+from adaptrl.core.global_rngs import global_states, globals_kept, set_global_states
+from adaptrl.core.rng import Rng
+from adaptrl.user.program import Program
+
+RECENT = 100  # states
+UNWRITTEN = -1.2345678e300  # no agent's value
+
+
+class PlainAgent:
+    """Calls a user's object and checks its answers. It may be called only within `running`."""
+
+    def __init__(
+        self, own: Any, program: Program, actions: int, rng: Rng, generators: dict[str, Any]
+    ) -> None:
+        """`generators` has the states from which the global generators go on."""
+        self.own, self.program, self.actions = own, program, actions
+        self.rng, self.generators = rng, generators
+        self.recent = deque[Array](maxlen=RECENT)  # the states in which it acted last
+        self._before_tests: tuple[dict[str, Any], Array] | None = None
+        self.start, self.finish, self.measure = (
+            getattr(own, name, getattr(Hooks(), name)) for name in ("start", "finish", "measure")
+        )
+
+    @contextlib.contextmanager
+    def running(self, is_frozen: bool) -> Iterator[None]:
+        """A block with the agent's modules and generators.
+
+        Whatever is drawn in frozen blocks, by the agent or by an env, is taken back before the
+        next one that learns. So tests have no effect on learning.
+        """
+        if not is_frozen:
+            self.forget_tests()
+        elif not self._before_tests:
+            self._before_tests = self.generators, self.rng.words.copy()
+        with self.program.installed(), globals_kept():
+            set_global_states(self.generators)
+            try:
+                yield
+            finally:
+                self.generators = global_states()
+
+    def forget_tests(self) -> None:
+        if self._before_tests:
+            self.generators, self.rng.words[:] = self._before_tests
+            self._before_tests = None
+
+    def act(self, state: Array, learning: bool) -> int:
+        self.recent.append(state.copy())
+        action = self.own.act(state, learning, self.rng)
+        try:
+            return operator.index(action)
+        except TypeError:
+            raise UserError(
+                f"the agent's act() must return a whole number, not {action!r:.60}"
+            ) from None
+
+    def learn(
+        self, state: Array, action: int, reward: float, next_state: Array, terminal: bool,
+        learning: bool,
+    ) -> float:  # fmt: skip
+        error = self.own.learn(state, action, reward, next_state, terminal, learning, self.rng)
+        if isinstance(error, float):
+            return error
+        try:
+            return (
+                0.0 if error is None else float(error.item() if hasattr(error, "item") else error)
+            )
+        except (TypeError, ValueError, RuntimeError):
+            raise UserError(
+                f"the agent's learn() must return one number or None, not {error!r:.60}"
+            ) from None
+
+    def predict(self, state: Array) -> Array:
+        values = np.full(self.actions, UNWRITTEN)
+        self.own.predict(state, values)
+        if UNWRITTEN in values.tolist():
+            raise UserError(
+                "the agent's predict() must write every action's value, as in values[:] = ..."
+            )
+        return values
+
+    def values_at(self, states: list[Array]) -> Array:
+        """Its values at some states, as a test that began now would get them."""
+        with self.running(is_frozen=True):
+            values = np.array([self.predict(state.copy()) for state in states])
+        self.forget_tests()
+        return values

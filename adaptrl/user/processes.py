@@ -1,0 +1,159 @@
+"""Calling a function in a new process, into which nothing has passed from any other call.
+
+Each process is a fork of a server that has imported adaptrl and none of the user's code. Python's
+own fork server does not serve: a process has only one, and its forks run the user's script again.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import cloudpickle
+import psutil
+
+from adaptrl.core.errors import UserError
+from adaptrl.core.signals import STOPS
+
+T = TypeVar("T")
+
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS",
+)  # fmt: skip
+READ_AT_START = ("PYTHON", "NUMBA_", "LD_", *THREAD_LIMITS)  # variables that a fork cannot change
+EXIT_SECONDS = 5  # for a process to flush the user's files, once it has answered
+
+_servers: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}  # by their variables
+_lock = threading.Lock()
+_commands = 0  # that are using the servers
+
+
+class Outcome(NamedTuple):
+    """A process's last message: what the function returned, or else what it raised."""
+
+    value: Any
+    error: BaseException | None
+
+
+@contextlib.contextmanager
+def sharing_servers() -> Iterator[None]:
+    """Keep the servers until the block ends, since starting one takes about a second."""
+    global _commands
+    with _lock:
+        _commands += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _commands -= 1
+            while _servers and not _commands:
+                server, requests = _servers.popitem()[1]
+                requests.shutdown(socket.SHUT_RDWR)
+                requests.close()
+                server.wait()
+
+
+def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
+    """What `function(*arguments)` returns or raises in a new process."""
+    with started(lambda _tell: function(*arguments)) as process:
+        for _ in process.news():
+            pass
+    result: T = process.result
+    return result
+
+
+class Process:
+    """A call that is under way in its own process."""
+
+    def __init__(self, pipe: Any) -> None:
+        self._pipe = pipe
+        self._process = psutil.Process(pipe.recv())
+        self.result: Any = None
+
+    def news(self) -> Iterator[Any]:
+        """What the call passes to `tell`, until it ends. In between, None comes now and then."""
+        while True:
+            has_ended = self._has_ended()
+            if not self._pipe.poll(0.05):
+                if has_ended:  # a fork that the user's code made may hold the pipe open
+                    raise EOFError
+                yield None
+            elif isinstance(message := self._pipe.recv(), Outcome):
+                break
+            else:
+                yield message
+        deadline = time.monotonic() + EXIT_SECONDS
+        while not self._has_ended() and time.monotonic() < deadline:
+            time.sleep(0.002)
+        if message.error:
+            raise message.error
+        self.result = message.value
+
+    def _has_ended(self) -> bool:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return self._process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    def send(self, number: int) -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._process.send_signal(number)
+
+
+@contextlib.contextmanager
+def started(function: Callable[..., Any], *arguments: Any) -> Iterator[Process]:
+    """Begin `function(tell, *arguments)` in a new process. It is killed when the block ends."""
+    if not hasattr(os, "fork"):
+        raise UserError("your own code needs a system with fork: Linux, macOS, or WSL on Windows")
+    call, variables = cloudpickle.dumps((function, arguments)), _variables()
+    ours, theirs = multiprocessing.Pipe()
+    with sharing_servers(), ours, contextlib.ExitStack() as stack:
+        with theirs, _lock:
+            sys.stdout.flush()
+            socket.send_fds(_server(variables), [b"."], [0, 1, 2, theirs.fileno()])
+        try:
+            process = Process(ours)
+            stack.callback(process.send, signal.SIGKILL)
+            ours.send((os.getcwd(), sys.path, sys.argv, variables, call))  # noqa: PTH109
+            yield process
+        except (EOFError, ConnectionError, psutil.NoSuchProcess):
+            raise UserError(
+                "its process crashed or was killed; PYTHONFAULTHANDLER=1 shows where"
+            ) from None
+
+
+def _variables() -> dict[str, str]:
+    """This process's variables, with the hash seed and the threads fixed.
+
+    The order of a set of texts depends on the one, and a sum's rounding on the other.
+    """
+    import numba
+
+    threads = dict.fromkeys(THREAD_LIMITS, os.environ.get("OMP_NUM_THREADS", "1"))
+    fixed = {"PYTHONHASHSEED": "0", "NUMBA_DISABLE_JIT": str(int(numba.config.DISABLE_JIT))}
+    return threads | dict(os.environ) | fixed
+
+
+def _server(variables: dict[str, str]) -> socket.socket:
+    """The socket of the server for these variables, which is started if need be."""
+    key = repr(sorted(item for item in variables.items() if item[0].startswith(READ_AT_START)))
+    if key not in _servers or _servers[key][0].poll() is not None:
+        ours, theirs = socket.socketpair()
+        words = [sys.executable, "-P", "-m", "adaptrl.user.server", str(theirs.fileno())]
+        path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        # The server inherits the mask, so that Ctrl-C cannot end it before it is ready.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+        try:
+            server = subprocess.Popen(words, env=variables | path, pass_fds=[theirs.fileno()])
+            _servers[key] = server, ours
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            theirs.close()
+    return _servers[key][1]

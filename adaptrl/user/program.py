@@ -1,0 +1,141 @@
+"""A user's file with its helpers, imported by Python in the ordinary way."""
+
+import contextlib
+import copy
+import importlib
+import random
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+
+from adaptrl.core.errors import UserError
+from adaptrl.core.global_rngs import seeded
+from adaptrl.core.sources import digest, without_layout
+from adaptrl.core.tracebacks import locate
+from adaptrl.user.helpers import Helper, find_helpers, imported_names, read_source
+
+IMPORTED_FILES: set[str] = set()  # of all programs in this process
+
+_lock = threading.RLock()
+
+
+class Program:
+    """The modules of one user's file. Other code sees them only within `installed`."""
+
+    def __init__(
+        self, file: str, text: str, helpers: Sequence[Helper] | None, seed: int,
+        folders: Sequence[str] = (),
+    ) -> None:  # fmt: skip
+        """Run `text`, with generators that follow from `seed`.
+
+        Its helpers are found in `folders`, on Python's path or beside `file`. Given `helpers`, just
+        those texts run, whatever has become of their files.
+        """
+        self.file, self.text, self.seed = file, text, seed
+        self.main = ModuleType(f"adaptrl_user_{digest(without_layout(text))[:16]}")
+        self.main.__file__ = file
+        self.modules = {self.main.__name__: self.main}
+        self._names = set(self.modules)
+        self._before, self._after = list(folders), [str(Path(file).parent)]
+        self._is_installed = False
+        self._entropy = random.Random(seed)
+        importlib.invalidate_caches()
+        with self.installed():
+            self.helpers = tuple(helpers or find_helpers(imported_names(text)))
+            if not all(map(_is_in_place, self.helpers)):
+                self._copy_helpers()
+        self._names |= _with_packages(self.helpers)
+        with self.installed():
+            known, path = set(sys.modules), list(sys.path)
+            self._run()
+            self._after += [folder for folder in sys.path if folder not in path]
+            if helpers is None:
+                self.add_helpers(sys.modules.keys() - known)
+        IMPORTED_FILES.update(self.files)
+
+    @property
+    def files(self) -> list[str]:
+        files = (vars(module).get("__file__") for module in self.modules.values())
+        return [*filter(None, files), *(helper.file for helper in self.helpers if helper.file)]
+
+    def _copy_helpers(self) -> None:
+        """Put the helpers' texts into a temporary folder, which comes first on Python's path."""
+        self._copies = tempfile.TemporaryDirectory()
+        self._before.insert(0, self._copies.name)
+        files = [Path(self._copies.name, f"{helper.path}.py") for helper in self.helpers]
+        for helper, file in zip(self.helpers, files, strict=True):
+            if not all(map(str.isidentifier, helper.path.split("/"))):
+                raise UserError(f"the helper {helper.path} does not have the name of a module")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(helper.text, encoding="utf-8")
+        self.helpers = tuple(
+            helper._replace(file=str(file))
+            for helper, file in zip(self.helpers, files, strict=True)
+        )
+
+    def _run(self) -> None:
+        texts = self.text, *(helper.text for helper in self.helpers)
+        if any(name.split(".")[0] == "torch" for text in texts for name in imported_names(text)):
+            with contextlib.suppress(ImportError):
+                importlib.import_module("torch")  # it can be seeded only once it is imported
+        try:
+            with seeded(self.seed, self._entropy):
+                exec(compile(self.text, self.file, "exec"), vars(self.main))
+        except Exception as error:
+            raise UserError(locate(error, self.files)) from error
+        for helper in self.helpers:  # the user's code may have put another folder before the copies
+            file = getattr(sys.modules.get(helper.module), "__file__", None)
+            if file and read_source(file) != helper.text:
+                raise UserError(f"{file} is not the text that this run has of it; undo the edit")
+
+    def add_helpers(self, imported: Iterable[str]) -> None:
+        """Count these modules, which have been imported since the program began, as helpers too."""
+        imported = set(imported)
+        self.helpers = find_helpers([*imported_names(self.text), *imported])
+        self._names |= _with_packages(self.helpers) & imported
+
+    def seeded(self) -> contextlib.AbstractContextManager[None]:
+        """A block in which to build something. Each such block draws the same numbers."""
+        return seeded(self.seed, copy.copy(self._entropy))
+
+    def install(self) -> None:
+        """Let imports and pickles find this program's modules."""
+        sys.modules.update(self.modules)
+        sys.path[:] = *self._before, *sys.path, *self._after
+        sys.dont_write_bytecode = True  # it would hide a second edit within the same second
+        self._is_installed = True
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        """Install the program for the length of a block, and leave no trace afterwards."""
+        with _lock:
+            if self._is_installed:
+                yield
+                return
+            hidden, path, setting = self._take_modules(), list(sys.path), sys.dont_write_bytecode
+            self.install()
+            try:
+                yield
+            finally:
+                self.modules, self._is_installed = self._take_modules(), False
+                sys.modules.update(hidden)
+                sys.path[:], sys.dont_write_bytecode = path, setting
+
+    def _take_modules(self) -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
+
+
+def _is_in_place(helper: Helper) -> bool:
+    """Whether Python finds this very text. Then it runs from there, as data may lie beside it."""
+    if helper.file:
+        return read_source(helper.file) == helper.text
+    return any(found[:2] == helper[:2] for found in find_helpers([helper.module]))
+
+
+def _with_packages(helpers: Iterable[Helper]) -> set[str]:
+    """The names of the helpers' modules, and of the packages that hold them."""
+    names = [helper.module.split(".") for helper in helpers]
+    return {".".join(parts[: n + 1]) for parts in names for n in range(len(parts))}

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from adaptrl.library.agent import Agent
 
 
-@sharing_servers()
 def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> pd.DataFrame:
     """Run a command line, such as `train("env=maze3", "seeds=10")` or a sweep with "-m".
 
@@ -40,8 +39,9 @@ def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> 
     if command.dry_run or command.printed:
         flag = "--dry-run" if command.dry_run else "--cfg"
         raise UserError(f"{flag} gives no episodes to return; use it on the command line")
-    jobs, refusals = command.jobs()
-    results = execute(jobs, command)
+    with sharing_servers():
+        jobs, refusals = command.jobs()
+        results = execute(jobs, command)
     if causes := failures(jobs, results, refusals):
         error = UserError("\n".join(causes))
         if report := tracebacks(results):

@@ -6,6 +6,7 @@ Heavy imports wait until they are needed, so that --help is quick.
 import gc
 import importlib
 import os
+import re
 import shlex
 import sys
 import threading
@@ -86,7 +87,9 @@ def run(args: Sequence[str]) -> int:
         return 0
     from adaptrl.user.processes import sharing_servers
 
-    with sharing_servers():
+    # If the words hint at a user's code, its server starts while this process does its imports.
+    hint = re.search(r"--config-dir|--trust-code|env(\.id)?=[\w.]+:", " ".join(args))
+    with sharing_servers(start_one=bool(hint) and module in ("train", "tune", "evaluate", "rerun")):
         return int(importlib.import_module(f"adaptrl.cli.{module}").main(list(args)))
 
 

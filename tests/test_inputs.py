@@ -109,8 +109,9 @@ def test_a_run_is_stale_once_the_agents_that_it_began_from_differ(source):
     old = train(child := f"{OWN} protocol.episodes=1 seeds=2 init={folder} out=child reuse=true")
     again(1)
     assert train(child).equals(old)
-    again(5, "seeds=1")
-    with pytest.raises(UserError, match=r"seed 0: begun from an agent of .* has changed"):
+    again(5)
+    train(f"{child} seeds=1 force=stale")
+    with pytest.raises(UserError, match=r"seed 1: begun from an agent of .* has changed"):
         train(child)
     adaptrl("report child --out runs/report")
     assert reported().seeds.tolist() == [1, 1]

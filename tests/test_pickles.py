@@ -99,7 +99,8 @@ def test_the_users_word_opens_it(project, name):
 
 def test_no_function_opens_one(project):
     shutil.copytree(project, ".", dirs_exist_ok=True)
-    assert len(api.load_runs(run := only_run("runs"))) == 5
+    run = only_run("runs")
+    assert len(api.load_runs(run)) == 5
     saved = api.make_agent("own", gymnasium.make("CartPole-v1"), config_dir="mine")
     saved.save("saved/own.npz")
     plant(Path("saved"))

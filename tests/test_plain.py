@@ -156,7 +156,8 @@ def test_a_signal_lets_it_save_and_prints_the_command_that_resumes(workers, caps
     process = started(line)
     time.sleep(0.5)  # until the command has heard that its workers have begun
     process.send(signal.SIGINT)
-    assert "Traceback" not in (said := process.ends_with(130).stderr)
+    said = process.ends_with(130).stderr
+    assert "Traceback" not in said
     Path("slow").unlink()
     adaptrl("", *shlex.split(said.splitlines()[-1])[1:])
     assert "resumes from its checkpoint" in capsys.readouterr().err

@@ -51,7 +51,7 @@ def test_stopped_and_lengthened_it_gives_the_unbroken_run(line, capsys):
 
 KINDS = {
     "a defaultdict": {
-        "built": "import collections; self.n = collections.defaultdict(lambda: np.zeros(space.dims))",
+        "built": "import collections as c; self.n = c.defaultdict(lambda: np.zeros(space.dims))",
         "learning": "self.n[action] += state; self.weights += self.n[action] * 1e-4",
     },
     "a view": {"built": "self.row = self.weights[1]", "learning": "self.row += 1e-3"},

@@ -107,7 +107,7 @@ import numpy, psutil
 from pyarrow import parquet
 
 def host():
-    patchable = random.Random.seed, numpy.random.bit_generator.randbits, parquet.ParquetFile.__init__
+    patchable = random.Random.seed, numpy.random.bit_generator.randbits, parquet.read_table
     lists = sys.path, sys.meta_path, sys.argv, os.environ.items(), psutil.Process().children()
     return patchable, [*map(list, lists)], sys.dont_write_bytecode, signal.getsignal(signal.SIGINT)
 
@@ -148,6 +148,9 @@ def test_a_stop_leaves_no_process(stop):
             time.sleep(0.05)
         children = psutil.Process(own.pid).children(recursive=True)
         (os.killpg if stop == signal.SIGINT else os.kill)(own.pid, stop)
+        if stop == signal.SIGINT:  # a second one ends the wait for a checkpoint
+            time.sleep(0.5)
+            os.killpg(own.pid, stop)
         said = own.communicate(timeout=60)[1]  # which waits for all that share the pipe
     alive = psutil.wait_procs(children, timeout=1)[1]
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)

@@ -279,9 +279,9 @@ CARRIED = COUNTERS | {
     "a defaultdict": "import collections\nclass Stairs(Base):\n"
     " def __init__(s): s.visits = collections.defaultdict(lambda: 0)\n"
     " def begin(s): s.visits[s.episodes % 3] += 1\n def pay(s): return s.visits[1]",
-    "libraries' wrappers": "from gymnasium.wrappers import *\n"
+    "libraries' wrappers": "from gymnasium import wrappers as w\n"
     "class Flat(Base):\n def pay(s): return s.np_random.random()\n"
-    "def Stairs(): return RecordEpisodeStatistics(NormalizeReward(Flat()))",
+    "def Stairs(): return w.RecordEpisodeStatistics(w.NormalizeReward(Flat()))",
 }
 UNSAVED = {
     "a global": "n = [0]\nclass Stairs(Base):\n def pay(s): n[0] += 1; return n[0]",

@@ -226,7 +226,7 @@ def build(
         way_out = f"did you mean {meant[0]}?" if meant else suggest(str(key), known)
         raise UserError(f"unknown setting {key}; {way_out}")
     run = read(RunSettings, top)
-    with located(code.values()):
+    with located([code["env"]]):
         schema = code["env"].settings_class(EnvSettings)
         env = env or read_group(schema, tree, "env").resolved()
         space = env.space()
@@ -235,6 +235,7 @@ def build(
                 f"the env's metric={env.metric} is unknown; {suggest(env.metric, ENV_METRICS)}"
             )
         idle = choose_for_env(tree, env, env_names)
+    with located([code["agent"]]):
         agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
         agent.check(space)
         idle |= {f"agent.{key}": why for key, why in agent.idle_settings().items()}

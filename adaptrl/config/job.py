@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from adaptrl.config.code import Code, fingerprint, revisions
+from adaptrl.config.code import Code, fingerprint, located, revisions
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
@@ -59,7 +59,8 @@ class Job:
 
     @functools.cached_property
     def space(self) -> Space:
-        return self.env.space()
+        with located([self.code["env"]]):
+            return self.env.space()
 
     @property
     def has_users_code(self) -> bool:
@@ -78,10 +79,18 @@ class Job:
         vars(job).update(config=self.config, folder=self.folder)
         return job
 
+    def installed(self) -> "Job":
+        """This job in a seed's own process, where the user's modules stay importable."""
+        for code in self.code["agent"], self.code["env"]:
+            if code.source:
+                code.program.install()
+        return self
+
     def call(self, function: Callable[["Job"], T], seed: int) -> T:
         """`function(job)`: for a user's code in a new process of this seed's, and else here."""
         if self.has_users_code:
-            return in_new_process(function, self.for_seed(seed))
+            job = self.for_seed(seed)
+            return in_new_process(lambda: function(job.installed()))
         return function(self)
 
     @functools.cached_property

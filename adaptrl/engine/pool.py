@@ -114,4 +114,4 @@ class Pool:
 def _compute_here(tell: Callable[[object], None], job: Job, seed: int) -> SeedResult | None:
     """A seed in its own process. A signal to that process stops the whole command."""
     with signals.deferred(lambda number: tell(signals.Interrupted(number))) as collected:
-        return compute(job, seed, tell, collected)
+        return compute(job.installed(), seed, tell, collected)

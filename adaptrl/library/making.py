@@ -55,7 +55,7 @@ def new_agent(
         raise UserError(message) from error.__cause__
     for key in sorted(job.idle.keys() & overrides.keys()):
         warn_once(f"{key} has no effect, as {job.idle[key]}")
-    with located([]):
+    with located(job.code.values()):
         return Agent(new_learner(job.agent, job.code["agent"], job.space, job.seeds[0]), name)
 
 
@@ -91,7 +91,7 @@ def stored_agent(
 
 def _made_whole(folder: RunFolder, seed: int, trust_code: bool) -> Learner:
     job = stored_job(folder, {}, trust_code, Catalogue().module_folders)
-    with located([]):
+    with located(job.code.values()):
         arrays = whole_snapshot(job, folder, seed)
         new = new_learner(job.agent, job.code["agent"], job.space, seed)
     learner = new.restored(arrays, folder.file("agents", seed))

@@ -44,7 +44,8 @@ class GymCode:
         self.helpers = tuple(stored) or None  # None until a process has imported them
         self.spec, self.other_specs = b"", list[bytes]()
         self.trials: dict[str, Any] = {}  # what was found out about the env, by its settings
-        self.script = self.arguments = ""  # the source of what travels, and its plain arguments
+        self.script: dict[str, str] = {}  # the source of the functions that travel
+        self.arguments = ""  # those of a travelling env's that are plain data
         if not all(map(str.isidentifier, self.module.split("."))) and self.module:
             raise UserError(f"env.id={env_id} must begin with a module's name, as in mine:Car-v0")
         if not stored and (not self.module or self.module in sys.modules):
@@ -74,7 +75,10 @@ class GymCode:
                 f"has assigned to them, as they cannot be copied ({one_line(error)})"
             )
         self.spec = registration.data
-        self.module, self.script = "", "\n\n".join(filter(None, registration.sources))
+        # Under an id that names a module, `env` would be taken for that module's text.
+        name, self.module = "env/functions" if self.module else "env", ""
+        if any(registration.sources):
+            self.script = {name: "\n\n".join(filter(None, registration.sources))}
         self.arguments = json.dumps(spec.kwargs, skipkeys=True, default=lambda _: None)
 
     def register(self, seed: int) -> Program:
@@ -98,7 +102,7 @@ class GymCode:
     @property
     def texts(self) -> dict[str, str]:
         """The source, by its names in a run folder: `env`, and others such as `env/helper`."""
-        texts = {"env": self.script} if self.script else {}
+        texts = dict(self.script)
         for helper in self.helpers or ():
             texts["env" if helper.module == self.module else f"env/{helper.path}"] = helper.text
         return texts
@@ -138,12 +142,12 @@ class _Registration(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, FunctionType) and value.__module__ in self._copied:
-            self.sources[_source(value.__code__)] = None
+            self.sources[_source(value.__code__, value.__code__.co_filename)] = None
         return super().reducer_override(value)
 
 
 @functools.cache
-def _source(code: CodeType) -> str:
+def _source(code: CodeType, _file: str) -> str:
     """A function's text as it was first read, since its file may be edited while it lives on."""
     with contextlib.suppress(OSError, TypeError):
         return textwrap.dedent(inspect.getsource(code))

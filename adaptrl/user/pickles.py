@@ -4,8 +4,10 @@ Stored pickles name the functions in this file, so those must keep their names.
 """
 
 import io
+import marshal
 import pickle
 import sys
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -13,6 +15,7 @@ import numpy as np
 from gymnasium.utils import EzPickle
 
 from adaptrl.core.arrays import Array
+from adaptrl.core.errors import UserError
 
 
 def pickled(value: Any) -> Array:
@@ -26,11 +29,13 @@ def unpickled(data: Array) -> Any:
 
 
 class _WholePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Keeps three things that their libraries leave out of a pickle."""
+    """Keeps what the libraries would leave out of a pickle."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, EzPickle):  # it would be made anew from its arguments
             return object.__new__, (type(value),), vars(value), None, None, _set_attributes
+        if isinstance(value, CodeType):  # of a lambda, or of a class within a function
+            return _code, (sys.version_info[:2], marshal.dumps(value))
         if type(value) is np.ndarray and type(base := value.base) is np.ndarray:
             # A view would be parted from its array.
             if base.flags.forc and not base.dtype.hasobject and value.size:
@@ -39,6 +44,12 @@ class _WholePickler(cloudpickle.Pickler):  # type: ignore[misc]
         elif (torch := sys.modules.get("torch")) and isinstance(value, torch.nn.Parameter):
             return *value.__reduce_ex__(self.proto), value.grad, None, None, _set_gradient
         return super().reducer_override(value)
+
+
+def _code(version: tuple[int, int], data: bytes) -> Any:
+    if version != sys.version_info[:2]:  # it would crash
+        raise UserError("the pickle holds a lambda, so it needs Python {}.{}".format(*version))
+    return marshal.loads(data)
 
 
 def _set_attributes(env: Any, attributes: dict[str, Any]) -> None:

@@ -44,11 +44,13 @@ class Outcome(NamedTuple):
 
 
 @contextlib.contextmanager
-def sharing_servers() -> Iterator[None]:
-    """Keep the servers until the block ends, since starting one takes about a second."""
+def sharing_servers(start_one: bool = False) -> Iterator[None]:
+    """Keep the servers until the block ends, since starting one takes most of a second."""
     global _commands
     with _lock:
         _commands += 1
+        if start_one and hasattr(os, "fork"):
+            _server(_variables())
     try:
         yield
     finally:
@@ -134,11 +136,11 @@ def _variables() -> dict[str, str]:
 
     The order of a set of texts depends on the one, and a sum's rounding on the other.
     """
-    import numba
-
     threads = dict.fromkeys(THREAD_LIMITS, os.environ.get("OMP_NUM_THREADS", "1"))
-    fixed = {"PYTHONHASHSEED": "0", "NUMBA_DISABLE_JIT": str(int(numba.config.DISABLE_JIT))}
-    return threads | dict(os.environ) | fixed
+    variables = threads | dict(os.environ) | {"PYTHONHASHSEED": "0"}
+    if (numba := sys.modules.get("numba")) and numba.config.DISABLE_JIT:  # a script may set that
+        variables["NUMBA_DISABLE_JIT"] = "1"
+    return variables
 
 
 def _server(variables: dict[str, str]) -> socket.socket:

@@ -4,9 +4,11 @@ import contextlib
 import copy
 import importlib
 import random
+import shutil
 import sys
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -63,18 +65,16 @@ class Program:
 
     def _copy_helpers(self) -> None:
         """Put the helpers' texts into a temporary folder, which comes first on Python's path."""
-        self._copies = tempfile.TemporaryDirectory()
-        self._before.insert(0, self._copies.name)
-        files = [Path(self._copies.name, f"{helper.path}.py") for helper in self.helpers]
-        for helper, file in zip(self.helpers, files, strict=True):
+        folder, copies = tempfile.mkdtemp(), []
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        for helper in self.helpers:
             if not all(map(str.isidentifier, helper.path.split("/"))):
                 raise UserError(f"the helper {helper.path} does not have the name of a module")
+            file = Path(folder, f"{helper.path}.py")
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(helper.text, encoding="utf-8")
-        self.helpers = tuple(
-            helper._replace(file=str(file))
-            for helper, file in zip(self.helpers, files, strict=True)
-        )
+            copies.append(helper._replace(file=str(file)))
+        self.helpers, self._before = tuple(copies), [folder, *self._before]
 
     def _run(self) -> None:
         texts = self.text, *(helper.text for helper in self.helpers)
@@ -106,7 +106,6 @@ class Program:
         sys.modules.update(self.modules)
         sys.path[:] = *self._before, *sys.path, *self._after
         sys.dont_write_bytecode = True  # it would hide a second edit within the same second
-        self._is_installed = True
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
@@ -117,6 +116,7 @@ class Program:
                 return
             hidden, path, setting = self._take_modules(), list(sys.path), sys.dont_write_bytecode
             self.install()
+            self._is_installed = True
             try:
                 yield
             finally:

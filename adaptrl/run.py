@@ -99,8 +99,12 @@ def _way_on(stop: KeyboardInterrupt, args: Sequence[str]) -> str:
         return f"{stop.__notes__[0].capitalize()}."
     replaced = tuple(override.partition("=")[0] + "=" for override in overrides)
     kept = [word for word in args if not word.lstrip("+").startswith(replaced)]
-    which = "this command" if overrides else "the same command again"
-    return f"Run {which} to go on from here:\n{shlex.join(['adaptrl', *kept, *overrides])}"
+    advice = "Run the same command again to go on from here:"
+    if overrides == ["reuse=true"]:
+        advice = "If your data is the same as for your earlier commands, go on with:"
+    elif overrides:
+        advice = "To go on from here, run:"
+    return f"{advice}\n{shlex.join(['adaptrl', *kept, *overrides])}"
 
 
 def main() -> NoReturn:

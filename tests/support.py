@@ -153,7 +153,7 @@ def rewrite_header(path, **changes):
         return {key: value for key, value in (header | changes).items() if value is not None}
 
     if path.suffix == ".npz":
-        arrays, header = read_arrays(path)
+        arrays, header = read_arrays(path, with_pickles=True)
         with path.open("wb") as file:
             write_arrays(file, arrays, changed(header))
     else:
@@ -162,7 +162,7 @@ def rewrite_header(path, **changes):
 
 
 def rewrite_arrays(path, changes):
-    arrays, header = read_arrays(path)
+    arrays, header = read_arrays(path, with_pickles=True)
     with path.open("wb") as file:
         write_arrays(file, {k: v for k, v in (arrays | changes).items() if v is not None}, header)
 
@@ -201,7 +201,7 @@ def stored(run_folder):
     for path in sorted(run_folder.glob("agents/*.npz")):
         with np.load(path) as file:
             # Equal objects may have different pickles.
-            keys = set(file.files) - {"header", "pickle", "env:pickle"}
+            keys = set(file.files) - {"header", "agent:pickle", "env:pickle"}
             agents |= {f"{path.stem}/{key}": file[key] for key in keys}
     return pd.read_parquet(run_folder / "episodes"), agents
 

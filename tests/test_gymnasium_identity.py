@@ -11,6 +11,7 @@ import uuid
 import gymnasium
 import numpy as np
 import pytest
+from forks import MAIN, forked
 from support import DATA, adaptrl, job
 from test_gymnasium import CORRIDOR, LINE, Walk, run_cell
 
@@ -132,3 +133,23 @@ def test_an_env_is_gymnasiums_own_only_as_gymnasium_registered_it(monkeypatch):
         other = dataclasses.replace(spec, **change)
         monkeypatch.setitem(gymnasium.registry, other.id, other)
         assert job(f"env={other.id}").has_users_code
+
+
+def test_a_module_has_one_hash_whether_or_not_the_script_has_imported_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hashes, line = [], f"{LINE} env.id=hall:Corridor-v0"
+    for text in FAR, FAR.replace("PAY = 1.0", "PAY = 2.0"):
+        (tmp_path / "hall.py").write_text(text)
+        hashes.append(job(line).hash)
+        assert hashes[-1] in forked(f"{line} --cfg", script=f"import hall; {MAIN}").stdout
+    assert hashes[0] != hashes[1]
+
+
+def test_an_env_finds_the_data_beside_it_after_an_edit_to_a_comment(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = FAR.replace("PAY = 1.0", "PAY = float(open(__file__ + '.pay').read())")
+    (tmp_path / "hall.py").write_text(text)
+    (tmp_path / "hall.py.pay").write_text("1")
+    run = api.train(*LINE.split(), "env.id=hall:Corridor-v0").run[0]
+    (tmp_path / "hall.py").write_text(f"# Mine\n{text}")
+    assert len(api.evaluate(run, episodes=2, trust_code=True)) == 2

@@ -53,9 +53,21 @@ def test_a_log_that_a_setting_names_is_no_input(capsys):
     assert "2 reused" in capsys.readouterr().out
 
 
-def test_machine_code_does_not_outlive_a_global_that_came_from_a_file(monkeypatch):
+CLOSURE = """
+from adaptrl.extend import kernel
+def constant(value):
+    return kernel(lambda: value)
+paid = constant(float(open('pay.txt').read()))
+"""
+
+
+@pytest.mark.parametrize(
+    ("use", "source"), [("PAY", "PAY = float(open('pay.txt').read())"), ("paid()", CLOSURE)],
+    ids=["global", "closure"],
+)  # fmt: skip
+def test_machine_code_does_not_outlive_a_value_that_came_from_a_file(use, source, monkeypatch):
     monkeypatch.setattr("numba.config.DISABLE_JIT", False)
-    write_agent(TALLY.replace("+= self.worth", "+= PAY") + "PAY = float(open('pay.txt').read())")
+    write_agent(TALLY.replace("+= self.worth", f"+= {use}") + source)
     for amount in 1, 2:
         pay(amount)
         rows = train(f"{OWN} protocol.episodes=2 force=true")

@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from own_code import GYM, STAIRS, train, write_stairs
 from plain_agents import interrupt, write_drifter
-from support import AGENTS, adaptrl, job, light, only_run, rewrite_arrays
+from support import AGENTS, adaptrl, job, light, only_run, rewrite_arrays, rewrite_header
 
 import adaptrl as api
 from adaptrl.core.errors import UserError
@@ -55,7 +56,7 @@ class Planted:
 def plant(run):
     planted = np.frombuffer(pickle.dumps(Planted()), np.uint8)
     for path in run.rglob("*.npz"):
-        names = array_names(path) & {"pickle", "env:pickle"}
+        names = array_names(path) & {"agent:pickle", "env:pickle"}
         assert names
         rewrite_arrays(path, dict.fromkeys(names, planted))
 
@@ -118,6 +119,12 @@ def test_a_scripts_env_is_learned_again_for_an_evaluation_without_trust():
     plant(run := only_run("runs"))
     assert api.evaluate("runs", episodes=1).total_reward.tolist() == [5]
     assert api.load_agent(run).act([0]) in (0, 1)
+    # Nor does a run that claims to be from before there were pickles get one opened.
+    config = run / "config.yaml"
+    config.write_text(re.sub(r"  (test_env|checksum): .*\n", "", config.read_text()))
+    rewrite_header(path := run / "agents/seed_0000.npz", env_changed=True)
+    rewrite_arrays(path, {"env:state.layout": np.frombuffer(b'{"env": ["dict"]}', np.uint8)})
+    assert len(api.evaluate("runs", episodes=1)) == 1
     assert not Path("opened").exists()
 
 

@@ -36,7 +36,7 @@ def test_the_manuals_agent_gives_the_same_rows_plain_and_compiled(env, protocol)
     plain = play(f"{line} agent=plain_boxes", compiled=env in ("maze3", "gymnasium"))
     fast = play(f"{line} agent=boxes")
     pd.testing.assert_frame_equal(table(plain), table(fast), check_exact=True)
-    assert np.array_equal(plain.learner.plain.own.q.ravel(), fast.learner.agent.q.ravel())
+    assert np.array_equal(plain.learner.plain.user_agent.q.ravel(), fast.learner.agent.q.ravel())
     assert fast.learner.agent.q.any() or not table(fast).total_reward.any()
 
 

@@ -92,13 +92,8 @@ def test_without_reuse_it_starts_again_and_says_so(capsys):
 
 LOSSES = {
     "cannot be pickled .*lock": {"built": LOCK},
-    "has other values": {
-        "more": "    def predict(self, state, values):\n        values[:] = len(SEEN)\nSEEN = []",
-        "learning": "SEEN.append(action)",
-    },
-    "a restored copy has other": {
-        "more": STATE.replace('self.weights = state["weights"]', "pass"),
-        "built": LOCK,
+    "a restored copy fails .*other values": {
+        "more": "    def __getstate__(s):\n        return vars(s) | {'weights': np.ones((4, 2))}"
     },
     "a restored copy fails .*ZeroDivisionError": {
         "more": "    def __setstate__(self, state):\n        1 / 0"
@@ -120,6 +115,38 @@ def test_an_agent_that_would_not_come_back_keeps_its_rows_and_is_never_used(caus
     assert longer.total.equals(train(f"{LINE} protocol.episodes=20 out=unbroken").total)
 
 
+LEFT_OUT = {
+    "a global": {
+        "more": "    def predict(self, state, values):\n        values[:] = len(SEEN)\nSEEN = []",
+        "learning": "SEEN.append(action); self.weights += len(SEEN) * 1e-6",
+    },
+    "weights": {"more": STATE.replace('self.weights = state["weights"]', "pass"), "built": LOCK},
+}
+
+
+@pytest.mark.parametrize("part", LEFT_OUT)
+def test_an_agent_is_never_opened_without_what_it_has_learned(part, capsys):
+    write_drifter(**LEFT_OUT[part])
+    run = train(LINE).run[0]
+    for use in api.evaluate, api.load_agent:
+        with pytest.raises(UserError, match="other values than when it was saved"):
+            use(run, trust_code=True)
+    longer = train(f"{LINE} protocol.episodes=20 reuse=true")
+    assert "going on without that shorter run" in capsys.readouterr().err
+    assert longer.total.equals(train(f"{LINE} protocol.episodes=20 out=unbroken").total)
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [{"built": "open('log', 'w')", "learning": "open('log', 'a').write('x')"},
+     {"built": "self.log = open('log', 'w')", "learning": "self.log.write('x')", "more": STATE}],
+    ids=["emptied by the constructor", "held open"],
+)  # fmt: skip
+def test_saving_leaves_its_log_whole(marks):
+    write_drifter(**marks)
+    assert train(LINE).steps.sum() == len(Path("log").read_text())
+
+
 @pytest.mark.parametrize(
     "predict", ["values[:] = np.random.default_rng().random()", "raise NotImplementedError"]
 )
@@ -129,8 +156,9 @@ def test_an_agent_whose_values_cannot_be_compared_is_saved_all_the_same(predict)
     assert api.load_agent(rows.run[0], trust_code=True).unwrapped.steps == rows.steps.sum()
 
 
-def test_it_opens_from_its_stored_source_when_its_file_is_gone():
-    write_drifter()
+@pytest.mark.parametrize("more", ["", f"{STATE}\n    def __setstate__(s, state):\n        1 / 0"])
+def test_it_opens_from_its_stored_source_whole_or_else_by_its_state_dict(more):
+    write_drifter(more)
     rows = train(LINE)
     Path("mine").rename("gone")
     agent = api.load_agent(rows.run[0], trust_code=True)

@@ -65,8 +65,13 @@ def script(text):
     return done
 
 
+CACHED = "import functools\npay = functools.cache(lambda: 7.0)\n" + ENV.replace("e PAY", "e pay()")
+
+
 @pytest.mark.parametrize(
-    "text", [f"{ENV}\nPAY = 7.0", "import walk\nwalk.PAY = 7.0"], ids=["notebook", "module"]
+    "text",
+    [f"{ENV}\nPAY = 7.0", "import walk\nwalk.PAY = 7.0", CACHED],
+    ids=["notebook", "module", "cached function"],
 )
 def test_each_seed_has_a_scripts_env_as_it_is_in_memory(text):
     assert script(text).stdout.splitlines() == ["False [7.]"] * 2

@@ -115,6 +115,15 @@ def test_a_forced_command_that_is_stopped_prints_one_that_keeps_nothing_older():
     assert len(rows) == 16 and set(rows.total_reward) == {100}
 
 
+@pytest.mark.parametrize("forced", [3, 4], ids=["a shorter one", "this one"])
+def test_no_seed_goes_on_from_before_a_force_at_any_length(forced):
+    train(f"{SHORT} seeds=2")
+    pay(100)
+    train(f"{SHORT} protocol.episodes={forced} force=true")
+    rows = train(f"{SHORT} protocol.episodes=4 seeds=2 reuse=true")
+    assert set(rows.total_reward) == {100}
+
+
 def test_an_edit_gets_a_new_folder_without_a_question():
     write_agent()
     train(line := f"{OWN} protocol.episodes=1")

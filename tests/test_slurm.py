@@ -253,6 +253,7 @@ def test_a_plain_agent_saves_at_its_time_limit_and_goes_on_to_the_same_rows(
     wait_until(lambda: list(tmp_path.rglob("status/seed*")))
     output("scancel", "--signal=USR2", *queued())
     wait_until(lambda: list(tmp_path.rglob("checkpoints/seed*")))
+    wait_until(lambda: output("squeue", "-h", "-t", "pending"))  # or it would queue itself later
     output("scancel", "--me")
     process.communicate(timeout=120)
     Path("slow").unlink()

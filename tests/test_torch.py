@@ -114,3 +114,26 @@ def test_one_agents_default_type_stays_with_it():
 
 def test_a_network_that_was_stored_without_pickle_plays_as_it_did():
     assert_plays_as_it_did("torch")
+
+
+def test_tensors_that_share_memory_still_do_when_the_agent_is_opened():
+    write_drifter(
+        "import torch", built="self.net = torch.nn.Linear(1, 1); self.w = self.net.bias.data"
+    )
+    agent = api.load_agent(train(LINE).run[0], trust_code=True).unwrapped
+    agent.w[:] = 7
+    assert agent.net.bias.item() == 7
+
+
+def test_a_state_dict_that_is_only_inherited_serves_to_evaluate_but_not_to_resume(capsys):
+    edit("mine/agent/dqn.py", "class Dqn:", "class Dqn(nn.Module):")
+    edit(
+        "mine/agent/dqn.py",
+        "space):\n        self.",
+        "space):\n        super().__init__(); self.log = open('log', 'a')\n        self.",
+    )
+    run = train(SHORT).run[0]
+    assert "cannot be resumed or lengthened" in capsys.readouterr().err
+    assert len(api.evaluate(run, episodes=2, trust_code=True)) == 2
+    train(f"{SMALL} protocol.total_steps=2000 reuse=true")
+    assert "continuing" not in capsys.readouterr().err

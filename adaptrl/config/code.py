@@ -17,7 +17,7 @@ import numpy as np
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.arrays import leaves
 from adaptrl.core.errors import AgentError, UserError, one_line
-from adaptrl.core.jit import USERS_FILES
+from adaptrl.core.jit import USERS_FUNCTIONS
 from adaptrl.core.jit.cache import specialise
 from adaptrl.core.sources import LOOP, digest, module_file, revision, source_digest, without_layout
 from adaptrl.core.tracebacks import locate, users_traceback
@@ -90,7 +90,7 @@ class Code:
     def running(self) -> Iterator[None]:
         """A block that calls a user's agent. An error in it gets its place and its traceback."""
         try:
-            with self.program.installed():
+            with self.program.importable():
                 yield
         except (UserError, MemoryError, bdb.BdbQuit):
             raise
@@ -156,17 +156,21 @@ def machine_code(
     key = key or fingerprint(codes)
     if own := [code for code in codes if code.source]:
         key += "".join(_constants_digest(code.program) for code in own)
-        if USERS_FILES - IMPORTED_FILES:  # no helper, as in an installed package, so not in the key
+        if {function.__code__.co_filename for function in USERS_FUNCTIONS} - IMPORTED_FILES:
+            # The key does not cover those files, such as an installed package's.
             key += _COMMAND
     with _importable(own):  # the cache names a user's classes by their modules
         return specialise(function, args, key, announce)
 
 
 def _constants_digest(program: Program) -> str:
-    """A digest of the globals that Numba builds into machine code. They may come from a file."""
+    """A digest of the values that Numba builds into machine code. They may come from a file."""
     found = hashlib.sha256()
     for _, module in sorted(program.modules.items()):
-        public = (value for name, value in vars(module).items() if not name.startswith("__"))
+        public = [value for name, value in vars(module).items() if not name.startswith("__")]
+        for function in USERS_FUNCTIONS:
+            if function.__globals__ is vars(module):
+                public += [cell.cell_contents for cell in function.__closure__ or ()]
         for _, value in leaves(tuple(public)):
             if isinstance(value, np.ndarray) and not value.dtype.hasobject:
                 found.update(f"{value.dtype} {value.shape}".encode() + value.tobytes())
@@ -192,5 +196,5 @@ def _importable(codes: Iterable[Code]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for code in codes:
             if code.source:
-                stack.enter_context(code.program.installed())
+                stack.enter_context(code.program.importable())
         yield

@@ -99,7 +99,8 @@ def compose(
             f"agent={job.names['agent']} takes categories, such as a Discrete observation, for "
             f"points on a line, so it may learn little; {KEEP_CATEGORIES} keep them apart"
         )
-    changed = _changes(job, given, choices, catalogue)
+    with located([code["env"]]):
+        changed = _changes(job, given, choices, catalogue)
     if drawn is not None and "env.map" in overrides:
         changed = f"env.map={drawn}", *changed
     files = {

@@ -72,6 +72,10 @@ class Job:
         """Whether it may use the seeds and the snapshots that it finds."""
         return self.run.reuse or not self.has_users_code
 
+    @property
+    def opens_pickles(self) -> bool:
+        return self.run.reuse or self.trusts_code
+
     def for_seed(self, seed: int) -> "Job":
         """This job as it is sent to a seed's own process, which imports the user's files anew."""
         code = {group: replace(code, seed=seed) for group, code in self.code.items()}
@@ -79,7 +83,7 @@ class Job:
         vars(job).update(config=self.config, folder=self.folder)
         return job
 
-    def installed(self) -> "Job":
+    def with_modules_installed(self) -> "Job":
         """This job in a seed's own process, where the user's modules stay importable."""
         for code in self.code["agent"], self.code["env"]:
             if code.source:
@@ -90,7 +94,7 @@ class Job:
         """`function(job)`: for a user's code in a new process of this seed's, and else here."""
         if self.has_users_code:
             job = self.for_seed(seed)
-            return in_new_process(lambda: function(job.installed()))
+            return in_new_process(lambda: function(job.with_modules_installed()))
         return function(self)
 
     @functools.cached_property
@@ -172,7 +176,8 @@ class Job:
             if texts := [text for name, text in self._meaning.items() if name.startswith(group)]:
                 config[group][edit_key(config[group])] = digest("\0".join(texts))[:8]
             config[group] |= values(getattr(self, group))
-        optimum = self.env.optimum()
+        with located([self.code["env"]]):
+            optimum = self.env.optimum()
         # So that reading a run needs neither the defaults nor the env's code.
         facts: dict[str, Any] = {
             "hash": self.hash,

@@ -98,7 +98,7 @@ def stored_job(
         tree["env"] |= {key: None for key in ("goal", "start") if f"env.{key}" not in overrides}
         take_map(tree["env"])
     stored = []
-    if folder.pickles_envs and "env.id" not in overrides:
+    if folder.has_whole_envs and "env.id" not in overrides:
         stored = stored_helpers(spell(tree["env"].get("id")), folder.sources)
     env = users_env(tree, find_gym_code(tree["env"], modules, stored))
     code = {}

@@ -69,6 +69,8 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
 def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
     """This seed's finished shorter runs, as (episodes, job), longest first."""
     found, job, seed, plan = [], trainer.job, trainer.seed, trainer.job.protocol
+    # Nothing from before the latest force=true, at any length, may flow in.
+    forced = max(each.folder.forced for each in (job, *job.other_lengths))
     for other in job.other_lengths:
         with contextlib.suppress(UserError, OSError, KeyError):
             header = read_header(other.folder.file("episodes", seed))
@@ -78,8 +80,7 @@ def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
             )
             # The longer run has no tests after a last, short round, so they must have left no mark.
             fits = plan.frozen_tests or episodes % plan.test_every == 0
-            # After a force=true here, nothing older may flow in.
-            if is_within and fits and has_agent(header) and not trainer.forced:
+            if is_within and fits and has_agent(header) and header.get("forced", "") == forced:
                 found.append((episodes, other))
     return sorted(found, key=lambda pair: -pair[0])
 
@@ -96,7 +97,8 @@ def _sound_header(job: Job, seed: int, kind: str) -> Header:
 def _from_checkpoint(trainer: Trainer) -> None:
     job, plan = trainer.job, trainer.job.protocol
     header = _sound_header(job, trainer.seed, "checkpoints")
-    arrays = read_arrays(path := job.folder.file("checkpoints", trainer.seed))[0]
+    path = job.folder.file("checkpoints", trainer.seed)
+    arrays, _ = read_arrays(path, with_pickles=job.opens_pickles)
     with parsing(path):
         # One who forces a run may have changed the code without raising its revision.
         if job.run.force is True and header["fingerprint"] != job.fingerprint:
@@ -135,14 +137,15 @@ def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
     with parsing(path := shorter.folder.file("agents", seed)):
         if not header["snapshot"] or header["episodes"] != episodes:
             raise ValueError("it is no complete snapshot of that run")
-        arrays, now = read_arrays(path)[0], loop.clock[0]
+        arrays, _ = read_arrays(path, with_pickles=trainer.job.opens_pickles)
+        now = loop.clock[0]
         loop.agent_rng.words[:] = arrays[RNG_PATH]
         now.episode, now.learned = played, episodes
         is_test = plan.timeline(episodes)[0][:played]
         now.spent = steps_learned(loop.rows["steps"][:played], is_test, plan.frozen_tests)[-1]
         _take_over(trainer, trainer.learner.restored(arrays, path), loop, arrays, header)
-    # Without a round that is due here, this run may still end with the same short one.
-    if is_set_aside if has_round else trainer.loop.has_learned_enough(trainer.schedule):
+    is_last = trainer.loop.has_learned_enough(trainer.schedule)
+    if (has_round and is_set_aside) or (is_last and not has_round):
         trainer.clock.tests_due = plan.tests
 
 

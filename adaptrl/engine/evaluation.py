@@ -78,7 +78,8 @@ def _evaluate(
     diverged = sorted({*seeds}.intersection(diverged_seeds(folder)))
     seeds = [seed for seed in seeds if seed not in diverged]
     stored = [check_seed(folder, seed, "agents") for seed in seeds]
-    if len({seed.stale for seed in stored if seed.header}) > 1:  # they have no common mean
+    origins = {(seed.stale, seed.header.get("forced")) for seed in stored if seed.header}
+    if len(origins) > 1:  # they have no common mean
         raise UserError(f"{stale_warnings(folder, stored)[0][:-1]}, or choose others with --seeds")
     job = _job(folder, overrides, catalogue, trust_code)
     if job.space != dataclasses.replace(stored_space(folder), categories=job.space.categories):
@@ -154,8 +155,8 @@ def _changes(job: Job, folder: RunFolder, but_for: str = "") -> dict[str, Any]:
 
 
 def _has_same_source(job: Job, folder: RunFolder) -> bool:
-    """Whether a user's env is the run's, where an earlier release digested its edit otherwise."""
-    if isinstance(job.env, UsersEnv) and not folder.pickles_envs:
+    """Whether a user's env has the run's source. Earlier releases hashed that differently."""
+    if isinstance(job.env, UsersEnv) and not folder.has_whole_envs:
         stored, source = (texts.get("env", "") for texts in (folder.sources, job.own_code))
         return old_files.has_source(stored, source)
     return bool(job.code["env"].source) and has_code(folder, job.code["env"])

@@ -34,7 +34,7 @@ def execute(
         variables = command.options.resolved(jobs[0].tree, Path())["job"]["env_set"]
     if not on_node:
         reuse.ask_before_reusing(runs.values(), command)
-    with environment({name: str(value) for name, value in variables.items()}), reuse.advising(jobs):
+    with environment({name: str(value) for name, value in variables.items()}):
         for path, job in [*runs.items()]:
             try:
                 results |= _reused(job, here=not launcher)
@@ -48,16 +48,15 @@ def execute(
         asked = [(job, seed) for job in runs.values() for seed in job.seeds]
         missing = [(job, seed) for job, seed in asked if (job.folder.path, seed) not in results]
         _record(runs.values(), create=bool(launcher))  # a cluster's jobs would race to create them
-        try:
+        with reuse.advising(jobs), contextlib.ExitStack() as stack:
+            stack.callback(_record, runs.values())  # another command may write at the same moment
             if missing and launcher:
                 from adaptrl.engine.cluster import Submission  # its nodes call this function
 
                 results |= Submission(jobs, missing, command).run()
             elif missing:
-                with contextlib.closing(Progress()) as own:
-                    results |= Pool(missing, progress or own).run()
-        finally:
-            _record(runs.values())  # another command may have written at the same moment
+                progress = progress or stack.enter_context(contextlib.closing(Progress()))
+                results |= Pool(missing, progress).run()
     return [{seed: results[job.folder.path, seed] for seed in job.seeds} for job in jobs]
 
 

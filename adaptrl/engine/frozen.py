@@ -12,7 +12,7 @@ from adaptrl.core.loop import EVALUATION_STREAM
 from adaptrl.core.rng import stream
 from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.trainer import Trainer
-from adaptrl.engine.warm_start import copy_as_stored, relearn
+from adaptrl.engine.warm_start import copy_for_each_test_if_old, relearn
 from adaptrl.runs.arrays import array_names, read_arrays
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.status import StoredSeed
@@ -29,8 +29,8 @@ def source_of_env(job: Job, seed: StoredSeed) -> str:
     if not isinstance(job.env, gym_env.UsersEnv) or job.env.test_env == "new" or not seed.header:
         return NEW
     names = array_names(seed.folder.file("agents", seed.number))
-    if seed.folder.pickles_envs:
-        return STORED if gym_env.PICKLE in names and job.trusts_code else LEARNED_AGAIN
+    if seed.folder.has_whole_envs:
+        return STORED if gym_env.PICKLE in names and job.opens_pickles else LEARNED_AGAIN
     if not seed.header.get("env_changed"):
         return NEW
     return STORED if old_files.has_env(names) else LEARNED_AGAIN
@@ -48,11 +48,12 @@ def play_frozen(
             learned = next(stack.enter_context(contextlib.closing(again)))
         trainer = stack.enter_context(contextlib.closing(Trainer(testing, seed, learner)))
         if learned:
-            gym_env.go_on_with(trainer.envs, gym_env.learning_env(learned.envs))
+            gym_env.replace_learning_env(trainer.envs, gym_env.learning_env(learned.envs))
         elif source == STORED:
-            trainer.load_env_state(read_arrays(folder.file("agents", seed))[0])
+            arrays, _ = read_arrays(folder.file("agents", seed), with_pickles=testing.opens_pickles)
+            trainer.load_env_state(arrays)
         if source != NEW:
-            copy_as_stored(trainer, folder)
+            copy_for_each_test_if_old(trainer, folder)
         return _play(trainer)
 
 

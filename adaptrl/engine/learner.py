@@ -36,6 +36,7 @@ class Learner:
     """A compiled agent with its settings, space and seed. It grows, predicts and is saved."""
 
     is_plain = False
+    why_not_resumable = ""  # if what `saved` gave can predict, but not learn on
 
     def __init__(
         self, settings: AgentSettings, code: Code, space: Space, seed: int, agent: Agent, rng: Rng

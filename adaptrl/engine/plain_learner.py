@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,10 +19,10 @@ from adaptrl.core.errors import CannotResumeError, UserError, one_line
 from adaptrl.core.global_rngs import global_states
 from adaptrl.core.loop import AGENT_STREAM
 from adaptrl.core.rescaling import Rescaled
-from adaptrl.core.rng import stream
+from adaptrl.core.rng import Rng, stream
 from adaptrl.core.schema import read, values
 from adaptrl.engine.learner import Learner
-from adaptrl.runs.arrays import flatten
+from adaptrl.runs.arrays import PICKLE_SUFFIX, flatten
 from adaptrl.runs.files import parsing
 from adaptrl.user import old_files
 from adaptrl.user.checks import check_plain_agent, check_users_agent
@@ -29,8 +30,9 @@ from adaptrl.user.pickles import pickled, unpickled
 from adaptrl.user.plain_agent import PlainAgent
 from adaptrl.user.plain_bridge import bridge_to
 
-PICKLE = "pickle"  # in a snapshot
-ADVICE = "give it state_dict() and load_state_dict(state) for all that it learns"
+# The arrays of a snapshot: the agent, and the values that it must give once it is restored.
+PICKLE, VALUES = f"agent{PICKLE_SUFFIX}", "agent:values"
+ADVICE = "return all that it learns from state_dict(), and take it back in load_state_dict(state)"
 
 
 def new_learner(settings: AgentSettings, code: Code, space: Space, seed: int) -> Learner:
@@ -55,11 +57,17 @@ def new_learner(settings: AgentSettings, code: Code, space: Space, seed: int) ->
     return PlainLearner(settings, code, space, seed, plain)
 
 
+class Form(NamedTuple):
+    """One pickle of an agent."""
+
+    data: Array
+    is_whole: bool  # else it holds only the `state_dict`
+
+
 class SetAside(NamedTuple):
     """An agent as it is to be saved, with what a restored copy must repeat."""
 
-    pickles: list[Array]  # the best first
-    states: list[Array]
+    forms: list[Form]  # the best first
     values: Array | None  # None if it cannot predict
 
 
@@ -71,10 +79,10 @@ class PlainLearner(Learner):
     def __init__(
         self, settings: AgentSettings, code: Code, space: Space, seed: int, plain: PlainAgent
     ) -> None:
-        self.plain, self.has_old_hash = plain, False
+        self.plain = plain
         self._faults: list[BaseException] = []
         self._set_aside: SetAside | None = None
-        self._why_unpickled = ""
+        self._pickling_error = ""
         bridge = bridge_to(plain, space.dims, len(settings.columns), self._faults)
         super().__init__(settings, code, space, seed, bridge, plain.rng)
 
@@ -92,26 +100,31 @@ class PlainLearner(Learner):
         if "torch" in sys.modules and not had_torch:
             raise UserError("PyTorch was imported too late to be seeded; import it at the top")
 
-    def _pickles(self) -> Iterator[Array]:
+    def _forms(self) -> Iterator[Form]:
         """The agent in each form that can be pickled, the best first.
 
         Beside the whole object goes its `state_dict`, as that may cover a global too.
         """
         plain = self.plain
-        forms = [{"whole": plain.own}]
-        with contextlib.suppress(Exception), plain.running(is_frozen=True):
-            state = {"state": plain.own.state_dict()}
-            forms = [forms[0] | state, state, forms[0]]
-        plain.forget_tests()
+        forms = [{"whole": plain.user_agent}]
+        advice = ADVICE
+        if hasattr(plain.user_agent, "state_dict"):
+            try:
+                with plain.running(is_frozen=True):
+                    state = {"state": plain.user_agent.state_dict()}
+                forms = [forms[0] | state, state, forms[0]]
+            except Exception as error:
+                advice = f"and its state_dict() raises {one_line(error)[:200]}"
+        plain.restore_generators()
         rest = {"rng": plain.rng, "generators": plain.generators, "recent": list(plain.recent)}
         for form in forms:
             try:
-                with self.code.program.installed():
-                    data = pickled(form | rest | {"has_old_hash": self.has_old_hash})
+                with self.code.program.importable():
+                    data = pickled(form | rest | {"has_old_hash": plain.has_old_hash})
             except Exception as error:  # pickling runs anyone's code
-                self._why_unpickled = f"it cannot be pickled ({one_line(error)[:200]}); {ADVICE}"
+                self._pickling_error = f"it cannot be pickled ({one_line(error)[:200]}); {advice}"
             else:
-                yield data
+                yield Form(data, "whole" in form)
 
     def _arrays(self, data: Array) -> Arrays:
         return {PICKLE: data} | self._scale_arrays()
@@ -121,68 +134,96 @@ class PlainLearner(Learner):
         return flatten(self.agent._replace(watched=None)) if is_rescaled else {}
 
     def snapshot(self) -> Arrays:
-        if (data := next(self._pickles(), None)) is None:
-            raise CannotResumeError(self._why_unpickled)
-        return self._arrays(data)
+        form = next(self._forms(), None)
+        if form is None or not self._can_learn_on(form):
+            raise CannotResumeError(self._pickling_error)
+        return self._arrays(form.data)
+
+    def _can_learn_on(self, form: Form) -> bool:
+        """A `state_dict` that the agent merely inherits from PyTorch has only its weights."""
+        return form.is_whole or not self.plain.user_agent.state_dict.__module__.startswith("torch.")
 
     def set_aside(self) -> None:
         """Keep the agent as it is now for `saved`, since we cannot know what `predict` changes."""
-        pickles, states = list(itertools.islice(self._pickles(), 2)), list(self.plain.recent)
-        self._set_aside = SetAside(pickles, states, None)
+        forms = list(itertools.islice(self._forms(), 2))
+        self._set_aside = SetAside(forms, None)
         with contextlib.suppress(Exception):  # an agent that is never frozen may have a stub
-            self._set_aside = SetAside(pickles, states, self.plain.values_at(states))
+            self._set_aside = SetAside(forms, self.plain.recent_values())
 
     def saved(self) -> Arrays:
-        """The first form that, restored in a new import of its file, has the agent's values."""
-        self.plain.forget_tests()
+        """The whole object if a copy of it has the agent's values, or else its `state_dict`.
+
+        That is checked only when it is opened: building an agent here might empty the user's log.
+        """
+        self.plain.restore_generators()
         if not self._set_aside:
             self.set_aside()
         assert self._set_aside
-        (pickles, states, expected), self._set_aside = self._set_aside, None
-        flaw = self._why_unpickled
-
-        def restored_values(data: Array) -> Array:
-            new = new_learner(self.settings, dataclasses.replace(self.code), self.space, self.seed)
-            assert isinstance(new, PlainLearner)
-            return new.restored(self._arrays(data), Path("it")).plain.values_at(states)
-
-        for data in pickles:
+        (forms, expected), self._set_aside = self._set_aside, None
+        problem = self._pickling_error
+        for form in forms:
             try:
-                if expected is None or _are_close(found := restored_values(data), expected):
-                    return self._arrays(data)
-                if not _are_close(found, restored_values(data)):  # they are random, beyond a seed
-                    return self._arrays(data)
-                flaw = f"a restored copy has other values, as when they lie in a global; {ADVICE}"
+                copy = functools.partial(self._copy, form.data)
+                if form.is_whole and not _has_values(copy, expected):
+                    raise UserError("it has other values")
             except Exception as error:
-                flaw = f"a restored copy fails ({one_line(error)[:200]})"
-        raise CannotResumeError(flaw)
+                problem = f"a restored copy fails ({one_line(error)[:200]}); {ADVICE}"
+                continue
+            self.why_not_resumable = "" if self._can_learn_on(form) else problem
+            return self._arrays(form.data) | ({} if expected is None else {VALUES: expected})
+        raise CannotResumeError(problem)
+
+    def _copy(self, data: Array) -> PlainAgent:
+        with self.code.program.importable():
+            stored = unpickled(data)
+        return self._holding(stored["whole"], stored["rng"], stored)
 
     def restored(self, arrays: Arrays, path: Path) -> "PlainLearner":
-        """Opens a pickle, so the caller needs the user's word."""
-        with parsing(path), self.code.program.installed():
-            stored = unpickled(arrays[PICKLE]) if PICKLE in arrays else _from_old_file(arrays)
-        if stored["has_old_hash"]:
-            old_files.give_old_hash(self.code.program)
-        own, rng = stored.get("whole"), stored["rng"]
-        if "state" in stored:
-            new = new_learner(self.settings, self.code, self.space, self.seed)
-            assert isinstance(new, PlainLearner)
-            # Beside the whole object, a state serves only to restore the user's globals.
-            tolerated = [] if own is None else [Exception]
-            with contextlib.suppress(*tolerated), new.running(is_frozen=False):
-                new.plain.own.load_state_dict(stored["state"])
-            if own is None:
-                new.rng.words[:] = rng.words
-                own, rng = new.plain.own, new.rng
-        generators = self.plain.generators | stored["generators"]
-        plain = PlainAgent(own, self.code.program, self.space.actions, rng, generators)
-        plain.recent.extend(stored["recent"])
-        learner = PlainLearner(self.settings, self.code, self.space, self.seed, plain)
-        learner.has_old_hash = stored["has_old_hash"]
         with parsing(path):
+            is_alike = _has_values(lambda: self._imported_anew()._load(arrays), arrays.get(VALUES))
+        if not is_alike:
+            raise UserError(
+                f"the agent in {path} has other values than when it was saved; {ADVICE}, "
+                "also any global. If it hashes strings, start Python with PYTHONHASHSEED=0"
+            )
+        with parsing(path):
+            plain = self._load(arrays)
+            learner = PlainLearner(self.settings, self.code, self.space, self.seed, plain)
             for name, array in learner._scale_arrays().items():
                 array[:] = arrays[name]
         return learner
+
+    def _imported_anew(self) -> "PlainLearner":
+        """A new agent, with modules and globals of its own."""
+        return self._new(dataclasses.replace(self.code))
+
+    def _new(self, code: Code) -> "PlainLearner":
+        return cast(PlainLearner, new_learner(self.settings, code, self.space, self.seed))
+
+    def _load(self, arrays: Arrays) -> PlainAgent:
+        with self.code.program.importable():
+            stored = unpickled(arrays[PICKLE]) if PICKLE in arrays else _from_old_file(arrays)
+        if stored["has_old_hash"]:
+            old_files.give_old_hash(self.code.program)
+        if "state" in stored:
+            new = self._new(self.code)
+            try:
+                with new.running(is_frozen=False):
+                    new.plain.user_agent.load_state_dict(stored["state"])
+            except UserError:
+                if "whole" not in stored:  # else the state serves only to restore globals
+                    raise
+        if "whole" in stored:
+            return self._holding(stored["whole"], stored["rng"], stored)
+        new.rng.words[:] = stored["rng"].words
+        return self._holding(new.plain.user_agent, new.rng, stored)
+
+    def _holding(self, user_agent: Any, rng: Rng, stored: dict[str, Any]) -> PlainAgent:
+        generators = self.plain.generators | stored["generators"]
+        plain = PlainAgent(user_agent, self.code.program, self.space.actions, rng, generators)
+        plain.recent.extend(stored["recent"])
+        plain.has_old_hash = stored["has_old_hash"]
+        return plain
 
 
 def _from_old_file(arrays: Arrays) -> dict[str, Any]:
@@ -193,5 +234,14 @@ def _from_old_file(arrays: Arrays) -> dict[str, Any]:
     return {"state": old["state_dict()"]} | rest
 
 
+def _has_values(restore: Callable[[], PlainAgent], expected: Array | None) -> bool:
+    """Whether a restored copy has these values. If two copies disagree, there is no telling."""
+    if expected is None or _are_close(found := restore().recent_values(), expected):
+        return True
+    return not _are_close(found, restore().recent_values())
+
+
 def _are_close(one: Array, other: Array) -> bool:
-    return bool(np.allclose(one, other, rtol=1e-6, atol=1e-9, equal_nan=True))
+    """Whether two sets of values differ by no more than another CPU's rounding may."""
+    scale = np.abs(other[np.isfinite(other)]).max(initial=0)
+    return bool(np.allclose(one, other, rtol=0, atol=1e-4 * scale, equal_nan=True))

@@ -20,8 +20,8 @@ from adaptrl.engine.seeds import Key, SeedResult, compute, fail, read_result
 from adaptrl.runs.status import Stage, check_seed
 from adaptrl.user import processes
 
-PATIENCE = 10  # seconds after a signal, for a seed in Python to end its episode and be saved
-GRACE_SECONDS = 20  # likewise, for a turn on a thread to end and a checkpoint to be written
+PATIENCE = 10  # seconds after a signal, for a seed's process to end its episode and save
+GRACE_SECONDS = 20  # after a signal, for a seed on a thread to end its turn and save
 
 
 class Pool:
@@ -32,7 +32,10 @@ class Pool:
         self.results: dict[Key, SeedResult] = {}
         self.learning: set[threading.Thread] = set()  # a stop waits for these; their seeds began
         self.count = min(planning.workers({job for job, _ in seeds}), len(seeds))
-        self.shares_python = min(self.count, sum(job.env.in_python for job, _ in seeds)) > 1
+        in_python = sum(job.env.in_python for job, _ in seeds)
+        if in_python and not processes.CAN_FORK:
+            self.count = 1
+        self.envs_would_take_turns = min(self.count, in_python) > 1  # at Python's lock
         self.stops = 0  # the signals that this process has had itself
 
     def run(self) -> dict[Key, SeedResult]:
@@ -82,7 +85,7 @@ class Pool:
                 is_there = job.folder.file("episodes", seed).exists()
                 if is_there and check_seed(job.folder, seed, job=job).stage == Stage.DONE:
                     return read_result(job, seed)
-        if job.has_users_code or (job.env.in_python and self.shares_python):
+        if job.has_users_code or (job.env.in_python and self.envs_would_take_turns):
             return self._in_own_process(job, seed, tell)
         return compute(job, seed, tell, self.signals)
 
@@ -103,7 +106,7 @@ class Pool:
                     return None
                 if deadline is None:
                     deadline = time.monotonic() + PATIENCE
-                    process.send(signal.SIGINT)
+                    process.send_signal(signal.SIGINT)
                 if self.stops > 1 or time.monotonic() > deadline:
                     job.folder.file("status", seed).unlink(missing_ok=True)
                     return None
@@ -114,4 +117,4 @@ class Pool:
 def _compute_here(tell: Callable[[object], None], job: Job, seed: int) -> SeedResult | None:
     """A seed in its own process. A signal to that process stops the whole command."""
     with signals.deferred(lambda number: tell(signals.Interrupted(number))) as collected:
-        return compute(job.installed(), seed, tell, collected)
+        return compute(job.with_modules_installed(), seed, tell, collected)

@@ -38,7 +38,7 @@ def ask_before_reusing(jobs: Iterable[Job], command: Command) -> None:
 
 
 def _sound_seeds(job: Job) -> set[int]:
-    """The seeds with a result or a checkpoint that nothing speaks against."""
+    """The seeds with a result or a checkpoint that is neither stale nor damaged."""
     folder = job.folder
     stored = [check_seed(folder, n, job=job) for n in {*folder.seeds(), *folder.seeds("status")}]
     stored += [check_seed(folder, n, "checkpoints", job) for n in folder.seeds("checkpoints")]
@@ -53,8 +53,8 @@ def take_folders(jobs: Iterable[Job], command: Command) -> None:
     for job in jobs:
         folder = job.folder
         is_forced = job.has_users_code and job.run.force is True
-        is_used = any(map(folder.seeds, ("episodes", "checkpoints", "status")))
-        if is_forced and folder.path not in command.folders and is_used:
+        is_first_look = folder.path not in command.folders
+        if is_forced and is_first_look and (folder.path.exists() or job.other_lengths):
             folder.mark_forced()
         command.folders.add(folder.path)
 

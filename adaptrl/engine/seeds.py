@@ -145,18 +145,22 @@ def write_agent(
     file: BinaryIO, trainer: Trainer, header: Header, tell: Callable[[News], None]
 ) -> None:
     job, learner = trainer.job, trainer.learner
-    arrays, flaw = {RNG_PATH: trainer.loop.agent_rng.words}, ""
+    arrays, can_predict = {RNG_PATH: trainer.loop.agent_rng.words}, True
     try:
         arrays |= trainer.env_state(is_last=True)
     except CannotResumeError as error:
         tell(_flaw_warning(job, str(error), UNSAVED_ENV[getattr(job.env, "test_env", "copy")]))
     try:
         arrays |= learner.saved()
+        flaw = learner.why_not_resumable
     except CannotResumeError as error:
-        tell(_flaw_warning(job, flaw := str(error), "has no saved agent"))
+        flaw, can_predict = str(error), False
+    if flaw:
+        loss = "cannot be resumed or lengthened" if can_predict else "has no saved agent"
+        tell(_flaw_warning(job, flaw, loss))
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
     own = {"settings": settings, "snapshot": learner.is_saved_whole}
-    own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": not flaw}
+    own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": can_predict}
     is_large = sum(array.nbytes for array in arrays.values()) > LARGE_AGENT
     write_arrays(file, arrays, {**header, **own}, compress=is_large)
 

@@ -64,7 +64,7 @@ def why_unsaved(seed: StoredSeed) -> str:
 
 def from_arrays(code: Code, settings: Tree, space: Space, seed: int, path: Path) -> Learner:
     """The learner in an .npz file, which has these settings."""
-    arrays, header = read_arrays(path)
+    arrays, header = read_arrays(path, with_pickles=bool(code.source))  # which needed trust
     if code.seed != seed:
         code = dataclasses.replace(code, seed=seed)
     with located([code]):

@@ -64,7 +64,7 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
         )
     for flaw in filter(None, (seed.header.get("flaw") for seed in stored)):
         raise UserError(f"{culprit} holds an agent that cannot learn on, as {flaw}")
-    if job.code["agent"].source and not (job.run.reuse or job.trusts_code):
+    if job.code["agent"].source and not job.opens_pickles:
         for seed in seeds:
             if PICKLE in array_names(folder.file("agents", seed)):
                 raise UserError(
@@ -81,7 +81,7 @@ def new_trainer(job: Job, seed: int) -> Trainer:
     check_warm_start(job, folder, [seed])
     trainer.began_from, path = agent_digest(folder, seed), folder.file("agents", seed)
     if trainer.learner.is_saved_whole:
-        arrays = read_arrays(path)[0]
+        arrays = read_arrays(path, with_pickles=job.opens_pickles)[0]
     else:
         arrays = whole_snapshot(stored_job(folder, {}, False, known=job.code), folder, seed)
     trainer.take(trainer.learner.restored(arrays, path))
@@ -98,9 +98,9 @@ def whole_snapshot(job: Job, folder: RunFolder, seed: int) -> Arrays:
     return job.call(learn_again, seed)
 
 
-def copy_as_stored(trainer: Trainer, folder: RunFolder) -> None:
+def copy_for_each_test_if_old(trainer: Trainer, folder: RunFolder) -> None:
     """In runs from before envs were pickled, each test had its own copy of a user's env."""
-    if isinstance(trainer.job.env, UsersEnv) and not folder.pickles_envs:
+    if isinstance(trainer.job.env, UsersEnv) and not folder.has_whole_envs:
         tests: Any = trainer.envs[1]
         tests.call.driver.renews_for_each_test = True
 
@@ -114,7 +114,7 @@ def relearn(
     """
     stored = read_episodes(folder.file("episodes", seed), ["steps", "total_reward"])
     with contextlib.closing(new_trainer(job, seed)) as trainer:
-        copy_as_stored(trainer, folder)
+        copy_for_each_test_if_old(trainer, folder)
         for rows in [*stops, None]:
             while not trainer.advance(until=rows):
                 pass

@@ -82,7 +82,11 @@ class Agent:
     def unwrapped(self) -> Any:
         """The object that a user's own `Settings.build` returned."""
         learner = self._learner
-        return learner.plain.own if isinstance(learner, PlainLearner) else watched(learner.agent)
+        return (
+            learner.plain.user_agent
+            if isinstance(learner, PlainLearner)
+            else watched(learner.agent)
+        )
 
     def act(self, observation: Any, learning: bool = False) -> Any:
         """An action as the env takes it: the first of the best, or with `learning` any to try.

@@ -20,6 +20,8 @@ def write_agent(path: Path, learner: Learner, name: str, reached: State | None) 
     """`reached` is the latest state of an episode that is under way."""
     try:
         arrays = learner.saved() if learner.is_plain else learner.snapshot()
+        if learner.why_not_resumable:
+            raise CannotResumeError(learner.why_not_resumable)
     except CannotResumeError as error:
         raise UserError(f"agent={name} cannot be saved, as {error}") from error
     code = learner.code

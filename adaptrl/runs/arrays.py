@@ -18,6 +18,7 @@ from adaptrl.core.sources import digest
 from adaptrl.runs.files import check_format, parsing
 
 RNG_PATH = "random_stream"
+PICKLE_SUFFIX = ":pickle"  # of the name of an array that holds a user's object
 # The file and `np.savez` have a use for these names, so a field of such a name gets a dot in front.
 TAKEN = ("header", RNG_PATH, "file", "allow_pickle")
 
@@ -63,10 +64,17 @@ def verify_arrays(path: Path) -> None:
             raise ValueError(f"{name} does not fit its checksum")
 
 
-def read_arrays(path: Path, only_header: bool = False) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays and the header. The zip format's checksums expose damage."""
+def read_arrays(
+    path: Path, only_header: bool = False, with_pickles: bool = False
+) -> tuple[Arrays, dict[str, Any]]:
+    """The arrays and the header. The zip format's checksums expose damage.
+
+    Opening a pickle can run code, so ask for those only with the user's consent.
+    """
     with parsing(path), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         header = json.loads(stored["header"].item())
         check_format(path, header)
-        names = () if only_header else (name for name in stored.files if name != "header")
+        names = [] if only_header else [name for name in stored.files if name != "header"]
+        if not with_pickles:
+            names = [name for name in names if not name.endswith(PICKLE_SUFFIX)]
         return {name: stored[name] for name in names}, header

@@ -4,9 +4,8 @@ import contextlib
 import functools
 import os
 import re
-import time
-import uuid
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +88,7 @@ class RunFolder:
         return bool(self.read_config()["agent"].get("code") == IMPORTED)
 
     @property
-    def pickles_envs(self) -> bool:
+    def has_whole_envs(self) -> bool:
         """Whether a Gymnasium run is new enough to have its env's modules and pickles."""
         return "test_env" in self.read_config()["env"]
 
@@ -136,11 +135,11 @@ class RunFolder:
     def mark_forced(self) -> None:
         """Note that a user's code is run again from the start, so that earlier seeds are stale."""
         with replacing(self.path / "forced.txt") as file:
-            file.write(f"{time.strftime('%Y-%m-%d %H:%M')} {uuid.uuid4().hex[:8]}".encode())
+            file.write(datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S.%f UTC").encode())
 
     @property
     def forced(self) -> str:
-        """The latest such note, which each seed since then has in its header. Empty if none."""
+        """When that was last noted, or empty. Each seed since then has it in its header."""
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             return (self.path / "forced.txt").read_text("utf-8", errors="replace").strip()
         return ""

@@ -15,7 +15,7 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -26,10 +26,11 @@ from adaptrl.core.errors import UserError, one_line
 from adaptrl.core.text import warn_once
 from adaptrl.envs.gym import stock
 from adaptrl.envs.gymnasium import making
-from adaptrl.user.helpers import Helper, users_spec
+from adaptrl.user.helpers import Helper, find_helpers, users_spec
 from adaptrl.user.program import Program
 
 IMPORT_SEEDS = 2**31  # so that a module does not draw the very numbers that its env's maker does
+CACHED = type(functools.cache(print))
 
 _registered: dict[tuple[str, bytes], Program] = {}
 
@@ -43,9 +44,9 @@ class GymCode:
         self.folders = [str(folder) for folder in folders]
         self.helpers = tuple(stored) or None  # None until a process has imported them
         self.spec, self.other_specs = b"", list[bytes]()
-        self.trials: dict[str, Any] = {}  # what was found out about the env, by its settings
-        self.script: dict[str, str] = {}  # the source of the functions that travel
-        self.arguments = ""  # those of a travelling env's that are plain data
+        self.inspections: dict[str, Any] = {}  # what was found out about the env, by its settings
+        self.script = ""  # the source of a script's functions that the env needs
+        self.arguments = ""  # the registered arguments of a pickled env, as JSON
         if not all(map(str.isidentifier, self.module.split("."))) and self.module:
             raise UserError(f"env.id={env_id} must begin with a module's name, as in mine:Car-v0")
         if not stored and (not self.module or self.module in sys.modules):
@@ -66,26 +67,25 @@ class GymCode:
             try:
                 registration = _Registration(spec, [])
             except Exception:
-                raise UserError(
-                    f"env.id={spec.id} cannot be copied to a seed's process ({one_line(error)}); "
-                    "make that object in the env's constructor"
-                ) from None
+                raise _cannot_send(error) from None
             warn_once(
                 f"each seed imports the modules of env.id={spec.id} anew, without what this script "
                 f"has assigned to them, as they cannot be copied ({one_line(error)})"
             )
         self.spec = registration.data
-        # Under an id that names a module, `env` would be taken for that module's text.
-        name, self.module = "env/functions" if self.module else "env", ""
-        if any(registration.sources):
-            self.script = {name: "\n\n".join(filter(None, registration.sources))}
-        self.arguments = json.dumps(spec.kwargs, skipkeys=True, default=lambda _: None)
+        functions = registration.functions
+        helpers = {helper.path: helper for f in functions for helper in _helpers_of(f)}
+        self.helpers = tuple(sorted(helpers.values())) or None
+        in_script = (_source(f) for f in functions if f.__module__ == "__main__")
+        self.script = "\n\n".join(dict.fromkeys(filter(None, in_script)))
+        if not self.module:  # else they stand in its source
+            self.arguments = json.dumps(spec.kwargs, skipkeys=True, default=lambda _: None)
 
     def register(self, seed: int) -> Program:
         """Make the env known to Gymnasium in this process, which must be a seed's own."""
         if (key := (self.module, self.spec)) in _registered:
             return _registered[key]
-        text = f"import {self.module}" if self.module else ""
+        text = "" if self.spec else f"import {self.module}"
         try:
             program = Program("<env.id>", text, self.helpers, IMPORT_SEEDS + seed, self.folders)
         except UserError as error:
@@ -95,14 +95,17 @@ class GymCode:
         for data in self.other_specs:
             with contextlib.suppress(Exception):  # the env may not need it
                 _register(data)
-        if self.spec:
-            _register(self.spec)
+        try:
+            if self.spec:
+                _register(self.spec)
+        except Exception as error:
+            raise _cannot_send(error) from None
         return program
 
     @property
     def texts(self) -> dict[str, str]:
         """The source, by its names in a run folder: `env`, and others such as `env/helper`."""
-        texts = dict(self.script)
+        texts = {"env/__main__" if self.module else "env": self.script} if self.script else {}
         for helper in self.helpers or ():
             texts["env" if helper.module == self.module else f"env/{helper.path}"] = helper.text
         return texts
@@ -111,11 +114,18 @@ class GymCode:
 def stored_helpers(env_id: str, texts: dict[str, str]) -> list[Helper]:
     """The files of an id's module, from `GymCode.texts`. There are none for a script's env."""
     path = env_id.rpartition(":")[0].replace(".", "/")
-    helpers = [Helper(name[4:], text) for name, text in texts.items() if name.startswith("env/")]
-    if not path or "env" not in texts:
+    if not path or "env" not in texts or "env/__main__" in texts:
         return []
+    helpers = [Helper(name[4:], text) for name, text in texts.items() if name.startswith("env/")]
     is_package = any(helper.path.startswith(f"{path}/") for helper in helpers)
     return sorted([*helpers, Helper(f"{path}/__init__" if is_package else path, texts["env"])])
+
+
+def _cannot_send(error: Exception) -> UserError:
+    return UserError(
+        f"the env cannot be copied to a seed's process ({one_line(error)}); "
+        "make that object in the env's constructor, or move the env to a module"
+    )
 
 
 def _register(data: bytes) -> None:
@@ -124,12 +134,12 @@ def _register(data: bytes) -> None:
 
 
 class _Registration(cloudpickle.Pickler):  # type: ignore[misc]
-    """The pickle of an env's record, and the source of each function that it holds."""
+    """The pickle of an env's record, and the user's functions that it holds."""
 
     def __init__(self, spec: Any, modules: Sequence[ModuleType]) -> None:
         """What the `modules` define is copied, with the values that a script has given to them."""
         super().__init__(file := io.BytesIO())
-        self.sources: dict[str, None] = {}  # in order, each once
+        self.functions: list[FunctionType] = []
         self._copied = {"__main__", *(module.__name__ for module in modules)}
         if isinstance(spec.entry_point, str) and spec.entry_point.split(":")[0] in sys.modules:
             spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
@@ -142,15 +152,26 @@ class _Registration(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, FunctionType) and value.__module__ in self._copied:
-            self.sources[_source(value.__code__, value.__code__.co_filename)] = None
+            self.functions.append(value)
+        elif isinstance(value, CACHED) and value.__module__ in self._copied:  # else only named
+            return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
 
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+# Both keep the text as it was first read, since a file may be edited while its old code lives on.
 @functools.cache
-def _source(code: CodeType, _file: str) -> str:
-    """A function's text as it was first read, since its file may be edited while it lives on."""
+def _helpers_of(function: FunctionType) -> tuple[Helper, ...]:
+    return find_helpers([function.__module__])
+
+
+@functools.cache
+def _source(function: FunctionType) -> str:
     with contextlib.suppress(OSError, TypeError):
-        return textwrap.dedent(inspect.getsource(code))
+        return textwrap.dedent(inspect.getsource(function))
     return ""
 
 

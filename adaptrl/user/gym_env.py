@@ -17,6 +17,7 @@ from adaptrl.core.schema import spell
 from adaptrl.core.text import warn_once
 from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
 from adaptrl.envs.gymnasium import Outline, Settings, layers, time_limits
+from adaptrl.runs.arrays import PICKLE_SUFFIX
 from adaptrl.user import old_files
 from adaptrl.user.gym_code import GymCode
 from adaptrl.user.helpers import Helper
@@ -24,12 +25,12 @@ from adaptrl.user.pickles import pickled, unpickled
 from adaptrl.user.probe import Answers, for_hash, probe
 from adaptrl.user.processes import in_new_process
 
-PICKLE = "env:pickle"  # in a snapshot
+PICKLE = f"env{PICKLE_SUFFIX}"  # in a snapshot
 MAX_BYTES = 10_000_000  # of an env's pickle, since each seed stores one
 DIFFERS = "a copy of it answers differently"
 
 
-class Trial(NamedTuple):
+class Inspection(NamedTuple):
     """What a new process has found out by making and playing the env."""
 
     outline: Outline
@@ -59,19 +60,19 @@ class UsersEnv(Settings):
         return code
 
     @functools.cached_property
-    def trial(self) -> Trial:
-        trials: dict[str, Trial] = self.code.trials
+    def inspection(self) -> Inspection:
+        known: dict[str, Inspection] = self.code.inspections
         key = spell([self.kwargs, self.actions])
-        if key not in trials:
-            trial = in_new_process(self._try)
-            self.code.helpers = trial.helpers
-            if trial.copy_flaw and trial.pickle_flaw:  # is it the copy, or is it chance?
-                is_repeatable = in_new_process(self._try).answers == trial.answers
-                trial = trial._replace(is_repeatable=is_repeatable)
-            trials[key] = trial
-        return trials[key]
+        if key not in known:
+            found = in_new_process(self._inspect)
+            self.code.helpers = found.helpers
+            if found.copy_flaw and found.pickle_flaw:  # is it the copy, or is it chance?
+                is_repeatable = in_new_process(self._inspect).answers == found.answers
+                found = found._replace(is_repeatable=is_repeatable)
+            known[key] = found
+        return known[key]
 
-    def _try(self) -> Trial:
+    def _inspect(self) -> Inspection:
         known = set(sys.modules)
         with contextlib.closing(self.make(0)) as env:
             outline = self.outline_of(env, self.spec.id)
@@ -91,34 +92,35 @@ class UsersEnv(Settings):
         program = self.code.register(0)
         if self.code.helpers is None:  # an entry point may name further modules
             program.add_helpers(sys.modules.keys() - known)
-        return Trial(outline, self.code.helpers or program.helpers, answers, identity, *flaws)
+        return Inspection(outline, self.code.helpers or program.helpers, answers, identity, *flaws)
 
     @functools.cached_property
     def outline(self) -> Outline:
-        return self.trial.outline
+        return self.inspection.outline
 
     @property
     def behaviour(self) -> str:
         """What tells this env from others with the same source, for a run's hash."""
-        answers = for_hash(self.trial.answers) if self.trial.is_repeatable else ""
-        return "\n".join([answers, self.trial.identity, self.code.arguments])
+        answers = for_hash(self.inspection.answers) if self.inspection.is_repeatable else ""
+        return "\n".join([answers, self.inspection.identity, self.code.arguments])
 
     def check_testable(self) -> None:
         """Refuse the env if tests cannot play on a copy of it, and warn if they may mislead."""
-        trial = self.trial
-        if not trial.is_repeatable:
+        found = self.inspection
+        if not found.is_repeatable:
             warn_once(
                 f"env.id={self.id} answers the same seed in different ways, so its runs cannot be "
                 "repeated; draw from self.np_random, and call super().reset(seed=seed)"
             )
-        if self.test_env == "new" or not trial.copy_flaw:
+        if self.test_env == "new" or not found.copy_flaw:
             return
-        if trial.copy_flaw != DIFFERS:
-            raise _cannot_copy(f"env.id={self.id}", trial.copy_flaw)
-        if not trial.pickle_flaw:  # a pickle keeps just these two
+        if found.copy_flaw != DIFFERS:
+            raise _cannot_copy(f"env.id={self.id}", found.copy_flaw)
+        # A pickle keeps closures and views. If it too differs, the cause lies outside the object.
+        if found.is_repeatable and found.pickle_flaw != DIFFERS:
             cause = f"{DIFFERS}, as when a lambda holds `self` or an array is a view of another"
             raise _cannot_copy(f"env.id={self.id}", cause)
-        if trial.is_repeatable:
+        if found.is_repeatable:
             warn_once(
                 f"env.id={self.id}: {DIFFERS}, as when it keeps state in a global or goes by the "
                 "order of a set. Tests play on such a copy, and what they do to a global remains"
@@ -135,20 +137,23 @@ class UsersEnv(Settings):
             except Exception as error:
                 raise _cannot_copy("it", one_line(error)[:200]) from None
 
-        if self.trial.copy_flaw not in ("", DIFFERS):  # no run learns on it, but one is evaluated
+        if self.inspection.copy_flaw not in (
+            "",
+            DIFFERS,
+        ):  # no run learns on it, but one is evaluated
             return bridge_to(Tester(learner, lambda: learner.env, closes=False))
         return bridge_to(Tester(learner, renew, closes=False))
 
     @property
     def why_not_resumable(self) -> str:
-        flaw = self.trial.pickle_flaw
+        flaw = self.inspection.pickle_flaw
         return f"env.id={self.id} cannot be saved ({flaw})" if flaw else ""
 
     def state(self, envs: tuple[Any, Any], is_last: bool) -> Arrays:
         env, space = learning_env(envs), self.space()
         try:
             data = _pickled(env)
-            is_checked = is_last and self.trial.is_repeatable
+            is_checked = is_last and self.inspection.is_repeatable
             if is_checked and probe(unpickled(data), "a copy", space) != probe(env, "it", space):
                 raise UserError(DIFFERS)
         except Exception as error:
@@ -158,20 +163,19 @@ class UsersEnv(Settings):
         return super().state(envs, is_last) | {PICKLE: data}
 
     def load_state(self, envs: tuple[Any, Any], arrays: Mapping[str, Array]) -> None:
-        """Opens a pickle, so the caller needs the user's word."""
         if PICKLE in arrays:
-            go_on_with(envs, unpickled(arrays[PICKLE]))
+            replace_learning_env(envs, unpickled(arrays[PICKLE]))
         elif old_files.has_env(arrays):
             old_files.load_env(learning_env(envs), arrays)
         super().load_state(envs, arrays)
 
 
 def learning_env(envs: tuple[Any, Any]) -> Any:
-    """The Gymnasium env behind the first of a trainer's two."""
+    """The Gymnasium env on which a trainer's agent learns."""
     return envs[0].call.driver.env
 
 
-def go_on_with(envs: tuple[Any, Any], learned: Any) -> None:
+def replace_learning_env(envs: tuple[Any, Any], learned: Any) -> None:
     """Put an env that has learned in the place of a new one, whose time limit may be higher."""
     for old, new in zip(time_limits(learned), time_limits(learning_env(envs)), strict=False):
         old._max_episode_steps = new._max_episode_steps

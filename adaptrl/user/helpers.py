@@ -10,6 +10,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
+from adaptrl.core.sources import without_layout
+
 NEVER_HELPERS = {"__main__", "adaptrl", "gymnasium", "numba", "numpy"}
 
 
@@ -23,6 +25,10 @@ class Helper(NamedTuple):
     @property
     def module(self) -> str:
         return self.path.removesuffix("/__init__").replace("/", ".")
+
+    def is_same_as(self, text: str | None) -> bool:
+        """Whether a text is this code, whatever its comments and layout."""
+        return text is not None and without_layout(text) == without_layout(self.text)
 
 
 def read_source(file: str) -> str | None:

@@ -1,13 +1,14 @@
-"""Pickles of a user's whole agent or env. Opening one can run code, so that needs the user's word.
+"""Pickles of a user's whole agent or env. Opening one can run code, so that needs consent.
 
 Stored pickles name the functions in this file, so those must keep their names.
 """
 
+import importlib
 import io
 import marshal
 import pickle
 import sys
-from types import CodeType
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -20,11 +21,18 @@ from adaptrl.core.errors import UserError
 
 def pickled(value: Any) -> Array:
     """An object as an array of bytes. Its classes are only named, if they can be imported."""
-    _WholePickler(file := io.BytesIO()).dump(value)
+    file = io.BytesIO()
+    if torch := sys.modules.get("torch"):  # a plain pickle would part tensors that share memory
+        pickling = SimpleNamespace(__name__="pickle", Pickler=_WholePickler)
+        torch.save(value, file, pickle_module=pickling, pickle_protocol=pickle.HIGHEST_PROTOCOL)
+    else:
+        _WholePickler(file).dump(value)
     return np.frombuffer(file.getbuffer(), np.uint8)
 
 
 def unpickled(data: Array) -> Any:
+    if data[:2].tobytes() == b"PK":  # PyTorch writes a zip file
+        return importlib.import_module("torch").load(io.BytesIO(data.data), weights_only=False)
     return pickle.loads(data.data)
 
 

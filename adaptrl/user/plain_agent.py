@@ -23,15 +23,17 @@ class PlainAgent:
     """Calls a user's object and checks its answers. It may be called only within `running`."""
 
     def __init__(
-        self, own: Any, program: Program, actions: int, rng: Rng, generators: dict[str, Any]
+        self, user_agent: Any, program: Program, actions: int, rng: Rng, generators: dict[str, Any]
     ) -> None:
         """`generators` has the states from which the global generators go on."""
-        self.own, self.program, self.actions = own, program, actions
+        self.user_agent, self.program, self.actions = user_agent, program, actions
         self.rng, self.generators = rng, generators
         self.recent = deque[Array](maxlen=RECENT)  # the states in which it acted last
+        self.has_old_hash = False  # see `old_files.give_old_hash`
         self._before_tests: tuple[dict[str, Any], Array] | None = None
         self.start, self.finish, self.measure = (
-            getattr(own, name, getattr(Hooks(), name)) for name in ("start", "finish", "measure")
+            getattr(user_agent, name, getattr(Hooks(), name))
+            for name in ("start", "finish", "measure")
         )
 
     @contextlib.contextmanager
@@ -42,24 +44,24 @@ class PlainAgent:
         next one that learns. So tests have no effect on learning.
         """
         if not is_frozen:
-            self.forget_tests()
+            self.restore_generators()
         elif not self._before_tests:
             self._before_tests = self.generators, self.rng.words.copy()
-        with self.program.installed(), globals_kept():
+        with self.program.importable(), globals_kept():
             set_global_states(self.generators)
             try:
                 yield
             finally:
                 self.generators = global_states()
 
-    def forget_tests(self) -> None:
+    def restore_generators(self) -> None:
         if self._before_tests:
             self.generators, self.rng.words[:] = self._before_tests
             self._before_tests = None
 
     def act(self, state: Array, learning: bool) -> int:
         self.recent.append(state.copy())
-        action = self.own.act(state, learning, self.rng)
+        action = self.user_agent.act(state, learning, self.rng)
         try:
             return operator.index(action)
         except TypeError:
@@ -71,7 +73,9 @@ class PlainAgent:
         self, state: Array, action: int, reward: float, next_state: Array, terminal: bool,
         learning: bool,
     ) -> float:  # fmt: skip
-        error = self.own.learn(state, action, reward, next_state, terminal, learning, self.rng)
+        error = self.user_agent.learn(
+            state, action, reward, next_state, terminal, learning, self.rng
+        )
         if isinstance(error, float):
             return error
         try:
@@ -85,16 +89,16 @@ class PlainAgent:
 
     def predict(self, state: Array) -> Array:
         values = np.full(self.actions, UNWRITTEN)
-        self.own.predict(state, values)
+        self.user_agent.predict(state, values)
         if UNWRITTEN in values.tolist():
             raise UserError(
                 "the agent's predict() must write every action's value, as in values[:] = ..."
             )
         return values
 
-    def values_at(self, states: list[Array]) -> Array:
-        """Its values at some states, as a test that began now would get them."""
+    def recent_values(self) -> Array:
+        """Its values at the recent states, as a test that began now would get them."""
         with self.running(is_frozen=True):
-            values = np.array([self.predict(state.copy()) for state in states])
-        self.forget_tests()
+            values = np.array([self.predict(state.copy()) for state in self.recent])
+        self.restore_generators()
         return values

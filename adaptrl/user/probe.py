@@ -1,4 +1,4 @@
-"""A few seeded episodes of a user's Gymnasium env. They tell it from others and bad copies."""
+"""Playing a few seeded episodes of a user's Gymnasium env, for its hash and to check copies."""
 
 from collections.abc import Callable
 from typing import Any

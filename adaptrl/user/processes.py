@@ -1,7 +1,7 @@
-"""Calling a function in a new process, into which nothing has passed from any other call.
+"""Running a function in a new process, which shares no state with any other call.
 
-Each process is a fork of a server that has imported adaptrl and none of the user's code. Python's
-own fork server does not serve: a process has only one, and its forks run the user's script again.
+Each process is a fork of a server that has imported adaptrl and none of the user's code. That of
+`multiprocessing` is unsuitable: the user's program shares it, and its forks run their script again.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +25,7 @@ from adaptrl.core.signals import STOPS
 
 T = TypeVar("T")
 
+CAN_FORK = hasattr(os, "fork")
 THREAD_LIMITS = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS",
@@ -32,6 +34,7 @@ READ_AT_START = ("PYTHON", "NUMBA_", "LD_", *THREAD_LIMITS)  # variables that a 
 EXIT_SECONDS = 5  # for a process to flush the user's files, once it has answered
 
 _servers: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}  # by their variables
+_used = weakref.WeakSet[socket.socket]()
 _lock = threading.Lock()
 _commands = 0  # that are using the servers
 
@@ -49,7 +52,7 @@ def sharing_servers(start_one: bool = False) -> Iterator[None]:
     global _commands
     with _lock:
         _commands += 1
-        if start_one and hasattr(os, "fork"):
+        if start_one and CAN_FORK:
             _server(_variables())
     try:
         yield
@@ -60,6 +63,8 @@ def sharing_servers(start_one: bool = False) -> Iterator[None]:
                 server, requests = _servers.popitem()[1]
                 requests.shutdown(socket.SHUT_RDWR)
                 requests.close()
+                if requests not in _used:  # it may still be importing, and has no forks to end
+                    server.kill()
                 server.wait()
 
 
@@ -104,7 +109,7 @@ class Process:
             return self._process.status() == psutil.STATUS_ZOMBIE
         return True
 
-    def send(self, number: int) -> None:
+    def send_signal(self, number: int) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             self._process.send_signal(number)
 
@@ -112,17 +117,18 @@ class Process:
 @contextlib.contextmanager
 def started(function: Callable[..., Any], *arguments: Any) -> Iterator[Process]:
     """Begin `function(tell, *arguments)` in a new process. It is killed when the block ends."""
-    if not hasattr(os, "fork"):
+    if not CAN_FORK:
         raise UserError("your own code needs a system with fork: Linux, macOS, or WSL on Windows")
     call, variables = cloudpickle.dumps((function, arguments)), _variables()
     ours, theirs = multiprocessing.Pipe()
     with sharing_servers(), ours, contextlib.ExitStack() as stack:
         with theirs, _lock:
             sys.stdout.flush()
-            socket.send_fds(_server(variables), [b"."], [0, 1, 2, theirs.fileno()])
+            _used.add(requests := _server(variables))
+            socket.send_fds(requests, [b"."], [0, 1, 2, theirs.fileno()])
         try:
             process = Process(ours)
-            stack.callback(process.send, signal.SIGKILL)
+            stack.callback(process.send_signal, signal.SIGKILL)
             ours.send((os.getcwd(), sys.path, sys.argv, variables, call))  # noqa: PTH109
             yield process
         except (EOFError, ConnectionError, psutil.NoSuchProcess):
@@ -134,7 +140,7 @@ def started(function: Callable[..., Any], *arguments: Any) -> Iterator[Process]:
 def _variables() -> dict[str, str]:
     """This process's variables, with the hash seed and the threads fixed.
 
-    The order of a set of texts depends on the one, and a sum's rounding on the other.
+    The hash seed decides the order of a set of strings, and the threads how a sum is rounded.
     """
     threads = dict.fromkeys(THREAD_LIMITS, os.environ.get("OMP_NUM_THREADS", "1"))
     variables = threads | dict(os.environ) | {"PYTHONHASHSEED": "0"}

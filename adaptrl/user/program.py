@@ -25,7 +25,7 @@ _lock = threading.RLock()
 
 
 class Program:
-    """The modules of one user's file. Other code sees them only within `installed`."""
+    """The modules of one user's file. Other code sees them only within `importable`."""
 
     def __init__(
         self, file: str, text: str, helpers: Sequence[Helper] | None, seed: int,
@@ -41,19 +41,19 @@ class Program:
         self.main.__file__ = file
         self.modules = {self.main.__name__: self.main}
         self._names = set(self.modules)
-        self._before, self._after = list(folders), [str(Path(file).parent)]
+        self._path_prefix, self._path_suffix = list(folders), [str(Path(file).parent)]
         self._is_installed = False
         self._entropy = random.Random(seed)
         importlib.invalidate_caches()
-        with self.installed():
+        with self.importable():
             self.helpers = tuple(helpers or find_helpers(imported_names(text)))
             if not all(map(_is_in_place, self.helpers)):
                 self._copy_helpers()
         self._names |= _with_packages(self.helpers)
-        with self.installed():
+        with self.importable():
             known, path = set(sys.modules), list(sys.path)
             self._run()
-            self._after += [folder for folder in sys.path if folder not in path]
+            self._path_suffix += [folder for folder in sys.path if folder not in path]
             if helpers is None:
                 self.add_helpers(sys.modules.keys() - known)
         IMPORTED_FILES.update(self.files)
@@ -74,7 +74,7 @@ class Program:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(helper.text, encoding="utf-8")
             copies.append(helper._replace(file=str(file)))
-        self.helpers, self._before = tuple(copies), [folder, *self._before]
+        self.helpers, self._path_prefix = tuple(copies), [folder, *self._path_prefix]
 
     def _run(self) -> None:
         texts = self.text, *(helper.text for helper in self.helpers)
@@ -88,8 +88,8 @@ class Program:
             raise UserError(locate(error, self.files)) from error
         for helper in self.helpers:  # the user's code may have put another folder before the copies
             file = getattr(sys.modules.get(helper.module), "__file__", None)
-            if file and read_source(file) != helper.text:
-                raise UserError(f"{file} is not the text that this run has of it; undo the edit")
+            if file and not helper.is_same_as(read_source(file)):
+                raise UserError(f"{file} differs from the text that this run has; undo the edit")
 
     def add_helpers(self, imported: Iterable[str]) -> None:
         """Count these modules, which have been imported since the program began, as helpers too."""
@@ -104,11 +104,11 @@ class Program:
     def install(self) -> None:
         """Let imports and pickles find this program's modules."""
         sys.modules.update(self.modules)
-        sys.path[:] = *self._before, *sys.path, *self._after
-        sys.dont_write_bytecode = True  # it would hide a second edit within the same second
+        sys.path[:] = *self._path_prefix, *sys.path, *self._path_suffix
+        sys.dont_write_bytecode = True  # a .pyc file could hide an edit within the same second
 
     @contextlib.contextmanager
-    def installed(self) -> Iterator[None]:
+    def importable(self) -> Iterator[None]:
         """Install the program for the length of a block, and leave no trace afterwards."""
         with _lock:
             if self._is_installed:
@@ -129,10 +129,13 @@ class Program:
 
 
 def _is_in_place(helper: Helper) -> bool:
-    """Whether Python finds this very text. Then it runs from there, as data may lie beside it."""
+    """Whether Python finds this same code. Then it runs from there, as data may lie beside it."""
     if helper.file:
-        return read_source(helper.file) == helper.text
-    return any(found[:2] == helper[:2] for found in find_helpers([helper.module]))
+        return helper.is_same_as(read_source(helper.file))
+    return any(
+        found.path == helper.path and helper.is_same_as(found.text)
+        for found in find_helpers([helper.module])
+    )
 
 
 def _with_packages(helpers: Iterable[Helper]) -> set[str]:

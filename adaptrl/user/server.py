@@ -1,4 +1,4 @@
-"""The server that forks a process for each call in `processes.py`, and the life of such a fork."""
+"""The server that forks a process for each call in `processes.py`, and what that fork runs."""
 
 import gc
 import importlib

@@ -20,7 +20,7 @@ from adaptrl.core.jit.inlining import InlineOnly
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-USERS_FILES: set[str] = set()  # outside adaptrl, those that mark something for compiling
+USERS_FUNCTIONS: list[Any] = []  # all that was marked for compiling outside adaptrl
 
 
 def is_built_in(owner: Any) -> bool:
@@ -64,7 +64,7 @@ def _register(function: Callable[..., Any], overload: Callable[..., Any], *targe
     decorate = overload(*target, jit_options=jit_options(function) | quick, strict=False)
     decorate(functools.wraps(function)(lambda *args, **kwargs: function))
     if not is_built_in(function):
-        USERS_FILES.add(function.__code__.co_filename)
+        USERS_FUNCTIONS.append(function)
 
 
 def native(

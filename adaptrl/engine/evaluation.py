@@ -80,7 +80,9 @@ def _evaluate(
     stored = [check_seed(folder, seed, "agents") for seed in seeds]
     origins = {(seed.stale, seed.header.get("forced")) for seed in stored if seed.header}
     if len(origins) > 1:  # they have no common mean
-        raise UserError(f"{stale_warnings(folder, stored)[0][:-1]}, or choose others with --seeds")
+        mixed = f"{folder.path} has seeds from both sides of a force=true; compute them again."
+        cause = next(iter(stale_warnings(folder, stored)), mixed)
+        raise UserError(f"{cause[:-1]}, or choose others with --seeds")
     job = _job(folder, overrides, catalogue, trust_code)
     if job.space != dataclasses.replace(stored_space(folder), categories=job.space.categories):
         raise UserError(

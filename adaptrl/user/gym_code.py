@@ -47,7 +47,7 @@ class GymCode:
         self.inspections: dict[str, Any] = {}  # what was found out about the env, by its settings
         self.script = ""  # the source of a script's functions that the env needs
         self.arguments = ""  # the registered arguments of a pickled env, as JSON
-        if not all(map(str.isidentifier, self.module.split("."))) and self.module:
+        if self.module and not all(map(str.isidentifier, self.module.split("."))):
             raise UserError(f"env.id={env_id} must begin with a module's name, as in mine:Car-v0")
         if not stored and (not self.module or self.module in sys.modules):
             with making(env_id):

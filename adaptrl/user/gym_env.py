@@ -66,7 +66,7 @@ class UsersEnv(Settings):
         if key not in known:
             found = in_new_process(self._inspect)
             self.code.helpers = found.helpers
-            if found.copy_flaw and found.pickle_flaw:  # is it the copy, or is it chance?
+            if found.copy_flaw and found.pickle_flaw:  # or the env itself may not repeat
                 is_repeatable = in_new_process(self._inspect).answers == found.answers
                 found = found._replace(is_repeatable=is_repeatable)
             known[key] = found
@@ -76,8 +76,8 @@ class UsersEnv(Settings):
         known = set(sys.modules)
         with contextlib.closing(self.make(0)) as env:
             outline = self.outline_of(env, self.spec.id)
-            far = (math.inf,) * len(outline.axes)
-            space = Space((-math.inf,) * len(far), far, *outline[3:5], outline.encoding)
+            low, high = (-math.inf,) * len(outline.axes), (math.inf,) * len(outline.axes)
+            space = Space(low, high, outline.actions, outline.first_action, outline.encoding)
             answers = probe(env, f"env.id={self.id}", space)
             identity = getattr(env.unwrapped, "adaptrl_identity", "")
 
@@ -137,10 +137,8 @@ class UsersEnv(Settings):
             except Exception as error:
                 raise _cannot_copy("it", one_line(error)[:200]) from None
 
-        if self.inspection.copy_flaw not in (
-            "",
-            DIFFERS,
-        ):  # no run learns on it, but one is evaluated
+        # No run learns on such an env, but one from an earlier release may be evaluated.
+        if self.inspection.copy_flaw not in ("", DIFFERS):
             return bridge_to(Tester(learner, lambda: learner.env, closes=False))
         return bridge_to(Tester(learner, renew, closes=False))
 
@@ -167,6 +165,8 @@ class UsersEnv(Settings):
             replace_learning_env(envs, unpickled(arrays[PICKLE]))
         elif old_files.has_env(arrays):
             old_files.load_env(learning_env(envs), arrays)
+        else:
+            raise CannotResumeError(f"env.id={self.id} was not saved")
         super().load_state(envs, arrays)
 
 

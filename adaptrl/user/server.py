@@ -17,13 +17,14 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.tracebacks import locate
 from adaptrl.user.processes import Outcome
 
-PRELOADED = "adaptrl.engine.pool"  # it imports all that a seed needs
+PRELOADED = "adaptrl.engine.pool", "adaptrl.extend"  # all of ours that a seed needs
 
 
 def serve(requests: socket.socket) -> None:
     """Fork for each request. Once the command has ended, even by `kill -9`, end the forks too."""
     gc.disable()  # imports make many objects and no garbage
-    importlib.import_module(PRELOADED)
+    for module in PRELOADED:
+        importlib.import_module(module)
     cpu_target.target_context.refresh()  # or each fork would set up Numba's tables
     gc.freeze()
     forks: set[int] = set()

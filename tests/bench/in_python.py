@@ -66,6 +66,10 @@ def plain():
         row("Gain from compiling the manual's agent", f"{gain:.0f}×")
         waits = [first_step(folder, edit) for edit in range(REPEATS)]
         row("Seconds from an edit to the first step", f"{statistics.median(waits):.1f}")
+        line = f"{mine} env=river agent=plain_boxes protocol.episodes=1 workers=1"
+        ours.command(line)  # which may compile
+        more = [ours.command(f"{line} seeds=21")[0] - ours.command(line)[0] for _ in range(REPEATS)]
+        row("Seconds for each further seed of one episode", f"{statistics.median(more) / 20:.2f}")
 
 
 def in_own_loop(name, seed, episodes):

@@ -8,7 +8,7 @@ import importlib
 import re
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,6 +49,10 @@ class Code:
     def __reduce__(self) -> tuple[Any, ...]:
         """It travels without its `program`."""
         return Code, (self.group, self.name, self.source, self.helpers, self.seed)
+
+    def for_seed(self, seed: int) -> "Code":
+        """This code as that seed imports it. One that is already the seed's keeps its modules."""
+        return self if seed == self.seed else replace(self, seed=seed)
 
     @property
     def texts(self) -> dict[str, str]:

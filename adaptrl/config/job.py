@@ -63,9 +63,19 @@ class Job:
             return self.env.space()
 
     @property
+    def has_users_env(self) -> bool:
+        """Whether the env is neither built in nor Gymnasium's own."""
+        return isinstance(self.env, UsersEnv) or bool(self.code["env"].source)
+
+    @property
     def has_users_code(self) -> bool:
-        """Whether the env or the agent is neither built in nor Gymnasium's own."""
-        return isinstance(self.env, UsersEnv) or any(code.source for code in self.code.values())
+        """Whether the env or the agent is a user's."""
+        return self.has_users_env or bool(self.code["agent"].source)
+
+    @property
+    def may_run_python(self) -> bool:
+        """Whether its steps may call Python. Only building a user's agent would tell for sure."""
+        return self.env.in_python or self.has_users_code
 
     @property
     def may_reuse(self) -> bool:
@@ -78,7 +88,7 @@ class Job:
 
     def for_seed(self, seed: int) -> "Job":
         """This job as it is sent to a seed's own process, which imports the user's files anew."""
-        code = {group: replace(code, seed=seed) for group, code in self.code.items()}
+        code = {group: code.for_seed(seed) for group, code in self.code.items()}
         job = replace(self, code=code)
         vars(job).update(config=self.config, folder=self.folder)
         return job

@@ -12,7 +12,6 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import canonical, values
 from adaptrl.engine.trajectories import so_far
-from adaptrl.user.gym_env import UsersEnv
 
 LEAST_EPISODES, MOST_EPISODES, MOST_SECONDS = 4, 100, 1.0
 CLEAR = 3  # standard errors
@@ -33,9 +32,8 @@ class Chance:
         key = canonical([job.code["env"].texts, values(job.env), cap])
         if not _is_clear(best, scores := self._scores.get(key, [])):
             play = functools.partial(_played, best=best)
-            is_users = job.code["env"].source or isinstance(job.env, UsersEnv)
             with contextlib.suppress(UserError):
-                scores = self._scores[key] = job.call(play, 0) if is_users else play(job)
+                scores = self._scores[key] = job.call(play, 0) if job.has_users_env else play(job)
         if len(scores) < LEAST_EPISODES or best > statistics.fmean(scores) + _error(scores):
             return None
         return sign * statistics.fmean(scores)

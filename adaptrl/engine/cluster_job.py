@@ -45,8 +45,9 @@ class ClusterJob:
         job = self.job
         ended = {seed for seed, _ in _endings(job) - self._before}
         left = tuple(seed for seed in job.seeds if seed not in ended)
-        is_compiled = not (job.env.in_python or job.has_users_code)
-        has_moved = ended or is_compiled or (job.may_reuse and _checkpoints(job) - self._saved)
+        has_moved = (
+            ended or not job.may_run_python or (job.may_reuse and _checkpoints(job) - self._saved)
+        )
         in_vain = 0 if has_moved else self.in_vain + 1
         # Slurm warns some minutes ahead. A much earlier stop is a pre-emption.
         spent = (time.monotonic() - self._began) / 60

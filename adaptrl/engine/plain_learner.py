@@ -41,8 +41,7 @@ def new_learner(settings: AgentSettings, code: Code, space: Space, seed: int) ->
     if not code.source:
         agent = new_agent(settings, settings.seen(space), rng)
         return Learner(settings, code, space, seed, agent, rng)
-    if code.seed != seed:
-        code = dataclasses.replace(code, seed=seed)
+    code = code.for_seed(seed)
     with code.running(), code.program.seeded():
         had_torch = "torch" in sys.modules
         settings = read(code.settings_class(AgentSettings), values(settings))

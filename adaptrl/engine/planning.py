@@ -115,11 +115,7 @@ def workers(jobs: Collection[Job]) -> int:
 
 def memory_per_worker(jobs: Collection[Job]) -> float:
     """The bytes of the largest seed, and of its process if it may get one of its own."""
-
-    def has_process(job: Job) -> bool:
-        return job.env.in_python or job.has_users_code
-
-    return max(memory_per_seed(job) + WORKER_BYTES * has_process(job) for job in jobs)
+    return max(memory_per_seed(job) + (WORKER_BYTES if job.may_run_python else 0) for job in jobs)
 
 
 def cores() -> int:

@@ -1,6 +1,5 @@
 """Loading a saved agent from its run folder, in order to play or draw it."""
 
-import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -65,8 +64,7 @@ def why_unsaved(seed: StoredSeed) -> str:
 def from_arrays(code: Code, settings: Tree, space: Space, seed: int, path: Path) -> Learner:
     """The learner in an .npz file, which has these settings."""
     arrays, header = read_arrays(path, with_pickles=bool(code.source))  # which needed trust
-    if code.seed != seed:
-        code = dataclasses.replace(code, seed=seed)
+    code = code.for_seed(seed)
     with located([code]):
         own = read_group(code.settings_class(AgentSettings), {"agent": settings}, "agent")
         learner = new_learner(own, code, space, seed)

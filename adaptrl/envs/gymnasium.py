@@ -69,7 +69,7 @@ class Settings(EnvSettings):
     def make(self, seed: int) -> Any:
         spec = self.spec
         # Its checker would refuse some of what the driver reads, and only warn of the rest.
-        arguments = {"disable_env_checker": True} | at_home(self.kwargs)
+        arguments = {"disable_env_checker": True} | _at_home(self.kwargs)
         with making(self.id), seeded(seed):
             return gymnasium.make(spec, **arguments)
 
@@ -249,11 +249,11 @@ def time_limits(env: Any) -> list[Any]:
     return [layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
 
 
-def at_home(value: Any) -> Any:
+def _at_home(value: Any) -> Any:
     """Expand the ~ in `env.kwargs.data=~/x.csv`, which neither the shell nor `open` does."""
     if isinstance(value, dict):
-        return {key: at_home(item) for key, item in value.items()}
+        return {key: _at_home(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [at_home(item) for item in value]
+        return [_at_home(item) for item in value]
     is_path = isinstance(value, str) and value.startswith("~/")
     return path if is_path and os.path.lexists(path := os.path.expanduser(value)) else value  # noqa: PTH111

@@ -68,9 +68,9 @@ def sharing_servers(start_one: bool = False) -> Iterator[None]:
                 server.wait()
 
 
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
-    """What `function(*arguments)` returns or raises in a new process."""
-    with started(lambda _tell: function(*arguments)) as process:
+def in_new_process(function: Callable[[], T]) -> T:
+    """What `function()` returns or raises in a new process."""
+    with started(lambda _tell: function()) as process:
         for _ in process.news():
             pass
     result: T = process.result

@@ -108,8 +108,9 @@ def make_agent(
 ) -> "Agent":  # fmt: skip
     """A new agent for a Gymnasium env, such as `make_agent("gng_q_plus", env, insert_every=20)`.
 
-    Only the env's spaces and id are read. Beside the agent's settings it takes `reading`, and
-    `low`, `high`, `categories` and `actions` as `env=gymnasium` does. Bad ones raise ValueError.
+    The env's spaces, id and wrappers are read, and it is never stepped. Beside the agent's settings
+    it takes `reading`, and `low`, `high`, `categories` and `actions` as `env=gymnasium` does.
+    Bad ones raise ValueError.
     """
     from adaptrl.library.making import new_agent
 

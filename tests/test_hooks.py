@@ -136,7 +136,7 @@ def test_any_agent_takes_extra_columns_and_state_that_grows_and_resumes(name):
         save_checkpoint(broken)
         broken = PlainTrainer(made, 0)
         resume(broken, lambda message: None)
-        assert broken.loop.rows["steps"][0] > 0
+        assert broken.loop.steps_learned() > 0
     rows = table(broken)
     assert rows.logged.iloc[-1] > 64  # so the log has grown
     pd.testing.assert_frame_equal(rows.iloc[:, :-2], table(parent))

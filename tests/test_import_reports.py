@@ -41,8 +41,9 @@ def test_training_episodes_are_compared_with_training_episodes():
 def test_means_lie_at_their_steps_meet_our_returns_and_are_called_means():
     load(write("log.csv", MEANS), words=GRID)
     ours = api.train(
-        *GRID.split(), "agent=tile_coding", "protocol=learn_test", "protocol.total_steps=1000"
-    )
+        *GRID.split(), "agent=tile_coding", "protocol=learn_test", "protocol.total_steps=1000",
+        "protocol.test_every=10",
+    )  # fmt: skip
     result = Report(Path("runs"), "--window", 550)
     rows = result.csv("summary").set_index(["phase", "agent"])["mean"]["learn"]
     learning = ours[ours.phase == "learn"]

@@ -173,12 +173,12 @@ def test_copies_and_stray_files_do_not_count(tmp_path):
 
 def test_a_table_that_pandas_rewrote_gives_the_same_numbers(tmp_path):
     run = write_run(tmp_path / "a", header={"format": 1}, neurons=lambda _, learned: learned)
-    before = Report(tmp_path).row()
+    before = Report(tmp_path).csv("summary")
     for path in run.glob("episodes/*"):
         frame = pd.read_parquet(path).sample(frac=1, random_state=0)
         extra = {"agent.tilings": 16, "classifiers": np.nan, "note": "mine"}
         frame.astype({"phase": "category", "steps": float}).assign(**extra).to_parquet(path)
-    assert Report(tmp_path).row() == before
+    pd.testing.assert_frame_equal(Report(tmp_path).csv("summary"), before, check_exact=True)
     assert only_comparison(tmp_path).runs[0].columns == ["neurons"]
 
 

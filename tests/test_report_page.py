@@ -5,21 +5,27 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
+from own_code import write_agent
 from reports import Report, around, assert_compiles, only_comparison, write_run, write_sweep
-from support import adaptrl
+from support import adaptrl, edit
 
+from adaptrl.analysis.comparisons import comparisons
 from adaptrl.analysis.findings import Findings
+from adaptrl.analysis.loading import read_runs
 from adaptrl.present import publish, report_plots
+from adaptrl.present.against import against
 from adaptrl.present.csv_files import write_csv
 from adaptrl.present.latex import latex
 from adaptrl.present.study import Study
 from adaptrl.present.style import AGENT_COLOURS, SPARE_COLOURS, line_styles
+from adaptrl.runs.folder import find_runs
 
 
 def lines_of(root):
@@ -55,7 +61,7 @@ def test_curves_show_the_mean_its_band_the_optimum_and_the_size(tmp_path):
     assert tuple(curve.get_xydata()[-1]) == (200, 205.5)
     assert curve.get_color() == AGENT_COLOURS["tile_coding"]
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
-    assert band.max() == 215.5  # the worst of three seeds
+    assert band.max() == pytest.approx(205.5 + 4.3027 * 10 / 3**0.5, abs=1e-3)  # Student's t
     assert (optimum.get_label(), optimum.get_ydata()[0]) == ("optimum", 32)
     (axes,) = report_plots.size_curves(*lines_of(tmp_path)).axes
     assert (axes.get_ylabel(), tuple(axes.lines[0].get_xydata()[-1])) == ("neurons", (200, 400))
@@ -202,11 +208,49 @@ def test_csv_leaves_every_kind_of_gap_empty(tmp_path):
     assert (tmp_path / "a").read_text().split() == ["p,n", ",1", ",1", "'=a,1"]
 
 
-def test_a_band_on_a_log_axis_ends_at_the_best_seed(tmp_path):
-    write_run(tmp_path / "a", lambda seed, _: [20, 30, 1000][seed])
+def test_a_wide_band_ends_at_one_step_and_the_cap_and_does_not_set_the_axis(tmp_path):
+    folder = write_run(tmp_path / "a", lambda seed, _: [20, 30, 1000][seed])
+    edit(folder / "config.yaml", "max_steps", "max_test_steps")
     (axes,) = report_plots.learning_curves(*lines_of(tmp_path)).axes
     assert axes.get_yscale() == "log"
-    assert axes.collections[0].get_paths()[0].vertices[:, 1].min() == 20 > axes.get_ylim()[0]
+    band = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == (1, 1000) and 15 < axes.get_ylim()[0] < 20
+
+
+DIVERGING = """
+from adaptrl.extend import AgentSettings
+
+class Own:
+    def __init__(self, rate):
+        self.rate, self.steps = rate, 0
+    def predict(self, state, values):
+        values[:] = 0
+    def act(self, state, learning, rng):
+        return 0
+    def learn(self, *step):
+        self.steps += 1
+        return float("nan") if {fails} else 0.0
+
+class Settings(AgentSettings):
+    rate: float
+    def build(self, space, rng):
+        return Own(self.rate)
+"""
+
+
+@pytest.mark.parametrize("setting", ["agent.rate", "protocol.max_steps"])
+def test_the_against_figure_marks_the_values_that_diverged(setting, nothing_new_compiled):
+    fails = "self.rate > 10" if setting == "agent.rate" else "self.steps > 30"
+    write_agent(DIVERGING.format(fails=fails), "rate: 1")
+    line = "-m --config-dir mine agent=own env=pendulum_v1 protocol.episodes=1 protocol.tests=1"
+    adaptrl(f"{line} protocol.max_test_steps=5 {setting}=1,2,37,59", status=1)
+    assert "Seeds of own diverged at 37, 59." in Report(Path("runs"), "--against", setting).text
+    runs, _ = read_runs(find_runs(["runs"]))
+    study = Study([*map(Findings, comparisons(runs))], diverged=[r for r in runs if not r.seeds])
+    (picture,) = against(study, setting)
+    for axes in picture.figure.axes:
+        (crosses,) = (line for line in axes.lines if line.get_label() == "own diverged")
+        assert sorted(crosses.get_xdata()) == [37, 59] and axes.get_xlim()[1] > 59
 
 
 @pytest.mark.parametrize(("width", "float_"), [("column", "figure"), ("page", "figure*")])

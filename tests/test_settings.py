@@ -228,7 +228,7 @@ def test_a_derived_env_keeps_its_parents_protocol_and_agent_defaults(tmp_path):
     ],
 )
 def test_the_env_picks_its_papers_protocol(line, expected):
-    assert tuple(vars(job(line).protocol).values()) == (*expected, None)
+    assert tuple(vars(job(line).protocol).values()) == (*expected, None, None, False)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_each_env_has_its_own_search_and_all_share_one_report_and_one_winner():
 
 
 def test_a_report_goes_by_the_searchs_score_and_keeps_its_confirmation():
-    line = f"{ONE} --trials 3 --score first --metric return"
+    line = f"{ONE} protocol.test_every_steps=20 --trials 3 --score first --metric return"
     adaptrl(f"{line} --confirm 3")
     adaptrl(f"{line} --confirm 0")
     report = Report(search())

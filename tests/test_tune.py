@@ -194,6 +194,14 @@ def test_a_refused_trial_counts_as_the_worst():
     assert (np.isinf(trials.score) == (trials["agent.tilings"] == 5)).all()
 
 
+def test_no_setting_is_tried_twice_if_its_values_are_lists():
+    line = "env=acrobot agent=grid_q"
+    plan = tuning(line, "spans: [[1, 1, 0.03, 0.03], [1, 1, 1, 1]]\nrandom_ties: [true, false]")
+    search = Search(plan.spaces["grid_q"], plan.shared_defaults("grid_q"))
+    settings = [*iter(search.ask, None)]
+    assert len({plan.jobs("grid_q", each)[0].hash for each in settings}) == len(settings) == 4
+
+
 def test_each_env_weighs_the_same_whatever_its_scale():
     scores = [(1000, 1), (990, 3), (0, 2), (0, 0)]
     trials = [Trial({}, [np.array([a]), np.array([b])]) for a, b in scores]

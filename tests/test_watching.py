@@ -83,7 +83,10 @@ def scalars(folder, seed=0):
         ("protocol.episodes=700", 101),
         ("protocol=learn_test protocol.episodes=25 protocol.tests=3", 3),
         ("protocol.total_steps=1000", None),
-        ("protocol=learn_test protocol.total_steps=1000 protocol.tests=3", None),
+        (
+            "protocol=learn_test protocol.total_steps=1000 protocol.test_every=3",
+            None,
+        ),
     ],
 )
 def test_tensorboards_reader_finds_the_values_of_the_table(protocol, points, monkeypatch):
@@ -103,6 +106,19 @@ def test_tensorboards_reader_finds_the_values_of_the_table(protocol, points, mon
         assert values == pytest.approx(rounds.loc[steps, tag.partition("/")[2]].tolist())
         assert steps[-1] == rounds.index[-1] and (np.diff(steps) > 0).all()
         assert len(steps) == (points or len(rounds))
+
+
+def test_tensorboard_has_the_rounds_by_steps_or_else_the_learning_episodes(monkeypatch):
+    monkeypatch.setattr("adaptrl.runs.heartbeat.INTERVAL", 0)
+    line = f"{GNG} env.start=[[0.7,0.7,1,1]] tensorboard=true"
+    adaptrl(f"{line} protocol.total_steps=100 protocol.test_every_steps=25 protocol.tests=2")
+    table = pd.read_parquet(only_run("runs") / "episodes").query("phase == 'test'")
+    rounds = table.groupby("run.total_steps").steps.mean()
+    assert scalars(only_run("runs"))["test/steps"] == [*rounds.items()] and len(rounds) == 5
+    adaptrl(f"{line} protocol.episodes=200 protocol.tests=0 out=online")
+    steps = pd.read_parquet(only_run("online") / "episodes").steps
+    found = dict(scalars(only_run("online"))["learn/steps"])
+    assert [found[n] for n in (1, 2, 4, 200)] == [*steps[:2], steps[2:4].mean(), steps[198:].mean()]
 
 
 def test_events_change_no_result_and_follow_the_stored_seed():

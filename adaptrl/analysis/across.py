@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptrl.analysis import bootstrap
+from adaptrl.analysis import intervals
 from adaptrl.analysis.comparisons import Comparison, numbered, setting_words, varied_settings
-from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.runs import COMPUTED_WITH, Run
 from adaptrl.analysis.statistics import stratified_iqm
 from adaptrl.core.arrays import Array
+from adaptrl.core.curves import MEASURES
 from adaptrl.core.schema import canonical
 
 NORMALISATION = (
@@ -83,12 +83,13 @@ class Across:
             for position, env in enumerate(self.envs)
             for _, run in env.unscored
         }
+        self.measures = [m for m in MEASURES if all(m in env.measures for env in self.envs)]
         self.complete = [name for name, own in self.runs.items() if len(own) == len(self.envs)]
 
     @functools.cached_property
     def normalised(self) -> dict[str, dict[str, list[Array]]]:
         """The normalised scores, by measure and by setting."""
-        return {measure: self._normalise(measure) for measure in MEASURES}
+        return {measure: self._normalise(measure) for measure in self.measures}
 
     def _normalise(self, measure: str) -> dict[str, list[Array]]:
         """For each setting that ran on every env, its seeds' scores there, from 0 to 1."""
@@ -104,14 +105,15 @@ class Across:
         """The IQM of normalised scores, by measure."""
         return [
             Aggregate(name, measure, *stratified_iqm(own))
-            for measure in MEASURES
+            for measure in self.measures
             for name, own in self.normalised[measure].items()
         ]
 
     def improvements(self, names: Sequence[str]) -> Iterator[Improvement]:
         """The probability of improvement of each of these settings over each later one."""
-        for (one, other), measure in itertools.product(itertools.combinations(names, 2), MEASURES):
+        pairs = itertools.combinations(names, 2)
+        for (one, other), measure in itertools.product(pairs, self.measures):
             ours, theirs = self.normalised[measure][one], self.normalised[measure][other]
-            value, low, high = map(float, bootstrap.improvement(ours, theirs))
+            value, low, high = map(float, intervals.improvement(ours, theirs))
             ends = (low, high) if min(map(len, [*ours, *theirs])) > 1 else (None, None)
             yield Improvement(one, other, measure, value, *ends)

@@ -7,12 +7,15 @@ from typing import Any
 
 from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.runs import Run, grouped
-from adaptrl.core.metric import Metric
+from adaptrl.core.curves import MEASURES
+from adaptrl.core.metric import TEST, Metric
 from adaptrl.core.schema import canonical, spell
-from adaptrl.runs.folder import LENGTHS
+from adaptrl.runs.folder import WITH_LENGTH
 
 LONGEST_VALUE = 60
 TRAINING = " (training episodes)"
+TEST_EVERY_STEPS = "protocol.test_every_steps"
+PACE = (*WITH_LENGTH, "protocol.test_every")  # each is null where another takes its place
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,35 @@ class Comparison:
     @property
     def metric(self) -> Metric:
         return self.runs[0].metric
+
+    @property
+    def measures(self) -> list[str]:
+        """The measures that all its runs have."""
+        return [name for name in MEASURES if all(run.has(name) for run in self.runs)]
+
+    @property
+    def begins(self) -> int:
+        """The place by which every seed of every run has had its first test or episode."""
+        return max(run.begins for run in self.runs)
+
+    def span(self, measure: str) -> tuple[int, int]:
+        """The stretch of the axis that a measure covers."""
+        run = self.runs[0]
+        start = self.begins if run.phase == TEST else 0
+        if measure == "last":
+            return max(run.length - run.window, start), max(run.length, start)
+        return start, run.window if measure == "first" else run.length
+
+    @property
+    def why_empty(self) -> str:
+        """A sentence on the measures that its runs cannot give, if there are any."""
+        if not (empty := [name for name in MEASURES if name not in self.measures]):
+            return ""
+        first, names = self.runs[0], " or ".join(filter(None, [", ".join(empty[:-1]), empty[-1]]))
+        return (
+            f"There is no {names}, as some seed has its first {first.episode} only "
+            f"after {self.begins:,} of {first.length:,} {first.unit}."
+        )
 
     @property
     def is_reconstruction(self) -> bool:
@@ -122,11 +154,11 @@ def setting_words(run: Run, keys: set[str]) -> list[str]:
 
 def length_hints(comparisons: Sequence[Comparison]) -> list[str]:
     """A sentence for each set of comparisons that differ in length alone."""
-    any_length = dict.fromkeys(LENGTHS)
+    any_length = dict.fromkeys(WITH_LENGTH)
     families = grouped(comparisons, lambda each: canonical(conditions(each.runs[0]) | any_length))
     hints = []
     for family in families.values():
-        lengths = sorted(comparison.runs[0].length for comparison in family)
+        lengths = sorted({comparison.runs[0].length for comparison in family})
         if len(lengths) > 1:
             hints.append(
                 f"The runs on {family[0].env} with {' and '.join(map(str, lengths))} "
@@ -148,10 +180,12 @@ def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
     names = []
     for runs in sets:
         named = differing[task(runs[0])].union({"env.id"}, *(run.changed for run in runs))
+        if not any(TEST_EVERY_STEPS in run.changed for run in runs):  # it follows from the budget
+            named.discard(TEST_EVERY_STEPS)
         words = [
             _assignment(k, v)
             for k, v in conditions(runs[0]).items()
-            if k in named and "." in k and (v is not None or k not in LENGTHS)
+            if k in named and "." in k and (v is not None or k not in PACE)
         ]
         words += [f"({runs[0].aside})"] * bool(runs[0].aside)
         names.append(" ".join([runs[0].env, *words]) + TRAINING * (runs[0].phase == "learn"))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from adaptrl.analysis import posthoc, statistics, unequal_spreads
 from adaptrl.analysis.comparisons import Comparison, ranking
-from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import Contrast, Summary
 from adaptrl.core.arrays import Array
@@ -64,5 +63,7 @@ class Findings:
 
     def __init__(self, comparison: Comparison, baseline: int | None = None) -> None:
         self.comparison, self.baseline = comparison, baseline
-        self.measures = {name: Measured(comparison.runs, name, baseline) for name in MEASURES}
-        self.curve_anova = unequal_spreads.curve_verdicts([r.sampled() for r in comparison.runs])
+        runs = comparison.runs
+        self.measures = {name: Measured(runs, name, baseline) for name in comparison.measures}
+        curves = [run.sampled() for run in runs] if "curve" in self.measures else []
+        self.curve_anova = unequal_spreads.curve_verdicts(curves)

@@ -37,8 +37,9 @@ def _task(run: Run, phase: str) -> str:
     """What two runs must share for their episodes of a phase to be compared."""
     env = {k: v for k, v in run.settings.items() if k.startswith("env.") and k not in OUR_VIEW}
     if phase == "test":
-        return canonical([env, run.settings.get("protocol.max_test_steps"), run.is_frozen])
-    return canonical([env, run.settings.get("protocol.max_steps")])
+        has_frozen_tests = run.is_frozen and run.settings.get("protocol.tests") != 0
+        return canonical([env, run.settings.get("protocol.max_test_steps"), has_frozen_tests])
+    return canonical([env, *map(run.settings.get, ["protocol.max_steps", "protocol.continuing"])])
 
 
 def _measured_like(host: Run, guest: Run, x: str) -> Run:

@@ -7,16 +7,19 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from adaptrl.analysis.imports import beside_imports
-from adaptrl.analysis.measures import by_episodes, by_steps, measure_seed
+from adaptrl.analysis.measures import measure_seed
 from adaptrl.analysis.runs import Evaluated, Run, Seed, grouped
 from adaptrl.analysis.selection import Selection, describe, in_roles, merged, newest_edits
 from adaptrl.analysis.stored_seeds import apart_by_revision, list_seeds
+from adaptrl.core.curves import Curve, Interpolated, by_episodes, by_steps, kind_of_curve
 from adaptrl.core.errors import DIVERGENCE, one_line
-from adaptrl.core.metric import DIVERGED, PLACE, diverged_score
+from adaptrl.core.metric import DIVERGED, ENV_METRICS, LEARN, TEST, Scoring, diverged_score
 from adaptrl.core.schema import canonical
 from adaptrl.core.text import listed, name_seeds, trials_left_out
-from adaptrl.runs.episodes import NotRecordedError, read_length, read_phase
+from adaptrl.runs.episodes import Episodes, NotRecordedError, read_length, read_phase
 from adaptrl.runs.evaluations import evaluation_files, read_evaluation, was_played
 from adaptrl.runs.files import UNREADABLE, parsing
 from adaptrl.runs.folder import RunFolder, asked_seeds
@@ -27,11 +30,11 @@ from adaptrl.runs.status import StoredSeed, diverged_seeds, stale_warnings, why_
 EVERYTHING = Selection()
 
 
-def read_seeds(folder: RunFolder, seeds: Sequence[int], metric: str | None = None) -> Run:
-    """One run with exactly these seeds, in this metric or else in its env's."""
-    run = describe(folder, selection := Selection(seeds, metric=metric))
+def read_seeds(folder: RunFolder, selection: Selection, start: int = 0) -> Run:
+    """One run, with the seeds of `selection`. Its curves count from `start` at the earliest."""
+    run = describe(folder, selection)
     list_seeds(run)
-    _read_seeds(run, selection, _shared_length([run], selection))
+    _read_seeds(run, selection, _shared_length([run], selection), max(start, _shared_start([run])))
     return run
 
 
@@ -65,14 +68,17 @@ def read_runs(
         read_heartbeat(f, n).running for r in runs for f in r.folders for n in f.seeds("status")
     ):
         warnings.append("A command is still running here. Runs that it has not begun are missing.")
+    for run in chosen:
+        if lacking := _lacking_phase(run, selection):
+            warnings.append(f"{run.folders[0].path} has no {lacking}; it is left out.")
+    chosen = [run for run in chosen if not _lacking_phase(run, selection)]
     chosen = [run for run in chosen if run.stored or run.warnings or not run.trial_seeds]
     runs = beside_imports(apart_by_revision(chosen), selection.x)
     for group in grouped(runs, lambda run: canonical(run.conditions)).values():
         length = _shared_length(group, selection)
-        # Libraries test at different intervals, and rare tests would raise a rising curve's area.
-        is_centred = any(run.is_imported and run.phase == "test" for run in group)
+        start = _shared_start(group, length)
         for run in group:
-            _read_seeds(run, selection, length, is_centred)
+            _read_seeds(run, selection, length, start)
             warnings += [] if run.seeds else run.warnings
     return [run for run in runs if run.seeds or run.diverged], warnings
 
@@ -80,6 +86,14 @@ def read_runs(
 def _has_only_other_seeds(run: Run) -> bool:
     begun = [n for folder in run.folders for n in (*folder.seeds(), *folder.seeds("status"))]
     return bool(begun) and not any(map(run.wants, begun))
+
+
+def _lacking_phase(run: Run, selection: Selection) -> str:
+    """The episodes that `--phase` asks for, in words, if the run has none."""
+    if selection.phase == LEARN and run.phase == TEST:
+        return "training episodes"
+    has_tests = run.phase == TEST and run.settings.get("protocol.tests") != 0
+    return "tests" if selection.phase == TEST and not has_tests else ""
 
 
 def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
@@ -96,35 +110,72 @@ def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
     return min(lengths, default=None)
 
 
+def _shared_start(runs: Sequence[Run], length: int | None = None) -> int:
+    """The place from which the curves of all seeds of some runs are known.
+
+    Measuring each from its own first test would favour the seeds that are tested late.
+    """
+    starts = [0]
+    for run in runs:
+        is_tested_at_once = (
+            run.settings.get("protocol.test_every_steps") and run.metric in ENV_METRICS
+        )
+        if _kind(run) is not Interpolated or is_tested_at_once:
+            continue
+        firsts = []
+        for stored in (stored for stored in run.stored if not stored.diverged):
+            with contextlib.suppress(NotRecordedError, *UNREADABLE):  # it is named when it is read
+                episodes = _episodes(run, stored)
+                firsts.append(Interpolated(episodes.places, episodes.columns[run.metric]).start)
+        if not (run.is_cut and length and max(firsts, default=0) > length):  # else it is left out
+            starts += firsts
+    return max(starts)
+
+
+def _kind(run: Run) -> type[Curve]:
+    is_regular = not (run.is_imported or run.settings.get("protocol.test_every_steps"))
+    return kind_of_curve(Scoring(run.phase, run.metric), is_regular and run.x == "episodes")
+
+
+def _episodes(run: Run, stored: StoredSeed) -> Episodes:
+    path, scoring = stored.folder.file("episodes", stored.number), Scoring(run.phase, run.metric)
+    return read_phase(path, stored.number, scoring, run.x, stored.folder.config["protocol"])
+
+
 def _read_seed(
-    run: Run, stored: StoredSeed, until: int | None, selection: Selection, is_centred: bool
+    run: Run, stored: StoredSeed, until: int | None, start: int, selection: Selection
 ) -> Seed:
-    folder, number = stored.folder, stored.number
-    path = folder.file("episodes", number)
-    # The episode that spends a budget ends past it, and its tests are the run's last.
-    is_whole = run.x == "steps" and until == folder.config["protocol"].get("total_steps")
-    rows, length = read_phase(
-        path, number, run.metric, run.phase, run.x, run.is_frozen, None if is_whole else until
-    )
-    length = min(length, until or length)
-    rows[PLACE] = rows[PLACE].clip(max=length)
-    spacing = by_steps(length, selection.window, is_centred)
+    episodes, kind = _episodes(run, stored), _kind(run)
+    length = min(episodes.length, until or episodes.length)
+    # The episode that spends a budget may end past it, and its tests are the run's last.
+    is_whole = run.x == "steps" and until == stored.folder.config["protocol"].get("total_steps")
+    if not is_whole and not np.isfinite(episodes.until(length).columns[run.metric]).any():
+        # To go on without this seed would choose seeds by the lengths of their episodes.
+        raise NotRecordedError(
+            f"{run.episode}s in seed {stored.number} before the cut at {length:,} {run.x}"
+        )
+    if kind is not Interpolated:  # which needs the next round too
+        episodes = episodes if is_whole else episodes.until(length)
+        episodes = episodes._replace(places=episodes.places.clip(max=length))
+    spacing = by_steps(length, selection.window)
     if run.x == "episodes":
         spacing = by_episodes(length, _round(run), selection.window)
-    measures = measure_seed(rows, run.metric, spacing._replace(smooth=selection.smooth or 0))
-    return Seed(**vars(measures), number=number, header=stored.header, stale=stored.stale)
+    spacing = spacing._replace(smooth=selection.smooth or 0, start=start, is_whole=is_whole)
+    measures = measure_seed(episodes, run.metric, kind, spacing)
+    return Seed(**vars(measures), number=stored.number, header=stored.header, stale=stored.stale)
 
 
-def _round(run: Run) -> int:
-    """The smallest step along a run's axis: a round of learning episodes, or else 1."""
-    is_tested = run.x == "episodes" and run.phase == "test"
-    return int(run.settings["protocol.test_every"]) if is_tested else 1
+def _round(run: Run) -> int | None:
+    """The smallest step along a run's axis: a round of learning episodes, or else 1.
+
+    None for tests by steps along episodes, which have no regular rounds.
+    """
+    is_tested = run.x == "episodes" and run.phase == TEST
+    return run.settings["protocol.test_every"] if is_tested else 1
 
 
-def _read_seeds(
-    run: Run, selection: Selection, until: int | None, is_centred: bool = False
-) -> None:
-    every, place = _round(run), run.folders[0].path
+def _read_seeds(run: Run, selection: Selection, until: int | None, start: int) -> None:
+    every, place = _round(run) or 1, run.folders[0].path
     # Whole rounds only, as a longer run has no tests in the middle of one.
     until = run.until = until and (until // every * every or until)
     length = until or run.settings["protocol.episodes"]
@@ -134,7 +185,7 @@ def _read_seeds(
         if stored.number in seeds and seeds[stored.number].spacing.length == length:
             continue  # a copy
         try:
-            seeds[stored.number] = _read_seed(run, stored, until, selection, is_centred)
+            seeds[stored.number] = _read_seed(run, stored, until, start, selection)
             homes[stored.number] = stored.folder
         except NotRecordedError as error:
             run.warnings.append(f"{place} has no {error}; it is left out.")
@@ -168,7 +219,8 @@ def _read_seeds(
     if diverged:
         _count_diverged(run, diverged)
     _check_whole(run)
-    if run.seeds and run.phase == "test" and not run.is_cut:  # they are of the very last agents
+    is_as_usual = run.phase == TEST or run.settings.get("protocol.tests") == 0
+    if run.seeds and is_as_usual and not run.is_cut:  # evaluations are of the very last agents
         for folder, path in ((f, path) for f in run.folders for path in evaluation_files(f)):
             try:
                 _read_evaluation(run, folder, path)
@@ -179,9 +231,7 @@ def _read_seeds(
 def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
     """Give diverged seeds the worst score. Leaving them out would reward a setting for them."""
     run.diverged, total = sorted(causes), len(run.seeds) + len(causes)
-    cap = run.settings.get(
-        "protocol.max_test_steps" if run.phase == "test" else "protocol.max_steps"
-    )
+    cap = run.settings.get("protocol.max_test_steps" if run.phase == TEST else "protocol.max_steps")
     if run.seeds and cap and (worst := diverged_score(run.metric, cap)):
         for number in run.diverged:
             run.add_diverged(number, worst)

@@ -11,7 +11,7 @@ from adaptrl.analysis.measures import Measures
 from adaptrl.core.arrays import Array
 from adaptrl.core.metric import Metric, Optimum
 from adaptrl.runs.files import Header
-from adaptrl.runs.folder import IMPORTED, LENGTHS, RunFolder
+from adaptrl.runs.folder import IMPORTED, WITH_LENGTH, RunFolder
 from adaptrl.runs.status import StoredSeed
 
 T = TypeVar("T")
@@ -81,9 +81,14 @@ class Run:
         return bool(self.settings.get("protocol.frozen_tests"))
 
     @property
+    def is_continuing(self) -> bool:
+        """Whether what is measured is the learning of a task without episodes."""
+        return self.phase == "learn" and bool(self.settings.get("protocol.continuing"))
+
+    @property
     def conditions(self) -> dict[str, Any]:
         """All that runs must share to be compared."""
-        ignored = ("protocol.name", *(LENGTHS if self.is_cut else ()))
+        ignored = ("protocol.name", *(WITH_LENGTH if self.is_cut else ()))
         shared = {k: v for k, v in self.settings.items() if not k.startswith(("agent.", *ignored))}
         return shared | {"metric": self.metric, "x": self.x, "phase": self.phase}
 
@@ -104,6 +109,11 @@ class Run:
     @property
     def window(self) -> int:
         return self.seeds[0].spacing.window
+
+    @property
+    def begins(self) -> int:
+        """The place by which every seed has had its first test or episode."""
+        return max(seed.begins for seed in self.finished)
 
     @property
     def points(self) -> Array:
@@ -143,11 +153,16 @@ class Run:
         self.seeds.append(
             replace(
                 like, number=number, header={}, stale="", diverged=True,
-                scores=dict.fromkeys(like.scores, cap), capped=dict.fromkeys(like.capped, 1.0),
+                scores={name: cap if self.has(name) else np.nan for name in like.scores},
+                capped=dict.fromkeys(like.capped, 1.0),
                 sampled=np.full(len(like.sampled), cap),
                 curves={self.metric: np.full(len(like.points), cap)},
             )
         )  # fmt: skip
+
+    def has(self, measure: str) -> bool:
+        """Whether the episodes of every seed can give a measure."""
+        return bool(np.isfinite(self.scores(measure)).all())
 
     def scores(self, measure: str) -> Array:
         """One number a seed: `first`, `last`, `curve` or `area`."""

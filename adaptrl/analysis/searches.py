@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from adaptrl.analysis.comparisons import Comparison
-from adaptrl.analysis.measures import MEASURES
+from adaptrl.core.curves import MEASURES
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import name_seeds
 from adaptrl.runs.picks import read_picks
 
 
 class Searches:
-    """If all were scored by one `measure` or `column`, a report on them goes by that too."""
+    """If all were scored by one `measure`, `column` or `phase`, a report goes by that too."""
 
     def __init__(self, places: Sequence[str]) -> None:
         found = {place: read_picks(Path(place).expanduser()) for place in places}
@@ -23,6 +23,8 @@ class Searches:
         columns = {own.column for own in self.by_place.values()}
         self.measure = measures.pop() if len(measures) == 1 else "last"
         self.column = columns.pop() if len(columns) == 1 else None
+        phases = {own.phase for own in self.by_place.values()}
+        self.phase = phases.pop() if len(phases) == 1 else None
         if self.picks and not self.folders:
             raise UserError(
                 f"the search's runs, such as {self.picks[0].path}, are gone; "

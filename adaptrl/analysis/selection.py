@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from adaptrl.analysis.runs import Run
-from adaptrl.core.metric import Metric
+from adaptrl.core.metric import LEARN, Metric, default_scoring
 from adaptrl.core.schema import GROUPS, canonical
 from adaptrl.runs.files import parsing
-from adaptrl.runs.folder import IMPORTED, LENGTHS, RunFolder
+from adaptrl.runs.folder import IMPORTED, LENGTHS, WITH_LENGTH, RunFolder
 from adaptrl.runs.picks import Pick
 
 
@@ -24,6 +24,7 @@ class Selection:
     metric: str | None = None
     smooth: int | None = None  # along the axis too
     picks: Sequence[Pick] = ()  # runs of which only a search's seeds are read
+    phase: str | None = None  # test or learn; by default, as the protocol implies
 
 
 def describe(folder: RunFolder, selection: Selection) -> Run:
@@ -36,7 +37,10 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
             settings.setdefault(f"{group}.name", settings.get(f"{group}.code", group))
         is_imported = settings.get("agent.code") == IMPORTED
         lengths = [key for key in LENGTHS if settings.get(key) is not None]
-        for key in "protocol.test_every", *(lengths or LENGTHS[: not is_imported]):
+        counts = lengths or ([] if is_imported else ["protocol.episodes"])
+        if settings["protocol.test_every"] is not None:
+            counts.append("protocol.test_every")
+        for key in counts:
             settings[key] = int(settings[key])
             if settings[key] < 1:
                 raise ValueError(f"{key} is below 1")
@@ -51,8 +55,14 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
             settings[key] = changed[key] = init
         from_gymnasium = settings.get("env.code", settings["env.name"]) == "gymnasium"
         own = facts.get("metric", Metric.RETURN if from_gymnasium else Metric.STEPS)
-        metric, steps = Metric(selection.metric or own), float(facts.get("optimum") or math.nan)
-        in_steps = is_imported or settings.get("protocol.total_steps")
+        is_continuing = bool(settings["protocol.continuing"])
+        phase = settings.get("protocol.phase", LEARN) if is_imported else selection.phase
+        scoring = default_scoring(
+            settings.get("protocol.tests", 1), is_continuing, own, phase or ""
+        )
+        metric = Metric(selection.metric or scoring.metric)
+        steps = float(facts.get("optimum") or math.nan)
+        in_steps = is_imported or is_continuing or settings.get("protocol.total_steps")
         return Run(
             folders=[folder],
             settings=settings,
@@ -61,7 +71,7 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
             optimum=steps if metric == Metric.STEPS and math.isfinite(steps) else None,
             optimum_is_exact=bool(facts.get("optimum_is_exact")),
             x=selection.x or ("steps" if in_steps else "episodes"),
-            phase=settings.get("protocol.phase", "learn") if is_imported else "test",
+            phase=scoring.phase,
             is_cut=bool(selection.until),
             wanted=selection.seeds,
         )
@@ -71,7 +81,7 @@ def merged(runs: Iterable[Run]) -> list[Run]:
     """Join the folders that have the same settings; under `--until`, whatever their lengths."""
     found: dict[str, Run] = {}
     for run in runs:
-        ignored = {"protocol.name", *(LENGTHS if run.is_cut else ())}
+        ignored = {"protocol.name", *(WITH_LENGTH if run.is_cut else ())}
         key = canonical([run.x, {k: v for k, v in run.settings.items() if k not in ignored}])
         if (known := found.setdefault(key, run)) is not run:
             known.folders += run.folders

@@ -201,13 +201,16 @@ def stratified_iqm(strata: Sequence[Array]) -> tuple[float, float | None, float 
     """The interquartile mean over all strata, each with the same weight, and its 95% interval.
 
     Scores lie from 0 to 1. The bootstrap draws within each stratum (Agarwal and others, 2021).
+    Like theirs, it drops the weight of ⌊n/4⌋ whole scores at each end.
     """
+    count = sum(map(len, strata))
+    cut = count // 4 / count
     weights = np.concatenate([np.full(len(s), 1 / len(s) / len(strata)) for s in strata])
 
     def iqm(pooled: Array) -> Array:
         order = np.argsort(pooled, axis=-1)
-        edges = np.clip(np.cumsum(weights[order], axis=-1), 0.25, 0.75)
-        shares = 2 * np.diff(edges, prepend=0.25, axis=-1)
+        edges = np.clip(np.cumsum(weights[order], axis=-1), cut, 1 - cut)
+        shares = np.diff(edges, prepend=cut, axis=-1) / (1 - 2 * cut)
         return np.asarray(np.sum(np.take_along_axis(pooled, order, -1) * shares, axis=-1))
 
     estimate, rng = float(iqm(np.concatenate(strata))), np.random.default_rng(0)

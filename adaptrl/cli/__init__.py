@@ -6,6 +6,8 @@ from typing import NoReturn
 
 from adaptrl.core.errors import UserError
 
+PHASES = "test", "learn"  # as in `core.metric`, which is too slow to import for a completion
+
 
 class Parser(argparse.ArgumentParser):
     """Reports a bad argument in one line, like any other bad input."""

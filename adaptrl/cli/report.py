@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adaptrl.cli import Parser, count, seed_range
+from adaptrl.cli import PHASES, Parser, count, seed_range
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import columns, printable, warn
 
@@ -35,7 +35,7 @@ def main(args: list[str]) -> int:
     searches = Searches(places)
     selection = Selection(
         options.seeds, options.until, options.window, options.x, metric or searches.column,
-        options.smooth, searches.picks,
+        options.smooth, searches.picks, options.phase or searches.phase,
     )  # fmt: skip
     if not (folders := find_runs([*places, *searches.folders])):
         raise UserError(
@@ -75,15 +75,17 @@ def main(args: list[str]) -> int:
             if baseline is None
         ]
     found = relabelled(found, options.label)
+    everything = list(map(Findings, found, baselines))
+    measure = searches.measure if all(searches.measure in c.measures for c in found) else "last"
+    diverged = [run for run in runs if not run.seeds]
+    study = Study(everything, options.top, options.width, measure, diverged)
     if options.against is not None:
-        sweeps_of(found, options.against)  # to fail before anything is drawn
+        sweeps_of(study.runs, options.against)  # to fail before anything is drawn
     out = Path(options.out or Path(places[0], "report")).expanduser()
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"cannot write to {out} ({error.strerror}); use --out DIR") from None
-    everything = list(map(Findings, found, baselines))
-    study = Study(everything, options.top, options.width, searches.measure)
     page = write_report(study, out, warnings + remarks, selection, options.against)
     for findings in everything:
         print(_overview(findings, options.top), end="\n\n")
@@ -104,6 +106,7 @@ def _parser() -> Parser:
     add("--window", type=count, metavar="N", help="the span of `first` and `last`, along --x")
     add("--smooth", type=count, metavar="N", help="average the plotted curves over N along --x")
     add("--x", choices=("episodes", "steps"), help="the axis (default: that of the run's budget)")
+    add("--phase", choices=PHASES, help="measure the tests (the default) or the learning episodes")
     add("--metric", metavar="COLUMN", help="test another column, such as neurons")
     add(
         "--label", action="append", default=[], metavar="SETTING=TEXT", help="rename one, or an env"
@@ -114,26 +117,28 @@ def _parser() -> Parser:
 
 
 def _overview(findings: "Findings", top: int) -> str:
-    from adaptrl.analysis.measures import MEASURES
     from adaptrl.present import report_tables
 
     comparison, table = findings.comparison, report_tables.ranked(findings)
     lines = columns([table.header, *table.rows[:top]]).split("\n")
     if len(table.rows) > top:
         lines.append(f"and {len(table.rows) - top} more")
-    verdicts = {measure: report_tables.verdict(findings, measure) for measure in MEASURES}
+    verdicts = {measure: report_tables.verdict(findings, measure) for measure in findings.measures}
     if len(set(verdicts.values())) == 1:
         lines.append(f"{verdicts['last']}")
     else:
         lines += [f"{measure + ':':<7}{verdict}" for measure, verdict in verdicts.items()]
-    lines += textwrap.wrap(" ".join(report_tables.circumstances(comparison)), 98)
+    remarks = report_tables.coverage(comparison), *report_tables.circumstances(comparison)
+    lines += textwrap.wrap(" ".join(remarks), 98)
     if findings.baseline is not None and (tests := report_tables.contrasts(findings)):
         paired = [each.paired for each in findings.measures["last"].contrasts.values()]
         kind = "paired t-tests" if all(paired) else "t-tests" if any(paired) else "Welch's t-tests"
         lines.append(
             f"Minus {comparison.labels[findings.baseline]}; {kind}, p after Holm's correction:"
         )
-        lines += columns([tests.header, *tests.rows[: len(MEASURES) * top]], "  ").split("\n")
+        lines += columns([tests.header, *tests.rows[: len(findings.measures) * top]], "  ").split(
+            "\n"
+        )
     if saved := report_tables.evaluations(comparison):
         lines.append("The saved agents, frozen:")
         lines += columns([saved.header, *saved.rows[:top]], "  ").split("\n")

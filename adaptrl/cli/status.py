@@ -49,7 +49,7 @@ def main(args: list[str]) -> int:
 def _seeds(folder: RunFolder) -> tuple[str, float, list[str]]:
     """How many seeds are done, their CPU time, and what has become of the others."""
     # These are slow to import, and --help is to be quick.
-    from adaptrl.core.metric import Metric
+    from adaptrl.core.metric import Metric, default_scoring
     from adaptrl.runs.heartbeat import read_heartbeat
     from adaptrl.runs.status import Stage, check_seed
 
@@ -58,7 +58,9 @@ def _seeds(folder: RunFolder) -> tuple[str, float, list[str]]:
     stored = [check_seed(folder, seed, with_agent=True) for seed in begun]
     states |= {seed.number: str(seed).replace(f"{folder.path}{os.sep}", "") for seed in stored}
     others = {seed: state for seed, state in states.items() if state != Stage.DONE}
-    metric = Metric((folder.config.get("facts") or {}).get("metric", Metric.STEPS))
+    env_metric = (folder.config.get("facts") or {}).get("metric", Metric.STEPS)
+    plan = folder.config["protocol"]
+    _, metric = default_scoring(plan.get("tests", 1), plan["continuing"], env_metric)
     recent = metric.recently(read_heartbeat(folder, s.number).recent for s in stored if s.running)
     return (
         f"{len(states) - len(others)} of {len(states)}",

@@ -1,20 +1,23 @@
 """`adaptrl NAME=VALUE ...`: run the jobs of a command line, and print their scores."""
 
+import math
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from adaptrl.cli import dry_run
 from adaptrl.config.command import Command, Refusal, parse
 from adaptrl.config.job import Job
 from adaptrl.core.errors import DIVERGENCE, UserError
-from adaptrl.core.metric import DIVERGED, Metric, diverged_score
+from adaptrl.core.metric import DIVERGED, LEARN, diverged_score
 from adaptrl.core.text import columns, name_seeds, printable
 from adaptrl.core.yaml_files import as_yaml
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import cautions, failures, no_better_than_chance, tracebacks
-from adaptrl.engine.seeds import SeedResults
+from adaptrl.engine.seeds import SeedResult, SeedResults
+
+NO_SCORE = "none"
 
 
 def main(args: list[str]) -> int:
@@ -57,10 +60,13 @@ def _row(job: Job, results: SeedResults, remarks: list[str]) -> tuple[str, ...]:
     seeds = str(len(finished)) + f" of {len(results)}" * (len(finished) < len(results))
     if reused := sum(result.is_reused for result in finished.values()):
         seeds += f" ({reused} reused)"
-    worst = diverged_score(job.env.metric, job.protocol.max_test_steps)
+    phase, metric = job.scoring
+    cap = job.protocol.max_steps if phase == LEARN else job.protocol.max_test_steps
+    worst = diverged_score(metric, cap)
     lost = [worst or 0.0 for result in results.values() if result.failure.startswith(DIVERGENCE)]
-    first = _spread([result.first for result in finished.values()] + lost)
-    last = _spread([result.last for result in finished.values()] + lost)
+    digits = 3 if job.protocol.continuing else 1
+    first = _first(job, finished.values(), lost, digits, remarks)
+    last = _spread([result.last for result in finished.values()] + lost, digits)
     if lost:
         remarks.append(DIVERGED[worst is not None])
         if worst is None:
@@ -69,31 +75,61 @@ def _row(job: Job, results: SeedResults, remarks: list[str]) -> tuple[str, ...]:
         remarks.append(
             f"These means include {name_seeds(tried)} of a search; reports leave those out."
         )
-    return job.title, seeds, Metric(job.env.metric).noun, first, last, str(job.folder.path)
+    return job.title, seeds, metric.noun, first, last, str(job.folder.path)
+
+
+def _first(
+    job: Job, finished: Collection[SeedResult], lost: list[float], digits: int, remarks: list[str]
+) -> str:
+    """The measure `first`, over the stretch that the tests of all seeds cover."""
+    curves = [
+        (each.beginning, each.spacing) for each in finished if each.beginning and each.spacing
+    ]
+    if len(curves) < len(finished):
+        remarks.append("There is no score where the budget ran out within the first episode.")
+        return NO_SCORE
+    start = max(curve.start for curve, _ in curves)
+    scores = [curve.first(spacing._replace(start=start)) for curve, spacing in curves]
+    if any(map(math.isnan, scores)):
+        remarks.append(
+            f"There is no first score where tests begin only at step {start}; "
+            "protocol.test_every_steps tests from step 0."
+        )
+        return NO_SCORE
+    return _spread(scores + lost, digits) + (f" (from step {start})" if start else "")
 
 
 def _in_full(job: Job, results: SeedResults, row: tuple[str, ...]) -> str:
     """The summary of a single job: its row, its optimum and the agent's own columns."""
     (title, seeds, metric, first, last, folder), plan = row, job.protocol
-    span = "test problems" if plan.test_every == plan.tests == 1 else "episodes' tests"
-    span = "steps' tests" if plan.total_steps else span
-    rows = [
-        ("seeds", seeds),
-        (f"{metric}, first {plan.window} {span}", first),
-        (f"{metric}, last {plan.window} {span}", last),
-    ]
-    if optimum := job.env.optimum():
+    window = min(result.spacing.window for result in results.values() if result.spacing)
+    span = f"{window} {_span_words(job)}"
+    rows = [("seeds", seeds), (f"{metric}, first {span}", first), (f"{metric}, last {span}", last)]
+    if (optimum := job.env.optimum()) and not plan.continuing:
         caveat = "" if optimum.exact else " (an estimate)"
         rows.append(("optimal steps", f"{optimum.steps:.2f}{caveat}"))
     for name in job.agent.columns:
         sizes = [result.sizes[name] for result in results.values() if not result.failure]
         rows.append((name.replace("_", " "), _spread(sizes, 3 if max(sizes) < 1 else 1)))
-    rows.append(("tests", "frozen" if plan.frozen_tests else "not frozen: still updating values"))
+    tests = "frozen" if plan.frozen_tests else "not frozen: still updating values"
+    rows.append(("tests", tests if plan.tests else "none"))
     return f"{title}\n{columns(rows, '  ')}\nResults: {folder}"
 
 
+def _span_words(job: Job) -> str:
+    """What the windows of `first` and `last` hold."""
+    plan = job.protocol
+    if job.scoring.phase == LEARN:
+        return "learning steps" if plan.total_steps or plan.continuing else "learning episodes"
+    if plan.total_steps:
+        return "steps' tests"
+    return "test problems" if plan.test_every == plan.tests == 1 else "episodes' tests"
+
+
 def _spread(numbers: Sequence[float], digits: int = 1) -> str:
-    """Mean ± sd."""
+    """Mean ± sd, unless some seed has no number."""
+    if not all(map(math.isfinite, numbers)):
+        return NO_SCORE
     mean = f"{statistics.fmean(numbers):.{digits}f}"
     return f"{mean} ± {statistics.stdev(numbers):.{digits}f}" if len(numbers) > 1 else mean
 

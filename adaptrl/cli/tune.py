@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adaptrl.cli import Parser, count
+from adaptrl.cli import PHASES, Parser, count
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import MAX_SEEDS
 from adaptrl.core.text import columns, counted, duration, size, warn
@@ -33,7 +33,7 @@ def main(args: list[str]) -> int:
     space = None if options.space is None else Path(options.space).expanduser()
     metric = "total_reward" if options.metric == "return" else options.metric
     asked = requests(command, space, options.per_env)
-    tuner = Tuner(command, asked, options.score, metric, options.batch)
+    tuner = Tuner(command, asked, options.score, metric, options.batch, options.phase)
     if options.dry_run:
         return _describe(tuner, options.trials, options.confirm)
     tuner.run(options.trials, options.confirm)
@@ -96,6 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--space", metavar="FILE", help="a YAML file with the values to search")
     measures = "area", "first", "last", "curve"
     add("--score", choices=measures, default="area", help="the measure (default: area)")
+    add("--phase", choices=PHASES, help="score the tests (the default) or the learning episodes")
     add("--metric", metavar="COLUMN", help="score another column, such as neurons")
     add("--batch", type=count, default=8, metavar="N", help="most trials a round (default: 8)")
     add("--config-dir", "-cd", action="append", default=[], metavar="DIR", help="your own files")

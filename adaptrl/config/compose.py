@@ -9,9 +9,10 @@ from typing import Any
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.code import Code, find_code, located
-from adaptrl.config.hydra_adapter import EPISODES_GIVEN, FOLLOWS_CAP, Tree, interpolated
+from adaptrl.config.hydra_adapter import FOLLOWS_CAP, Tree, interpolated
 from adaptrl.config.job import Job
 from adaptrl.config.mappings import LITERAL, choose_for_env, choose_reading
+from adaptrl.config.protocol_defaults import DEPENDENT, Sources, settle, take_sources
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError, suggest
@@ -76,8 +77,7 @@ def compose(
     for key, value in overrides.items():
         if key not in (*CHOICES, "reading"):
             assign(tree, key, value)
-    is_given = tree["protocol"].pop(EPISODES_GIVEN, False)
-    is_given |= any(key.startswith("protocol.episodes") for key in overrides)
+    sources = take_sources(tree["protocol"], overrides)
     tree, code = interpolated(tree), {}
     for group, example in ("env", "gridworld"), ("agent", "xcsf_rtc"):
         if "code" not in tree[group]:
@@ -93,7 +93,7 @@ def compose(
     if not env and (env_id := spell(tree["env"].get("id"))) not in shared.gym_code:
         shared.gym_code[env_id] = find_gym_code(tree["env"], catalogue.module_folders)
     env = env or users_env(tree, shared.gym_code[env_id])
-    job = build(tree, code, catalogue.env_names, is_given, env=env)
+    job = build(tree, code, catalogue.env_names, sources, env=env)
     if job.agent.mixes_categories and max(job.space.counts) > 2:
         warn_once(
             f"agent={job.names['agent']} takes categories, such as a Discrete observation, for "
@@ -142,8 +142,7 @@ def _changes(job: Job, env: Tree, choices: dict[str, str], catalogue: Catalogue)
     choose_reading(defaults)
     defaults = interpolated(defaults)
     choose_for_env(defaults, job.env, catalogue.env_names)
-    if job.protocol.total_steps:
-        defaults["protocol"]["episodes"] = None
+    defaults["protocol"] |= _dependent_defaults(defaults["protocol"], job.protocol)
     for group in GROUPS:
         typed = values(getattr(job, group))
         given = env if group == "env" else typed  # an env may fill in gaps of its own
@@ -153,6 +152,17 @@ def _changes(job: Job, env: Tree, choices: dict[str, str], catalogue: Catalogue)
             if key in given and not same_value(given[key], defaults[group].get(key))
         ]
     return tuple(changed)
+
+
+def _dependent_defaults(plain: Tree, protocol: ProtocolSettings) -> Tree:
+    """The values of a protocol's dependent settings that are no change, given its other ones."""
+    chosen = values(protocol)
+    implied = chosen | {name: plain.get(name) for name in DEPENDENT}
+    if protocol.test_every_steps or protocol.continuing:
+        implied["frozen_tests"] = True
+    if implied["test_every_steps"] is None:
+        settle(implied, {})
+    return {name: None if chosen[name] is None else implied[name] for name in DEPENDENT}
 
 
 def assign(tree: Tree, key: str, value: Any) -> None:
@@ -212,13 +222,13 @@ def build(
     tree: Tree,
     code: Mapping[str, Code],
     env_names: Collection[str] = (),
-    keep_episodes: bool = True,
+    sources: Sources | None = None,
     warm_start_label: str = "",
     env: EnvSettings | None = None,
 ) -> Job:
     """Check every setting of a tree, and make the job. A given `env` is taken as it is.
 
-    Without `keep_episodes`, a budget of steps takes the place of `protocol.episodes`.
+    `sources` says which of the protocol's settings the user chose. Without it, all stay as given.
     """
     top = {key: value for key, value in tree.items() if key not in GROUPS}
     for key in top.keys() - RunSettings.__annotations__.keys():
@@ -240,8 +250,8 @@ def build(
         agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
         agent.check(space)
         idle |= {f"agent.{key}": why for key, why in agent.idle_settings().items()}
-    if tree["protocol"].get("total_steps") is not None and not keep_episodes:
-        tree["protocol"]["episodes"] = None
+    if sources is not None:
+        idle |= settle(tree["protocol"], sources)
     protocol = read_group(ProtocolSettings, tree, "protocol")
     env = env.allowing(max(protocol.max_steps, protocol.max_test_steps))
     names = {group: spell(tree[group].get("name", "")) for group in GROUPS}

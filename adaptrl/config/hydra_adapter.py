@@ -27,13 +27,13 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from adaptrl.config.protocol_defaults import DEPENDENT, marker
 from adaptrl.core import CONF
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import GROUPS, SEARCH_SPACE
 from adaptrl.core.yaml_files import load_yaml
 
 Tree = dict[str, Any]
-EPISODES_GIVEN = "_episodes_given"  # by an experiment, or beside total_steps: then both limit
 FOLLOWS_CAP = "${.max_steps}"
 NO_SWEEPER = (
     "hydra/sweeper cannot be changed; sweep over lists of values with -m, or use `adaptrl tune`"
@@ -87,9 +87,8 @@ class _CheckedFiles(FileConfigSource):
             if (beside := path.parent / name).exists():
                 env["map"] = str(beside)
         plan: Any = data.get("protocol", data if path.parent.name == "protocol" else None)
-        if isinstance(plan, dict) and plan.get("episodes") is not None:
-            is_default = path.parent.name in GROUPS and plan.get("total_steps") is None
-            plan[EPISODES_GIVEN] = not is_default
+        if isinstance(plan, dict):
+            plan |= _markers(plan, path)
         header = self._get_header_dict(path.read_text(encoding="utf-8-sig"))
         if path.parent.name in GROUPS:
             if "hydra" in data or "hydra/" in str(data.get("defaults")):
@@ -97,6 +96,14 @@ class _CheckedFiles(FileConfigSource):
             # Else a file's settings would land wherever those of a file derived from it do.
             header["package"] = header["package"] or path.parent.name
         return ConfigResult(self.provider, f"adaptrl://{self.path}", OmegaConf.create(data), header)
+
+
+def _markers(plan: Tree, path: Path) -> dict[str, bool]:
+    """Which of the protocol's dependent settings a file chooses, as against giving defaults."""
+    given = {name: not path.is_relative_to(CONF) for name in DEPENDENT if name in plan}
+    if "episodes" in plan:  # an env's usual length gives way to a budget of steps
+        given["episodes"] = path.parent.name not in GROUPS or plan.get("total_steps") is not None
+    return {marker(name): is_given and plan[name] is not None for name, is_given in given.items()}
 
 
 class Hydra:

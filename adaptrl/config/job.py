@@ -14,11 +14,12 @@ from adaptrl.config.code import Code, fingerprint, located, revisions
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
+from adaptrl.core.metric import Scoring, default_scoring
 from adaptrl.core.protocol import ProtocolSettings, RunSettings
 from adaptrl.core.schema import GROUPS, edit_key, hashed_values, values
 from adaptrl.core.sources import digest, without_layout
 from adaptrl.runs.files import FORMAT
-from adaptrl.runs.folder import LENGTHS, RunFolder, checksum, names_in
+from adaptrl.runs.folder import WITH_LENGTH, RunFolder, checksum, names_in
 from adaptrl.runs.inputs import Digests, named_files
 from adaptrl.user.gym_env import UsersEnv
 from adaptrl.user.processes import in_new_process
@@ -83,6 +84,18 @@ class Job:
         return self.run.reuse or not self.has_users_code
 
     @property
+    def why_not_resumable(self) -> str:
+        """Why no seed may go on from a checkpoint or a shorter run. Empty if it may."""
+        if self.protocol.continuing and self.env.in_python:
+            return "a Gymnasium env is saved only between episodes, and this task is continuing"
+        return self.env.why_not_resumable
+
+    @property
+    def scoring(self) -> Scoring:
+        """The episodes and the column by which a seed is scored, unless a report names others."""
+        return default_scoring(self.protocol.tests, self.protocol.continuing, self.env.metric)
+
+    @property
     def opens_pickles(self) -> bool:
         return self.run.reuse or self.trusts_code
 
@@ -134,7 +147,7 @@ class Job:
         content |= {f"{name}.source": text for name, text in self._meaning.items()}
         if self.warm_start:
             content["init"] = self.warm_start_label.rpartition("-")[2]
-        any_length = {key: value for key, value in content.items() if key not in LENGTHS}
+        any_length = {key: value for key, value in content.items() if key not in WITH_LENGTH}
         halves = (json.dumps(part, sort_keys=True) for part in (any_length, content))
         return "".join(digest(half)[:HALF_HASH] for half in halves)
 
@@ -170,8 +183,9 @@ class Job:
         names = {name for name in names_in(parent) if name[:-HALF_HASH].endswith(start)}
         for name in sorted(names - {self.folder.path.name}):
             with contextlib.suppress(UserError, OSError, KeyError, TypeError):
-                own = RunFolder(parent / name).config["protocol"]
-                plan = replace(self.protocol, **{k: own[k] for k in ("episodes", "total_steps")})
+                stored = RunFolder(parent / name).config["protocol"]
+                keys = (key.removeprefix("protocol.") for key in WITH_LENGTH)
+                plan = replace(self.protocol, **{key: stored[key] for key in keys})
                 found.append(replace(self, protocol=plan, known_folder=name))
         return [job for job in found if job.known_folder.endswith(job.hash)]
 

@@ -11,6 +11,7 @@ from adaptrl.config.code import Code, from_texts
 from adaptrl.config.compose import assign, build, find_gym_code, take_map, users_env
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job
+from adaptrl.config.protocol_defaults import DEPENDENT, Source, typed
 from adaptrl.core import CONF
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
@@ -105,10 +106,8 @@ def stored_job(
     for group in GROUPS[:2]:
         is_known = known and known[group].source and has_code(folder, known[group])
         code[group] = known[group] if known and is_known else stored_code(folder, group, trust_code)
-    # A new budget of steps takes the place of the stored episodes, as it does of the default.
-    is_budget = "protocol.total_steps" in overrides and not config["protocol"]["total_steps"]
-    keep_episodes = "protocol.episodes" in overrides or not is_budget
-    job = build(tree, code, (), keep_episodes, "" if "init" in overrides else label, env)
+    sources = _stored_sources(config, overrides) | typed(overrides)
+    job = build(tree, code, (), sources, "" if "init" in overrides else label, env)
 
     changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))
     for group in GROUPS:
@@ -126,3 +125,15 @@ def stored_job(
         trusts_code=trust_code,
         chosen_on={str(facts.get("hash"))[:HALF_HASH]: folder.seeds("trials")},
     )
+
+
+def _stored_sources(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Source]:
+    """The stored protocol's dependent settings that count as chosen, and so are kept."""
+    plan = config["protocol"]
+    kept = {name for name in DEPENDENT if plan.get(name) is not None}
+    if "protocol.total_steps" in overrides and not plan["total_steps"]:
+        # A first budget of steps takes the place of what it would in a new command.
+        changes = (config.get("facts") or {}).get("changed", [])
+        changed = {spell(change).partition("=")[0] for change in changes}
+        kept = {name for name in kept - {"episodes"} if f"protocol.{name}" in changed}
+    return dict.fromkeys(kept, Source.FILE)

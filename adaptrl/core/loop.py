@@ -12,7 +12,7 @@ import numpy as np
 from adaptrl.core.agent import best_action
 from adaptrl.core.arrays import Array, Record, State, records, zeros
 from adaptrl.core.containers import lacks_room
-from adaptrl.core.env import ONGOING, TERMINAL, Env, Scale
+from adaptrl.core.env import ONGOING, TERMINAL, TRUNCATED, Env, Scale
 from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.jit import as_state, compiled, copy_into, kernel
 from adaptrl.core.protocol import Schedule
@@ -21,23 +21,29 @@ from adaptrl.core.rng import Rng, stream
 REVISION = 1  # of this loop, and of all else in `core` that it or an agent computes with
 
 # Why `play` returned.
-DONE, PAUSED, AGENT_FULL, ROWS_FULL, DIVERGED, BAD_ACTION, BAD_STEP, BAD_RESET = range(8)
+DONE, PAUSED, NEW_PHASE, AGENT_FULL, ROWS_FULL, DIVERGED, BAD_ACTION, BAD_STEP, BAD_RESET = range(9)
 
 AGENT_STREAM, LEARNING_STREAM, TEST_STREAM, EVALUATION_STREAM = range(4)
 
 
 @compiled
 class LoopState(NamedTuple):
-    """One seed's results so far, and the episode under way."""
+    """One seed's results so far, and the episodes under way.
 
-    rows: Array  # one record an episode
+    Learning and tests each have their own, since a round of tests may interrupt an episode.
+    """
+
+    rows: Array  # one record an episode, in the order in which they ended
     sizes: Array  # (episodes, the agent's columns)
     clock: Array  # one record
+    learning_row: Array  # one record, which joins `rows` when its episode ends
     state: Array
+    test_state: Array
     landmark: Array  # an earlier state of this test, to recognise a cycle by
     values: Array
     agent_rng: Rng
     env_rng: Rng  # a new branch for each episode, so that all agents meet the same starts
+    test_rng: Rng  # the same, for tests
     learning_root: Rng
     test_root: Rng
 
@@ -57,17 +63,58 @@ class LoopState(NamedTuple):
         now = self.clock[0]
         return bool(now.learned >= schedule.episodes or now.spent >= schedule.total_steps)
 
-    def advance(self, schedule: Schedule) -> None:
-        """Move on from the episode that has just ended."""
+    def steps_learned(self) -> int:
+        return int(self.clock[0].spent + self.learning_row[0].steps)
+
+    def branch_for_episode(self, schedule: Schedule) -> None:
+        """Give the env the random numbers of the episode that is about to begin."""
         now = self.clock[0]
-        if now.tests_due == 0 or not schedule.frozen_tests:
-            now.spent += self.rows[now.episode].steps
-        now.episode += 1
         if now.tests_due == 0:
-            now.learned += 1
-            if now.learned % schedule.test_every == 0 or self.has_learned_enough(schedule):
-                now.tests_due = schedule.tests
-            return
+            self.env_rng.branch(self.learning_root, now.learned, 0)
+        else:
+            moment = self.steps_learned() if schedule.tests_by_steps else now.learned
+            self.test_rng.branch(self.test_root, moment, schedule.tests - now.tests_due)
+
+    def step_limit(self, schedule: Schedule) -> int:
+        """The length at which the episode under way is cut off, by its cap or by the budget."""
+        now = self.clock[0]
+        if now.tests_due > 0:
+            return schedule.max_test_steps
+        if schedule.ends_at_budget:
+            return min(schedule.max_steps, int(schedule.total_steps - now.spent))
+        return schedule.max_steps
+
+    def length_at_next_round(self, schedule: Schedule) -> int:
+        """The length of the learning episode under way at which tests by steps are due next."""
+        every = schedule.test_every_steps
+        return int((self.steps_learned() // every + 1) * every - self.clock[0].spent)
+
+    def is_round_due(self, schedule: Schedule) -> bool:
+        """Whether the schedule has a round of tests at this point of learning."""
+        if self.has_learned_enough(schedule):
+            return True
+        if schedule.tests_by_steps:
+            return self.steps_learned() % schedule.test_every_steps == 0
+        return bool(self.clock[0].learned % schedule.test_every == 0)
+
+    def end_learning_episode(self, schedule: Schedule) -> None:
+        now, row = self.clock[0], self.learning_row[0]
+        now.spent += row.steps
+        now.learned += 1
+        row.learned, row.spent = now.learned, now.spent
+        self.rows[now.episode] = row
+        row.steps, row.total_reward = 0, 0.0
+        now.episode += 1
+        if self.is_round_due(schedule):
+            now.tests_due = schedule.tests
+
+    def end_test(self, schedule: Schedule) -> None:
+        now = self.clock[0]
+        row = self.rows[now.episode]
+        if not schedule.frozen_tests:
+            now.spent += row.steps
+        row.is_test, row.learned, row.spent = True, now.learned, self.steps_learned()
+        now.episode += 1
         now.tests_due -= 1
         while schedule.repeat_tests and now.tests_due > 0:
             self.rows[now.episode] = self.rows[now.episode - 1]
@@ -82,12 +129,21 @@ class LoopState(NamedTuple):
         return self._replace(rows=self.rows[:end], sizes=self.sizes[:end])
 
     def indices_fit(self) -> bool:
-        return self.clock[0].episode >= 0 and bool(np.isfinite(self.state).all())
+        is_finite = np.isfinite(self.state).all() and np.isfinite(self.test_state).all()
+        return self.clock[0].episode >= 0 and bool(is_finite)
+
+
+def _new_rows(count: int) -> Array:
+    """Rows of episodes. `learned` and `spent` are the episodes and steps learned from by then."""
+    return records(
+        count, total_reward=float, spent=int, steps=np.int32, learned=np.int32, terminated=bool,
+        is_test=bool,
+    )  # fmt: skip
 
 
 def new_loop_state(seed: int, rows: int, columns: int, dims: int, actions: int) -> LoopState:
     return LoopState(
-        rows=records(rows, total_reward=float, steps=np.int32, terminated=bool),
+        rows=_new_rows(rows),
         sizes=zeros((rows, columns)),
         clock=records(
             1,
@@ -95,14 +151,18 @@ def new_loop_state(seed: int, rows: int, columns: int, dims: int, actions: int) 
             learned=int,  # episodes
             spent=int,  # the steps that were learned from, in whole episodes
             tests_due=int,
+            goes_on=bool,  # the next row of a continuing task needs no reset
             landmark_steps=int,
             landmark_reward=float,
         ),
+        learning_row=_new_rows(1),
         state=zeros(dims),
+        test_state=zeros(dims),
         landmark=zeros(dims),
         values=zeros(actions),
         agent_rng=stream(seed, AGENT_STREAM),
         env_rng=Rng(zeros(4, np.uint64)),
+        test_rng=Rng(zeros(4, np.uint64)),
         learning_root=stream(seed, LEARNING_STREAM),
         test_root=stream(seed, TEST_STREAM),
     )
@@ -119,26 +179,32 @@ def play(
 ) -> int:  # fmt: skip
     """Play on for at most `budget` steps, and say why it stopped."""
     now, rng = loop.clock[0], loop.agent_rng
+    began_learning = now.tests_due == 0
     while now.tests_due > 0 or not loop.has_learned_enough(schedule):
         if now.episode + max(now.tests_due, 1) > len(loop.rows):
             return ROWS_FULL
-        row = loop.rows[now.episode]
         learning = now.tests_due == 0
         frozen = schedule.frozen_tests and not learning
-        env = learning_env if learning else test_env
-        cap = schedule.max_steps if learning else schedule.max_test_steps
+        continuing = schedule.continuing and learning
         if budget <= 0:
             return PAUSED
+        if schedule.stops_between_phases and learning != began_learning:
+            return NEW_PHASE
         if not frozen and needs_room(agent):
             return AGENT_FULL
 
-        state = as_state(loop.state, scale.low)
-        if row.steps == 0:
-            if learning:
-                loop.env_rng.branch(loop.learning_root, now.learned, 0)
-            else:
-                loop.env_rng.branch(loop.test_root, now.learned, schedule.tests - now.tests_due)
-            state = env.reset(loop.env_rng)
+        if learning:
+            env, env_rng, held = learning_env, loop.env_rng, loop.state
+            row = loop.learning_row[0]
+        else:
+            env, env_rng, held = test_env, loop.test_rng, loop.test_state
+            row = loop.rows[now.episode]
+        cap = loop.step_limit(schedule)
+        stop = min(cap, loop.length_at_next_round(schedule)) if learning else cap
+        state = as_state(held, scale.low)
+        if row.steps == 0 and not (continuing and now.goes_on):
+            loop.branch_for_episode(schedule)
+            state = env.reset(env_rng)
             if not math.isfinite(sum(state)):
                 return BAD_RESET
             if not frozen:
@@ -153,7 +219,7 @@ def play(
                 action = agent.act(seen, learning, rng)
             if not 0 <= action < len(loop.values):
                 return BAD_ACTION
-            state, reward, ending = env.step(state, action, loop.env_rng)
+            state, reward, ending = env.step(state, action, env_rng)
             if not math.isfinite(reward + sum(state)):
                 return BAD_STEP
             previous, seen = seen, scale.apply(state)
@@ -167,16 +233,29 @@ def play(
                     return DIVERGED
             elif schedule.skip_cycles and not terminal:
                 loop.skip_cycle(state, row, cap)
-            over = ending != ONGOING or row.steps >= cap
-            if over or budget <= 0 or (not frozen and needs_room(agent)):
+            if continuing and ending == TRUNCATED:  # a time limit, which such a task has not
+                ending = ONGOING
+            if ending != ONGOING or row.steps >= stop or budget <= 0:
+                break
+            if not frozen and needs_room(agent):
                 break
 
-        copy_into(loop.state, state)
-        if over:
-            if not frozen:
-                agent.finish(learning, rng)
-            agent.measure(loop.sizes[now.episode])
-            loop.advance(schedule)
+        copy_into(held, state)
+        if ending == ONGOING and row.steps < cap:
+            if row.steps == stop:
+                now.tests_due = schedule.tests
+            continue
+        if learning:
+            is_last = now.learned + 1 >= schedule.episodes
+            is_last |= loop.steps_learned() >= schedule.total_steps
+            now.goes_on = continuing and not terminal and not is_last
+        if not (frozen or now.goes_on):
+            agent.finish(learning, rng)
+        agent.measure(loop.sizes[now.episode])
+        if learning:
+            loop.end_learning_episode(schedule)
+        else:
+            loop.end_test(schedule)
     return DONE
 
 
@@ -185,7 +264,11 @@ def check_stop(why: int, loop: LoopState, on_divergence: str = "") -> None:
     now = loop.clock[0]
     where = f"in learning episode {now.learned + 1}"
     if now.tests_due:
-        where = f"in a test after learning episode {now.learned}" if now.learned else "in a test"
+        where = "in a test"
+        if loop.learning_row[0].steps:
+            where += f" after {loop.steps_learned()} learning steps"
+        elif now.learned:
+            where += f" after learning episode {now.learned}"
     if why == BAD_STEP:
         raise UserError(f"the env's step() gave a state or reward that is NaN or infinite {where}")
     if why == BAD_RESET:

@@ -1,4 +1,4 @@
-"""What a test is scored by, and the measures `first` and `last`: one number a seed."""
+"""What a seed is scored by: which of its episodes, and which of their columns."""
 
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
@@ -8,8 +8,9 @@ import numpy as np
 from adaptrl.core.arrays import Array
 
 BASE_COLUMNS = ("seed", "episode", "phase", "learned", "steps", "total_reward", "terminated")
-PLACE = "learned"  # as measures get that column, it is in episodes or in steps
-HIGHER_IS_BETTER = ("total_reward", "terminated")
+STEPS_SO_FAR = "run.total_steps"  # a column of runs that are tested by steps
+HIGHER_IS_BETTER = ("total_reward", "reward_per_step", "terminated")
+TEST, LEARN = PHASES = "test", "learn"
 
 
 class Metric(str):
@@ -17,6 +18,7 @@ class Metric(str):
 
     STEPS: ClassVar["Metric"]
     RETURN: ClassVar["Metric"]
+    RATE: ClassVar["Metric"]  # no stored column: a row's return, divided by its steps
 
     @property
     def noun(self) -> str:
@@ -35,6 +37,8 @@ class Metric(str):
         return f"recent {self.noun} {mean:.{1 if abs(mean) >= 10 else 3}f}"
 
     def sentence(self, episode: str = "test") -> str:
+        if self == Metric.RATE:
+            return "Reward per step; higher is better."
         if self not in ENV_METRICS:
             order = "highest" if self.sign > 0 else "lowest"
             return f"The column {self}, after each {episode}; the {order} ranks first."
@@ -43,6 +47,20 @@ class Metric(str):
 
 
 ENV_METRICS = Metric.STEPS, Metric.RETURN = Metric("steps"), Metric("total_reward")
+Metric.RATE = Metric("reward_per_step")
+
+
+class Scoring(NamedTuple):
+    """The phase whose episodes are measured, and the column that is."""
+
+    phase: str
+    metric: Metric
+
+
+def default_scoring(tests: int, continuing: bool, env_metric: str, phase: str = "") -> Scoring:
+    """How a protocol's runs are scored. A `phase` that is given wins."""
+    phase = phase or (LEARN if continuing or not tests else TEST)
+    return Scoring(phase, Metric.RATE if continuing and phase == LEARN else Metric(env_metric))
 
 
 DIVERGED = {
@@ -66,24 +84,6 @@ class Optimum(NamedTuple):
     exact: bool = True
 
 
-def default_window(test_every: int, episodes: int) -> int:
-    """The episodes that `first` and `last` span: 100 if each is tested, else about an eighth."""
-    if test_every == 1:
-        return min(100, episodes)
-    return min(max(episodes // 8 // test_every, 1) * test_every, episodes)
-
-
-def step_window(total_steps: int) -> int:
-    return max(total_steps // 10, 1)
-
-
 def steps_learned(steps: Array, is_test: Array, frozen_tests: bool) -> Array:
     """For each episode, the steps that the agent had learned from when it ended."""
     return np.cumsum(np.where(is_test & frozen_tests, 0, steps), dtype=np.int64)
-
-
-def first_and_last(x: Array, values: Array, window: int, end: int) -> tuple[float, float]:
-    """The mean test score in a run's first and last `window`; without tests there, the nearest."""
-    first = x <= max(window, x[0])
-    last = x > min(end - window, x[-1] - 1)
-    return float(np.mean(values[first])), float(np.mean(values[last]))

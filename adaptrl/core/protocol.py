@@ -5,52 +5,73 @@ import importlib.util
 import math
 from typing import Annotated, Literal, NamedTuple, Self
 
-import numpy as np
-
-from adaptrl.core.arrays import Array
 from adaptrl.core.env import EnvSettings
 from adaptrl.core.errors import UserError
-from adaptrl.core.metric import default_window, step_window
-from adaptrl.core.schema import MAX_SEEDS, Count, Positive, Range, Schema, Whole, values
+from adaptrl.core.schema import MAX_SEEDS, Count, Positive, Range, Schema, Whole
 
 MAX_ROWS = 100_000_000
 NEVER = 2**62
 
+Steps = Annotated[int, Range(1, 10**12)]
+Tests = Annotated[int, Range(0, 100_000)]
+
 
 class Schedule(NamedTuple):
-    """The protocol as the loop needs it."""
+    """The protocol as the loop needs it. What it does not limit is `NEVER`."""
 
-    episodes: int
-    total_steps: int
-    test_every: int
     tests: int
     max_steps: int
     max_test_steps: int
-    frozen_tests: bool
-    skip_cycles: bool  # a frozen test that meets a state again will go round until the cap
-    repeat_tests: bool  # frozen tests from one start are all alike
+    episodes: int = NEVER
+    total_steps: int = NEVER
+    test_every: int = NEVER
+    test_every_steps: int = NEVER
+    tests_by_steps: bool = False
+    ends_at_budget: bool = False
+    frozen_tests: bool = True
+    continuing: bool = False
+    skip_cycles: bool = False  # a frozen test that meets a state again will go round until the cap
+    repeat_tests: bool = False  # frozen tests from one start are all alike
+    stops_between_phases: bool = False  # so that Python can act before and after a round of tests
 
 
 class ProtocolSettings(Schema):
-    """How long a seed learns, and how often it is tested."""
+    """How long a seed learns, and how often it is tested.
+
+    A protocol with tests has either `test_every` or `test_every_steps`.
+    """
 
     episodes: Annotated[int, Range(1, 10_000_000)] | None
-    test_every: Count
-    tests: Annotated[int, Range(1, 100_000)]
+    test_every: Count | None
+    tests: Tests
     frozen_tests: bool
     max_steps: Count
     max_test_steps: Count
-    total_steps: Annotated[int, Range(1, 10**12)] | None = None
+    total_steps: Steps | None = None
+    test_every_steps: Steps | None = None
+    continuing: bool = False
 
     def __post_init__(self) -> None:
         if not (self.episodes or self.total_steps):
             raise UserError("protocol.episodes has no value; give it one, or protocol.total_steps")
+        if self.tests and not (self.test_every or self.test_every_steps):
+            raise UserError(
+                "protocol.test_every has no value; give it one, or protocol.test_every_steps, "
+                "or write protocol.tests=0"
+            )
         if self.least_rows > MAX_ROWS:
             key = "total_steps" if self.total_steps else "episodes"
             raise UserError(
                 f"protocol.{key}={self.length} makes {self.least_rows:,} rows a seed, and the "
-                f"limit is {MAX_ROWS:,}; raise protocol.test_every or lower protocol.tests"
+                f"limit is {MAX_ROWS:,}; {self.way_to_fewer_rows}"
             )
+
+    @property
+    def way_to_fewer_rows(self) -> str:
+        if not self.tests:
+            return "learn for less long"
+        key = "test_every_steps" if self.test_every_steps else "test_every"
+        return f"raise protocol.{key} or lower protocol.tests"
 
     @property
     def length(self) -> int:
@@ -58,51 +79,48 @@ class ProtocolSettings(Schema):
         return self.total_steps or self.episodes or 0
 
     @property
-    def window(self) -> int:
-        """The span of the measures `first` and `last`, in the unit of `length`."""
-        if self.total_steps:
-            return step_window(self.total_steps)
-        return default_window(self.test_every, self.length)
+    def ends_at_budget(self) -> bool:
+        """Whether a budget of steps cuts the last episode short, where others let it finish."""
+        return bool(self.total_steps) and (self.continuing or not self.test_every)
 
-    def rows(self, episodes: int) -> int:
-        """The rows, learning and test, of a seed with this many learning episodes."""
-        return episodes + math.ceil(episodes / self.test_every) * self.tests
+    def rows(self, episodes: int, steps: int) -> int:
+        """The rows, learning and test, of a seed that learned from so many episodes and steps."""
+        if self.test_every_steps:
+            return episodes + (1 + math.ceil(steps / self.test_every_steps)) * self.tests
+        return episodes + math.ceil(episodes / (self.test_every or NEVER)) * self.tests
 
     @property
     def least_rows(self) -> int:
-        """The fewest rows that a seed can have. Without a budget of steps, it has just so many."""
-        if not self.total_steps:
-            return self.rows(self.length)
-        tested = 0 if self.frozen_tests else self.max_test_steps * self.tests / self.test_every
-        fewest = math.ceil(self.total_steps / (self.max_steps + tested))
-        return self.rows(min(fewest, self.episodes or NEVER))
-
-    def timeline(self, episodes: int) -> tuple[Array, Array]:
-        """For each row: is it a test, and how many learning episodes have ended with it?"""
-        rounds = math.ceil(episodes / self.test_every)
-        lengths = np.tile([self.test_every, self.tests], rounds)
-        lengths[-2] = episodes - (rounds - 1) * self.test_every
-        is_test = np.repeat(np.tile([False, True], rounds), lengths)
-        return is_test, np.cumsum(~is_test)
-
-    def position(self, row: int, episodes: int) -> tuple[int, int]:
-        """Before a row: the learning episodes that have ended, and the tests that are due."""
-        rounds, within = divmod(row, self.test_every + self.tests)
-        length = min(self.test_every, episodes - rounds * self.test_every)
-        learned = rounds * self.test_every + min(within, length)
-        return learned, length + self.tests - within if within >= length > 0 else 0
+        """The fewest rows that a seed can have."""
+        episodes = self.episodes or NEVER
+        if self.total_steps:
+            longest = float(self.max_steps)
+            if self.test_every and not self.frozen_tests:  # they spend the budget too
+                longest += self.max_test_steps * self.tests / self.test_every
+            episodes = min(math.ceil(self.total_steps / longest), episodes)
+        return self.rows(episodes, min(self.total_steps or NEVER, self.episodes or NEVER))
 
     def only_tests(self, count: int) -> Self:
         """This protocol with one round of `count` frozen tests, for an evaluation."""
         return dataclasses.replace(
-            self, episodes=1, total_steps=None, tests=count, frozen_tests=True
-        )
+            self, episodes=1, total_steps=None, test_every=1, test_every_steps=None, tests=count,
+            frozen_tests=True, continuing=False,
+        )  # fmt: skip
 
     def schedule(self, env: EnvSettings) -> Schedule:
         predictable = self.frozen_tests and env.deterministic
-        own = {key: NEVER if value is None else value for key, value in values(self).items()}
         return Schedule(
-            **own,  # type: ignore[arg-type]
+            tests=self.tests,
+            max_steps=self.max_steps,
+            max_test_steps=self.max_test_steps,
+            episodes=self.episodes or NEVER,
+            total_steps=self.total_steps or NEVER,
+            test_every=self.test_every or NEVER,
+            test_every_steps=self.test_every_steps or NEVER,
+            tests_by_steps=bool(self.test_every_steps),
+            ends_at_budget=self.ends_at_budget,
+            frozen_tests=self.frozen_tests,
+            continuing=self.continuing,
             skip_cycles=predictable,
             repeat_tests=predictable and env.fixed_start(),
         )

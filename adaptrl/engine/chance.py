@@ -27,7 +27,7 @@ class Chance:
         """The score of random actions, if no seed's last tests beat it by its standard error."""
         sign, cap = Metric(job.env.metric).sign, job.protocol.max_test_steps
         best = max((sign * last for last in lasts if math.isfinite(last)), default=None)
-        if best is None:
+        if best is None or job.protocol.continuing:  # random episodes would say nothing of that
             return None
         key = canonical([job.code["env"].texts, values(job.env), cap])
         if not _is_clear(best, scores := self._scores.get(key, [])):

@@ -7,17 +7,19 @@ if saving it left nothing out.
 import contextlib
 from collections.abc import Callable
 
+import numpy as np
+
 from adaptrl.config.job import Job
 from adaptrl.core.arrays import Arrays
 from adaptrl.core.errors import UserError
 from adaptrl.core.loop import LoopState
-from adaptrl.core.metric import steps_learned
-from adaptrl.core.protocol import NEVER
+from adaptrl.core.protocol import NEVER, Schedule
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import RNG_PATH, flatten, read_arrays, write_arrays
-from adaptrl.runs.episodes import read_episodes, read_header
+from adaptrl.runs.episodes import read_episodes, read_header, with_steps_so_far
 from adaptrl.runs.files import Header, parsing, replacing
+from adaptrl.runs.old_checkpoints import upgraded_loop
 from adaptrl.runs.restore import missing_arrays, restore
 from adaptrl.runs.status import Stage, check_seed, has_agent
 
@@ -39,7 +41,7 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
     shorter_runs = [] if job.run.force is True else _shorter_runs(trainer)
     if not (has_checkpoint or shorter_runs):
         return
-    if why_not := job.env.why_not_resumable:
+    if why_not := job.why_not_resumable:
         say(f"seeds start again, as {why_not}")
         return
     if not job.may_reuse:
@@ -54,6 +56,9 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
             say(f"seed {seed} resumes from its checkpoint, after {trainer.clock.learned} episodes")
             return
     for episodes, shorter in shorter_runs:
+        if shorter.protocol.ends_at_budget or shorter.protocol.continuing:
+            say("the shorter run has ended an episode early, so the longer run starts afresh")
+            return
         if not trainer.learner.is_saved_whole:
             say(f"a saved {job.names['agent']} cannot learn on, so the longer run starts afresh")
             return
@@ -79,7 +84,8 @@ def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
                 plan.total_steps or NEVER
             )
             # The longer run has no tests after a last, short round, so they must have left no mark.
-            fits = plan.frozen_tests or episodes % plan.test_every == 0
+            fits = plan.frozen_tests or episodes % (plan.test_every or 1) == 0
+            fits &= other.protocol.test_every_steps == plan.test_every_steps
             if is_within and fits and has_agent(header) and header.get("forced", "") == forced:
                 found.append((episodes, other))
     return sorted(found, key=lambda pair: -pair[0])
@@ -95,7 +101,7 @@ def _sound_header(job: Job, seed: int, kind: str) -> Header:
 
 
 def _from_checkpoint(trainer: Trainer) -> None:
-    job, plan = trainer.job, trainer.job.protocol
+    job = trainer.job
     header = _sound_header(job, trainer.seed, "checkpoints")
     path = job.folder.file("checkpoints", trainer.seed)
     arrays, _ = read_arrays(path, with_pickles=job.opens_pickles)
@@ -105,17 +111,26 @@ def _from_checkpoint(trainer: Trainer) -> None:
             raise UserError(f"{path} was written by other code")
         own = {k.removeprefix(AGENT_PATH): v for k, v in arrays.items() if k.startswith(AGENT_PATH)}
         learner = trainer.learner.restored(own, path)
+        arrays = upgraded_loop(arrays, LOOP_PATH, job.protocol)
         played = int(arrays[f"{LOOP_PATH}clock.episode"][0])
         trainer.make_room(min(played + 1, len(arrays[f"{LOOP_PATH}rows.steps"])))
         if missing := missing_arrays(trainer.loop, arrays, LOOP_PATH):
             raise KeyError(missing[0])
         loop = restore(trainer.loop.played(played), arrays, LOOP_PATH)
-        now = loop.clock[0]
-        # Under a budget of steps, any round may be the last.
-        episodes = now.learned if plan.total_steps and now.tests_due else plan.episodes or NEVER
-        if (now.learned, now.tests_due) != plan.position(played, episodes):
+        if not _is_on_schedule(loop, trainer.schedule):
             raise ValueError("its clock is off the schedule")
         _take_over(trainer, learner, loop, arrays, header)
+
+
+def _is_on_schedule(loop: LoopState, schedule: Schedule) -> bool:
+    """Whether a stored clock agrees with the stored rows. Compiled code trusts it blindly."""
+    now = loop.clock[0]
+    tests = int(loop.rows["is_test"][: now.episode].sum())
+    if now.learned != now.episode - tests or not 0 <= now.tests_due <= schedule.tests:
+        return False
+    if (tests + now.tests_due) % max(schedule.tests, 1):
+        return False
+    return now.tests_due == 0 or loop.is_round_due(schedule)
 
 
 def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
@@ -123,30 +138,26 @@ def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
     _, header = (_sound_header(shorter, seed, kind) for kind in ("episodes", "agents"))
     if flaw := header.get("flaw"):
         raise UserError(f"{shorter.folder.path} cannot be continued, as {flaw}")
-    # A plain agent is saved as it was before its last round of frozen tests.
-    is_set_aside = trainer.learner.is_plain and plan.frozen_tests
-    has_round = episodes % plan.test_every == 0
-    rounds = (episodes - 1 if is_set_aside else episodes) // plan.test_every
-    played = episodes + rounds * plan.tests
-    trainer.make_room(played + 1)
-    loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
     with parsing(path := shorter.folder.file("episodes", seed)):
-        table = read_episodes(path, targets := trainer.columns(loop))
-        for name, target in targets.items():
-            target[:played] = table[name][:played].reshape(played)
+        table = with_steps_so_far(read_episodes(path), plan.frozen_tests)
+        learned = int(np.flatnonzero(~table["is_test"])[-1]) + 1
+        # The last round is played again if it is due: a plain agent is saved as it was before it.
+        played = learned if plan.frozen_tests else len(table["is_test"])
+        trainer.make_room(played + 1)
+        loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
+        for name, target in trainer.columns(loop).items():
+            target[:played] = table[name][:played]
     with parsing(path := shorter.folder.file("agents", seed)):
         if not header["snapshot"] or header["episodes"] != episodes:
             raise ValueError("it is no complete snapshot of that run")
         arrays, _ = read_arrays(path, with_pickles=trainer.job.opens_pickles)
         now = loop.clock[0]
         loop.agent_rng.words[:] = arrays[RNG_PATH]
-        now.episode, now.learned = played, episodes
-        is_test = plan.timeline(episodes)[0][:played]
-        now.spent = steps_learned(loop.rows["steps"][:played], is_test, plan.frozen_tests)[-1]
+        now.episode, now.learned, now.spent = played, episodes, loop.rows["spent"][played - 1]
+        now.tests_due = (
+            plan.tests if plan.frozen_tests and loop.is_round_due(trainer.schedule) else 0
+        )
         _take_over(trainer, trainer.learner.restored(arrays, path), loop, arrays, header)
-    is_last = trainer.loop.has_learned_enough(trainer.schedule)
-    if (has_round and is_set_aside) or (is_last and not has_round):
-        trainer.clock.tests_due = plan.tests
 
 
 def _take_over(

@@ -61,7 +61,7 @@ def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
     reused = {seed.number for seed in own if seed.stage == Stage.DONE and force is not True}
     reused -= {seed.number for seed in own if job.saves_agents and not has_agent(seed.header)}
     if asked - reused:
-        if isinstance(job.env, UsersEnv):
+        if isinstance(job.env, UsersEnv) and job.protocol.tests:
             job.env.check_testable()
         if job.warm_start:
             check_warm_start(job, job.warm_start, asked - reused)
@@ -88,7 +88,7 @@ def _check_writable(job: Job) -> None:
 def memory_per_seed(job: Job) -> float:
     """The bytes that one seed is expected to need."""
     return job.agent.memory(job.space)[0] + job.protocol.least_rows * (
-        48 + 8 * len(job.agent.columns)
+        64 + 8 * len(job.agent.columns)
     )
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from adaptrl.config.job import Job
-from adaptrl.core.metric import Metric
 from adaptrl.core.protocol import ProtocolSettings
 from adaptrl.core.text import printable
 
@@ -77,7 +76,7 @@ class Progress:
         while len(self._lines) < len(running):
             self._lines.append(tqdm(bar_format="{desc}", **look))
         texts = (
-            f"  {Metric(job.env.metric).recently(own):<22} {printable(job.title)}"
+            f"  {job.scoring.metric.recently(own):<22} {printable(job.title)}"
             for job, own in running.items()
         )
         for line in self._lines:

@@ -2,6 +2,7 @@
 
 import bdb
 import contextlib
+import math
 import signal
 import time
 from collections.abc import Callable
@@ -14,8 +15,11 @@ import numpy as np
 
 from adaptrl.config.job import Job
 from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
+from adaptrl.core.arrays import Array
+from adaptrl.core.curves import Curve, Spacing, by_episodes, by_steps, kind_of_curve
 from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, CannotResumeError, UserError
-from adaptrl.core.metric import first_and_last, steps_learned
+from adaptrl.core.metric import STEPS_SO_FAR, TEST
+from adaptrl.core.protocol import NEVER
 from adaptrl.core.schema import values
 from adaptrl.core.signals import Signals
 from adaptrl.core.tracebacks import locate
@@ -34,14 +38,16 @@ UNSAVED_ENV = {  # what that costs, by `env.test_env`
     "copy": "cannot be lengthened, and `evaluate` will first learn it again",
     "new": "cannot be lengthened",
 }
+SCORED_COLUMNS = ("phase", "learned", "steps", "total_reward", "terminated", STEPS_SO_FAR)
 LARGE_AGENT = 4e6  # in bytes. Compressing a smaller one costs more time than its room is worth
 
 
 @dataclass(frozen=True)
 class SeedResult:
-    """What became of one seed: its scores in the env's metric, or why it failed."""
+    """What became of one seed: its scores, or why it failed."""
 
-    first: float = np.nan
+    beginning: Curve | None = None  # as much of its curve as the measure `first` needs
+    spacing: Spacing | None = None
     last: float = np.nan
     sizes: dict[str, float] = field(default_factory=dict)  # the agent's columns at the end
     capped: float = 0.0  # the share of episodes that were cut off at the default cap
@@ -85,7 +91,7 @@ def _train(
     trainer: Trainer, tell: Callable[[News], None], signals: Signals, events: Events
 ) -> bool:
     """Play turn after turn, with checkpoints and heartbeats. Returns whether the seed finished."""
-    job, can_resume, is_due = trainer.job, not trainer.job.env.why_not_resumable, False
+    job, can_resume, is_due = trainer.job, not trainer.job.why_not_resumable, False
     if not job.folder.is_prepared:  # only now, so that a job that cannot start leaves no folder
         job.record()
         job.folder.prepare()
@@ -173,27 +179,50 @@ def read_result(job: Job, seed: int) -> SeedResult:
             raise DamagedFileError(agent.cause)
         verify_arrays(job.folder.file("agents", seed))
     with parsing(path):
+        header = episodes.read_header(path)
         if episodes.count_whole_rows(path) != job.protocol.rows(
-            (header := episodes.read_header(path))["episodes"]
+            header["episodes"], header.get("steps", 0)
         ):
             raise ValueError("rows are missing")
-        table = episodes.read_episodes(
-            path, {job.env.metric, "steps", "terminated", *job.agent.columns}
-        )
+        table = episodes.read_episodes(path, {*SCORED_COLUMNS, *job.agent.columns})
         return _scored(job, table, header)
 
 
 def _scored(job: Job, table: episodes.Columns, header: Header) -> SeedResult:
-    plan, metric, capped = job.protocol, table[job.env.metric], 0.0
-    is_test, x = plan.timeline(header["episodes"])
-    if plan.total_steps:
-        x = np.minimum(steps_learned(table["steps"], is_test, plan.frozen_tests), plan.total_steps)
-    first, last = first_and_last(x[is_test], metric[is_test], plan.window, x[-1])
+    plan, capped = job.protocol, 0.0
+    curve, spacing = _curve(job, table)
     caps = plan.max_steps, plan.max_test_steps
-    if job.env.in_python and DEFAULT_STEP_LIMIT in caps and job.env.step_limit() is None:
+    has_no_limit = job.env.in_python and job.env.step_limit() is None
+    if has_no_limit and DEFAULT_STEP_LIMIT in caps and not plan.continuing:
         capped = float(((table["steps"] == DEFAULT_STEP_LIMIT) & ~table["terminated"]).mean())
-    sizes = {name: float(table[name][-1]) for name in job.agent.columns}
-    return SeedResult(first, last, sizes, capped, header.get("beyond_bounds", 0.0))
+    sizes = {name: _latest_finite(table[name]) for name in job.agent.columns}
+    if not len(curve.places):  # no learning episode has ended
+        return SeedResult(None, spacing, math.nan, sizes, capped, header.get("beyond_bounds", 0.0))
+    return SeedResult(
+        curve.beginning(spacing.window), spacing, curve.last(spacing), sizes, capped,
+        header.get("beyond_bounds", 0.0),
+    )  # fmt: skip
+
+
+def _curve(job: Job, table: episodes.Columns) -> tuple[Curve, Spacing]:
+    """A seed's curve along the axis of its budget, as a report would measure it."""
+    plan, (phase, metric) = job.protocol, job.scoring
+    is_scored = (table["is_test"] == (phase == TEST)) & episodes.whole_episodes(table, values(plan))
+    follows_rounds = bool(plan.test_every) and not plan.total_steps
+    if plan.total_steps or plan.continuing:
+        places = episodes.with_steps_so_far(table, plan.frozen_tests)[STEPS_SO_FAR]
+        spacing = by_steps(min(plan.total_steps or NEVER, int(places[-1])))
+    else:
+        places = table["learned"]
+        spacing = by_episodes(plan.length, plan.test_every if phase == TEST else 1)
+    kind = kind_of_curve(job.scoring, follows_rounds)
+    scores = episodes.metric_values(table, metric)
+    return kind(places[is_scored], scores[is_scored]), spacing._replace(is_whole=True)
+
+
+def _latest_finite(column: Array) -> float:
+    finite = column[np.isfinite(column)]
+    return float(finite[-1]) if len(finite) else math.nan
 
 
 def fail(job: Job, seed: int, error: BaseException, trainer: Trainer | None = None) -> SeedResult:

@@ -16,6 +16,7 @@ from adaptrl.core import VERSION
 from adaptrl.core.arrays import Arrays, resized
 from adaptrl.core.env import Env
 from adaptrl.core.errors import UserError
+from adaptrl.core.global_rngs import global_states, set_global_states
 from adaptrl.core.loop import (
     AGENT_FULL,
     DONE,
@@ -26,18 +27,27 @@ from adaptrl.core.loop import (
     new_loop_state,
     play,
 )  # fmt: skip
+from adaptrl.core.metric import STEPS_SO_FAR, TEST
 from adaptrl.core.protocol import MAX_ROWS, NEVER
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.plain_learner import new_learner
 from adaptrl.runs import inputs
 from adaptrl.runs.arrays import flatten
-from adaptrl.runs.episodes import Columns
+from adaptrl.runs.episodes import Columns, as_kind, metric_values
 from adaptrl.runs.files import FORMAT
 from adaptrl.user.env_arrays import EnvArrays
 
 TURN_SECONDS = 0.05  # how long Ctrl-C, the progress bar and checkpoints may have to wait
 MAX_TURN_STEPS = 100_000
 PIECE_ROWS = 2**18
+STORED_KINDS: dict[str, type] = {
+    "is_test": bool,
+    "learned": int,
+    "steps": int,
+    "total_reward": float,
+    "terminated": bool,
+}
+RECENT_ROWS = 2**15  # among which to look for the latest tests, unless the protocol tells
 
 
 class Trainer:
@@ -63,6 +73,11 @@ class Trainer:
         self.schedule = job.protocol.schedule(job.env)
         if self.learner.is_plain:  # it may answer one state in several ways
             self.schedule = self.schedule._replace(skip_cycles=False, repeat_tests=False)
+        if self._uses_global_generators and self.schedule.frozen_tests:
+            self.schedule = self.schedule._replace(stops_between_phases=True)
+        if self.schedule.tests_by_steps:
+            self.clock.tests_due = self.schedule.tests
+        self._generators_before_round: dict[str, Any] | None = None
         self.cpu_seconds = 0.0
         self._turn_steps = 16
         self._compiled_for: Any = None
@@ -81,9 +96,14 @@ class Trainer:
         return self.job.env.in_python or self.learner.is_plain
 
     @property
+    def _uses_global_generators(self) -> bool:
+        return self.learner.is_plain or (self.job.env.in_python and self.job.has_users_env)
+
+    @property
     def is_at_pause(self) -> bool:
         """Whether a snapshot can be taken now: in Python, not within an episode or a round."""
-        is_in_episode = self.loop.rows[self.clock.episode :][:1]["steps"].any()
+        is_in_test = self.loop.rows[self.clock.episode :][:1]["steps"].any()
+        is_in_episode = is_in_test or self.loop.learning_row[0].steps > 0
         is_in_round = 0 < self.clock.tests_due < self.schedule.tests
         return not (self.in_python and (is_in_episode or is_in_round))
 
@@ -116,7 +136,7 @@ class Trainer:
         if count > MAX_ROWS + 1:
             raise UserError(
                 f"the seed needs more rows than the limit of {MAX_ROWS:,}; "
-                "raise protocol.test_every or lower protocol.tests"
+                + self.job.protocol.way_to_fewer_rows
             )
         if count > len(self.loop.rows):
             self._resize(min(max(count, 2 * len(self.loop.rows)), MAX_ROWS + 1))
@@ -142,16 +162,11 @@ class Trainer:
 
         Returns whether the seed is finished, or, given `until`, has filled so many rows.
         """
-        now, limit = self.clock, until
-        is_frozen = self.schedule.frozen_tests and now.tests_due > 0
-        if self.learner.is_plain and self.schedule.frozen_tests:
-            # Its frozen tests get turns of their own. After any episode, a round no longer fits.
-            limit = min(now.episode + (now.tests_due or self.schedule.tests), until or NEVER)
-            is_last_round = now.learned and self.loop.has_learned_enough(self.schedule)
-            if is_frozen and is_last_round and self.is_at_pause:
-                self.learner.set_aside()
-        if limit:
-            self.make_room(limit)
+        is_frozen = self.schedule.frozen_tests and self.clock.tests_due > 0
+        if self.schedule.stops_between_phases:
+            self._keep_tests_apart(is_frozen)
+        if until:
+            self.make_room(until)
         if self._compiled_for is not self.learner.agent:  # machine code takes its types on trust
             self.compile()
         began, cpu_before = time.perf_counter(), time.thread_time()
@@ -159,12 +174,12 @@ class Trainer:
         # Uncompiled, NumPy would warn of what the loop reports.
         is_quiet = np.errstate(all="ignore" if self._play is play else None)
         with is_quiet, self.learner.running(is_frozen):
-            why = self._play(*self._arguments(steps or self._turn_steps, limit))
+            why = self._play(*self._arguments(steps or self._turn_steps, until))
         if why == AGENT_FULL:
             self.learner.grow()
             if not job.code["agent"].source:  # ours keep their types, and looking costs 2 ms
                 self._compiled_for = self.learner.agent
-        elif why == ROWS_FULL and limit is None:
+        elif why == ROWS_FULL and until is None:
             self.make_room(len(self.loop.rows) + 1)
         elif why == DONE and len(self.loop.rows) > self.clock.episode:
             self._resize(self.clock.episode)
@@ -177,6 +192,18 @@ class Trainer:
         check_stop(why, self.loop, job.agent.on_divergence)
         needed = self.clock.episode + max(self.clock.tests_due, 1)
         return why == DONE or (why == ROWS_FULL and needed > (until or NEVER))
+
+    def _keep_tests_apart(self, is_frozen: bool) -> None:
+        """Before a turn of users' Python: see to it that a round of tests leaves no mark."""
+        is_over = self.clock.learned and self.loop.has_learned_enough(self.schedule)
+        if is_frozen and is_over and self.is_at_pause:
+            self.learner.set_aside()
+        # An episode that the round interrupts goes on drawing from these.
+        if is_frozen and not self._generators_before_round:
+            self._generators_before_round = global_states()
+        elif not is_frozen and self._generators_before_round:
+            set_global_states(self._generators_before_round)
+            self._generators_before_round = None
 
     def advance_to_pause(self) -> bool:
         """Like `advance`, but not past the episode or the round of tests that is under way."""
@@ -206,29 +233,31 @@ class Trainer:
         } | ({"forced": self.forced} if self.forced else {})
 
     def position(self) -> tuple[int, float | None]:
-        """How much of the protocol's length is done, and the mean score of the last ten tests."""
-        plan, now = self.job.protocol, self.clock
-        done = min(int(now.spent if plan.total_steps else now.learned), plan.length)
-        period = plan.test_every + plan.tests
-        rows = np.arange(max(now.episode - 10 * period, 0), now.episode)
-        tests = rows[rows % period >= plan.test_every][-max(10, plan.tests) :]
-        scores = self.loop.rows[self.job.env.metric][tests]
-        return done, float(scores.mean()) if len(scores) else None
+        """How much of the protocol's length is done, and the mean of the last ten scores."""
+        plan, now, (phase, metric) = self.job.protocol, self.clock, self.job.scoring
+        done = self.loop.steps_learned() if plan.total_steps else int(now.learned)
+        reach = 10 * (plan.test_every + plan.tests) if plan.test_every else RECENT_ROWS + plan.tests
+        rows = self.loop.rows[max(now.episode - reach, 0) : now.episode]
+        scored = np.flatnonzero(rows["is_test"] == (phase == TEST))[-max(10, plan.tests) :]
+        scores = metric_values(flatten(rows[scored]), metric)
+        return min(done, plan.length), float(scores.mean()) if len(scores) else None
 
     def columns(self, loop: LoopState) -> Columns:
         """The rows of a loop and the agent's own columns, as views."""
-        return flatten(loop.rows) | dict(zip(self.job.agent.columns, loop.sizes.T, strict=True))
+        rows = flatten(loop.rows)
+        rows[STEPS_SO_FAR] = rows.pop("spent")
+        return rows | dict(zip(self.job.agent.columns, loop.sizes.T, strict=True))
 
     def table(self) -> Iterator[Columns]:
         """The finished seed's columns, in pieces."""
-        is_test, learned = self.job.protocol.timeline(self.clock.learned)
-        columns, kinds = self.columns(self.loop), self.job.agent.columns
-        kinds = {"steps": np.int64, "total_reward": float, "terminated": bool} | kinds
-        for start in range(0, len(is_test), PIECE_ROWS):
-            piece = slice(start, end := min(start + PIECE_ROWS, len(is_test)))
-            yield {
-                "seed": np.full(end - start, self.seed),
-                "episode": np.arange(start, end),
-                "is_test": is_test[piece],
-                "learned": learned[piece],
-            } | {name: columns[name][piece].astype(kind) for name, kind in kinds.items()}
+        kinds = dict(STORED_KINDS)
+        if self.schedule.tests_by_steps:  # else it follows from the other columns
+            kinds[STEPS_SO_FAR] = int
+        kinds |= self.job.agent.columns
+        columns, count = self.columns(self.loop), self.clock.episode
+        for start in range(0, count, PIECE_ROWS):
+            end = min(start + PIECE_ROWS, count)
+            numbers = {"seed": np.full(end - start, self.seed), "episode": np.arange(start, end)}
+            yield numbers | {
+                name: as_kind(columns[name][start:end], kind) for name, kind in kinds.items()
+            }

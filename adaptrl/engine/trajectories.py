@@ -59,10 +59,7 @@ def so_far(
     env: EnvSettings, policy: Callable[[State], int], cap: int, count: int, seed: int = 0
 ) -> Generator[list[Trajectory], None, None]:
     """Play `count` episodes, and give those that have ended after every few steps."""
-    schedule = Schedule(
-        episodes=0, total_steps=0, test_every=1, tests=count, max_steps=0, max_test_steps=cap,
-        frozen_tests=True, skip_cycles=False, repeat_tests=False,
-    )  # fmt: skip
+    schedule = Schedule(tests=count, max_steps=0, max_test_steps=cap, episodes=0)
     space, paths, why = env.space(), list[Trajectory](), PAUSED
     loop = new_loop_state(seed=0, rows=count, columns=0, dims=space.dims, actions=space.actions)
     loop.clock[0].tests_due = count

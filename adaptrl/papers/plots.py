@@ -67,4 +67,4 @@ def averaged(panels: Sequence[Lines]) -> str:
     seeds = _most_seeds(panels)
     if seeds < BAND_SEEDS:
         return f"Means over {counted(seeds, 'seed')}, too few for confidence bands."
-    return f"Means over {seeds} seeds, with 95% bootstrap bands."
+    return f"Means over {seeds} seeds, with 95% bands."

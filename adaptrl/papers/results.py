@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from adaptrl.analysis.loading import read_seeds
 from adaptrl.analysis.runs import Run
+from adaptrl.analysis.selection import Selection
 from adaptrl.config.catalogue import CHOICES, Catalogue
 from adaptrl.config.command import Command, single_values
 from adaptrl.config.compose import compose
@@ -124,7 +125,8 @@ class Results:
             lines = failures([job], [own], ignoring=ignored)
             causes += [f"{job.title}: {line}" for line in lines]
         if not causes:
-            self._runs |= {job.folder.path: read_seeds(job.folder, job.seeds) for job in jobs}
+            for job in jobs:
+                self._runs[job.folder.path] = read_seeds(job.folder, Selection(job.seeds))
         return causes
 
     def runs(self) -> list[Run]:

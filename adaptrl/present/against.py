@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from adaptrl.analysis.comparisons import Comparison, conditions
-from adaptrl.analysis.measures import MEASURES
+from adaptrl.analysis.comparisons import conditions
 from adaptrl.analysis.runs import Run, grouped
+from adaptrl.core.curves import MEASURES
 from adaptrl.core.errors import UserError, suggest
+from adaptrl.core.metric import DIVERGED
 from adaptrl.core.schema import canonical, is_ordered, spell
 from adaptrl.present.curves import (
     LOG_RATIO,
@@ -25,6 +26,7 @@ from adaptrl.present.publish import Content, Picture
 from adaptrl.present.report_plots import finished, grid
 from adaptrl.present.study import Study
 from adaptrl.present.style import LineStyle, line_styles, plain
+from adaptrl.runs.folder import WITH_LENGTH
 
 MAX_TICKS = 6
 
@@ -51,62 +53,96 @@ def setting_axis(axes: Axes, name: str, values: Sequence[Any], log: bool | None 
     return np.array(values, float)
 
 
-def sweeps_of(comparisons: Sequence[Comparison], key: str) -> list[list[Comparison]]:
-    """Group the comparisons that differ only in `key`; keep the groups in which it varies."""
-    groups = grouped(comparisons, lambda each: canonical(conditions(each.runs[0]) | {key: None}))
-    found = [own for own in groups.values() if len(_distinct(_having(own, key), key)) > 1]
+def sweeps_of(runs: Sequence[Run], key: str) -> list[list[Run]]:
+    """Group the runs that are comparable but for `key`; keep the groups in which it varies."""
+    having = [run for run in runs if key in run.settings]
+    groups = grouped(having, lambda run: _all_but(key, run)).values()
+    found = [own for own in groups if len(_distinct(own, key)) > 1 and any(r.seeds for r in own)]
     if not found:
-        runs = [run for comparison in comparisons for run in comparison.runs]
         varied = {k for k in set().union(*(r.settings for r in runs)) if _distinct(runs, k)[1:]}
         way_out = suggest(key, varied - {key}) if varied - {key} else "sweep it with -m"
         raise UserError(f"--against {key}: no comparable runs differ in it; {way_out}")
     return found
 
 
+def _all_but(key: str, run: Run) -> str:
+    following = WITH_LENGTH if key == "protocol.total_steps" else ()
+    return canonical(conditions(run) | dict.fromkeys([key, *following]))
+
+
 def _distinct(runs: Sequence[Run], key: str) -> list[str]:
     return [*{canonical(run.settings[key]) for run in runs if key in run.settings}]
 
 
-def _having(comparisons: Sequence[Comparison], key: str) -> list[Run]:
-    return [run for each in comparisons for run in each.runs if key in run.settings]
-
-
 def against(study: Study, key: str) -> Iterator[Content]:
-    comparisons = study.comparisons
-    agents = sorted({run.agent for each in comparisons for run in each.runs})
+    """A figure for each sweep of `key`, with a panel for each measure."""
+    agents = sorted({run.agent for run in study.runs})
     styles = dict(zip(agents, line_styles(agents), strict=True))
-    sweeps = sweeps_of(comparisons, key)
-    stems = dict(zip(map(id, comparisons), file_stems(comparisons), strict=True))
-    for sweep in sweeps:
-        runs = _having(sweep, key)
-        figure, panels = grid(len(MEASURES), study.width, 2)
-        for axes, measure in zip(panels, MEASURES, strict=True):
+    homes = {
+        id(run): (comparison, stem)
+        for comparison, stem in zip(study.comparisons, file_stems(study.comparisons), strict=True)
+        for run in comparison.runs
+    }
+    for runs in sweeps_of(study.runs, key):
+        scored = [run for run in runs if run.seeds]
+        measures = [measure for measure in MEASURES if all(run.has(measure) for run in scored)]
+        figure, panels = grid(len(measures), study.width, 2)
+        for axes, measure in zip(panels, measures, strict=True):
             _draw_sweep(axes, runs, key, measure, styles)
-        title = " ".join(word for word in sweep[0].title.split() if not word.startswith(f"{key}="))
-        caption = (
-            f"{title}: the mean of each run against {key}. The line joins an agent's best run at "
-            "each value, with the 95% bootstrap interval of its mean."
-        )
-        caption += " The layout is a reconstruction." * sweep[0].is_reconstruction
-        yield Picture(f"{stems[id(sweep[0])]}-against", caption, finished(figure))
+        comparison, stem = homes[id(scored[0])]
+        title = " ".join(w for w in comparison.title.split() if not w.startswith(f"{key}="))
+        sentences = [
+            f"{title}: the mean of each run against {key}.",
+            "The line joins an agent's best run at each value, with the 95% interval of its mean.",
+            *_divergences(runs, key),
+        ]
+        if comparison.is_reconstruction:
+            sentences.append("The layout is a reconstruction.")
+        yield Picture(f"{stem}-against", " ".join(sentences), finished(figure))
+
+
+def _divergences(runs: Sequence[Run], key: str) -> Iterator[str]:
+    """The caption's sentences on the runs in which seeds diverged."""
+    diverged = [run for run in runs if run.diverged]
+    for agent, alike in sorted(grouped(diverged, lambda run: run.agent).items()):
+        values = [run.settings[key] for run in alike]
+        words = dict.fromkeys(map(_short, sorted(values) if is_ordered(values) else values))
+        yield f"Seeds of {agent} diverged at {', '.join(words)}."
+    if diverged:
+        yield "A cross at the edge marks each such value."
+        yield from dict.fromkeys(DIVERGED[bool(run.seeds)] for run in diverged)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else spell(value)
 
 
 def _draw_sweep(
     axes: Axes, runs: Sequence[Run], key: str, measure: str, styles: dict[str, LineStyle]
 ) -> None:
-    x = setting_axis(axes, key, [run.settings[key] for run in runs])
-    samples, metric = [run.scores(measure) for run in runs], runs[0].metric
-    means = np.array([sample.mean() for sample in samples])
-    for agent in sorted({run.agent for run in runs}):
+    x, metric = setting_axis(axes, key, [run.settings[key] for run in runs]), runs[0].metric
+    samples = {n: run.scores(measure) for n, run in enumerate(runs) if run.seeds}
+    means = {n: sample.mean() for n, sample in samples.items()}
+    for row, agent in enumerate(sorted({run.agent for run in runs})):
         style = styles[agent]
-        own = [n for n in np.argsort(metric.sign * means) if runs[n].agent == agent]
-        best = [n for _, n in sorted({x[n]: n for n in own}.items())]
-        axes.plot(x[own], means[own], style.marker, color=style.colour, markersize=3, alpha=0.4)
-        axes.errorbar(
-            x[best], *error_bars([samples[n] for n in best]), marker=style.marker,
-            color=style.colour, markersize=3, linewidth=1, elinewidth=0.7, label=plain(agent, 44),
-        )  # fmt: skip
-    if needs_log(metric, means.min(), means.max()):
-        log_scale(axes, min(map(np.min, samples)), max(map(np.max, samples)))
+        look: dict[str, Any] = {"color": style.colour, "markersize": 3}
+        scored = [n for n in means if runs[n].agent == agent]
+        scored.sort(key=lambda n: metric.sign * means[n])
+        if best := [n for _, n in sorted({x[n]: n for n in scored}.items())]:
+            axes.plot(x[scored], [means[n] for n in scored], style.marker, alpha=0.4, **look)
+            axes.errorbar(
+                x[best], *error_bars([runs[n] for n in best], measure), marker=style.marker,
+                linewidth=1, elinewidth=0.7, label=plain(agent, 44), **look,
+            )  # fmt: skip
+        if diverged := [n for n, run in enumerate(runs) if run.diverged and run.agent == agent]:
+            inset = 0.05 * (row + 1)  # of the height, from the edge of the worst scores
+            axes.plot(
+                x[diverged], [inset if metric.sign > 0 else 1 - inset] * len(diverged), "x",
+                color=style.colour, transform=axes.get_xaxis_transform(),
+                label=plain(f"{agent} diverged", 44),
+            )  # fmt: skip
+    if needs_log(metric, min(means.values()), max(means.values())):
+        seeds = np.concatenate([*samples.values()])
+        log_scale(axes, seeds.min(), seeds.max())
     axes.set_title(measure)
     axes.set_ylabel(axis_name(runs[0], metric))

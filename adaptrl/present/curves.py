@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from adaptrl.analysis import bootstrap
-from adaptrl.analysis.bootstrap import Estimate
+from adaptrl.analysis import intervals
+from adaptrl.analysis.intervals import Estimate
+from adaptrl.analysis.limits import limits
 from adaptrl.analysis.runs import Run, optimum
 from adaptrl.core.arrays import Array
 from adaptrl.core.metric import ENV_METRICS, Metric
@@ -32,7 +33,7 @@ def bands(runs: Sequence[Run] = ()) -> str:
     spacings = [(run.seeds[0].spacing, run.unit) for run in runs]
     spans = {f"{max(own.stride, own.smooth):,} {unit}" for own, unit in spacings if own.smooth}
     smoothed = f" Each point averages the {' or '.join(sorted(spans))} up to it." * bool(spans)
-    return f"the mean over seeds, with a 95% bootstrap band.{smoothed}"
+    return f"the mean over seeds, with a 95% band.{smoothed}"
 
 
 def draw_curve(axes: Axes, x: Array, curve: Estimate, label: str, style: LineStyle) -> None:
@@ -48,9 +49,10 @@ def draw_curve(axes: Axes, x: Array, curve: Estimate, label: str, style: LineSty
     axes.fill_between(x, curve.low, curve.high, color=style.colour, alpha=0.14, linewidth=0)
 
 
-def error_bars(samples: Sequence[Array]) -> tuple[Array, Array]:
-    """The mean of each sample, and how far its interval reaches down and up."""
-    means, lows, highs = np.transpose([bootstrap.mean(sample) for sample in samples])
+def error_bars(runs: Sequence[Run], measure: str) -> tuple[Array, Array]:
+    """Each run's mean of a measure, and how far its interval reaches down and up."""
+    estimates = [intervals.mean(run.scores(measure), limits(run, run.metric)) for run in runs]
+    means, lows, highs = np.transpose(estimates)
     return means, np.abs([means - lows, highs - means])
 
 
@@ -68,16 +70,23 @@ def draw_runs(
     """
     styles = styles or line_styles([run.agent for run in runs])
     name, best = column or runs[0].metric, None if column else optimum(runs)
+    in_view = [best.steps] if best else []
     for n in (n for n, run in enumerate(runs) if column is None or column in run.columns):
         x, curves = runs[n].points, runs[n].curves(column)
-        is_known = x >= min(seed.begins for seed in runs[n].seeds)
-        draw_curve(axes, x[is_known], bootstrap.mean(curves[:, is_known]), labels[n], styles[n])
+        is_known = x >= min(runs[n].begins, x[-1])
+        known = curves[:, is_known]
+        curve = intervals.mean(known, limits(runs[n], name))
+        draw_curve(axes, x[is_known], curve, labels[n], styles[n])
+        # With few seeds a band is far wider than the data, and would flatten all lines.
+        in_view += [max(curve.low.min(), known.min()), min(curve.high.max(), known.max())]
     if best:
         label = "optimum" if best.exact else "optimum (an estimate)"
         axes.axhline(best.steps, color="#222222", linewidth=0.9, dashes=(6, 3), label=label)
-    low, high = axes.dataLim.intervaly
+    low, high = min(in_view, default=0.0), max(in_view, default=0.0)
     if needs_log(name, low, high) if log is None else log:
         log_scale(axes, low, high)
+    elif low < high:
+        axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
     axes.set_xlim(0, length := max(run.length for run in runs))
     axes.xaxis.set_major_locator(
         ticker.MaxNLocator(4 if runs[0].x == "steps" else 5, integer=True, steps=[1, 2, 2.5, 5, 10])

@@ -15,6 +15,7 @@ from adaptrl.runs.files import remove_leftovers, replacing, temporary_beside
 from adaptrl.runs.inputs import file_digest
 
 PAGE = "index.html"
+OUR_FILE = r"(\w+/)?\w[^/\\:\0]*\.(tex|csv|png|pdf|gif|yaml)|agent/[^\\:\0]+\.py"
 FOOTER = b"<footer>Made by adaptrl "
 
 
@@ -49,7 +50,7 @@ def _move_in(draft: Path, folder: Path, listing: Path) -> None:
     for name in PAGE, *old:
         (folder / name).unlink(missing_ok=True)
     for name in *files, PAGE:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(draft / name, folder / name)
     _write_list(listing, files)
 
@@ -74,8 +75,7 @@ def _listed(listing: Path) -> dict[str, str]:
     return {
         name: digest
         for name, _, digest in (line.partition("\t") for line in lines)
-        if re.fullmatch(r"(\w+/)?\w[^/\\:\0]*\.(tex|csv|png|pdf|gif|yaml)", name)
-        and (folder / name).parent.resolve().is_relative_to(folder)
+        if re.fullmatch(OUR_FILE, name) and (folder / name).parent.resolve().is_relative_to(folder)
     }
 
 

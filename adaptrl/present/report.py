@@ -7,9 +7,9 @@ from pathlib import Path
 from adaptrl.analysis.across import Across
 from adaptrl.analysis.comparisons import Comparison, leaders
 from adaptrl.analysis.findings import Findings
-from adaptrl.analysis.measures import MEASURES, SAMPLE_EVERY, SMOOTHING
 from adaptrl.analysis.runs import optimum
 from adaptrl.analysis.selection import Selection
+from adaptrl.core.curves import SAMPLE_EVERY, SMOOTHING
 from adaptrl.present import report_across, report_plots, report_tables
 from adaptrl.present.against import against
 from adaptrl.present.curves import bands
@@ -25,11 +25,12 @@ METHOD = (
     "The seed is the unit: each measure is one number a seed. First and last average the start and "
     f"the end of the run. Curve averages a curve that is sampled every {SAMPLE_EVERY} learning "
     f"episodes, where each point is the mean of the last {SMOOTHING}; along steps, it is "
-    "sampled ten times. Area is the mean of the whole curve, from its start.",
-    "In a table, the interval of a mean is Student's t. In a figure it is a seeded percentile "
-    "bootstrap, widened for the number of seeds, and so is that of the IQM: the interquartile "
-    "mean, which drops the lowest and the highest quarter of the seeds. At cap is the share of "
-    "tests that reached no terminal state.",
+    "sampled ten times. Area is the mean of the whole curve. Along steps, straight lines join the "
+    "rounds of tests, and the curve begins once every seed has had one.",
+    "The interval of a mean is Student's t. A figure cuts it to what the env can give. The IQM is "
+    "the interquartile mean, which drops the lowest and the highest quarter of the seeds. Its "
+    "interval is a seeded percentile bootstrap, widened for the number of seeds. At cap is the "
+    "share of episodes that reached no terminal state.",
     "A difference counts if both Welch's ANOVA and the Games-Howell test find it, so p is the "
     "larger of their two. A pair of settings has the degrees of freedom of the one with fewer "
     "seeds. Neither test assumes that the settings have the same spread. "
@@ -102,7 +103,7 @@ def _rest(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
     ):
         if table:
             yield from (Heading(title, 3), sheet(name, table))
-    for measure in MEASURES:
+    for measure in comparison.measures:
         yield Heading(f"{measure.title()}: {report_tables.describe(comparison, measure)}", 3)
         yield Paragraph(report_tables.verdict(findings, measure))
         if measure == "curve" and (sentence := report_tables.curve_verdict(findings)):
@@ -144,7 +145,7 @@ def _pictures(study: Study, findings: Findings, stem: str, *names: str) -> Itera
         which += ", and the baseline." if len(shown) > len(best) else "."
     for name, draw, caption in (
         ("learning", report_plots.learning_curves, f"learning curves: {bands(runs)}"),
-        ("seeds", report_plots.seed_dots, "each seed, and the mean with a 95% bootstrap interval."),
+        ("seeds", report_plots.seed_dots, "each seed, and the mean with its 95% interval."),
         ("sizes", report_plots.size_curves, f"what the agents hold: {bands()}"),
     ):
         if name in names and (figure := draw(lines, study)):

@@ -7,7 +7,6 @@ import pandas as pd
 
 from adaptrl.analysis.across import NORMALISATION, Across, Aggregate, Improvement
 from adaptrl.analysis.comparisons import TRAINING, Comparison, leaders, numbered
-from adaptrl.analysis.measures import MEASURES
 from adaptrl.core.text import listed
 from adaptrl.present import report_plots, report_tables
 from adaptrl.present.curves import bands
@@ -58,7 +57,9 @@ class AllEnvs:
         if self.improvements:
             yield self._profiles()
             yield Sheet(f"{self.stem}-improvement", self._improvement(), has_csv=False)
-        yield from (self._by_env(name) for name in MEASURES if name != self.study.measure)
+        yield from (
+            self._by_env(name) for name in self.across.measures if name != self.study.measure
+        )
 
     def _is_best(self, name: str, position: int, measure: str) -> bool:
         env = self.across.envs[position]
@@ -116,7 +117,12 @@ class AllEnvs:
                 cell = spread(runs[name].scores(measure), digits) if name in runs else absent
                 row.append(bold(cell, name in runs and self._is_best(name, position, measure)))
         what, *others = dict.fromkeys(report_tables.describe(env, measure) for env in envs)
-        what = f"the measure {measure}, in each env's own span" if others else what
+        if others:
+            spans = (
+                "{}: {:,} to {:,}".format(title, *env.span(measure))
+                for title, env in zip(self.titles, envs, strict=True)
+            )
+            what = f"the measure {measure}, in each env's own span ({'; '.join(spans)})"
         counts = sorted({len(run.seeds) for env in envs for run in env.runs})
         seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
         caption = f"Mean ± sd over {seeds} seeds of {what}. {report_tables.BOLD} {self.remarks}"
@@ -125,7 +131,9 @@ class AllEnvs:
 
     def _aggregate(self) -> Table:
         rows = {name: [name] for name in self.order if name in self.across.complete}
-        level = {each for measure in MEASURES for each in self._level_with_best(measure)}
+        level = {
+            each for measure in self.across.measures for each in self._level_with_best(measure)
+        }
         for each in self.aggregates:
             is_best = len(rows) > 1 and each in level
             rows[each.setting].append(bold(_with_interval(*each[2:]), is_best))
@@ -135,13 +143,13 @@ class AllEnvs:
             "higher is better. Bold are the best, and those whose interval overlaps its own. "
             + NORMALISATION
         )
-        return Table(["setting", *MEASURES], list(rows.values()), caption)
+        return Table(["setting", *self.across.measures], list(rows.values()), caption)
 
     def _profiles(self) -> Picture:
         lines = self.study.in_order({name: self.across.runs[name][0] for name in self.leaders})
         caption = (
             f"Performance profiles over {len(self.titles)} envs: the share of seeds whose "
-            "normalised score lies above τ, with a 95% stratified bootstrap band; higher is "
+            "normalised score lies above τ, with a 95% Clopper-Pearson band; higher is "
             f"better. {NORMALISATION}"
         )
         figure = report_plots.profiles(self.across.normalised, lines, self.study)
@@ -154,9 +162,9 @@ class AllEnvs:
         caption = (
             "The probability of improvement: the chance that a seed of the first setting beats one "
             f"of the second, on one of the {len(self.titles)} envs drawn at random, with a 95% "
-            "stratified bootstrap interval. A tie counts half."
+            "Clopper-Pearson interval. A tie counts half."
         )
-        return Table(["setting", "over", *MEASURES], [*rows.values()], caption, 2)
+        return Table(["setting", "over", *self.across.measures], [*rows.values()], caption, 2)
 
 
 def all_envs(study: Study) -> list[AllEnvs]:

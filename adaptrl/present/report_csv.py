@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from adaptrl.analysis.findings import Findings
-from adaptrl.analysis.measures import MEASURES
+from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import ALPHA, Anova, Contrast, Summary
 from adaptrl.core.arrays import Array
+from adaptrl.core.curves import MEASURES
 from adaptrl.present.publish import Sheet
 
 SHARED = ("env", "comparison", "metric", "measure", "window")
 LATER = ("x", "phase")  # at the end, where they move no other column
+SPAN = ("start", "end", "why_empty")  # of the summary, after those
 COLUMNS = {
     "summary": (
         "run",
@@ -41,13 +43,28 @@ def csv_files(everything: Sequence[Findings]) -> Iterator[Sheet]:
         for measure in MEASURES:
             keys = (comparison.env, comparison.name, str(comparison.metric), measure, first.window)
             shared: dict[str, Any] = dict(zip(SHARED, keys, strict=True))
-            for name, rows in _rows(findings, measure):
+            if measure in findings.measures:
+                shared |= zip(("start", "end"), comparison.span(measure), strict=True)
+                tables = _rows(findings, measure)
+            else:
+                shared["why_empty"] = comparison.why_empty
+                tables = iter([("summary", [_without_mean(*each) for each in comparison.settings])])
+            for name, rows in tables:
                 frame = pd.DataFrame(rows, columns=list(COLUMNS[name]))
                 if len(frame):
                     frames[name].append(frame.assign(**shared, x=first.x, phase=first.phase))
     for name, parts in frames.items():
         frame = pd.concat(parts) if parts else pd.DataFrame()
-        yield Sheet(name, None, frame.reindex(columns=[*SHARED, *COLUMNS[name], *LATER]))
+        columns = [*SHARED, *COLUMNS[name], *LATER, *(SPAN if name == "summary" else ())]
+        frame = frame.reindex(columns=columns)
+        whole = {column: "Int64" for column in ("rank", "start", "end") if column in columns}
+        yield Sheet(name, None, frame.astype(whole))
+
+
+def _without_mean(label: str, run: Run, rank: int | None = None) -> tuple[Any, ...]:
+    """The summary's row for a run that has no value of a measure."""
+    names = str(run.folders[0].path), run.agent, label, rank, run.seed_count
+    return (*names, *[None] * (len(Summary._fields) + 1), len(run.diverged))
 
 
 def _rows(findings: Findings, measure: str) -> Iterator[tuple[str, Any]]:
@@ -61,8 +78,7 @@ def _rows(findings: Findings, measure: str) -> Iterator[tuple[str, Any]]:
         for rank, i in enumerate(measured.ranking, 1)
     ]  # fmt: skip
     for label, run in findings.comparison.unscored:
-        names = str(run.folders[0].path), run.agent, label, len(runs) + 1, run.seed_count
-        summaries.append((*names, *[None] * (len(Summary._fields) + 1), len(run.diverged)))
+        summaries.append(_without_mean(label, run, len(runs) + 1))
     yield "summary", summaries
     if measured.verdict:
         yield "anova", [measured.verdict.anova]

@@ -8,9 +8,9 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adaptrl.analysis.bootstrap import Strata, profile
-from adaptrl.analysis.measures import MEASURES
+from adaptrl.analysis.intervals import Strata, profile
 from adaptrl.analysis.runs import Run
+from adaptrl.core.curves import MEASURES
 from adaptrl.present.curves import (
     add_legend,
     axis_name,
@@ -90,11 +90,14 @@ def seed_dots(lines: Lines, study: Study) -> Figure:
     names = [plain(label, 24 if width == "page" else 14) for label in lines]
     heights = np.array([0.06 + 0.12 * (name.count("\n") + 1) for name in names])  # in inches
     places = np.cumsum(heights) - heights / 2
-    rows, columns = (1, 4) if width == "page" else (2, 2)
+    measures = [measure for measure in MEASURES if all(run.has(measure) for run in runs)]
+    columns = len(measures) if width == "page" else min(len(measures), 2)
     size = INCHES[width] / columns, 0.85 + heights.sum()
-    figure, panels = new_figure(rows, columns, size, sharey=True)
+    figure, panels = new_figure(math.ceil(len(measures) / columns), columns, size, sharey=True)
+    for spare in panels[len(measures) :]:
+        spare.remove()
     styles, metric = study.styles(runs), runs[0].metric
-    for axes, measure in zip(panels, MEASURES, strict=True):
+    for axes, measure in zip(panels, measures, strict=False):
         samples = [run.scores(measure) for run in runs]
         for row, sample, style in zip(places, samples, styles, strict=True):
             spread = np.linspace(-0.04, 0.04, len(sample) + 2)[1:-1]
@@ -108,7 +111,7 @@ def seed_dots(lines: Lines, study: Study) -> Figure:
             plain_log_ticks(axes.xaxis, 1)
             subs = (1,) if values.max() > 12 * values.min() else (1, 3)
             axes.xaxis.set_major_locator(ticker.LogLocator(subs=subs))
-        means, reach = error_bars(samples)
+        means, reach = error_bars(runs, measure)
         axes.errorbar(means, places, xerr=reach, fmt="|", color="k", ms=8, elinewidth=0.8)
         axes.set_title(measure)
     figure.supxlabel(axis_name(runs[0], metric))

@@ -6,11 +6,11 @@ import numpy as np
 
 from adaptrl.analysis.comparisons import Comparison, agent_settings, conditions
 from adaptrl.analysis.findings import MAX_POSTHOC, Findings
-from adaptrl.analysis.measures import MEASURES
 from adaptrl.analysis.posthoc import letters
 from adaptrl.analysis.runs import Run, grouped
 from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
 from adaptrl.analysis.unequal_spreads import best_of, why_no_verdict
+from adaptrl.core.curves import MEASURES
 from adaptrl.core.metric import DIVERGED, Metric
 from adaptrl.core.schema import spell
 from adaptrl.core.text import counted, listed
@@ -28,6 +28,7 @@ from adaptrl.present.tables import (
 )
 
 TRAINING = "These are training episodes, with their exploration, and no tests."
+CONTINUING = "The task has no episodes: this is what the agents earned while they learned."
 BOLD = "Bold are the best, and those that a Games-Howell test cannot tell from it."
 TESTING = {
     True: "Tests were frozen: they changed nothing in the agent.",
@@ -42,9 +43,10 @@ def circumstances(
     """The sentences that explain a comparison's numbers. They go into every caption."""
     first, frozen = comparison.runs[0], comparison.runs[0].settings.get("protocol.frozen_tests")
     words = [comparison.metric.sentence(first.episode)] * with_metric
-    words.append(
-        TRAINING if first.phase == "learn" else TESTING[frozen if frozen is None else bool(frozen)]
-    )
+    if first.phase == "learn":
+        words.append(CONTINUING if first.is_continuing else TRAINING)
+    else:
+        words.append(TESTING[frozen if frozen is None else bool(frozen)])
     nominal = first.settings.get(
         "protocol.total_steps" if first.x == "steps" else "protocol.episodes"
     )
@@ -61,6 +63,8 @@ def circumstances(
             else f"The layout of {comparison.env} is a reconstruction"
         )
         words.append(f"{which} of Lanzi and Loiacono's.")
+    if comparison.why_empty and with_metric:
+        words.append(comparison.why_empty)
     words += imported_marks(comparison.runs)
     if lost := sum(len(run.diverged) for run in comparison.runs):
         words.append(f"{counted(lost, 'seed')} diverged. {DIVERGED[True]}")
@@ -90,12 +94,32 @@ def _caption(comparison: Comparison, text: str, with_metric: bool = True) -> str
 
 
 def describe(comparison: Comparison, measure: str) -> str:
-    run = comparison.runs[0]
-    if measure == "area":
+    """What a measure averages, with the stretch that it covers."""
+    run, (start, end) = comparison.runs[0], comparison.span(measure)
+    stretch = f"from {start:,} to {end:,} {run.unit}"
+    is_from_start = start <= (1 if run.x == "episodes" else 0)
+    if measure == "area" and is_from_start:
         return f"the whole curve, averaged over all {run.length:,} {run.unit}"
+    if measure == "area":
+        return f"the curve, averaged {stretch}"
     if measure == "curve":
-        return f"the curve, sampled every {run.seeds[0].spacing.sample_every:,} {run.unit}"
+        every = f"the curve, sampled every {run.seeds[0].spacing.sample_every:,} {run.unit}"
+        return every if is_from_start else f"{every} from {start:,} on"
+    if end - start < run.window and not (measure == "first" and is_from_start):
+        return f"the tests {stretch}" if start < end else f"the tests after {end:,} {run.unit}"
+    if run.is_continuing:
+        return f"the {measure} {run.window:,} {run.unit}"
     return f"the {run.episode}s of the {measure} {run.window:,} {run.unit}"
+
+
+def coverage(comparison: Comparison) -> str:
+    """The sentences on which stretches the measures cover."""
+    run, start = comparison.runs[0], comparison.span("area")[0]
+    which = "First and last cover" if "first" in comparison.measures else "Last covers"
+    words = f"{which} {run.window:,} of {run.length:,} {run.unit}."
+    if start > 1 and "area" in comparison.measures:
+        words += f" Tests begin after {start:,} {run.unit}, and no measure covers those before."
+    return words
 
 
 def _mean(findings: Findings, measure: str, run: int, digits: int) -> str:
@@ -107,20 +131,16 @@ def _mean(findings: Findings, measure: str, run: int, digits: int) -> str:
 
 def ranked(findings: Findings) -> Table:
     comparison = findings.comparison
-    digits = {measure: _digits(findings, measure) for measure in MEASURES}
+    digits = {measure: _digits(findings, measure) for measure in findings.measures}
     rows = []
     for i, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True)):
-        spreads = [_mean(findings, measure, i, digits[measure]) for measure in MEASURES]
+        spreads = [_mean(findings, m, i, digits[m]) if m in digits else NOTHING for m in MEASURES]
         rows.append([str(i + 1), label, str(len(run.seeds)), *spreads, percent(run.capped("last"))])
     for label, run in comparison.unscored:
         cells = [str(run.seed_count), *["diverged"] * len(MEASURES), NOTHING]
         rows.append([str(len(comparison.runs) + 1), label, *cells])
-    first = comparison.runs[0]
-    caption = _caption(
-        comparison,
-        f"mean ± sd over seeds, ranked by last. First and last cover {first.window:,} of "
-        f"{first.length:,} {first.unit}." + f" {BOLD}" * (len(comparison.runs) > 1),
-    )
+    text = f"mean ± sd over seeds, ranked by last. {coverage(comparison)}"
+    caption = _caption(comparison, f"{text} {BOLD}" if len(comparison.runs) > 1 else text)
     return Table(["rank", "setting", "seeds", *MEASURES, "last at cap"], rows, caption, 2)
 
 
@@ -288,7 +308,7 @@ def verdict(findings: Findings, measure: str) -> str:
     """What the analysis of variance says, or why there is none."""
     measured, runs = findings.measures[measure], findings.comparison.runs
     words = []
-    if all(run.capped(measure) == 1 for run in runs):
+    if all(run.capped(measure) == 1 and not run.is_continuing for run in runs):
         words.append(f"Every {runs[0].episode} ended at the cap.")
     if measured.verdict is None:
         return " ".join([*words, str(why_no_verdict(measured.samples))])

@@ -23,15 +23,17 @@ class Part(NamedTuple):
 class Study:
     """The findings of some comparisons. A setting has one line style in all their figures.
 
-    Figures show the `top` settings, and the page leads with `measure`.
+    Figures show the `top` settings, and the page leads with `measure`. `diverged` has the runs
+    without a mean, of which some may be in no comparison.
     """
 
     def __init__(
         self, everything: Sequence[Findings], top: int = 8, width: str = "page",
-        measure: str = "last",
+        measure: str = "last", diverged: Sequence[Run] = (),
     ) -> None:  # fmt: skip
         self.everything, self.top, self.width, self.measure = everything, top, width, measure
         self.comparisons = [findings.comparison for findings in everything]
+        self.runs = [*(run for each in self.comparisons for run in each.runs), *diverged]
         self._names = setting_names(self.comparisons)
         drawn = {id(each.comparison.runs[n]) for each in everything for n in self.shown(each)}
         runs = sorted(

@@ -7,7 +7,7 @@ would take a third of the time of a short run. In memory, `phase` is the boolean
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
-from adaptrl.core.metric import BASE_COLUMNS, PLACE, steps_learned
+from adaptrl.core.metric import BASE_COLUMNS, STEPS_SO_FAR, TEST, Metric, Scoring, steps_learned
 from adaptrl.core.text import name_seeds
 from adaptrl.runs.files import DamagedFileError, check_format, parsing
 
@@ -45,6 +45,13 @@ def write_episodes(file: BinaryIO, pieces: Iterable[Columns], header: Mapping[st
         writer.write_table(table)
     if writer:
         writer.close()
+
+
+def as_kind(values: Array, kind: type) -> Any:
+    """A column in the type that it is stored in. Whole numbers have a null for NaN or infinity."""
+    if kind is not int or (is_known := np.isfinite(values)).all():
+        return values.astype(kind)
+    return pa.array(np.where(is_known, values, 0).astype(int), mask=~is_known)
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -86,36 +93,86 @@ class NotRecordedError(UserError):
     """An undamaged file lacks a column or a phase. The message names what it lacks."""
 
 
-def read_phase(
-    path: Path, seed: int, metric: str, phase: str, x: str, frozen: bool, until: int | None
-) -> tuple[Columns, int]:
-    """A phase's episodes up to `until`, in order, even if pandas has rewritten the file.
+def metric_values(columns: Mapping[str, Any], metric: str) -> Array:
+    """A metric for each row of some columns."""
+    if metric == Metric.RATE:
+        return metric_values(columns, Metric.RETURN) / metric_values(columns, Metric.STEPS)
+    return np.asarray(columns[metric], float)
 
-    The columns are `PLACE`, in episodes or steps, and as floats `terminated`, the metric and the
-    agent's own. Also returns where the whole seed ends.
+
+def whole_episodes(columns: Mapping[str, Array], protocol: Mapping[str, Any]) -> Array:
+    """For each row, whether it is a whole episode, and not one that the budget has cut short.
+
+    In a continuing task any stretch is as good as another.
     """
-    table = read_table(path)
-    is_known = metric in (*_own_columns(table), "steps", "total_reward", "terminated")
+    is_whole = np.ones(len(columns["steps"]), bool)
+    is_exact = protocol.get("total_steps") and not protocol.get("test_every")
+    if is_exact and not protocol.get("continuing"):
+        learning = np.flatnonzero(~columns["is_test"])
+        steps, last = columns["steps"][learning], learning[-1]
+        is_spent = steps.sum() == protocol["total_steps"]
+        if is_spent and steps[-1] < protocol["max_steps"] and not columns["terminated"][last]:
+            is_whole[last] = False
+    return is_whole
+
+
+class Episodes(NamedTuple):
+    """The episodes of one phase of a seed, in order."""
+
+    places: Array  # where each ended, in learning episodes or in steps
+    columns: Columns  # as floats: `terminated`, the metric and the agent's own
+    length: int  # of the whole seed
+
+    def until(self, place: int) -> "Episodes":
+        count = np.searchsorted(self.places, place, "right")
+        columns = {name: column[:count] for name, column in self.columns.items()}
+        return Episodes(self.places[:count], columns, self.length)
+
+
+def read_phase(
+    path: Path, seed: int, scoring: Scoring, x: str, protocol: Mapping[str, Any]
+) -> Episodes:
+    """The episodes that a seed is scored by, along `x`, even if pandas has rewritten the file."""
+    table, (phase, metric) = read_table(path), scoring
+    agents_columns = _own_columns(table)
     is_logged = LOGGED_STEPS in table.column_names  # such a file is null where its log was silent
-    if not is_known or (is_logged and table[metric].null_count):
-        raise NotRecordedError(f"column {metric}")
+    needed = ["steps", "total_reward"] if metric == Metric.RATE else [metric]
+    for name in needed:
+        is_known = name in (*agents_columns, "steps", "total_reward", "terminated")
+        if not is_known or (is_logged and table[name].null_count):
+            raise NotRecordedError(f"column {name}")
     with parsing(path):
         if (numbers := pc.unique(table["seed"]).to_pylist()) != [seed]:
             raise DamagedFileError(f"{path} holds {name_seeds(numbers)}")
-        is_test, places = _places(table, x, frozen)
-        rows = np.flatnonzero((is_test == (phase == "test")) & (places <= (until or np.inf)))
-        if not len(rows):
-            kind = "tests" if phase == "test" else "training episodes"
-            if until and (is_test == (phase == "test")).any():
-                # To go on without this seed would choose seeds by the lengths of their episodes.
-                raise NotRecordedError(f"{kind} in seed {seed} before the cut at {until:,} {x}")
+        is_test, places = _places(table, x, bool(protocol.get("frozen_tests")))
+        order = np.argsort(places, kind="stable")
+        names = dict.fromkeys(["terminated", "steps", *needed, *agents_columns])
+        columns = {name: np.asarray(table[name].to_numpy(), float)[order] for name in names}
+        is_test, places = is_test[order], places[order]
+        is_scored = is_test == (phase == TEST)
+        if not is_scored.any():
+            kind = "tests" if phase == TEST else "training episodes"
             raise DamagedFileError(f"{path} holds no {kind}")
-        rows = rows[np.argsort(places[rows], kind="stable")]
-        names = ["terminated", metric, *_own_columns(table)]
-        found = {name: np.asarray(table[name].to_numpy()[rows], float) for name in names}
-        if not np.isfinite(found[metric] + (0 if is_logged else found["terminated"])).all():
+        is_scored &= whole_episodes(columns | {"is_test": is_test}, protocol)
+        if not is_scored.any():
+            raise NotRecordedError(f"whole learning episode in seed {seed}")
+        columns[metric] = metric_values(columns, metric)
+        found = {name: columns[name][is_scored] for name in ("terminated", metric, *agents_columns)}
+        if metric in agents_columns:  # an agent may have nothing to report of an episode
+            if not np.isfinite(found[metric]).any():
+                raise NotRecordedError(f"finite value of {metric} in seed {seed}")
+        elif not np.isfinite(found[metric] + (0 if is_logged else found["terminated"])).all():
             raise DamagedFileError(f"{path} is damaged (it has gaps)")
-        return found | {PLACE: places[rows]}, int(places.max())
+        return Episodes(places[is_scored], found, int(places.max()))
+
+
+def with_steps_so_far(columns: Columns, frozen_tests: bool) -> Columns:
+    """Some stored columns, with the one that only a run that is tested by steps stores."""
+    if STEPS_SO_FAR in columns:
+        return columns
+    return columns | {
+        STEPS_SO_FAR: steps_learned(columns["steps"], columns["is_test"], frozen_tests)
+    }
 
 
 def read_length(path: Path, x: str, frozen: bool) -> int:
@@ -123,7 +180,9 @@ def read_length(path: Path, x: str, frozen: bool) -> int:
     with parsing(path):
         if length := read_header(path).get(x):
             return int(length)
-        table = read_table(path, ["episode", "phase", "learned", "steps", LOGGED_STEPS])
+        table = read_table(
+            path, ["episode", "phase", "learned", "steps", LOGGED_STEPS, STEPS_SO_FAR]
+        )
         return int(_places(table, x, frozen)[1].max())
 
 
@@ -136,6 +195,8 @@ def _places(table: Any, x: str, frozen: bool) -> tuple[Array, Array]:
         return is_test, table[LOGGED_STEPS].to_numpy().astype(np.int64, casting="same_kind")
     if x == "episodes":
         return is_test, table["learned"].to_numpy().astype(np.int64, casting="same_kind")
+    if STEPS_SO_FAR in table.column_names:
+        return is_test, table[STEPS_SO_FAR].to_numpy().astype(np.int64, casting="same_kind")
     order = np.argsort(table["episode"].to_numpy(), kind="stable")
     steps, places = table["steps"].cast(pa.int64()).to_numpy(), np.empty(len(order), np.int64)
     places[order] = steps_learned(
@@ -184,4 +245,6 @@ def _to_numpy(name: str, array: Any) -> tuple[str, Array]:
         name, array = "is_test", pc.starts_with(array.cast(pa.string()), "test")
     if array.type == pa.bool_():
         return name, np.from_dlpack(array.cast(pa.uint8())).view(bool)
+    if array.null_count:
+        array = array.cast(pa.float64()).fill_null(np.nan)
     return name, np.from_dlpack(array)

@@ -26,6 +26,8 @@ SEED_FILES = {
 }
 IMPORTED = "imported"  # the code of an agent whose log came from another program
 LENGTHS = ("protocol.episodes", "protocol.total_steps")  # the settings that lengthen a run
+# Runs that differ only in these learn alike, as far as both go. The last one follows a budget.
+WITH_LENGTH = (*LENGTHS, "protocol.test_every_steps")
 RUN_NAME = re.compile(r"-[0-9a-f]{12}$")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from adaptrl.core.errors import UserError
+from adaptrl.core.metric import PHASES
 from adaptrl.core.schema import MAX_SEEDS
 from adaptrl.core.yaml_files import SafeLoader, as_yaml, load_yaml
 from adaptrl.runs.files import FORMAT, check_format, parsing, replacing
@@ -29,6 +30,7 @@ class Picks(NamedTuple):
     measure: str
     column: str | None  # None: each env's metric
     caution: str = ""  # if the winners are not confirmed
+    phase: str | None = None  # None: as the protocol implies
 
 
 def write_picks(folder: Path, picks: Picks) -> None:
@@ -60,4 +62,5 @@ def read_picks(folder: Path) -> Picks | None:
             for own in record["runs"]
         ]
         column = record["column"] and str(record["column"])
-        return Picks(runs, str(record["measure"]), column, str(record["caution"]))
+        phase = record.get("phase") if record.get("phase") in PHASES else None
+        return Picks(runs, str(record["measure"]), column, str(record["caution"]), phase)

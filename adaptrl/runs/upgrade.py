@@ -4,7 +4,7 @@ from typing import Any
 
 # The settings that were added later, by group and code, with the values that old runs had.
 ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
-    ("protocol", None): {"total_steps": None},
+    ("protocol", None): {"total_steps": None, "test_every_steps": None, "continuing": False},
     ("env", "maze"): {"goal": None, "start": None, "noise": 0.0},
     ("env", "gymnasium"): {
         "actions": None, "revision": None, "categories": (), "test_env": "copy",

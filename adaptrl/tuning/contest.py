@@ -15,11 +15,12 @@ from adaptrl.tuning.trials import Trial, score_trials, winner
 class Contest:
     """A command has one contest for all its envs or, with --per-env, one for each."""
 
-    def __init__(self, request: Request, envs: list[str], column: str | None) -> None:
+    def __init__(self, request: Request, envs: list[str], metric: Metric) -> None:
         self.request, self.envs = request, envs
         # That of the trials' scores, or None if they are normalised over several envs.
-        self.metric = None if envs[1:] else Metric(column or request.tasks[0].env.metric)
+        self.metric = None if envs[1:] else metric
         self.trials: dict[str, list[Trial]] = {agent: [] for agent in request.agents}
+        self.starts = [0] * len(envs)  # on each env, the place from which all trials are scored
         self._searches = {
             agent: Search(request.spaces[agent], request.shared_defaults(agent))
             for agent in request.agents

@@ -14,6 +14,7 @@ from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.statistics import Contrast
 from adaptrl.analysis.unequal_spreads import best_of
 from adaptrl.core import CONF, VERSION
+from adaptrl.core.metric import LEARN
 from adaptrl.core.schema import spell
 from adaptrl.core.text import columns, counted, name_seeds, printable
 from adaptrl.core.yaml_files import as_yaml
@@ -28,7 +29,7 @@ from adaptrl.tuning import plots
 from adaptrl.tuning.contest import Contest
 from adaptrl.tuning.search_space import spell_values
 from adaptrl.tuning.tuner import Tuner
-from adaptrl.tuning.winners import agent_file
+from adaptrl.tuning.winners import agent_file, code_files
 
 NO_RESULTS = "The best of many trials is partly the luckiest, so their scores are no results."
 NORMALISED = (
@@ -69,10 +70,12 @@ def _method(tuner: Tuner, trials: int, confirm: int) -> str:
         f"{own.length:,} {'steps' if own.total_steps else 'learning episodes'}"
         for own in (job.protocol for job in tuner.tasks)
     )
+    is_online = tuner.scoring(tuner.tasks[0]).phase == LEARN
+    score = f"{tuner.measure} of the learning episodes" if is_online else tuner.measure
     method = (
         f"Each agent had {counted(trials, 'trial')}{' for each env' * (len(tuner.contests) > 1)} "
         f"on {name_seeds(seeds)}, "
-        f"of {' or '.join(budgets)} each, scored by {tuner.measure}."
+        f"of {' or '.join(budgets)} each, scored by {score}."
     )
     counts = ((a, len(own)) for contest in tuner.contests for a, own in contest.trials.items())
     for agent, count in dict.fromkeys(counts):
@@ -84,10 +87,13 @@ def _method(tuner: Tuner, trials: int, confirm: int) -> str:
 
 def _files(tuner: Tuner, line: str) -> Iterator[Content]:
     """Each winner as an agent, and what it takes to repeat the search."""
+    code: dict[str, str] = {}
     for agent in tuner.agents:
         comment = printable(f"# {agent}, tuned on {_envs(tuner)}")
         text = as_yaml(agent_file(agent, tuner.contests))
         yield TextFile(f"agent/{agent}_tuned.yaml", f"{comment}\n{text}")
+        code |= code_files(agent, tuner.contests[0].request)
+    yield from (TextFile(f"agent/{path}", text) for path, text in code.items())
     yield Paragraph(f"The command, with Optuna {optuna.__version__}: {line}")
     versions = {"adaptrl": VERSION, "optuna": optuna.__version__}
     yield TextFile("search.yaml", as_yaml({"command": line, **versions}))
@@ -114,7 +120,8 @@ def results(tuner: Tuner) -> Table:
 
 
 def _sense(tuner: Tuner) -> str:
-    words = [metric.sentence() for metric in dict.fromkeys(tuner.metrics)]
+    episode = "training episode" if tuner.scoring(tuner.tasks[0]).phase == LEARN else "test"
+    words = [metric.sentence(episode) for metric in dict.fromkeys(tuner.metrics)]
     tasks = zip(tuner.envs, tuner.tasks, strict=True)
     if mazes := [env for env, job in tasks if is_reconstruction(job.config["env"])]:
         which = "" if len(mazes) == len(tuner.envs) else f" ({', '.join(mazes)})"

@@ -1,6 +1,7 @@
 """Search spaces: those in the agents' files, a user's own file, and the command line's."""
 
 import contextlib
+import json
 import math
 import re
 import typing
@@ -130,7 +131,9 @@ def _values(key: str, given: Any, hint: Any, catalogue: Catalogue) -> Values:
         raise UserError(f"{spell(given)[:80]} is no set of values; {FORMS}")
     if not 1 <= len(given) <= MAX_CHOICES:
         raise UserError(f"a list takes 1 to {MAX_CHOICES} values; {FORMS}")
-    choices = [*{canonical(x): x for x in (convert(name, item, hint) for item in given)}.values()]
+    # As plain data, like the defaults that they are compared with: a tuple equals no list.
+    plain = (json.loads(json.dumps(convert(name, item, hint))) for item in given)
+    choices = [*{canonical(x): x for x in plain}.values()]
     return sorted(choices) if is_ordered(choices) else choices
 
 

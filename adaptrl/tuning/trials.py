@@ -10,6 +10,7 @@ import numpy as np
 
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import Contrast, against_baseline
+from adaptrl.config.job import Job
 from adaptrl.core.arrays import Array
 from adaptrl.runs.picks import DEFAULT, TUNED
 
@@ -22,6 +23,7 @@ class Trial:
     samples: list[Array] = field(default_factory=list)  # by env: a number a seed, higher is better
     failure: str = ""  # why it counts as the worst
     score: float = -math.inf
+    jobs: list[Job] = field(default_factory=list)  # by env, once they have finished
 
 
 def score_trials(trials: Sequence[Trial]) -> None:

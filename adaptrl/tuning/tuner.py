@@ -15,10 +15,11 @@ import optuna
 from adaptrl.analysis.comparisons import numbered
 from adaptrl.analysis.loading import read_seeds
 from adaptrl.analysis.runs import Run
+from adaptrl.analysis.selection import Selection
 from adaptrl.config.command import Command
 from adaptrl.config.job import Job, folder_name
 from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, UserError, suggest
-from adaptrl.core.metric import ENV_METRICS, Metric
+from adaptrl.core.metric import ENV_METRICS, TEST, Metric, Scoring, default_scoring
 from adaptrl.core.schema import canonical, spell
 from adaptrl.core.sources import digest
 from adaptrl.engine.execute import execute
@@ -40,20 +41,34 @@ class Tuner:
 
     def __init__(
         self, command: Command, requests: Sequence[Request], measure: str, column: str | None,
-        batch: int,
+        batch: int, phase: str | None = None,
     ) -> None:  # fmt: skip
         """Trials are scored by a `measure` of a `column`, by default of each env's metric."""
+        self.phase = phase
         self.command, self.measure, self.column, self.batch = command, measure, column, batch
         for agent, (job, *_) in requests[0].defaults.items():
-            if column not in (None, *(known := [*ENV_METRICS, "terminated", *job.agent.columns])):
+            if column not in (
+                None,
+                *(known := [*ENV_METRICS, Metric.RATE, "terminated", *job.agent.columns]),
+            ):
                 raise UserError(f"{agent} has no column {column}; {suggest(str(column), known)}")
         self.agents, self.tasks = requests[0].agents, [job for own in requests for job in own.tasks]
-        self.metrics = [Metric(column or job.env.metric) for job in self.tasks]
-        self.contests = [Contest(own, _titles(own), column) for own in requests]
+        if phase == TEST and not all(job.protocol.tests for job in self.tasks):
+            raise UserError("--phase test needs tests, and protocol.tests is 0; leave one out")
+        self.metrics = [self.scoring(job).metric for job in self.tasks]
+        self.contests = [Contest(r, _titles(r), self.scoring(r.tasks[0]).metric) for r in requests]
         self.envs = [env for contest in self.contests for env in contest.envs]
         self.confirmations: list[Confirmation] = []
         self.warnings: list[str] = []
         self._progress = Progress()
+
+    def scoring(self, job: Job) -> Scoring:
+        """The episodes and the column by which a job is scored."""
+        plan = job.protocol
+        phase, metric = default_scoring(
+            plan.tests, plan.continuing, job.env.metric, self.phase or ""
+        )
+        return Scoring(phase, Metric(self.column or metric))
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -63,6 +78,8 @@ class Tuner:
         spaces = (request.spaces for request in requests)
         identity = [hashes, *spaces, job.seeds, self.measure, self.column, self.batch]
         identity.append(optuna.__version__)  # another may propose other trials
+        if self.scoring(job).phase != job.scoring.phase:
+            identity.append(self.phase)
         name = folder_name([*dict.fromkeys(own.names["env"] for own in self.tasks), *self.agents])
         return Path(job.run.out, "tuning", f"{name}-{digest(canonical(identity))[:8]}").expanduser()
 
@@ -88,6 +105,7 @@ class Tuner:
                 break
             self._try(new)
             for contest in self.contests:
+                self._sample(contest)
                 contest.tell()
             if not confirmed:
                 self._pick(seeds, f"{count - left} of {count} trials are done. {UNCONFIRMED}")
@@ -109,7 +127,7 @@ class Tuner:
                 )
 
     def _try(self, trials: Sequence[tuple[Request, str, Trial]]) -> None:
-        """Run one round's trials, and give each its samples or its failure."""
+        """Run one round's trials, and give each its jobs or its failure."""
         planned = []
         for request, agent, trial in trials:
             try:
@@ -122,8 +140,20 @@ class Tuner:
             failed = [result.failure for _ in own for result in next(results).values()]
             trial.failure = next(filter(None, failed), "")
             if not trial.failure:
-                runs = map(self._read, own)
+                trial.jobs = own
+
+    def _sample(self, contest: Contest) -> None:
+        """Give each trial that has run its samples, which on one env all cover the same steps."""
+        trials = [trial for own in contest.trials.values() for trial in own if trial.jobs]
+        while unread := [trial for trial in trials if not trial.samples]:
+            starts = contest.starts
+            for trial in unread:
+                runs = [*map(self._read, trial.jobs, starts)]
                 trial.samples = [run.metric.sign * run.scores(self.measure) for run in runs]
+                contest.starts = [*map(max, contest.starts, map(_start, runs))]
+            if contest.starts != starts:
+                for trial in trials:
+                    trial.samples = []
 
     def _execute(self, jobs: Sequence[Job], *tolerated: str) -> list[SeedResults]:
         """Run jobs. A failure that is not `tolerated` says nothing of a setting, and so raises."""
@@ -132,10 +162,17 @@ class Tuner:
             raise UserError(causes[0])
         return results
 
-    def _read(self, job: Job) -> Run:
-        run = read_seeds(job.folder, job.seeds, self.column)
+    def _read(self, job: Job, start: int = 0) -> Run:
+        selection = Selection(job.seeds, metric=self.column, phase=self.phase)
+        run = read_seeds(job.folder, selection, start)
         if len(run.seeds) < len(job.seeds) and (run.seeds or not run.diverged):
             raise UserError(run.warnings[0])
+        if not run.has(self.measure):
+            raise UserError(
+                f"--score {self.measure} cannot be measured, as some seed has its first test only "
+                f"after {max(start, run.begins):,} of {run.length:,} {run.unit}; "
+                "use protocol.test_every_steps, or --score last"
+            )
         self.warnings += run.warnings
         return run
 
@@ -153,7 +190,7 @@ class Tuner:
     def _pick(self, seeds: range, caution: str = "") -> None:
         """Let a report on the search's folder show these seeds of those jobs."""
         runs = [Pick(job.folder.path, key[2], seeds) for key, job in self._jobs().items()]
-        write_picks(self.folder, Picks(runs, self.measure, self.column, caution))
+        write_picks(self.folder, Picks(runs, self.measure, self.column, caution, self.phase))
 
     def _confirmed_before(self) -> set[Path]:
         """The runs that an earlier command confirmed. Reports keep them while this one searches."""
@@ -168,11 +205,19 @@ class Tuner:
         jobs = {k: dataclasses.replace(job, seeds=tuple(seeds)) for k, job in self._jobs().items()}
         results = self._execute([*jobs.values()], DIVERGENCE)
         self.warnings += [f"{line}." for line in cautions([*jobs.values()], results)]
-        runs = {key: dataclasses.replace(self._read(job), role=key[2]) for key, job in jobs.items()}
-        self.confirmations = [
-            Confirmation(env, self.measure, {key[1:]: runs[key] for key in runs if key[0] == env})
-            for env in self.envs
-        ]
+        for env in self.envs:
+            on_env = {key[1:]: job for key, job in jobs.items() if key[0] == env}
+            start = max(_start(self._read(job)) for job in on_env.values())
+            runs = {
+                (agent, role): dataclasses.replace(self._read(job, start), role=role)
+                for (agent, role), job in on_env.items()
+            }
+            self.confirmations.append(Confirmation(env, self.measure, runs))
+
+
+def _start(run: Run) -> int:
+    """The place from which a run's curves were measured."""
+    return run.seeds[0].spacing.start if run.seeds else 0
 
 
 def _titles(request: Request) -> list[str]:

@@ -1,6 +1,7 @@
-"""A search's winners as agent files, which need no other file."""
+"""A search's winners as agent files, with a copy of any code of the user's."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES
@@ -9,7 +10,7 @@ from adaptrl.config.hydra_adapter import interpolated
 from adaptrl.config.mappings import choose_reading, entry_name
 from adaptrl.core.schema import CHOSEN_ON, spell, values
 from adaptrl.tuning.contest import Contest
-from adaptrl.tuning.request import as_trial
+from adaptrl.tuning.request import Request, as_trial
 
 
 def agent_file(agent: str, contests: Sequence[Contest]) -> dict[str, Any]:
@@ -33,4 +34,24 @@ def agent_file(agent: str, contests: Sequence[Contest]) -> dict[str, Any]:
                 defaults[key] if isinstance(defaults[key], dict) else {"default": defaults[key]}
             )
             own[key] = others | {entry_name(job): values(job.agent)[key] for job in winners}
+    if code := code_files(agent, request):
+        own["code"] = next(iter(code))
     return {key: value for key, value in own.items() if key != "name"} | {CHOSEN_ON: chosen_on}
+
+
+def code_files(agent: str, request: Request) -> dict[str, str]:
+    """The texts of a user's agent and of the helpers beside it, by their paths from its YAML file.
+
+    The agent's own comes first. With these paths a winner works here and in the user's folder.
+    """
+    code = request.defaults[agent][0].code["agent"]
+    if not code.source:
+        return {}
+    main, home = Path(code.name).resolve(), request.catalogue.files("agent")[agent].resolve().parent
+    place = main.parent.relative_to(home) if main.is_relative_to(home) else Path(f"{agent}_code")
+    texts = {main: code.source} | {Path(each.file).resolve(): each.text for each in code.helpers}
+    return {
+        (place / path.relative_to(main.parent)).as_posix(): text
+        for path, text in texts.items()
+        if path.is_relative_to(main.parent)
+    }

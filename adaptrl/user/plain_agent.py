@@ -31,7 +31,7 @@ class PlainAgent:
         self.recent = deque[Array](maxlen=RECENT)  # the states in which it acted last
         self.has_old_hash = False  # see `old_files.give_old_hash`
         self._before_tests: tuple[dict[str, Any], Array] | None = None
-        self.start, self.finish, self.measure = (
+        self.start, self.finish, self._measure = (
             getattr(user_agent, name, getattr(Hooks(), name))
             for name in ("start", "finish", "measure")
         )
@@ -95,6 +95,16 @@ class PlainAgent:
                 "the agent's predict() must write every action's value, as in values[:] = ..."
             )
         return values
+
+    def measure(self, sizes: Array) -> None:
+        """Fill in the agent's columns. Before its first step, it may have nothing to report."""
+        sizes.fill(0.0)
+        try:
+            self._measure(sizes)
+        except Exception:
+            if self.recent:
+                raise
+            sizes.fill(np.nan)
 
     def recent_values(self) -> Array:
         """Its values at the recent states, as a test that began now would get them."""

@@ -104,6 +104,5 @@ def _answer(agent: PlainAgent, arrays: Bridge, request: int) -> float:
     elif method == FINISH:
         agent.finish(learning, agent.rng)
     else:
-        arrays.sizes.fill(0.0)
         agent.measure(arrays.sizes)
     return 0.0

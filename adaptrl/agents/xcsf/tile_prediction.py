@@ -1,5 +1,6 @@
 """Tile-coding prediction, where each classifier has a table of its own size."""
 
+import math
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -116,6 +117,9 @@ class TilePredictor(NamedTuple):
 
     def measure(self, classifiers: Array, sizes: Array) -> None:
         """Write the mean t and r of the microclassifiers into `sizes`."""
+        if not len(classifiers):  # before the first step
+            sizes[0] = sizes[1] = math.nan
+            return
         copies = tilings = resolution = 0.0
         for slot in range(len(classifiers)):
             numerosity, gene = classifiers[slot].numerosity, self.genes[classifiers[slot].gene]

@@ -1,6 +1,7 @@
 """Playing a Gymnasium env from the compiled loop, through a C callback."""
 
 import bdb
+import copy
 import ctypes
 import math
 from collections.abc import Callable, Generator
@@ -32,7 +33,7 @@ class Driver:
         self.observation = self.mailbox[:-1]
         self.shape = None if space.encoding.parts else self.observation.shape
         self.fault: tuple[str, BaseException] | None = None  # the call, and its error
-        self.episodes = 0
+        self.has_moved = True  # since a `Tester` last took its env from this one
         self._made = env  # a copy may take its place, but only this one has anything to close
 
     def serve(self) -> Generator[int, int, None]:
@@ -45,6 +46,7 @@ class Driver:
         try:
             request = yield ONGOING
             while True:
+                self.has_moved = True
                 request = yield self.reset(RESET - request) if request < 0 else self.step(request)
         except GeneratorExit:
             raise
@@ -55,7 +57,6 @@ class Driver:
             yield ONGOING
 
     def reset(self, seed: int) -> int:
-        self.episodes += 1
         if self.is_users:  # seeding takes time, and Gymnasium's envs use only `np_random`
             seed_globals(seed)
             self.env.unwrapped.observation_space.seed(seed + 1)
@@ -118,13 +119,16 @@ class Tester(Driver):
         super().__init__(None, learner.space, learner.is_users)
         self.learner, self.renew, self.closes = learner, renew, closes
         self.renews_for_each_test = False
-        self._renewed_at = -1  # the learner's count of episodes
 
     def reset(self, seed: int) -> int:
-        if self._renewed_at != self.learner.episodes or self.renews_for_each_test:
+        if self.learner.has_moved or self.renews_for_each_test:
             self.close()
-            self.env, self._renewed_at = self.renew(), self.learner.episodes
+            self.env, self.learner.has_moved = self.renew(), False
             self._made = self.env if self.closes else None
+            # Seeding a space that the class holds would disturb the learning episode under way.
+            inner = self.env.unwrapped
+            for name in "observation_space", "action_space":
+                vars(inner).setdefault(name, copy.deepcopy(getattr(inner, name)))
         return super().reset(seed)
 
 

@@ -1,0 +1,36 @@
+"""Migrating the loop in an earlier release's checkpoint to today's layout."""
+
+import numpy as np
+
+from adaptrl.core.arrays import Arrays
+from adaptrl.core.metric import steps_learned
+from adaptrl.core.protocol import NEVER, ProtocolSettings
+
+
+def upgraded_loop(arrays: Arrays, prefix: str, plan: ProtocolSettings) -> Arrays:
+    """A checkpoint's arrays. The loop once had one episode under way, and rows without a phase."""
+    if f"{prefix}rows.is_test" in arrays:
+        return arrays
+    old = {k.removeprefix(prefix): array for k, array in arrays.items() if k.startswith(prefix)}
+    played, learned = int(old["clock.episode"][0]), int(old["clock.learned"][0])
+    numbers, every = np.arange(len(old["rows.steps"])), plan.test_every or NEVER
+    is_test = numbers % (every + plan.tests) >= every
+    is_test |= np.cumsum(~is_test) > learned  # the last round may come early
+    is_test[played:] = False
+    new = {
+        "rows.is_test": is_test,
+        "rows.learned": np.cumsum(~is_test, dtype=np.int32),
+        "rows.spent": steps_learned(old["rows.steps"], is_test, plan.frozen_tests),
+        "clock.goes_on": np.zeros(1, bool),
+        "test_state": old["state"],
+        "test_rng.words": old["env_rng.words"],
+    }
+    for name, column in (old | new).items():
+        if name.startswith("rows."):
+            new[name] = column = column.copy()
+            new[f"learning_row.{name.removeprefix('rows.')}"] = under_way = np.zeros(
+                1, column.dtype
+            )
+            if not old["clock.tests_due"][0] and played < len(column):
+                under_way[0], column[played] = column[played], 0
+    return arrays | {prefix + name: array for name, array in new.items()}

@@ -359,6 +359,39 @@ def test_a_box_of_actions_is_cut_evenly_with_its_ends(walk):
     assert api.load_agent(frame.run[0]).act([2, 1]).tolist() == [[1, 0]]
 
 
+NUMPY_KEYS = spaces.Dict({np.str_("x"): spaces.Dict({np.int64(7): spaces.Discrete(5)})})
+
+
+@pytest.mark.parametrize(
+    ("actions", "best"),
+    [
+        (spaces.MultiDiscrete([[2, 2]], np.int16, start=[[0, 7]]), np.array([[1, 7]], np.int16)),
+        (spaces.Dict(a=spaces.Tuple([spaces.Discrete(2), spaces.MultiBinary(1)])),
+         {"a": (1, np.array([0], np.int8))}),
+        (spaces.Box(-2, 4), np.array([4], np.float32)),
+    ],
+    ids=["MultiDiscrete", "Dict", "ClipAction"],
+)  # fmt: skip
+@pytest.mark.usefixtures("few_pixels", "rough_pictures")
+def test_other_actions_and_numpy_keys_are_learned_evaluated_shown_and_loaded(walk, actions, best):
+    class Picky(Walk):
+        def step(self, action):
+            assert actions.contains(action)
+            return super().step(repr(action) == repr(best))
+
+    def make():
+        env = Picky(action_space=actions, observation_space=NUMPY_KEYS)
+        env.seen = lambda x: {np.str_("x"): {np.int64(7): x}}
+        return gymnasium.wrappers.ClipAction(env) if isinstance(actions, spaces.Box) else env
+
+    frame = walk("agent=grid_q", "agent.exploration=0.5", "protocol.episodes=60", entry_point=make)
+    assert frame.steps.iloc[-1] == 4
+    adaptrl("evaluate --trust-code --episodes 2", frame.run[0])
+    adaptrl("show --trust-code", frame.run[0])
+    api.load_agent(frame.run[0]).save("mine.npz")
+    assert repr(api.load_agent("mine.npz").act({"x": {7: 2}})) == repr(best)
+
+
 @pytest.mark.parametrize(
     ("box", "count"),
     [(spaces.Box(-np.pi, np.pi, (1,), float), 3), (spaces.Box(-np.pi, np.pi, (2,)), 4),

@@ -8,6 +8,9 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
+from gymnasium.vector.utils import iterate
+from gymnasium.wrappers import Autoreset, RecordEpisodeStatistics, TimeLimit
 from manual import write_files
 from own_code import train
 from support import AGENTS, BUSY, finish, job, learned, light, same_arrays
@@ -142,8 +145,6 @@ def test_a_wrong_call_is_named_and_changes_nothing(call, cause):
         call(agent, action)
     for each in agent, other:
         each.learn(HERE, np.int32(action), np.float32(-1), THERE, np.False_, 0)
-    with pytest.raises(UserError, match="observation of the step before"):
-        agent.act(HERE, learning=True)
     assert same_arrays(*(arrays(loop(each, maze(), [0])) for each in (agent, other)))
 
 
@@ -185,7 +186,7 @@ def test_settings_get_the_runners_defaults_and_checks():
     ]:
         with pytest.raises(ValueError, match=cause):
             api.make_agent(name, maze(), **given)
-    with pytest.raises(ValueError, match="one env from"):
+    with pytest.raises(ValueError, match=r"one env from.*autoreset"):
         api.make_agent("cmac", gymnasium.make_vec("CartPole-v1", 2))
 
 
@@ -255,3 +256,195 @@ def test_a_copy_learns_on_alike_and_apart(clone):
     other = clone(agent := loop(api.make_agent("gng_q_plus", maze()), maze(), [0]))
     assert not same_arrays(arrays(loop(agent, maze(), [1])), arrays(other))
     assert same_arrays(arrays(agent), arrays(loop(other, maze(), [1])))
+
+
+@pytest.mark.parametrize("cap", [1, 2, 3])
+@pytest.mark.filterwarnings("error")
+def test_a_loop_may_cut_episodes_without_saying_so(cap):
+    env = gymnasium.make("FrozenLake-v1", desc=["SFG", "FFF"])
+    silent, told = (api.make_agent("grid_q", env) for _ in range(2))
+    for agent in silent, told:
+        seen = env.reset(seed=0)[0]
+        for _ in range(90):
+            for _ in range(cap):
+                after, reward, terminated, _, _ = env.step(action := agent.act(seen, learning=True))
+                agent.learn(seen, action, reward - 1, after, terminated, False)
+                seen = after
+                if terminated:
+                    break
+            last, seen = seen, env.reset()[0]
+            if agent is told and seen != last:
+                agent.end_episode()
+    assert silent.q_values(0).any() and same_arrays(arrays(silent), arrays(told))
+
+
+def test_a_loop_that_never_moves_on_from_its_observation_gets_a_warning():
+    agent = api.make_agent("grid_q", maze())
+    with pytest.warns(UserWarning, match="observation of the step before"):
+        for step in range(150):
+            agent.learn(HERE, agent.act(HERE, learning=True), -1, THERE, step % 20 == 19, False)
+
+
+class Sampled(gymnasium.Env):
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, observations):
+        self.observation_space = copy.deepcopy(observations)
+
+    def reset(self, seed=None, options=None):
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+
+DIE, PAIR = spaces.Discrete(6, start=1), spaces.Box(0, 1, (2,))
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        DIE, PAIR, spaces.Box(0, 1, ()), spaces.Box(0, 1, (1,)), spaces.Box(0, 1, (1, 2)),
+        spaces.Box(0, 1, (2, 1)), spaces.MultiDiscrete([9]), spaces.MultiBinary([2, 2]),
+        spaces.Tuple([DIE]), spaces.Tuple([DIE] * 2), spaces.Tuple([DIE] * 3),
+        spaces.Tuple([PAIR] * 2), spaces.Tuple([spaces.Box(0, 1, (1,))] * 2),
+        spaces.Tuple([spaces.Tuple([DIE] * 2)] * 2), spaces.Dict(a=PAIR, b=DIE),
+        spaces.Dict({0: DIE, 1: DIE}), spaces.Dict(a=spaces.Box(0, 1, (2, 2))),
+        spaces.Tuple([spaces.Dict(a=DIE, b=spaces.Tuple([DIE, PAIR])), spaces.MultiBinary(1)]),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_a_batch_of_any_size_has_the_values_of_its_observations(space):
+    env = Sampled(space)
+    agent = api.make_agent("grid_q", env, bins=4)
+    for seed in range(8):
+        seen = env.reset(seed=seed)[0]
+        agent.learn(seen, agent.act(seen, learning=True), seed + 1, seen, True, False)
+    agent = copy.deepcopy(agent)  # through its file
+    for count in range(1, 6):
+        many = gymnasium.vector.SyncVectorEnv([lambda: Sampled(space)] * count)
+        batch = many.reset(seed=0)[0]
+        each = list(iterate(many.observation_space, batch))
+        right = np.array([agent.q_values(one) for one in each])
+        assert right.shape == (count, 2) and right.any(axis=1).all()
+        for given in batch, each, tuple(each):
+            assert np.array_equal(agent.q_values(given), right)
+    assert len(np.unique(right, axis=0)) > 1
+
+
+@pytest.mark.parametrize(
+    "given",
+    [(np.ones(3), np.ones(4)), (np.ones(3),), [np.ones(3), np.ones(3)], {"a": 1}, "ab", None],
+    ids=str,
+)
+def test_what_is_no_batch_is_refused(given):
+    with pytest.raises(UserError, match="neither one nor a batch"):
+        api.make_agent("grid_q", Sampled(spaces.Tuple([DIE] * 2))).q_values(given)
+
+
+class Chain(gymnasium.Env):
+    """State 0 pays 1 and leads to state 1, which pays 0 and is the last. Both are starts."""
+
+    observation_space, action_space, episodes = spaces.Discrete(2), spaces.Discrete(2), 0
+
+    def reset(self, seed=None, options=None):
+        self.place, self.episodes = self.episodes % 2, self.episodes + 1
+        return self.place, {}
+
+    def step(self, action):
+        left, self.place = self.place, 1
+        return 1, float(left == 0), left == 1, False, {}
+
+
+def stream(agent, env, steps, resets=False):
+    """Learn for some steps, by default without ever calling `reset` again."""
+    seen = env.reset(seed=0)[0]
+    for _ in range(steps):
+        after, reward, terminated, truncated, _ = env.step(action := agent.act(seen, learning=True))
+        agent.learn(seen, action, reward, after, terminated, truncated)
+        seen = env.reset()[0] if resets and (terminated or truncated) else after
+    return agent
+
+
+class OneOfMany:
+    """A vector env of one env, as a loop that takes the first of each answer sees it."""
+
+    def __init__(self, env, mode):
+        self.many = gymnasium.vector.SyncVectorEnv([lambda: env], autoreset_mode=mode)
+
+    def reset(self, seed=None):
+        return self.many.reset(seed=seed)[0][0], {}
+
+    def step(self, action):
+        return *(answer[0] for answer in self.many.step([action])[:4]), {}
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_under_the_autoreset_wrapper_an_agent_learns_as_in_an_ordinary_loop(name):
+    def car():
+        return gymnasium.make("MountainCar-v0", max_episode_steps=9)
+
+    env, few = RecordEpisodeStatistics(Autoreset(car())), settings(name)
+    wrapped = stream(api.make_agent(name, env, **few), env, 3 * 10)
+    ordinary = stream(api.make_agent(name, car(), **few), car(), 3 * 9, resets=True)
+    assert same_arrays(arrays(wrapped), arrays(ordinary))
+
+
+@pytest.mark.parametrize("resets", [False, True])
+def test_the_autoreset_wrapper_gives_the_true_values_whoever_resets(resets):
+    env = Autoreset(Chain())
+    agent = stream(api.make_agent("grid_q", env, discount=0.9), env, 600, resets)
+    assert agent.q_values([0, 1]).max(axis=1) == pytest.approx([1, 0], abs=0.01)
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+@pytest.mark.parametrize(
+    "make", [Chain, lambda: gymnasium.make("MountainCar-v0", max_episode_steps=5)]
+)
+@pytest.mark.parametrize("resetting", [Autoreset, lambda env: OneOfMany(env, "NextStep")])
+def test_an_autoreset_that_the_agent_cannot_see_stops_the_loop(resetting, make, is_loaded):
+    agent = api.make_agent("grid_q", make())
+    if is_loaded:
+        agent = copy.deepcopy(stream(agent, make(), 20, resets=True))
+    with pytest.raises(UserError, match="autoreset"):
+        stream(agent, resetting(make()), 200)
+
+
+def test_episodes_of_one_step_do_not_hide_an_autoreset():
+    env = OneOfMany(TimeLimit(Chain(), 1), "NextStep")
+    with pytest.raises(UserError, match="autoreset"):
+        stream(api.make_agent("grid_q", Chain()), env, 200)
+
+
+@pytest.mark.parametrize(("mode", "resets"), [("SameStep", False), ("Disabled", True)])
+def test_a_vector_env_without_a_resetting_step_gives_the_true_values(mode, resets):
+    agent = api.make_agent("grid_q", Chain(), discount=0.9)
+    stream(agent, OneOfMany(Chain(), mode), 600, resets)
+    assert agent.q_values([0, 1]).max(axis=1) == pytest.approx([1, 0], abs=0.01)
+
+
+class Ring(Chain):
+    """State 0 pays 0 and leads to 1, which pays 1 and ends the episode in state 0."""
+
+    def reset(self, seed=None, options=None):
+        self.place = 0
+        return 0, {}
+
+    def step(self, action):
+        self.place = 1 - self.place
+        return self.place, float(self.place == 0), self.place == 0, False, {}
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, Autoreset])
+def test_an_ordinary_loop_that_looks_like_an_autoreset_loses_no_step(wrap):
+    env = wrap(Ring())
+    agent = stream(api.make_agent("grid_q", env, discount=0.9), env, 301, resets=True)
+    agent = stream(copy.deepcopy(agent), env, 300, resets=True)
+    assert agent.q_values([0, 1]).max(axis=1) == pytest.approx([0.9, 1], abs=0.01)
+
+
+def test_end_episode_tells_a_true_start_from_an_autoreset():
+    agent = api.make_agent("grid_q", Sampled(spaces.Discrete(200)))
+    for start in range(0, 198, 2):  # each episode begins where the last has ended
+        agent.learn(start, agent.act(start, learning=True), 0, start + 1, False, False)
+        agent.learn(start + 1, agent.act(start + 1, learning=True), 1, start + 2, True, False)
+        agent.end_episode()
+    assert agent.q_values(range(1, 198, 2)).any(axis=1).all()

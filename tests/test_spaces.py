@@ -1,5 +1,6 @@
 """Every kind of space: categories, axes without bounds, many dimensions, and Boxes of actions."""
 
+import copy
 import math
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gymnasium import spaces
+from gymnasium.wrappers import ClipAction, RescaleAction, TimeLimit, TransformAction
 from own_code import train
 from plain_agents import interrupt
 from support import AGENTS, LIGHT, adaptrl, assert_same_results, job, light, only_run
@@ -169,6 +171,75 @@ def test_a_box_of_actions_has_a_default(actions, count):
     env.observation_space, env.action_space = spaces.Discrete(2), actions
     agent = api.make_agent("grid_q", env)
     assert len(agent.q_values(0)) == count and actions.contains(agent.act(0))
+
+
+def acting_in(actions):
+    env = gymnasium.Env()
+    env.observation_space, env.action_space = spaces.Discrete(2), actions
+    return env
+
+
+def tried(agent, steps):
+    """The actions of some episodes of one step."""
+    actions = []
+    for _ in range(steps):
+        actions.append(agent.act(0, learning=True))
+        agent.learn(0, copy.deepcopy(actions[-1]), 0.0, 1, True, False)
+    return actions
+
+
+@pytest.mark.parametrize(
+    ("actions", "count"),
+    [
+        (spaces.MultiDiscrete([2, 3], start=[-1, 7]), 6),
+        (spaces.MultiDiscrete([[2, 1], [3, 2]], np.uint8, start=[[0, 9], [250, 1]]), 12),
+        (spaces.MultiBinary(1), 2),
+        (spaces.MultiBinary([2, 2]), 16),
+        (spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiBinary(2)]), 12),
+        (spaces.Dict({np.str_("a"): spaces.Tuple([spaces.Discrete(2)] * 2)}), 4),
+    ],
+    ids=str,
+)
+def test_each_combination_of_discrete_actions_is_tried(actions, count):
+    agent = copy.deepcopy(api.make_agent("grid_q", acting_in(actions), exploration=1.0))
+    taken = tried(agent, 150)
+    assert all(map(actions.contains, taken)) and type(taken[0]) is type(actions.sample())
+    assert len({spaces.flatten(actions, action).tobytes() for action in taken}) == count
+    chosen = agent.act(0, learning=True)
+    other = next(action for action in taken if str(action) != str(chosen))
+    with pytest.raises(UserError, match="action that act chose"):
+        agent.learn(0, other, 0.0, 1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "torques"),
+    [
+        (ClipAction, [-2, 1, 4]),
+        (lambda env: TimeLimit(ClipAction(ClipAction(env)), 9), [-2, 1, 4]),
+        (lambda env: ClipAction(RescaleAction(env, 0.0, 1.0)), [0, 0.5, 1]),
+        (lambda env: RescaleAction(ClipAction(env), -np.inf, np.inf), [-2, 1, 4]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*precision lowered")
+def test_clipped_actions_have_the_bounds_that_they_are_clipped_to(wrap, torques):
+    agent = api.make_agent("grid_q", wrap(acting_in(spaces.Box(-2, 4))), exploration=1.0)
+    assert np.unique(tried(agent, 40)).tolist() == torques
+
+
+@pytest.mark.parametrize(
+    ("env", "given", "cause"),
+    [
+        (acting_in(spaces.MultiBinary(70)), {}, f"{2**70} combinations"),
+        (acting_in(spaces.MultiBinary(2)), {"actions": 3}, "MultiBinary actions already"),
+        (acting_in(spaces.Tuple([spaces.Box(0, 1)])), {}, "Box actions within a Tuple"),
+        (acting_in(spaces.Text(3)), {}, "has Text actions"),
+        (ClipAction(acting_in(OPEN)), {}, "without finite bounds"),
+        (TransformAction(ClipAction(acting_in(spaces.Box(0, 1))), np.exp, None), {}, "finite"),
+    ],
+)
+def test_actions_that_cannot_be_listed_are_refused(env, given, cause):
+    with pytest.raises(UserError, match=cause):
+        api.make_agent("grid_q", env, **given)
 
 
 def test_an_id_names_an_env_wherever_one_is_named():

@@ -2,12 +2,38 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaptrl.core.arrays import Array
+
+
+class NestedAction(NamedTuple):
+    """An action of a Tuple or Dict space. It has an array's `flat` and `copy`.
+
+    A nesting is `{"tuple": [nesting, ...]}`, `{"dict": [[key, nesting], ...]}`, or for one part
+    `{"shape": ..., "dtype": ...}`. A part without axes is one Python integer.
+    """
+
+    flat: tuple[float, ...]
+    nesting: dict[str, Any]
+
+    def copy(self) -> Any:
+        """The action as the env takes it."""
+        return _nested(iter(self.flat), self.nesting)
+
+
+def _nested(numbers: Iterator[float], nesting: dict[str, Any]) -> Any:
+    if "tuple" in nesting:
+        return tuple(_nested(numbers, part) for part in nesting["tuple"])
+    if "dict" in nesting:
+        return {key: _nested(numbers, part) for key, part in nesting["dict"]}
+    if not (shape := nesting["shape"]):
+        return next(numbers)
+    return np.fromiter(numbers, nesting["dtype"], math.prod(shape)).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -20,12 +46,17 @@ class Encoding:
     choices: list[list[float]] | None = None
     shape: list[int] | None = None
     dtype: str | None = None
+    # For a nested action, how that array is split: see `NestedAction`.
+    nesting: dict[str, Any] | None = None
+    # The shape of each part of an observation. It serves only to recognise a batch.
+    part_shapes: list[list[int]] | None = None
 
     def __eq__(self, other: object) -> bool:
         """Choices count as equal up to rounding, which differs between releases."""
         if not isinstance(other, Encoding):
             return False
-        if any(own != vars(other)[name] for name, own in vars(self).items() if name != "choices"):
+        exact = "parts", "shape", "dtype", "nesting"
+        if any(getattr(self, name) != getattr(other, name) for name in exact):
             return False
         return all(
             len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-12, atol=1e-12)
@@ -36,24 +67,34 @@ class Encoding:
         """An observation as `size` numbers. Raises an error unless every part has its size."""
         if self.parts is None:
             return np.asarray(observation, float).reshape(size)
+        sized = zip(self.leaves(observation), self.parts, strict=True)
+        return np.concatenate([np.asarray(part, float).reshape(n) for part, (_, n) in sized])
+
+    def leaves(self, observation: Any) -> list[Any]:
+        """The value of each part of a nested observation."""
         found = []
-        for keys, count in self.parts:
+        for keys, _ in self.parts or ():
             part = observation
             for depth, key in enumerate(keys):
                 is_first_item = key == 0 and isinstance(part, tuple | list)
                 if is_first_item and len(part) != self._width(keys[:depth]):
                     raise ValueError(f"a tuple has {len(part)} items")
                 part = part[key]
-            found.append(np.asarray(part, float).reshape(count))
-        return np.concatenate(found)
+            found.append(part)
+        return found
 
     def _width(self, path: list[Any]) -> int:
         depth = len(path)
         return len({keys[depth] for keys, _ in self.parts or () if keys[:depth] == path})
 
-    def arrays(self) -> list[Array]:
-        """The array that each action stands for, if any. The last axis varies fastest."""
+    def arrays(self) -> list[Any]:
+        """The array or `NestedAction` that each action stands for, if any.
+
+        The last axis varies fastest. An env is given a `copy()`, since it may change its action.
+        """
         every = itertools.product(*self.choices) if self.choices else ()
+        if self.nesting:
+            return [NestedAction(action, self.nesting) for action in every]
         return [np.array(action, self.dtype).reshape(self.shape or ()) for action in every]
 
 

@@ -112,6 +112,19 @@ class Space:
         """For each axis, how many categories it has, or 0 if it is a line."""
         return tuple(round(n) if i in self.categories else 0 for i, n in enumerate(self.widths))
 
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """The shape of each part of an observation. One that is not nested has one part."""
+        return [tuple(shape) for shape in self.encoding.part_shapes or self._usual_shapes()]
+
+    def _usual_shapes(self) -> list[list[int]]:
+        """A single category has no axis, and any other part has one."""
+        shapes, axis = [], 0
+        for _, size in self.encoding.parts or [([], self.dims)]:
+            shapes.append([] if size == 1 and axis in self.categories else [size])
+            axis += size
+        return shapes
+
     def around(self, states: Array) -> "Space":
         """This space with each infinite bound drawn in, to just beyond some states."""
         room = np.where(np.ptp(states, axis=0) > 0, np.ptp(states, axis=0) / 10, 1.0)
@@ -122,6 +135,8 @@ class Space:
     def as_data(self) -> dict[str, Any]:
         """This space as files store it."""
         encoding = {key: value for key, value in asdict(self.encoding).items() if value is not None}
+        if self.encoding.part_shapes == self._usual_shapes():
+            del encoding["part_shapes"]
         return {
             "low": [float(x) for x in self.low],
             "high": [float(x) for x in self.high],
@@ -153,9 +168,13 @@ class Space:
 
     def plain_scene(self) -> Scene:
         actions = range(self.first_action, self.first_action + self.actions)
-        arrays = [", ".join(f"{x:.3g}" for x in array.flat) for array in self.encoding.arrays()]
+        arrays = [", ".join(map(_short, array.flat)) for array in self.encoding.arrays()]
         names = [f"action {name}" for name in arrays or actions]
         return Scene([f"dimension {i}" for i in range(self.dims)], names)
+
+
+def _short(number: float) -> str:
+    return str(number) if isinstance(number, int | np.integer) else f"{number:.3g}"
 
 
 class EnvSettings(Schema):

@@ -1,4 +1,4 @@
-"""Any Gymnasium env whose observations are numbers, and whose actions are Discrete or a Box.
+"""Any Gymnasium env whose observations are numbers, and whose actions are discrete or a Box.
 
 The compiled loop reaches it through a C callback, so agents run the same code as everywhere.
 """
@@ -79,14 +79,15 @@ class Settings(EnvSettings):
             return self.outline_of(env, self.spec.id)
 
     def outline_of(self, env: Any, versioned_id: str) -> Outline:
-        observations, actions = env.observation_space, env.action_space
+        observations, actions = env.observation_space, effective_actions(env)
         try:
             axes = spaces.axes(observations)
             encoding = spaces.encoding(observations, actions, self.actions)
         except UserError as error:
             raise UserError(f"env.id={self.id} {error}") from None
         if encoding.choices:
-            counts = self.actions or spaces.default_counts(actions)
+            is_box = isinstance(actions, gymnasium.spaces.Box)
+            counts = (self.actions or spaces.default_counts(actions)) if is_box else None
             count, first = math.prod(map(len, encoding.choices)), 0
         else:
             counts, count, first = None, int(actions.n), int(actions.start)
@@ -243,6 +244,25 @@ def layers(env: Any) -> Iterator[Any]:
     yield env
     if isinstance(env, gymnasium.Wrapper):
         yield from layers(env.env)
+
+
+def effective_actions(env: Any) -> Any:
+    """An env's action space. `ClipAction` declares no bounds, so it gives those that it clips to.
+
+    They hold only if no wrapper above it changes actions. `RescaleAction` changes no unbounded one.
+    """
+    actions, wrappers = env.action_space, gymnasium.wrappers
+    if not isinstance(actions, gymnasium.spaces.Box) or actions.is_bounded():
+        return actions
+    for layer in layers(env):
+        if not isinstance(layer, gymnasium.Wrapper) or layer.action_space != actions:
+            break
+        if isinstance(layer, wrappers.ClipAction):
+            return effective_actions(layer.env)
+        keeps_actions = isinstance(layer, wrappers.RescaleAction | wrappers.StickyAction)
+        if isinstance(layer, gymnasium.ActionWrapper) and not keeps_actions:
+            break
+    return actions
 
 
 def time_limits(env: Any) -> list[Any]:

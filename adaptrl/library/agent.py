@@ -5,7 +5,8 @@ import math
 import os
 import tempfile
 import threading
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from adaptrl.core.agent import watched
-from adaptrl.core.arrays import Array, State
+from adaptrl.core.arrays import State
 from adaptrl.core.env import Scale
 from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.loop import needs_room
 from adaptrl.core.rng import Rng
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.plain_learner import PlainLearner
+from adaptrl.library.autoreset import AutoresetWatch, FirstStep
 from adaptrl.library.files import read_agent, write_agent
+from adaptrl.library.observations import MISFITS, as_rows
 from adaptrl.runs.arrays import read_arrays
 
 START, ACT, LEARN, FINISH = 1, 2, 4, 8  # bits of a request
 FULL = math.inf
-MISFITS = ValueError, TypeError, LookupError
+MANY_REPEATS = 100  # times in a row that a loop goes back a step, before a warning
 
 
 def respond(
@@ -57,14 +60,18 @@ class Agent:
 
     def __init__(
         self, learner: Learner, name: str, reached: State | None = None,
-        make_whole: Callable[[], Learner] | None = None,
+        watch: AutoresetWatch | None = None, make_whole: Callable[[], Learner] | None = None,
     ) -> None:  # fmt: skip
         """`make_whole` gives a learner that can learn on, if this one can only predict."""
         self._learner, self._name, self._make_whole = learner, name, make_whole
         self._space, self._actions = learner.space, learner.space.encoding.arrays()
         self._reached = reached  # the latest state of the episode under way
         self._left: State | None = None  # the one before
+        self._repeats = 0  # how many times in a row `act` has gone back to `_left`
         self._chosen: int | None = None  # the action that awaits `learn`
+        self._watch = watch or AutoresetWatch()
+        self._is_autoreset = False  # whether that action only makes the env reset itself
+        self._is_first_step = False  # whether it is the first of its episode
         self._has_diverged = False
         self._lock = threading.Lock()  # compiled code releases Python's
 
@@ -107,15 +114,16 @@ class Agent:
                     "act(learning=True) was called twice; call learn(...) in between, "
                     "or end_episode() to give that step up"
                 )
-            if state != self._reached and state == self._left:
-                raise UserError(
-                    "act(learning=True) got the observation of the step before; pass that step's "
-                    "next_observation, or call end_episode() first"
-                )
             self._prepare()
+            self._is_autoreset = self._watch.is_due(state)
+            if self._is_autoreset:  # the env ignores the action, and the agent sees nothing
+                self._chosen = 0
+                return self._as_given(0)
             if state != self._reached:
+                self._warn_if_stuck(state)
                 self._end_episode()
-            request = ACT if self._reached else START | ACT
+            self._is_first_step = self._reached is None
+            request = START | ACT if self._is_first_step else ACT
             while (action := self._call(request, state)) == FULL:
                 self._learner.grow()
             if not 0 <= action < self._space.actions:
@@ -129,7 +137,7 @@ class Agent:
     ) -> float:  # fmt: skip
         """Learn from the step that `act` has just chosen, and return its TD error.
 
-        Either flag ends the episode.
+        Either flag ends the episode. A step in which `Autoreset` resets the env is left out.
         """
         state, next_state = self._state(observation), self._state(next_observation)
         reward, is_terminal = _number("reward", reward), _flag("terminated", terminated)
@@ -137,16 +145,25 @@ class Agent:
         with self._lock:
             if (chosen := self._chosen) is None:
                 raise UserError("learn must follow act(observation, learning=True)")
-            if state != self._reached:
+            if state != (self._watch.final if self._is_autoreset else self._reached):
                 raise UserError(
                     "learn needs the observation that act was given; "
                     "if the env reuses its array, keep a copy"
                 )
             expected = self._as_given(chosen)
-            if not (action is expected or np.array_equal(action, expected)):
+            if not _is_same(action, expected):
                 raise UserError(
                     f"learn needs the action that act chose, {expected}, not {action!s:.80}"
                 )
+            if self._is_autoreset:
+                self._chosen = None
+                self._watch.note_autoreset()
+                return 0.0
+            if self._is_first_step:
+                self._watch.note_first_step(FirstStep(state, reward == 0 and not is_over))
+            else:
+                self._watch.note_later_step(is_eventful=reward != 0 or is_terminal)
+            self._watch.note_outcome(next_state if is_over else None)
             self._chosen = None
             self._left, self._reached = (None, None) if is_over else (state, next_state)
             request = LEARN | FINISH if is_over else LEARN
@@ -160,17 +177,24 @@ class Agent:
         """Cut the episode under way short, with any step that awaits `learn`."""
         with self._lock:
             self._end_episode()
+            self._watch.is_reset_declared = True
 
     def q_values(self, observation: Any) -> NDArray[np.float64]:
-        """Each action's value at an observation, or at each of many."""
-        given, dims = self._numbers(observation), self._space.dims
-        if dims == 1 and given.ndim == 1 and given.size > 1:  # many of a Discrete
-            given = given[:, None]
-        many = given.ndim > 1 and given.shape[-1] == dims
-        if not (many or given.size == dims) or np.isnan(given).any():
-            raise UserError(f"an observation must be {dims} numbers, not {given.tolist()!s:.80}")
+        """Each action's value at an observation, or a row of them for each of a batch.
+
+        A batch is a list of observations, or what a vector env gives.
+        """
+        try:
+            rows = as_rows(observation, self._space)
+        except MISFITS:
+            rows = None
+        if rows is None or np.isnan(rows).any():
+            raise UserError(
+                f"an observation must be {self._space.dims} numbers, in the form that the env "
+                f"gives; {observation!s:.80} is neither one nor a batch"
+            )
         with self._lock:
-            return self._learner.q_values(given if many else given.reshape(dims))
+            return self._learner.q_values(rows)
 
     def parts(self) -> pd.DataFrame:
         """A row for each of the agent's neurons, classifiers or cells, in the env's units."""
@@ -187,7 +211,8 @@ class Agent:
             if self._chosen is not None:
                 raise UserError("a step awaits learn(...); save after that, or after end_episode()")
             self._prepare()
-            write_agent(Path(path).expanduser(), self._learner, self._name, self._reached)
+            file = Path(path).expanduser()
+            write_agent(file, self._learner, self._name, self._reached, self._watch)
 
     def _prepare(self) -> None:
         """Make sure that the agent can learn."""
@@ -195,6 +220,18 @@ class Agent:
             raise UserError(f"{DIVERGENCE}; {self._learner.settings.on_divergence}")
         if self._make_whole:
             self._learner, self._make_whole = self._make_whole(), None
+
+    def _warn_if_stuck(self, state: State) -> None:
+        """A loop that never updates its observation looks like one with a cap of one step."""
+        if self._left is None:
+            return
+        self._repeats = self._repeats + 1 if state == self._left else 0
+        if self._repeats == MANY_REPEATS:
+            warnings.warn(
+                f"{MANY_REPEATS} times in a row, act(learning=True) got the observation of the "
+                "step before; pass that step's next_observation, or call end_episode() first",
+                stacklevel=3,
+            )
 
     def _end_episode(self) -> None:
         state, self._reached, self._left, self._chosen = self._reached, None, None, None
@@ -211,21 +248,15 @@ class Agent:
     def _as_given(self, action: int) -> Any:
         return self._actions[action].copy() if self._actions else action + self._space.first_action
 
-    def _numbers(self, observation: Any) -> Array:
-        """One observation or many as rows of numbers, whatever form the env gives them."""
-        encoding, dims = self._space.encoding, self._space.dims
-        if encoding.parts and not isinstance(observation, np.ndarray):
-            with contextlib.suppress(*MISFITS):
-                return encoding.flat(observation, dims)
-            with contextlib.suppress(*MISFITS):
-                return np.array([encoding.flat(each, dims) for each in observation])
+    def _state(self, observation: Any) -> State:
         try:
-            return np.asarray(observation, dtype=float)
+            if self._space.encoding.parts:
+                numbers = as_rows(observation, self._space)
+            else:
+                numbers = np.asarray(observation, float)
         except MISFITS:
             raise UserError(f"{observation!s:.80} is not an observation of this env") from None
-
-    def _state(self, observation: Any) -> State:
-        state = tuple(self._numbers(observation).ravel().tolist())
+        state = tuple(numbers.ravel().tolist())
         if len(state) != self._space.dims or not math.isfinite(sum(state)):
             raise UserError(
                 f"an observation must be {self._space.dims} finite numbers, not {observation!s:.80}"
@@ -237,6 +268,17 @@ def _from_content(content: bytes) -> Agent:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "agent.npz")).write_bytes(content)
         return Agent(*read_agent(path, read_arrays(path, only_header=True)[1], trust_code=True))
+
+
+def _is_same(action: Any, chosen: Any) -> bool:
+    """Whether an action equals the chosen one, which may be nested."""
+    if isinstance(chosen, dict):
+        has_keys = isinstance(action, Mapping) and action.keys() == chosen.keys()
+        return has_keys and all(_is_same(action[key], part) for key, part in chosen.items())
+    if isinstance(chosen, tuple):
+        has_length = isinstance(action, tuple | list) and len(action) == len(chosen)
+        return has_length and all(map(_is_same, action, chosen))
+    return action is chosen or np.array_equal(action, chosen)
 
 
 def _number(name: str, value: Any) -> float:

@@ -12,11 +12,14 @@ from adaptrl.core.errors import CannotResumeError, UserError
 from adaptrl.core.schema import values
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.stored_agent import from_arrays
+from adaptrl.library.autoreset import AutoresetWatch, FirstStep
 from adaptrl.runs.arrays import RNG_PATH, write_arrays
 from adaptrl.runs.files import FORMAT, Header, parsing, replacing
 
 
-def write_agent(path: Path, learner: Learner, name: str, reached: State | None) -> None:
+def write_agent(
+    path: Path, learner: Learner, name: str, reached: State | None, watch: AutoresetWatch
+) -> None:
     """`reached` is the latest state of an episode that is under way."""
     try:
         arrays = learner.saved() if learner.is_plain else learner.snapshot()
@@ -38,12 +41,15 @@ def write_agent(path: Path, learner: Learner, name: str, reached: State | None) 
         "snapshot": True,
         "plain": learner.is_plain,
         "reached": None if learner.is_plain else reached,  # its state is that between episodes
+        "true_start": watch.true_start,  # the rest of the watch is about a loop that may be over
     }
     with replacing(path) as file:
         write_arrays(file, arrays | {RNG_PATH: learner.rng.words}, header)
 
 
-def read_agent(path: Path, header: Header, trust_code: bool) -> tuple[Learner, str, State | None]:
+def read_agent(
+    path: Path, header: Header, trust_code: bool
+) -> tuple[Learner, str, State | None, AutoresetWatch]:
     """What `write_agent` was given."""
     with parsing(path):
         space, name, texts = Space.from_data(header["space"]), header["code"], {**header["source"]}
@@ -51,7 +57,11 @@ def read_agent(path: Path, header: Header, trust_code: bool) -> tuple[Learner, s
         reached = tuple(map(float, header["reached"] or ())) or None
         if reached and len(reached) != space.dims:
             raise ValueError("its latest state has another size")
+        watch = AutoresetWatch()
+        if header.get("true_start"):
+            state, is_quiet = header["true_start"]
+            watch.true_start = FirstStep(tuple(map(float, state)), bool(is_quiet))
         if texts and not trust_code:
             raise UntrustedCodeError(f"{path} holds the code of a user's agent; {TRUST}")
         code = from_texts("agent", name, texts, path / "agent.py")
-        return from_arrays(code, settings, space, seed, path), str(header["name"]), reached
+        return from_arrays(code, settings, space, seed, path), str(header["name"]), reached, watch

@@ -21,8 +21,9 @@ from adaptrl.engine.plain_learner import new_learner
 from adaptrl.engine.planning import check_memory
 from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.warm_start import whole_snapshot
-from adaptrl.envs.gymnasium import described
+from adaptrl.envs.gymnasium import described, layers
 from adaptrl.library.agent import Agent
+from adaptrl.library.autoreset import AutoresetWatch
 from adaptrl.library.files import read_agent
 from adaptrl.runs.arrays import RNG_PATH, read_arrays
 from adaptrl.runs.files import parsing
@@ -36,6 +37,11 @@ def new_agent(
     name: str, env: Any, seed: int, settings: Mapping[str, Any],
     config_dir: str | os.PathLike[str] | None,
 ) -> Agent:  # fmt: skip
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        raise UserError(
+            "env must be one env from gymnasium.make, not a vector env, since an agent learns "
+            "from one episode at a time; for autoreset, use gymnasium.wrappers.Autoreset"
+        )
     if not isinstance(env, gymnasium.Env):
         raise UserError(f"env must be one env from gymnasium.make, not {env!r:.80}")
     plain = {key: _plain(value) for key, value in settings.items()}
@@ -56,7 +62,9 @@ def new_agent(
     for key in sorted(job.idle.keys() & overrides.keys()):
         warn_once(f"{key} has no effect, as {job.idle[key]}")
     with located(job.code.values()):
-        return Agent(new_learner(job.agent, job.code["agent"], job.space, job.seeds[0]), name)
+        learner = new_learner(job.agent, job.code["agent"], job.space, job.seeds[0])
+    resetters = (layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.Autoreset))
+    return Agent(learner, name, watch=AutoresetWatch(next(resetters, None)))
 
 
 def _plain(value: Any) -> Any:
@@ -84,9 +92,8 @@ def stored_agent(
     saved = check_seed(folder, seed, "agents").header
     is_whole = saved.get("snapshot") and not saved.get("flaw")
     make_whole = functools.partial(_made_whole, folder, seed, trust_code)
-    return Agent(
-        learner, str(folder.config["agent"].get("name")), None, None if is_whole else make_whole
-    )
+    name = str(folder.config["agent"].get("name"))
+    return Agent(learner, name, make_whole=None if is_whole else make_whole)
 
 
 def _made_whole(folder: RunFolder, seed: int, trust_code: bool) -> Learner:

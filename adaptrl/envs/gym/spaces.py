@@ -4,8 +4,10 @@ Gymnasium's own wrappers do not serve here. One makes each Discrete a vector of 
 which has too many dimensions for a tiling, and the other leaves out the ends of a Box of actions.
 """
 
+import enum
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ from adaptrl.core.schema import spell
 HUGE = 1e30  # some envs write the largest float32 for infinity
 LOOSE = 1e6  # an env's own bound that is so large tells nothing of its scale
 MANY_ACTIONS = 100
+
+DISCRETE = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 Counts = int | tuple[int, ...] | None
 
@@ -39,12 +43,8 @@ def axes(space: Any) -> list[Axis]:
         if isinstance(part, spaces.Box):
             low, high = _bounds(part)
         else:
-            first = np.broadcast_to(getattr(part, "start", 0), part.shape).ravel() - 0.5
-            count = 2 if isinstance(part, spaces.MultiBinary) else getattr(part, "nvec", None)
-            low, high = (
-                first.tolist(),
-                (first + np.ravel(part.n if count is None else count)).tolist(),
-            )
+            ranges = _ranges(part)
+            low, high = [r.start - 0.5 for r in ranges], [r.stop - 0.5 for r in ranges]
         for i, bounds in enumerate(zip(low, high, strict=True)):
             path = [*keys, i] if len(low) > 1 or not keys else keys
             name = " ".join(map(str, path if isinstance(path[0], str) else ["dimension", *path]))
@@ -53,18 +53,64 @@ def axes(space: Any) -> list[Axis]:
 
 
 def encoding(observations: Any, actions: Any, counts: Counts) -> Encoding:
-    nested = isinstance(observations, spaces.Tuple | spaces.Dict)
-    parts = [[keys, _size(part)] for keys, part in _parts(observations)] if nested else None
+    """How to read the observations, and what each of our actions stands for."""
+    is_nested = isinstance(observations, spaces.Tuple | spaces.Dict)
+    found = list(_parts(observations))
+    reading = Encoding(
+        parts=[[keys, _size(part)] for keys, part in found] if is_nested else None,
+        part_shapes=[_shape(part) for _, part in found],
+    )
+    if isinstance(actions, spaces.Box):
+        choices = _choices(actions, counts)
+        return replace(reading, choices=choices, **_array_form(actions))
+    ranges = [axis for _, part in _leaves(actions) for axis in _action_ranges(part, actions)]
+    if counts is not None:
+        raise UserError(f"has {type(actions).__name__} actions already; leave out env.actions")
     if isinstance(actions, spaces.Discrete):
-        if counts is not None:
-            raise UserError("has Discrete actions already; leave out env.actions")
-        return Encoding(parts)
-    if not isinstance(actions, spaces.Box):
+        return reading
+    if not ranges:
+        raise UserError(f"has no actions to choose from in {actions}")
+    if (count := math.prod(axis.stop - axis.start for axis in ranges)) > MAX_ACTIONS:
         raise UserError(
-            f"has {type(actions).__name__} actions; adaptrl needs Discrete or Box, "
+            f"has {count} combinations of actions, and the limit is {MAX_ACTIONS}; "
+            "register a wrapped env that has fewer"
+        )
+    reading = replace(reading, choices=[list(axis) for axis in ranges])
+    if isinstance(actions, DISCRETE):
+        return replace(reading, **_array_form(actions))
+    return replace(reading, nesting=_nesting(actions))
+
+
+def _action_ranges(part: Any, actions: Any) -> list[range]:
+    if not isinstance(part, DISCRETE):
+        within = "" if part is actions else f" within a {type(actions).__name__}"
+        raise UserError(
+            f"has {type(part).__name__} actions{within}; adaptrl needs one Box, or Discrete, "
+            "MultiDiscrete or MultiBinary, or a Tuple or Dict of those three, "
             "so register a wrapped env"
         )
-    return Encoding(parts, _choices(actions, counts), list(actions.shape), str(actions.dtype))
+    return _ranges(part)
+
+
+def _ranges(space: Any) -> list[range]:
+    """The whole numbers along each axis of a Discrete, MultiDiscrete or MultiBinary."""
+    if isinstance(space, spaces.MultiBinary):
+        return [range(2)] * _size(space)
+    counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    pairs = zip(np.ravel(space.start).tolist(), np.ravel(counts).tolist(), strict=True)
+    return [range(start, start + count) for start, count in pairs]
+
+
+def _nesting(actions: Any) -> dict[str, Any]:
+    if isinstance(actions, spaces.Tuple):
+        return {"tuple": [_nesting(part) for part in actions]}
+    if isinstance(actions, spaces.Dict):
+        return {"dict": [[_plain_key(key), _nesting(part)] for key, part in actions.items()]}
+    return _array_form(actions)
+
+
+def _array_form(space: Any) -> dict[str, Any]:
+    return {"shape": _shape(space), "dtype": str(space.dtype)}
 
 
 def default_counts(box: Any) -> int | tuple[int, ...]:
@@ -88,7 +134,10 @@ def _choices(box: Any, counts: Counts) -> list[list[float]]:
             f"the limit is {MAX_ACTIONS}"
         )
     if not box.is_bounded() or np.abs(np.array([box.low, box.high], float)).max() > HUGE:
-        raise UserError("has actions without finite bounds; register a wrapped env")
+        raise UserError(
+            "has actions without finite bounds; give its action_space bounds, "
+            "or register a wrapped env"
+        )
     if box.dtype.kind == "f":
         return list(map(evenly, _exactly(box.low), _exactly(box.high), each))
     lines = []  # in Python's integers, which are exact at any size
@@ -102,19 +151,35 @@ def _choices(box: Any, counts: Counts) -> list[list[float]]:
     return lines
 
 
-def _parts(space: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[list[Any], Any]]:
+def _parts(observations: Any) -> Iterator[tuple[list[Any], Any]]:
+    """The leaves of a space of observations. Raises unless all are numbers."""
+    for keys, part in _leaves(observations):
+        if not isinstance(part, spaces.Box | DISCRETE):
+            raise UserError(
+                f"has {type(part).__name__} observations; adaptrl needs Box, Discrete, "
+                "MultiDiscrete or MultiBinary, or a Tuple or Dict of those"
+            )
+        yield keys, part
+
+
+def _leaves(space: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[list[Any], Any]]:
+    """Each space within any Tuples and Dicts, with the keys that lead to it."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _parts(part, (*keys, key))
-    elif isinstance(
-        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-    ):
-        yield list(keys), space
+            yield from _leaves(part, (*keys, _plain_key(key)))
     else:
-        raise UserError(
-            f"has {type(space).__name__} observations; adaptrl needs Box, Discrete, "
-            "MultiDiscrete or MultiBinary, or a Tuple or Dict of those"
-        )
+        yield list(keys), space
+
+
+def _plain_key(key: Any) -> Any:
+    """A Dict's key as a file can store it. It is equal to the key, and so finds the same item."""
+    if isinstance(key, enum.Enum) and key == key.value:
+        return key.value
+    return key.item() if isinstance(key, np.generic) else key
+
+
+def _shape(space: Any) -> list[int]:
+    return [int(length) for length in space.shape]
 
 
 def _size(space: Any) -> int:

@@ -61,6 +61,21 @@ def test_a_folder_of_several_algorithms_or_envs_or_of_tests_is_not_pooled():
     assert stored_seeds() == [[60]]
 
 
+@pytest.mark.parametrize(
+    ("path", "named"),
+    [
+        ("a/eval/monitor.csv", "a/eval"),
+        ("a/evals/monitor.csv", "a"),
+        ("test.monitor.csv", "test.monitor.csv"),
+    ],
+)
+def test_a_monitor_file_whose_path_hints_at_tests_needs_the_users_word(path, named):
+    write(path, monitor([50]))
+    assert_refused("if it holds training episodes, add --phase learn", named)
+    load(named, "--phase=learn")
+    assert stored_seeds() == [[50]]
+
+
 @pytest.mark.parametrize(("name", "gap"), [("{}", 100), ("seed_{}", 0.001)])
 def test_numbered_files_of_separate_runs_stay_apart(name, gap):
     for number, own in enumerate(ENVS):

@@ -100,9 +100,10 @@ def test_a_last_row_that_was_cut_off_is_left_out_and_named(capsys):
         ("total_steps,return\n50,1\n90,1\n50,1\n", "line 4: total_steps is 50, less than before"),
         ("time,total_steps,return\n1,50,1\n2,90,1\nTotal,140,2\n", "line 4: this row sums up"),
         ("mode,steps,return\ntrain,9,1\neval,9,1\n", "its column mode holds both"),
+        ("is_eval,steps,return\n0,9,1\n1,9,1\n", "its column is_eval marks some rows as tests"),
         ("Step,reward\n20,20\n55,35\n", "has the columns Step, reward; say which is which"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_table_that_could_be_misread_is_refused(text, expected):
     assert_refused(expected, write("log.csv", text))
@@ -210,3 +211,51 @@ def test_the_name_of_a_column_or_a_flag_says_whether_it_holds_tests(column, flag
     path = write("log.csv", f"total_steps,{column}\n10,1\n")
     load(path, words=f"{CAR} {flag}", total_reward=column)
     assert stored_seeds("phase") == [[phase]]
+
+
+@pytest.mark.parametrize(
+    ("name", "phase"),
+    [
+        *((name, "test") for name in ("dqn/test_rew", "eval", "dqnEval2", "seed0-EVALUATIONS")),
+        *((name, "learn") for name in ("LATEST", "contest/retrieval", "train_rew", "ppo_eval10k")),
+    ],
+)
+def test_the_name_of_a_file_says_whether_it_holds_tests(name, phase):
+    load(write(f"{name}.csv", "total_steps,return\n10,1\n"))
+    assert stored_seeds("phase") == [[phase]]
+
+
+def test_a_folder_of_tables_gives_its_training_and_its_tests_apart():
+    write("dqn/train.csv", "total_steps,return\n10,1\n")
+    write("dqn/eval.csv", "total_steps,return\n10,2\n")
+    load("dqn")
+    assert api.load_runs().set_index("phase").total_reward.to_dict() == {"learn": 1, "test": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("eval/log", "n,score", "10,1"),
+        ("Tests/seed_0/train", "n,score", "10,1"),
+        ("train_test", "n,score", "10,1"),
+        ("validation", "n,score", "10,1"),
+        ("ppoeval", "n,score", "10,1"),
+        ("log", "n,val_return", "10,1"),
+        ("log", "eval_step,score", "10,1"),
+        ("log", "n,score,mode", "10,1,eval"),
+        ("log", "n,score,is_test", "10,1,True"),
+    ],
+)
+def test_a_mere_hint_at_tests_needs_the_users_word(name, header, row):
+    path = write(f"{name}.csv", f"{header}\n{row}\n")
+    columns = dict(zip(("total_steps", "total_reward"), header.split(","), strict=False))
+    for named in path, Path(path).absolute(), ".":
+        assert_refused("import it with --phase test if so", named, **columns)
+    load(path, "--phase=test", **columns)
+    assert stored_seeds("phase") == [["test"]]
+
+
+def test_the_working_folder_hints_at_tests_if_it_is_named_eval(monkeypatch):
+    write("eval/log.csv", CSV)
+    monkeypatch.chdir("eval")
+    assert_refused("going by the name 'eval'", "log.csv")

@@ -20,20 +20,25 @@ def _parser() -> Parser:
         "adaptrl import",
         usage="adaptrl import PATH ... env=NAME [env.NAME=VALUE ...] --name NAME [options]",
         description="Store another library's logs as a run, for reports: Stable-Baselines3's "
-        "Monitor files and evaluations.npz, or any table of episodes or of mean returns.",
+        "Monitor files and evaluations.npz, TensorBoard's event files, or any table of episodes or "
+        "of mean returns.",
     )
     add = parser.add_argument
     add("words", nargs="+", metavar="PATH", help="logs or folders of them, and their env")
     add("--name", required=True, help="what reports call the agent")
     add(
         "--column", action="append", default=[], metavar="KEY=NAME",
-        help="a table's column for total_reward, steps (an episode's length), total_steps (the "
-        "steps so far) or seed; repeat it for each",
+        help="a table's column or an event file's tag for total_reward, steps (an episode's "
+        "length), total_steps (the steps so far) or seed; repeat it for each",
     )  # fmt: skip
-    add("--phase", choices=("learn", "test"), help="whether a table holds training or frozen tests")
+    add("--phase", choices=("learn", "test"), help="whether a log holds training or frozen tests")
     add(
         "--vectorised", choices=("yes", "no"),
         help="whether numbered Monitor files are the envs of one run; default: by their times",
+    )  # fmt: skip
+    add(
+        "--resumed", choices=("yes", "no"),
+        help="whether steps that come again in a folder of event files are of the same run",
     )  # fmt: skip
     add("--out", metavar="DIR", help="the results folder; default: runs")
     add("--config-dir", "-cd", metavar="DIR", help="where your own envs are")
@@ -64,7 +69,9 @@ def main(args: list[str]) -> int:
     overrides |= {"out": options.out} if options.out else {}
     task = read_task(overrides, catalogue)
     vectorised = options.vectorised and options.vectorised == "yes"
-    logs = read_logs(paths, Options(_given(options.column), options.phase, vectorised), task.cap)
+    resumed = options.resumed and options.resumed == "yes"
+    given = _given(options.column)
+    logs = read_logs(paths, Options(given, options.phase, vectorised, resumed), task.cap)
     for run in store(logs, task, options.name):
         _show(run)
     return 0

@@ -14,15 +14,21 @@ from adaptrl.core.schema import MAX_SEEDS
 from adaptrl.core.text import listed, warn
 from adaptrl.importing.cells import filled, refuse, whole
 from adaptrl.importing.log import Log
+from adaptrl.importing.phases import phase_of
 from adaptrl.importing.table import Table, find_header, likely_columns
 
 Given = Mapping[str, Sequence[str]]  # the names that --column gives for each key
 
+# Columns that may say whether a row is a test: by a word, or by true and false.
+PHASE_COLUMNS = ("phase", "mode", "split", "tag")
+LABEL_COLUMNS = (*PHASE_COLUMNS, "stage", "type", "kind", "metric")
+TEST_FLAGS = ("is_test", "is_eval", "test", "eval", "evaluation")
+TRUE, FALSE = ("true", "yes", "1"), ("false", "no", "0")
 # Columns that must hold one value in a whole file, and in each seed.
 ONE_PER_FILE = (
     *("agent", "algo", "algorithm", "method", "model", "config", "experiment"),
     *("env", "env_id", "environment", "task"),
-    *("phase", "mode", "split", "tag"),
+    *PHASE_COLUMNS,
 )
 ONE_PER_SEED = ("seed", "run", "run_id", "trial")
 
@@ -47,13 +53,16 @@ def read_csv_logs(path: Path, given: Given, phase: str | None, cap: int) -> list
         raise NoColumnsError(_why_no_columns(path, given))
     episode = None if columns.total_steps else table.find("episode", "episodes")
     counts = [*filter(None, (columns.steps, columns.total_steps, episode))]
-    texts = {columns.seed, *map(table.find, ONE_PER_FILE + ONE_PER_SEED)}
+    texts = {columns.seed, *map(table.find, ONE_PER_FILE + ONE_PER_SEED + LABEL_COLUMNS)}
+    texts |= {*map(table.find, TEST_FLAGS)} - {*columns.total_reward}
     rows = table.read(columns.total_reward, counts, sorted(filter(None, texts - {*counts})))
     if rows.empty:
         raise UserError(f"{path} holds no episodes")
     _check_is_one_agent(table, rows, columns.seed)
     env_id = _env_id(table, rows)
     counts_through = not episode or not _is_skipping(rows[episode]).any()
+    labels = [] if phase else [*_labels(table, rows, columns), *counts]
+    phases = {reward: phase or _phase(reward, path, labels) for reward in columns.total_reward}
 
     logs = []
     for label, own in _seeds(table, rows, columns.seed):
@@ -64,7 +73,7 @@ def read_csv_logs(path: Path, given: Given, phase: str | None, cap: int) -> list
             number = label if isinstance(label, int) and len(columns.total_reward) == 1 else None
             logs.append(
                 Log(
-                    (path,), _log_rows(own, path, reward, columns), phase or _phase(reward, path),
+                    (path,), _log_rows(own, path, reward, columns), phases[reward],
                     seed=number, part=f"{reward} {label}".strip(), env_id=env_id,
                 )
             )  # fmt: skip
@@ -76,6 +85,14 @@ def read_csv_logs(path: Path, given: Given, phase: str | None, cap: int) -> list
             "learned from so far; if they are training episodes, add --phase learn"
         )
     return logs if "steps" in given else _with_lengths(logs, cap)
+
+
+def has_columns(path: Path, given: Given) -> bool:
+    """Whether a file can be read, and has the columns that a log needs."""
+    try:
+        return bool(find_header(path, lambda table: _columns(table, given)))
+    except UserError:
+        return False
 
 
 def _columns(table: Table, given: Given) -> Columns | None:
@@ -166,11 +183,32 @@ def _is_skipping(episodes: pd.Series) -> pd.Series:
     return episodes.diff().fillna(episodes.clip(lower=1)) != 1
 
 
-def _phase(reward: str, path: Path) -> str:
-    """Tell `test` from `learn` by the logged name, such as eval/mean_reward or AverageTestEpRet."""
-    # Weights & Biases puts the run in front of that name, and TensorBoard names the file after it.
-    name = path.stem.partition("-tag-")[2] or reward.rpartition(" - ")[2]
-    return "test" if re.search(r"(?<![a-z])(eval|test)|Eval|Test|EVAL|TEST", name) else "learn"
+def _labels(table: Table, rows: pd.DataFrame, columns: Columns) -> list[str]:
+    """What the rows say of their phase: a word such as eval, or the name of a flag that is set."""
+    labels: list[str] = []
+    for name in filter(None, map(table.find, LABEL_COLUMNS)):
+        labels += map(str, rows[name].dropna().unique())
+    for name in filter(None, map(table.find, TEST_FLAGS)):
+        values = {str(value).lower() for value in rows[name].dropna().unique()}
+        is_flag = name not in columns.total_reward and values <= {*TRUE, *FALSE}
+        if not (is_flag and values.intersection(TRUE)):
+            continue
+        if values.intersection(FALSE):
+            raise UserError(
+                f"{table.path}: its column {name} marks some rows as tests; give those a file of "
+                "their own"
+            )
+        labels.append(name)
+    return labels
+
+
+def _phase(reward: str, path: Path, labels: Sequence[str]) -> str:
+    # Weights & Biases puts the run in front of the logged name, and TensorBoard names the file
+    # after both.
+    run, _, tag = path.stem.partition("-tag-")
+    if tag:
+        return phase_of(path, tag, labels=[*labels, run])
+    return phase_of(path, reward.rpartition(" - ")[2], path.stem, labels)
 
 
 def _log_rows(rows: pd.DataFrame, path: Path, reward: str, columns: Columns) -> pd.DataFrame:

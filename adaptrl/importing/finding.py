@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import listed, warn
-from adaptrl.importing.csv_logs import Given, NoColumnsError, read_csv_logs
+from adaptrl.importing.csv_logs import Given, NoColumnsError, has_columns, read_csv_logs
 from adaptrl.importing.evaluations import read_evaluations
+from adaptrl.importing.event_files import is_event_file
+from adaptrl.importing.event_logs import CLEANRL_FOLDER, read_event_logs
 from adaptrl.importing.log import Log
 from adaptrl.importing.monitors import is_monitor, read_monitors
+from adaptrl.importing.phases import hint_of_tests
 
 TABLES = (".csv", ".tsv", ".txt")
 # The Monitor file of an env for evaluations looks like that of another seed, but for its path.
@@ -27,6 +30,7 @@ class Options(NamedTuple):
     columns: Given
     phase: str | None
     vectorised: bool | None
+    resumed: bool | None
 
 
 def read_logs(paths: Sequence[Path], options: Options, cap: int) -> list[Log]:
@@ -39,36 +43,63 @@ def read_logs(paths: Sequence[Path], options: Options, cap: int) -> list[Log]:
         chosen, others = _logs_in(path, options) if path.is_dir() else ([path], [])
         files |= {file.resolve(): file for file in chosen}
         passed_over += others
-    archives = [file for file in files.values() if file.suffix == ".npz"]
-    monitors = [file for file in files.values() if file not in archives and is_monitor(file)]
-    tables = [file for file in files.values() if file not in (*archives, *monitors)]
-    if (options.columns or options.phase) and not tables:
+    events = [file for file in files.values() if is_event_file(file)]
+    rest = [file for file in files.values() if not is_event_file(file)]
+    archives = [file for file in rest if file.suffix == ".npz"]
+    monitors = [file for file in rest if file not in archives and is_monitor(file)]
+    tables = [file for file in rest if file not in (*archives, *monitors)]
+    doubtful = [file for file in monitors if hint_of_tests(file, [file.name])]
+    is_answer = bool(doubtful) and options.phase == "learn"
+    if (options.columns or (options.phase and not is_answer)) and not (tables or events):
         raise UserError(
             f"{'--column' if options.columns else '--phase'} is for other tables: a Monitor file "
             "holds training episodes in r and l, and evaluations.npz holds tests"
         )
+    if doubtful and not is_answer:
+        raise _monitor_of_tests(doubtful[0], "add --phase learn")
+    if options.resumed is not None and not events:
+        raise UserError("--resumed is for TensorBoard's event files")
 
     runs = read_monitors(monitors, options.vectorised)
     logs, refusals = [*runs, *(_of_its_run(read_evaluations(file), runs) for file in archives)], []
-    for file in tables:
+    groups = [*([file] for file in tables), *_by_folder(events)]
+    for group in groups:
         try:
-            logs += read_csv_logs(file, options.columns, options.phase, cap)
+            if is_event_file(group[0]):
+                logs += read_event_logs(group, options.columns, options.phase, options.resumed)
+            else:
+                logs += read_csv_logs(group[0], options.columns, options.phase, cap)
         except NoColumnsError as error:
-            if file in paths:
+            if group[0] in paths:
                 raise
             refusals.append(error)  # a folder also holds notes and the like
-            passed_over.append(file)
-    if refusals and len(refusals) == len(tables):
+            passed_over += group
+    if refusals and len(refusals) == len(groups):
         raise max(refusals, key=lambda error: "--column" in str(error))
     if unread := [file for file in passed_over if not any(file in log.paths for log in logs)]:
         warn(f"these files are not read: {listed(unread)}")
     return logs
 
 
+def _monitor_of_tests(file: Path, way_out: str) -> UserError:
+    return UserError(
+        f"{file} is taken by its path for a log of tests, which does not say when they were made; "
+        f"import evaluations.npz or, if it holds training episodes, {way_out}"
+    )
+
+
+def _by_folder(files: Sequence[Path]) -> list[list[Path]]:
+    folders: dict[Path, list[Path]] = {}
+    for file in files:
+        folders.setdefault(file.parent.resolve(), []).append(file)
+    return [*folders.values()]
+
+
 def _logs_in(folder: Path, options: Options) -> tuple[list[Path], list[Path]]:
     """The files to read at any depth of a folder, and the other files that may be logs.
 
-    Stable-Baselines3 logs a run several times over, so its own files win, unless --column is given.
+    A run is often logged several times over, so one kind of file is read. Stable-Baselines3's own
+    come first, unless --column is given, then tables that have the columns, then event files.
     """
     # Unlike pathlib, this follows links and skips hidden files.
     names = glob.glob("**", root_dir=folder, recursive=True)  # noqa: PTH207
@@ -77,24 +108,36 @@ def _logs_in(folder: Path, options: Options) -> tuple[list[Path], list[Path]]:
     tables = [file for file in files if file.suffix.lower() in TABLES]
     monitors = [file for file in tables if file.suffix.lower() == ".csv" and is_monitor(file)]
     archives = [file for file in files if file.match("*evaluations*.npz")]
+    events = [file for file in files if is_event_file(file)]
     training = [file for file in monitors if not FOR_TESTS.search(str(file.relative_to(folder)))]
     others = [file for file in tables if file not in monitors]
-    chosen = others if options.columns else (training + archives or others)
+    if (training or archives) and not options.columns:
+        chosen = training + archives
+    elif events and not any(has_columns(file, options.columns) for file in others):
+        chosen = events
+    else:
+        chosen = others
     if not chosen and monitors and not options.columns:
-        raise UserError(
-            f"{monitors[0]} is taken by its path for a log of tests, which does not say when they "
-            "were made; import evaluations.npz or, if it holds training episodes, name the file"
-        )
+        raise _monitor_of_tests(monitors[0], "name the file and add --phase learn")
     if not chosen:
         kinds = "tables but Monitor files" if monitors else "logs"
         raise UserError(f"{folder} holds no {kinds}; name the files")
     _check_is_one_algorithm(folder, chosen)
-    return chosen, [] if options.columns else [file for file in tables if file not in chosen]
+    return chosen, [] if options.columns else [f for f in tables + events if f not in chosen]
 
 
 def _check_is_one_algorithm(folder: Path, files: Sequence[Path]) -> None:
     """Refuse a folder whose paths name several algorithms, as nothing else tells them apart."""
-    named = {(*ALGORITHM.findall(str(file.relative_to(folder)).lower()),): file for file in files}
+
+    def algorithms(file: Path) -> tuple[str, ...]:
+        place = file.relative_to(folder)
+        if is_event_file(file):
+            place = place.parent  # the file is named after a computer
+            if run := CLEANRL_FOLDER.fullmatch(place.name):
+                return (run["algorithm"],)
+        return (*ALGORITHM.findall(str(place).lower()),)
+
+    named = {algorithms(file): file for file in files}
     if len(examples := [file for names, file in named.items() if names]) > 1:
         raise UserError(
             f"{examples[0]} and {examples[1]} seem to be of different algorithms; import each "

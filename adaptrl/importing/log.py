@@ -10,9 +10,9 @@ import pandas as pd
 class Log:
     """The episodes of one seed in order, or the means that were taken of them.
 
-    `rows` always has `total_reward`. Episodes have their lengths as `steps`, and means may.
-    Tests and means have `total_steps`, the steps learned from so far. A vectorised run has `env`,
-    the position in `paths` of each row's file.
+    `rows` always has `total_reward`. `steps` are the episodes' lengths, if they were logged.
+    `total_steps` are the steps learned from so far; only training episodes whose lengths add up to
+    them go without. A vectorised run has `env`, the position in `paths` of each row's file.
     """
 
     paths: tuple[Path, ...]

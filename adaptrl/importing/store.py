@@ -185,15 +185,14 @@ def _pieces(log: Log, seed: int, cap: int) -> Iterator[dict[str, Any]]:
     for start in range(0, len(log.rows), PIECE):
         rows = log.rows.iloc[start : start + PIECE]
         order, unknown = np.arange(start, start + len(rows)), pa.nulls(len(rows))
-        steps = (
-            rows.steps.to_numpy(float if log.is_means else np.int64) if "steps" in rows else None
-        )
+        kind = np.dtype(float if log.is_means else np.int64)
+        steps = rows.steps.to_numpy(kind) if "steps" in rows else None
         yield {
             "seed": np.full(len(rows), seed),
             "episode": order,
             "is_test": np.full(len(rows), log.phase == "test"),
             "learned": unknown.cast(pa.int64()) if "total_steps" in rows else order + 1,
-            "steps": unknown.cast(pa.float64()) if steps is None else steps,
+            "steps": unknown.cast(pa.from_numpy_dtype(kind)) if steps is None else steps,
             "total_reward": rows.total_reward.to_numpy(float),
             "terminated": unknown.cast(pa.bool_())
             if log.is_means or steps is None
@@ -212,7 +211,9 @@ def _config(log: Log, task: Task, name: str) -> dict[str, Any]:
         facts["changed"] = [*facts["changed"], f"agent.env_id={retired}"]
     check_cap(log, task)
     if log.is_means:
-        agent["rows"], facts["metric"] = "means", str(Metric.RETURN)
+        agent["rows"] = "means"
+    if log.is_means or "steps" not in log.rows:
+        facts["metric"] = str(Metric.RETURN)
     if log.phase == "test":
         protocol |= {"phase": "test", "frozen_tests": True, "max_test_steps": task.cap}
     env = {key: value for key, value in task.env.items() if key != "categories"}  # only our view

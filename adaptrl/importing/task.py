@@ -1,5 +1,6 @@
 """The env that logs are imported for, and whether a log was made on it."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -7,13 +8,21 @@ import gymnasium
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 
 from adaptrl.config.catalogue import Catalogue
-from adaptrl.config.compose import assign, compose_env, read_group
+from adaptrl.config.compose import assign, compose_env, find_gym_code, read_group
+from adaptrl.config.hydra_adapter import Tree, interpolated
 from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import Count, convert, spell, values
-from adaptrl.envs.gymnasium import Settings
+from adaptrl.core.text import warn
+from adaptrl.envs.gymnasium import TIME_LIMIT, Settings, time_limits
 from adaptrl.importing.log import Log
+from adaptrl.user.gym_env import UsersEnv
+from adaptrl.user.processes import in_new_process
+
+OUR_VIEW = ("low", "high", "actions", "categories")  # the settings by which our agents see an env
+NOT_INSTALLED = gymnasium.error.DependencyNotInstalled, ImportError
+NOT_REGISTERED = gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound
 
 
 class Task(NamedTuple):
@@ -26,17 +35,34 @@ class Task(NamedTuple):
 
 
 def read_task(overrides: Mapping[str, Any], catalogue: Catalogue) -> Task:
-    """The env that the command line names. A retired one is taken on trust, as none can be made."""
+    """The env that the command line names, be it one that our agents cannot play."""
     tree = catalogue.compose({"env": spell(overrides.get("env", "gridworld"))}).tree
     changes = {key: value for key, value in overrides.items() if key != "env"}
     for key, value in changes.items():
         assign(tree, key, value)
-    env = tree["env"]
-    if env.get("code") != "gymnasium" or not (today := _successor(spell(env["id"]))):
+    is_gymnasiums = tree["env"].get("code") == "gymnasium"
+    if is_gymnasiums and (today := _successor(spell(tree["env"]["id"]))):
+        return _plain_task(tree, changes, gymnasium.spec(today).max_episode_steps)
+    try:
         job = compose_env(overrides, catalogue)
+    except UserError:
+        if not is_gymnasiums or any(tree["env"].get(key) is not None for key in OUR_VIEW):
+            raise
+    else:
         return Task(job.config["env"], job.protocol.max_steps, job.config["facts"], job.run.out)
-    cap = tree["protocol"]["max_steps"]
-    cap = (gymnasium.spec(today).max_episode_steps or DEFAULT_STEP_LIMIT) if cap is None else cap
+    tree = interpolated(tree)
+    tree["env"]["id"], limit = _id_and_step_limit(tree, catalogue)
+    task = _plain_task(tree, changes, limit)
+    if limit and task.cap > limit:  # as in a run of ours, on a machine that can make the env
+        task.env["kwargs"] = {**task.env["kwargs"], TIME_LIMIT: task.cap}
+    return task
+
+
+def _plain_task(tree: Tree, changes: Mapping[str, Any], step_limit: int | None) -> Task:
+    """The task of a Gymnasium env from its settings alone. Reports need nothing of its spaces."""
+    env, cap = tree["env"], tree["protocol"]["max_steps"]
+    if cap is None:
+        cap = step_limit or DEFAULT_STEP_LIMIT
     changed = [f"{key}={spell(value)}" for key, value in changes.items() if key != "out"]
     return Task(
         {"name": env["name"], "code": env["code"]} | values(read_group(Settings, tree, "env")),
@@ -46,11 +72,42 @@ def read_task(overrides: Mapping[str, Any], catalogue: Catalogue) -> Task:
     )
 
 
+def _id_and_step_limit(tree: Tree, catalogue: Catalogue) -> tuple[str, int | None]:
+    """The id, with its version, and the time limit of a Gymnasium env that we cannot play.
+
+    The env is made, which checks its id and its arguments, unless it is not installed.
+    """
+    env = read_group(Settings, tree, "env")
+    try:
+        if code := find_gym_code(tree["env"], catalogue.module_folders):
+            users_env = read_group(UsersEnv, tree, "env").with_code(code)
+            return in_new_process(lambda: _as_made(users_env))
+        return _as_made(env)
+    except UserError as error:
+        if isinstance(error.__cause__, NOT_INSTALLED):
+            return env.spec.id, env.kwargs.get(TIME_LIMIT, env.spec.max_episode_steps)
+        if not isinstance(error.__cause__, NOT_REGISTERED) or ":" in env.id:
+            raise
+        if tree["protocol"]["max_steps"] is None:
+            way_out = "If the env is not installed here, give its cap as protocol.max_steps=N"
+            raise UserError(f"{error}. {way_out}") from None
+    warn(f"{env.id} is not registered here, so its name is taken on trust")
+    return env.id, None
+
+
+def _as_made(settings: Settings) -> tuple[str, int | None]:
+    with contextlib.closing(settings.make(0)) as env:
+        limit = min((layer._max_episode_steps for layer in time_limits(env)), default=None)
+    module, colon, _ = settings.id.rpartition(":")
+    return f"{module}{colon}{settings.spec.id}", limit
+
+
 def retired_id(log: Log, task: Task) -> str | None:
     """The log's env, if that is a retired version of the task's. Any other env is refused."""
     made_on, ours = log.env_id, task.env.get("id") if task.env["code"] == "gymnasium" else None
     ours = ours and ours.rpartition(":")[2]
-    if not made_on or made_on == ours:
+    # A folder's name cannot hold the namespace of ALE/Pong-v5.
+    if not made_on or (ours and made_on in (ours, ours.rpartition("/")[2])):
         return None
     if ours and _successor(made_on) == ours:
         return made_on

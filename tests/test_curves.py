@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from own_code import write_agent
-from reports import Report, write_run
+from reports import Report, only_comparison, write_run
 from support import adaptrl, only_run
 
 from adaptrl.core.errors import UserError
@@ -132,7 +132,18 @@ def test_online_measures_come_from_the_learning_episodes(tests, flags):
 def test_the_episode_that_the_budget_cuts_short_is_not_scored(capsys):
     adaptrl(f"{LINE.replace('=1000', '=1005')} protocol.tests=0")
     assert re.search(r"last 100 learning steps +20.0", capsys.readouterr().out)
-    assert means()[0]["last"] == 20
+    found, report = means()
+    assert (found["last"], found["area"]) == pytest.approx((20, 8))
+    assert "at the earliest after 1,000 steps" in report.text
+
+
+def test_imported_tests_begin_late_even_beside_ours():
+    Path("eval.csv").write_text("total_steps,return\n200,0\n600,20\n1000,20\n")
+    adaptrl("import eval.csv env=flat:Flat-v0 --name Other")
+    adaptrl(f"{LINE} protocol.tests=1 agent.turn=0")
+    rows = Report(Path("runs")).csv("summary", "area").set_index("agent")
+    assert rows["mean"].to_dict() == {"own": 20, "Other": 15} and set(rows.start) == {200}
+    assert Report(Path("runs")).csv("summary", "first")["mean"].isna().all()
 
 
 def test_a_run_without_tests_is_left_out_of_a_report_on_tests(capsys):
@@ -180,3 +191,6 @@ def test_an_agents_column_may_have_gaps(capsys):
         found, report = means("--metric", column)
         assert found["area"] == pytest.approx((520 + 1000) / 2) and np.isnan(found["first"])
         assert "damaged" not in report.text
+    assert np.isnan(means("--metric", "loss", "--phase", "learn")[0]["first"])
+    (run,) = only_comparison("runs").runs
+    assert np.isnan(run.curves("loss")[0]).tolist() == (run.points < 520).tolist()

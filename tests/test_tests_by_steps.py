@@ -227,6 +227,9 @@ def test_rerun_keeps_the_schedule_unless_it_is_told_another(uncompiled_here):
     adaptrl(f"{LINE} protocol.total_steps=100 protocol.frozen_tests=true")
     adaptrl(f"rerun {only_run('runs')} out=again")
     assert_same_results(only_run("runs"), only_run("again"))
+    adaptrl(f"rerun {only_run('runs')} protocol.total_steps=200 out=longer")
+    direct = job(f"{LINE} protocol.total_steps=200 protocol.frozen_tests=true")
+    assert only_run("longer").name.endswith(direct.hash)
     adaptrl(f"rerun {only_run('runs')} protocol.test_every=2 out=other")
     assert SO_FAR not in pd.read_parquet(only_run("other") / "episodes")
 

@@ -60,10 +60,15 @@ class Comparison:
     def span(self, measure: str) -> tuple[int, int]:
         """The stretch of the axis that a measure covers."""
         run = self.runs[0]
-        start = self.begins if run.phase == TEST else 0
+        start = self.begins if run.phase == TEST else max(each.known[0] for each in self.runs)
         if measure == "last":
             return max(run.length - run.window, start), max(run.length, start)
         return start, run.window if measure == "first" else run.length
+
+    @property
+    def ends(self) -> int:
+        """The place up to which the curve of every seed of every run is known."""
+        return min(run.known[1] for run in self.runs)
 
     @property
     def why_empty(self) -> str:
@@ -72,7 +77,7 @@ class Comparison:
             return ""
         first, names = self.runs[0], " or ".join(filter(None, [", ".join(empty[:-1]), empty[-1]]))
         return (
-            f"There is no {names}, as some seed has its first {first.episode} only "
+            f"There is no {names}, as some seed has its first value only "
             f"after {self.begins:,} of {first.length:,} {first.unit}."
         )
 

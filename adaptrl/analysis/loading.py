@@ -117,9 +117,7 @@ def _shared_start(runs: Sequence[Run], length: int | None = None) -> int:
     """
     starts = [0]
     for run in runs:
-        is_tested_at_once = (
-            run.settings.get("protocol.test_every_steps") and run.metric in ENV_METRICS
-        )
+        is_tested_at_once = _is_tested_by_steps(run) and run.metric in ENV_METRICS
         if _kind(run) is not Interpolated or is_tested_at_once:
             continue
         firsts = []
@@ -132,8 +130,13 @@ def _shared_start(runs: Sequence[Run], length: int | None = None) -> int:
     return max(starts)
 
 
+def _is_tested_by_steps(run: Run) -> bool:
+    """Whether its tests begin at step 0. An imported run merely bears the protocol of ours."""
+    return bool(run.settings.get("protocol.test_every_steps")) and not run.is_imported
+
+
 def _kind(run: Run) -> type[Curve]:
-    is_regular = not (run.is_imported or run.settings.get("protocol.test_every_steps"))
+    is_regular = not (run.is_imported or _is_tested_by_steps(run))
     return kind_of_curve(Scoring(run.phase, run.metric), is_regular and run.x == "episodes")
 
 
@@ -157,6 +160,7 @@ def _read_seed(
     if kind is not Interpolated:  # which needs the next round too
         episodes = episodes if is_whole else episodes.until(length)
         episodes = episodes._replace(places=episodes.places.clip(max=length))
+        is_whole |= run.x == "episodes"  # there, no episode reaches across a cut
     spacing = by_steps(length, selection.window)
     if run.x == "episodes":
         spacing = by_episodes(length, _round(run), selection.window)

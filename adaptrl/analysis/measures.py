@@ -18,7 +18,8 @@ class Measures:
     scores: dict[str, float]  # by measure; NaN if its episodes cannot give one
     capped: dict[str, float]  # by measure: the share of its episodes that ended at the cap
     sampled: Array  # the metric at `spacing.samples`
-    begins: int  # where its first value lies
+    begins: int  # where its plotted curve begins
+    known: tuple[int, int]  # the stretch over which its curve is known
     points: Array  # where each point of `curves` lies
     curves: dict[str, Array]  # the metric and each of the agent's own columns, for plots
 
@@ -32,15 +33,18 @@ def measure_seed(
     points = curve.points(spacing)
     curves = {str(metric): curve.smoothed(points, max(spacing.stride, spacing.smooth))}
     for name, column in columns.items():
-        if name not in ("terminated", metric) and np.isfinite(column).any():
-            curves[name] = kind(places, column).latest(points)
+        if name not in ("terminated", metric) and np.isfinite(column[places <= points[-1]]).any():
+            sizes = Curve(places, column)
+            is_known = np.isfinite(column[0]) | (points >= sizes.first_point)
+            curves[name] = np.where(is_known, sizes.latest(points), np.nan)
     capped = kind(places, 1 - columns["terminated"])
     return Measures(
         spacing=spacing,
         scores=curve.measures(spacing),
         capped=capped.measures(spacing),
         sampled=curve.smoothed(spacing.samples, spacing.smoothing),
-        begins=int(curve.places[0]),
+        begins=curve.first_point,
+        known=(curve.start, curve.end(spacing)),
         points=points,
         curves=curves,
     )

@@ -116,6 +116,12 @@ class Run:
         return max(seed.begins for seed in self.finished)
 
     @property
+    def known(self) -> tuple[int, int]:
+        """The stretch over which the curves of all its seeds are known."""
+        starts, ends = zip(*(seed.known for seed in self.finished), strict=True)
+        return max(starts), min(ends)
+
+    @property
     def points(self) -> Array:
         """Where each point of `curves` lies."""
         return self.seeds[0].points
@@ -170,6 +176,8 @@ class Run:
 
     def capped(self, measure: str) -> float:
         """The share of a measure's tests that ended at the cap."""
+        if self.is_continuing:  # its rows are no episodes
+            return np.nan
         return float(np.mean([seed.capped[measure] for seed in self.seeds]))
 
     def curves(self, column: str | None = None) -> Array:

@@ -84,6 +84,11 @@ def merged(runs: Iterable[Run]) -> list[Run]:
         ignored = {"protocol.name", *(WITH_LENGTH if run.is_cut else ())}
         key = canonical([run.x, {k: v for k, v in run.settings.items() if k not in ignored}])
         if (known := found.setdefault(key, run)) is not run:
+            if _lengths(run) == _lengths(known) and _interval(run) != _interval(known):
+                known.warnings.append(
+                    f"{known.folders[0].path} and {run.folders[0].path} differ only in when they "
+                    "test, so --until takes them for one run."
+                )
             known.folders += run.folders
             known.changed |= run.changed
             if known.optimum is None:
@@ -91,6 +96,14 @@ def merged(runs: Iterable[Run]) -> list[Run]:
     for run in found.values():
         run.folders.sort(key=lambda f: [-(f.config["protocol"].get(k[9:]) or 0) for k in LENGTHS])
     return list(found.values())
+
+
+def _lengths(run: Run) -> list[int | None]:
+    return [run.settings.get(key) for key in LENGTHS]
+
+
+def _interval(run: Run) -> int | None:
+    return run.settings.get("protocol.test_every_steps")
 
 
 def in_roles(run: Run, picks: Sequence[Pick]) -> list[Run]:

@@ -62,8 +62,13 @@ def settle(plan: dict[str, Any], sources: Sources) -> dict[str, str]:
     is_open = plan.get("test_every_steps") is None and "test_every_steps" not in sources
     is_open &= plan.get("test_every") is None or "test_every" not in sources
     if budget and plan.get("frozen_tests") is True and is_open:
-        plan |= {"test_every": None, "test_every_steps": math.ceil(budget / ROUNDS)}
+        plan |= {"test_every": None, "test_every_steps": default_interval(budget)}
     return {}
+
+
+def default_interval(total_steps: int) -> int:
+    """The default of `test_every_steps` under a budget."""
+    return math.ceil(total_steps / ROUNDS)
 
 
 def _loser(one: str, other: str, sources: Sources, conflict: str) -> str:

@@ -11,7 +11,7 @@ from adaptrl.config.code import Code, from_texts
 from adaptrl.config.compose import assign, build, find_gym_code, take_map, users_env
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job
-from adaptrl.config.protocol_defaults import DEPENDENT, Source, typed
+from adaptrl.config.protocol_defaults import DEPENDENT, Source, default_interval, typed
 from adaptrl.core import CONF
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
@@ -107,6 +107,8 @@ def stored_job(
         is_known = known and known[group].source and has_code(folder, known[group])
         code[group] = known[group] if known and is_known else stored_code(folder, group, trust_code)
     sources = _stored_sources(config, overrides) | typed(overrides)
+    if "test_every_steps" not in sources:
+        tree["protocol"]["test_every_steps"] = None
     job = build(tree, code, (), sources, "" if "init" in overrides else label, env)
 
     changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))
@@ -114,6 +116,8 @@ def stored_job(
         for key, value in values(getattr(job, group)).items():
             if value != config[group].get(key, value):
                 changed[f"{group}.{key}"] = spell(value)
+    if "test_every_steps" not in sources:
+        changed.pop("protocol.test_every_steps", None)
     seeds = {*job.seeds}
     if not overrides.keys() & {"seeds", "first_seed"}:
         seeds |= {*asked_seeds(config), *folder.seeds()}
@@ -136,4 +140,7 @@ def _stored_sources(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> 
         changes = (config.get("facts") or {}).get("changed", [])
         changed = {spell(change).partition("=")[0] for change in changes}
         kept = {name for name in kept - {"episodes"} if f"protocol.{name}" in changed}
+    is_default = plan["test_every_steps"] == default_interval(plan["total_steps"] or 0)
+    if is_default and overrides.get("protocol.total_steps") is not None:  # it follows the budget
+        kept.discard("test_every_steps")
     return dict.fromkeys(kept, Source.FILE)

@@ -29,7 +29,7 @@ class Spacing(NamedTuple):
     smoothing: int  # what a sample averages
     stride: int  # between two plotted points
     smooth: int = 0  # what a plotted point averages, if that is more than the stride
-    start: int = 0  # before it, some seed of the comparison had no test to interpolate from
+    start: int = 0  # where measures begin: by then, every seed of the comparison has had a test
     is_whole: bool = False  # the run ends at `length`, or with the episode that passes it
 
     @property
@@ -59,25 +59,30 @@ def by_steps(steps: int, window: int | None = None) -> Spacing:
 
 
 class Curve:
-    """Learning episodes, each of which stands for the stretch that it took."""
+    """Values that each hold for the stretch since the one before, as learning episodes do."""
 
     def __init__(self, places: Array, values: Array) -> None:
         """`places` are sorted. Rows whose value is NaN or infinite are left out."""
         is_known = np.isfinite(values)
         self.places, self.values = places[is_known], values[is_known].astype(float)
+        gaps = int(np.argmax(is_known)) if len(self.places) else 0  # before the first value
+        self._origin = int(places[gaps - 1]) if gaps else 0
 
     def measures(self, spacing: Spacing) -> dict[str, float]:
         """Each of `MEASURES`. One that the curve cannot give is NaN."""
         found = dict.fromkeys(MEASURES, math.nan)
         if not len(self.places):
             return found
+        spacing = spacing._replace(start=max(spacing.start, self.start))
         found |= {"first": self.first(spacing), "last": self.last(spacing)}
-        if spacing.start < spacing.length and len(spacing.samples):
+        if spacing.start < self.end(spacing) and len(spacing.samples):
             found["curve"] = float(self.smoothed(spacing.samples, spacing.smoothing).mean())
-            found["area"] = self.mean_between(spacing.start, spacing.length)
+            found["area"] = self.mean_between(spacing.start, self.end(spacing))
         return found
 
     def first(self, spacing: Spacing) -> float:
+        if spacing.start >= spacing.window:
+            return math.nan
         return float(self.values[self.places <= max(spacing.window, self.places[0])].mean())
 
     def last(self, spacing: Spacing) -> float:
@@ -98,7 +103,16 @@ class Curve:
     @property
     def start(self) -> int:
         """The place from which this curve is known."""
-        return 0
+        return self._origin
+
+    def end(self, spacing: Spacing) -> int:
+        """The place up to which it is known. Where a report cuts a run, its last value holds."""
+        return min(int(self.places[-1]), spacing.length) if spacing.is_whole else spacing.length
+
+    @property
+    def first_point(self) -> int:
+        """The place from which it is plotted."""
+        return int(self.places[0])
 
     def points(self, spacing: Spacing) -> Array:
         """The places at which the curve is plotted."""
@@ -130,6 +144,10 @@ class Curve:
 class RewardRate(Curve):
     """The reward a step of a continuing task. A row counts by its steps, in every measure."""
 
+    @property
+    def first_point(self) -> int:
+        return self.start
+
     def first(self, spacing: Spacing) -> float:
         return self.mean_between(0, spacing.window)
 
@@ -156,6 +174,9 @@ class Interpolated(Curve):
     @property
     def start(self) -> int:
         return int(self.places[0])
+
+    def end(self, spacing: Spacing) -> int:
+        return min(int(self.places[-1]), spacing.length)
 
     def first(self, spacing: Spacing) -> float:
         if spacing.start >= spacing.window:

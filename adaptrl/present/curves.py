@@ -73,7 +73,11 @@ def draw_runs(
     in_view = [best.steps] if best else []
     for n in (n for n, run in enumerate(runs) if column is None or column in run.columns):
         x, curves = runs[n].points, runs[n].curves(column)
-        is_known = x >= min(runs[n].begins, x[-1])
+        is_known = (x >= min(runs[n].begins, x[-1])) & np.isfinite(curves).all(axis=0)
+        # The last point that is kept averages the end of the shortest curve.
+        is_known &= x < runs[n].known[1] + runs[n].seeds[0].spacing.stride
+        if not is_known.any():
+            continue
         known = curves[:, is_known]
         curve = intervals.mean(known, limits(runs[n], name))
         draw_curve(axes, x[is_known], curve, labels[n], styles[n])

@@ -118,7 +118,12 @@ def coverage(comparison: Comparison) -> str:
     which = "First and last cover" if "first" in comparison.measures else "Last covers"
     words = f"{which} {run.window:,} of {run.length:,} {run.unit}."
     if start > 1 and "area" in comparison.measures:
-        words += f" Tests begin after {start:,} {run.unit}, and no measure covers those before."
+        words += f" Curves begin after {start:,} {run.unit}, and no measure covers those before."
+    if comparison.ends < run.length:
+        words += (
+            f" Each seed's curve ends with its last whole {run.episode} that has a value, "
+            f"at the earliest after {comparison.ends:,} {run.unit}."
+        )
     return words
 
 
@@ -308,7 +313,7 @@ def verdict(findings: Findings, measure: str) -> str:
     """What the analysis of variance says, or why there is none."""
     measured, runs = findings.measures[measure], findings.comparison.runs
     words = []
-    if all(run.capped(measure) == 1 and not run.is_continuing for run in runs):
+    if all(run.capped(measure) == 1 for run in runs):
         words.append(f"Every {runs[0].episode} ended at the cap.")
     if measured.verdict is None:
         return " ".join([*words, str(why_no_verdict(measured.samples))])

@@ -166,7 +166,7 @@ class Tuner:
         selection = Selection(job.seeds, metric=self.column, phase=self.phase)
         run = read_seeds(job.folder, selection, start)
         if len(run.seeds) < len(job.seeds) and (run.seeds or not run.diverged):
-            raise UserError(run.warnings[0])
+            raise UserError(run.warnings[0].removesuffix("; it is left out."))
         if not run.has(self.measure):
             raise UserError(
                 f"--score {self.measure} cannot be measured, as some seed has its first test only "

@@ -16,6 +16,7 @@ from adaptrl.core.agent import AgentSettings, any_best_action, best_value, compi
 from adaptrl.core.arrays import Array, State, records, resize, within, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
+from adaptrl.core.rescaling import MISFIT
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Count, Fraction, Probability, Range
 
@@ -141,7 +142,8 @@ class Multiscale(NamedTuple):
         if not self.window():
             old.follow(new, 1.0)
         for axis in range(len(new.span)):
-            new.centre[axis], sd = memory.mean_and_sd(axis)
+            # A farther state is a stray, or was met under a scale that has been replaced.
+            new.centre[axis], sd = memory.mean_and_sd(axis, MISFIT)
             new.span[axis] = min(SPAN_SDS * sd, self.widest[axis]) if sd > MIN_SD else 1.0
         new.draw(self.coarsest, self.finest, rng)
         for _ in range(FIT_PASSES * min(memory.size(), FIT_STATES)):

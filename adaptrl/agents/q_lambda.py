@@ -5,6 +5,7 @@ GNG-Q, GNG-Q+ and the grid baseline all learn with this table. They differ in ho
 
 from typing import Any, NamedTuple, Self
 
+from adaptrl.agents.thresholds import Threshold, new_threshold
 from adaptrl.agents.traces import PerWeight, Traces, new_traces
 from adaptrl.core.agent import AgentSettings, any_best_action, best_action, best_value
 from adaptrl.core.arrays import Array, resize, zeros
@@ -14,6 +15,7 @@ from adaptrl.core.schema import Fraction, NonNegative, Probability
 
 TRACE_FLOOR = 1e-12
 BYTES_PER_PAIR = 36
+TIE_SHARE = 0.001  # of the smallest reward, if `tie_tolerance` is null
 
 # A state as the table sees it: its values, the regions that they come from, and each one's share.
 View = tuple[Array, Any, Any]
@@ -32,7 +34,7 @@ class QLambda(NamedTuple):
     discount: float
     exploration: float
     random_ties: bool
-    tie_tolerance: float
+    tie_tolerance: Threshold
     cut_traces_first: bool
     own_rates: bool
     bootstrap_at_goal: bool
@@ -50,12 +52,13 @@ class QLambda(NamedTuple):
             return rng.below(self.actions)
         if not self.random_ties:
             return best_action(view[0])
-        return any_best_action(view[0], self.tie_tolerance, rng)
+        return any_best_action(view[0], self.tie_tolerance.value(), rng)
 
     def update(self, view: View, action: int, reward: float, onward: View, terminal: bool) -> float:
         """One step of Q(λ). Returns the TD error."""
         values, regions, shares = view
-        exploratory = values[action] < best_value(values) - self.tie_tolerance
+        exploratory = values[action] < best_value(values) - self.tie_tolerance.value()
+        self.tie_tolerance.notice(reward)
         if exploratory and self.cut_traces_first:
             self.traces.clear()
 
@@ -101,7 +104,7 @@ class QLambdaSettings(AgentSettings):
     trace_decay: Probability
     exploration: Probability
     random_ties: bool
-    tie_tolerance: NonNegative
+    tie_tolerance: NonNegative | None
     cut_traces_first: bool
     own_rates: bool
     bootstrap_at_goal: bool
@@ -120,7 +123,7 @@ class QLambdaSettings(AgentSettings):
             discount=self.discount,
             exploration=self.exploration,
             random_ties=self.random_ties,
-            tie_tolerance=self.tie_tolerance,
+            tie_tolerance=new_threshold(self.tie_tolerance, TIE_SHARE),
             cut_traces_first=self.cut_traces_first,
             own_rates=self.own_rates,
             bootstrap_at_goal=self.bootstrap_at_goal,

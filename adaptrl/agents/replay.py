@@ -49,14 +49,20 @@ class Replay(NamedTuple):
         """Whether a terminal state came just before the one of this age."""
         return age + 2 < self.size() and self.step(age + 2).followed_by == TERMINAL_STATE
 
-    def mean_and_sd(self, axis: int) -> tuple[float, float]:
-        mean = squares = 0.0
+    def mean_and_sd(self, axis: int, reach: float) -> tuple[float, float]:
+        """Those of an axis's values that lie within `reach` of the unit interval's middle."""
+        count, mean, squares = 0, 0.0, 0.0
         for row in range(self.size()):
-            mean += self.states[row, axis]
-        mean /= self.size()
+            if abs(self.states[row, axis] - 0.5) <= reach:
+                count += 1
+                mean += self.states[row, axis]
+        if count == 0:
+            return 0.5, 0.0
+        mean /= count
         for row in range(self.size()):
-            squares += (self.states[row, axis] - mean) ** 2
-        return mean, math.sqrt(squares / self.size())
+            if abs(self.states[row, axis] - 0.5) <= reach:
+                squares += (self.states[row, axis] - mean) ** 2
+        return mean, math.sqrt(squares / count)
 
     def is_full(self) -> bool:
         # The first step of an episode adds two states.

@@ -16,6 +16,7 @@ import numpy as np
 
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.arrays import leaves
+from adaptrl.core.env import Space
 from adaptrl.core.errors import AgentError, UserError, one_line
 from adaptrl.core.jit import USERS_FUNCTIONS
 from adaptrl.core.jit.cache import specialise
@@ -137,10 +138,15 @@ def from_texts(group: str, name: str, texts: Mapping[str, str], file: Path) -> C
     return Code(group, str(file.with_name(name)), texts[group], tuple(sorted(helpers)))
 
 
-def revisions(*settings: object) -> dict[str, int]:
-    """The revisions of the loop, and of the built-in envs and agents behind these settings."""
+def revisions(*settings: object, seen: Space | None = None) -> dict[str, int]:
+    """The revisions of the loop, and of the built-in envs and agents behind these settings.
+
+    If the agent has to find a scale for the space that it has `seen`, that code counts too.
+    """
     named = (cls.__module__ for own in settings for cls in type(own).__mro__)
     built_in = [name[8:] for name in named if re.fullmatch(r"adaptrl\.(envs|agents)\.\w+", name)]
+    if seen is not None and any(seen.unbounded):
+        built_in.append("core.rescaling")
     return {module: revision(module) for module in (LOOP, *built_in)}
 
 

@@ -8,7 +8,9 @@ trace_decay: 0.9   # λ
 exploration: {default: 0.1, continuous_world: 0.01, acrobot: 0.01}   # ε: the chance of a random action
 
 # Where we depart from the paper. GNG-Q+ adds the literal entries of the last two.
-tie_tolerance: {default: 0.001, acrobot: 0, literal: 0}   # this near to the best counts as greedy
+tie_tolerance:   # this near to the best counts as greedy; null: 0.001 of the smallest reward
+  {default: null, maze: 0.001, continuous_world: 0.001, mountain_car: 0.001, puddle_world: 0.001,
+   acrobot: 0, literal: 0}
 cut_traces_first: true                                # exploring cuts the traces before the update
 own_rates: {default: true, continuous_world: false}   # each pair of a trace learns at its own α
 

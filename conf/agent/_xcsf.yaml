@@ -4,7 +4,9 @@ learning_rate: 0.2           # β: for error, fitness and action set size
 prediction_rate: 0.2         # η: the share of its error by which an update moves a prediction
 discount: {default: 0.99, maze: 0.95, continuous_world: 0.95}   # γ
 exploration: {default: 0.1, literal: 1}   # p_explr: the chance of a random action while learning
-error_threshold: 0.05        # ε₀: a classifier with less error counts as accurate
+error_threshold:             # ε₀: less error counts as accurate; null: 0.05 of the smallest reward
+  {default: null, maze: 0.05, continuous_world: 0.05, mountain_car: 0.05, puddle_world: 0.05,
+   acrobot: 0.05}
 accuracy_falloff: 0.1        # α: the accuracy just above that threshold
 accuracy_power: 5            # ν: how fast it falls from there
 cover_range: 0.25            # r₀: how far a covering condition reaches to each side

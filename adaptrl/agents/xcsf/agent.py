@@ -25,7 +25,6 @@ class Xcsf(NamedTuple):
     learning_rate: float  # β
     discount: float  # γ
     exploration: float  # p_explr
-    error_threshold: float  # ε₀
     accuracy_falloff: float  # α
     accuracy_power: int  # ν
     cover_range: float  # r₀
@@ -47,6 +46,7 @@ class Xcsf(NamedTuple):
     ) -> float:  # fmt: skip
         """Update the action set towards the Q-learning target, and evolve it."""
         population, predicted, target = self.population, float(self.predictions[action]), reward
+        self.discovery.error_threshold.notice(reward)
         # xcslib evolves a set as soon as it has acted, before the next state gives its target.
         evolves_first = self.discovery.as_xcslib and not terminal
         if learning and evolves_first:
@@ -133,9 +133,10 @@ class Xcsf(NamedTuple):
 
     def accuracy(self, error: float) -> float:
         """The accuracy κ of a classifier with this prediction error."""
-        if error < self.error_threshold:
+        threshold = self.discovery.error_threshold.value()  # ε₀
+        if error < threshold:
             return 1.0
-        accuracy, ratio = self.accuracy_falloff, self.error_threshold / error
+        accuracy, ratio = self.accuracy_falloff, threshold / error
         for _ in range(self.accuracy_power):
             accuracy *= ratio
         return accuracy if accuracy > MIN_ACCURACY else MIN_ACCURACY

@@ -5,6 +5,7 @@ It follows Butz and Wilson's description, or else the authors' library, xcslib.
 
 from typing import NamedTuple, Protocol
 
+from adaptrl.agents.thresholds import Threshold
 from adaptrl.agents.xcsf.population import Population, includes
 from adaptrl.agents.xcsf.prediction import Predictors
 from adaptrl.agents.xcsf.tile_evolution import TileEvolution, mutated_gene
@@ -100,7 +101,7 @@ class Discovery(NamedTuple):
     mutation_rate: float  # μ
     subsumption: bool
     subsumption_experience: int  # θ_sub
-    error_threshold: float  # ε₀
+    error_threshold: Threshold  # ε₀
     inherit_weights: bool
     as_xcslib: bool
 
@@ -180,5 +181,5 @@ class Discovery(NamedTuple):
     def subsumes(self, host: Record, child: Record) -> bool:
         """Whether `host` is experienced and accurate, and covers all that the child does."""
         is_experienced = host.experience > self.subsumption_experience
-        is_accurate = host.error < self.error_threshold
+        is_accurate = host.error < self.error_threshold.value()
         return bool(self.subsumption and is_experienced and is_accurate and includes(host, child))

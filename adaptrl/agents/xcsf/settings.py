@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
+from adaptrl.agents.thresholds import new_threshold
 from adaptrl.agents.xcsf.agent import Xcsf
 from adaptrl.agents.xcsf.deletion import Vote, new_deletion
 from adaptrl.agents.xcsf.discovery import Discovery, Mutation, Selection, UniformMutation
@@ -15,6 +16,8 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Fraction, Positive, Probability, Range, Whole
 
+ERROR_SHARE = 0.05  # of the smallest reward, if `error_threshold` is null
+
 
 class XcsfSettings(AgentSettings):
     """XCSF's settings. Override a method to replace the part it returns; None means the paper's."""
@@ -24,7 +27,7 @@ class XcsfSettings(AgentSettings):
     prediction_rate: Fraction
     discount: Probability
     exploration: Probability
-    error_threshold: Positive
+    error_threshold: Positive | None
     accuracy_falloff: Fraction
     accuracy_power: Annotated[int, Range(0, 100)]
     cover_range: Annotated[float, Range(1e-6, 1)]
@@ -85,7 +88,7 @@ class XcsfSettings(AgentSettings):
             mutation_rate=self.mutation_rate,
             subsumption=self.subsumption,
             subsumption_experience=self.subsumption_experience,
-            error_threshold=self.error_threshold,
+            error_threshold=new_threshold(self.error_threshold, ERROR_SHARE),
             inherit_weights=self.inherit_weights,
             as_xcslib=self.ga == "xcslib",
         )
@@ -98,7 +101,6 @@ class XcsfSettings(AgentSettings):
             learning_rate=self.learning_rate,
             discount=self.discount,
             exploration=self.exploration,
-            error_threshold=self.error_threshold,
             accuracy_falloff=self.accuracy_falloff,
             accuracy_power=self.accuracy_power,
             cover_range=self.cover_range,

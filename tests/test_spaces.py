@@ -17,7 +17,8 @@ from support import AGENTS, LIGHT, adaptrl, assert_same_results, job, light, onl
 import adaptrl as api
 from adaptrl.config.compose import KEEP_CATEGORIES
 from adaptrl.core.errors import UserError
-from adaptrl.core.rescaling import LEAST_STEPS, squash, unsquash
+from adaptrl.core.rescaling import squash, unsquash
+from adaptrl.core.scale_review import LEAST_STEPS
 from adaptrl.core.text import listed, warn_once
 from adaptrl.engine.planning import memory_per_seed
 
@@ -113,7 +114,7 @@ def test_an_axis_that_was_constant_gets_its_scale_when_it_moves(name):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_without_bounds_any_agent_resumes_and_is_saved_with_its_scale(name, monkeypatch, capsys):
-    monkeypatch.setattr("adaptrl.core.rescaling.LEAST_STEPS", 20)
+    monkeypatch.setattr("adaptrl.core.scale_review.LEAST_STEPS", 20)
     small = "agent.max_tilings=1" * name.startswith(("xcsf_rtc", "xcsf_tc", "xcsf_g"))
     line = f"{UNBOUNDED} {light(name)} {small} protocol.max_steps=5 protocol.episodes=14"
     unbroken = train(f"{line} protocol.tests=1 out=unbroken").run[0]

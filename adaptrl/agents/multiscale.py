@@ -16,8 +16,8 @@ from adaptrl.core.agent import AgentSettings, any_best_action, best_value, compi
 from adaptrl.core.arrays import Array, State, records, resize, within, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.rescaling import MISFIT
 from adaptrl.core.rng import Rng
+from adaptrl.core.scale_review import MISFIT
 from adaptrl.core.schema import Count, Fraction, Probability, Range
 
 REVISION = 1
@@ -112,6 +112,12 @@ class Multiscale(NamedTuple):
         if self.replay_episodes:
             self.learn_backwards(0, self.status[0].episode_steps)
 
+    def forget_states(self) -> None:
+        """Empty the memory. Put off the next fit, as one on few states would lose the values."""
+        status = self.status[0]
+        self.memory.clear()
+        status.next_rescaling = max(2 * status.steps, FIRST_RESCALING)
+
     def learn_backwards(self, newest: int, count: int) -> float:
         """Peng's Q(λ) on the `count` steps before the state of age `newest`. Sums the errors."""
         values, rate = self.values, self.learning_rate * self.decay()
@@ -142,7 +148,7 @@ class Multiscale(NamedTuple):
         if not self.window():
             old.follow(new, 1.0)
         for axis in range(len(new.span)):
-            # A farther state is a stray, or was met under a scale that has been replaced.
+            # Only an unbounded axis has farther states. A few would stretch all of its tiles.
             new.centre[axis], sd = memory.mean_and_sd(axis, MISFIT)
             new.span[axis] = min(SPAN_SDS * sd, self.widest[axis]) if sd > MIN_SD else 1.0
         new.draw(self.coarsest, self.finest, rng)

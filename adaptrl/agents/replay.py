@@ -34,6 +34,9 @@ class Replay(NamedTuple):
     def step(self, age: int) -> Record:
         return self.steps[self.row(age)]
 
+    def clear(self) -> None:
+        self.total[0] = 0
+
     def add(self, state: State) -> None:
         self.total[0] += 1
         copy_into(self.states[self.row(0)], state)

@@ -51,6 +51,9 @@ class Hooks:
     def finish(self, learning: bool, rng: Rng) -> None:
         """The episode is over."""
 
+    def forget_states(self) -> None:
+        """An unbounded axis has got a new scale, so stored states no longer mean what they did."""
+
     def measure(self, sizes: Array) -> None:
         """Write the value of each of `AgentSettings.columns` into `sizes`."""
 
@@ -107,6 +110,9 @@ class Wrapping:
 
     watched: Any
     _replace: Any
+
+    def forget_states(self) -> None:
+        self.watched.forget_states()
 
     def is_full(self) -> bool:
         return bool(self.watched.is_full())

@@ -4,8 +4,7 @@ Until then the agent is not asked: actions are random. Afterwards the scale stay
 the agent learns keeps its meaning. No later state is cut off: far ones are squashed into the ends
 of the unit interval or, for an agent that needs no bounds, simply lie beyond it.
 
-The first states may mislead, though. So states are taken in windows, the first being the one that
-is measured, and a scale that keeps missing their range by an order of magnitude is replaced.
+The first states may mislead, though. So `scale_review` replaces a scale that is far off.
 """
 
 import math
@@ -15,23 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaptrl.core.agent import AgentSettings, compiled_wrapper
-from adaptrl.core.arrays import Array, Arrays, State, records, within
+from adaptrl.core.arrays import Array, State, records, within
 from adaptrl.core.env import Space
-from adaptrl.core.extremes import Extremes, new_extremes
-from adaptrl.core.jit import compiled, kernel, put
+from adaptrl.core.jit import kernel, put
 from adaptrl.core.rng import Rng
+from adaptrl.core.scale_review import Review, fills_window, new_review
 
-REVISION = 2  # only runs that find a scale record it
+REVISION = 2  # also of `scale_review` and `extremes`; only runs that find a scale record it
 
-# A window lasts for so many episodes and steps, but never for longer than the last.
-EPISODES, LEAST_STEPS, MOST_STEPS = 10, 200, 2000
 SPAN_SDS = 8.0  # the unit interval reaches four standard deviations to each side of the mean
 TAIL = 0.2  # the share of it at each end that holds all farther states
 LEAST_SD = 1e-3  # of an axis that has been constant, relative to its value or to 1
 FAR = 1e6  # in units; this keeps a tile's number within an integer
-MISFIT = 10.0  # a scale misfits if states lie so many units away, or need one so many times shorter
-SPAN_RANGES = 2.0  # the unit of a replaced scale, in ranges of the window's states
-PATIENCE = 0.2  # the share of all windows so far that must misfit in a row
 
 
 @kernel
@@ -47,49 +41,6 @@ def unsquash(offsets: Array) -> Array:
     with np.errstate(all="ignore"):
         beyond = TAIL * np.expm1(TAIL / np.maximum(0.5 - np.abs(offsets), 0) - 1)
     return np.where(beyond > 0, np.copysign(0.5 - TAIL + beyond, offsets), offsets)
-
-
-@kernel
-def fills_window(episodes: int, states: int) -> bool:
-    return (episodes >= EPISODES and states >= LEAST_STEPS) or states >= MOST_STEPS
-
-
-@compiled
-class Review(NamedTuple):
-    """The check of each axis's scale against one window of states after another."""
-
-    extremes: Extremes  # of the window under way
-    window: Array  # one record: its states and episodes
-    tallies: Array  # a record for each axis: the windows in which it varied, and misfits in a row
-
-    def is_due(self) -> bool:
-        return fills_window(self.window[0].episodes, self.window[0].states)
-
-    def mend(self, axes: Array) -> bool:
-        """End the window, and replace each scale that has misfit for long. Say if there was one.
-
-        The patience grows with the run, so a scale that has served long outlasts a passing phase.
-        """
-        has_changed = False
-        for i in range(len(axes)):
-            axis, tally = axes[i], self.tallies[i]
-            if self.extremes.is_empty(i):
-                continue
-            least, most = self.extremes.usual_range(i, self.window[0].states)
-            if least == most:  # which any scale fits as well as another
-                continue
-            width, reach = SPAN_RANGES * (most - least), max(most - axis.middle, axis.middle - least)
-            tally.windows += 1
-            if reach <= MISFIT * axis.width and axis.width <= MISFIT * width:
-                tally.misfits = 0
-                continue
-            tally.misfits += 1
-            if tally.misfits >= PATIENCE * tally.windows:
-                axis.middle, axis.width = (least + most) / 2, width
-                tally.misfits, has_changed = 0, True
-        self.extremes.clear()
-        self.window[0].states = self.window[0].episodes = 0
-        return has_changed
 
 
 @compiled_wrapper
@@ -166,6 +117,7 @@ class Rescaled(NamedTuple):
         if self.review.is_due() and self.review.mend(self.axes):
             # Traces and match sets belong to the old scale, so the agent's episode ends here.
             self.watched.finish(learning, rng)
+            self.watched.forget_states()
             self.status[0].has_started = False
         return error
 
@@ -194,19 +146,8 @@ def rescaled(agent: Any, settings: AgentSettings, space: Space) -> Any:
     axes["least"], axes["most"] = math.inf, -math.inf
     status = records(1, states=int, episodes=int, is_ready=bool, has_started=bool)
     low, high = (tuple(map(float, bounds)) for bounds in (space.low, space.high))
-    review = Review(
-        new_extremes(space.dims),
-        records(1, states=int, episodes=int),
-        records(space.dims, windows=int, misfits=int),
-    )
+    review = new_review(space.dims)
     return Rescaled(agent, axes, status, review, low, high, space.actions, not settings.leaves_cube)
-
-
-def with_review(arrays: Arrays, new_arrays: Arrays) -> Arrays:
-    """A file's arrays, with a new agent's review if the file is from before scales had one."""
-    if any(path.startswith("review.") for path in arrays):
-        return arrays
-    return arrays | {path: new_arrays[path] for path in new_arrays if path.startswith("review.")}
 
 
 @dataclass(frozen=True)

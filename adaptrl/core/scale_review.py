@@ -1,0 +1,85 @@
+"""Checking the scale that was found for an unbounded axis, and replacing one that is far off.
+
+States are taken in windows, of which the first is the one that the scale was found from. A scale
+misfits a window if it misses the range of its states by an order of magnitude, strays aside. That
+leaves room for all that a better policy does to an ordinary axis, whose scale never changes.
+"""
+
+from typing import NamedTuple
+
+from adaptrl.core.arrays import Array, Arrays, Record, records
+from adaptrl.core.extremes import Extremes, new_extremes
+from adaptrl.core.jit import compiled, kernel
+
+# A window lasts for so many episodes and steps, but never for longer than the last.
+EPISODES, LEAST_STEPS, MOST_STEPS = 10, 200, 2000
+MISFIT = 10.0  # a scale misfits if states lie so many units away, or need a unit that much shorter
+SPAN_RANGES = 2.0  # the unit that states need, as a multiple of their range
+# The share of all windows so far that must misfit in a row. So a scale that has served for long
+# outlasts a passing phase, and changes get ever rarer.
+PATIENCE = 0.1
+
+
+@kernel
+def fills_window(episodes: int, states: int) -> bool:
+    return (episodes >= EPISODES and states >= LEAST_STEPS) or states >= MOST_STEPS
+
+
+@compiled
+class Review(NamedTuple):
+    """The check of each axis's scale against one window of states after another."""
+
+    extremes: Extremes  # of the window under way
+    window: Array  # one record
+    tallies: Array  # a record for each axis
+
+    def is_due(self) -> bool:
+        return fills_window(self.window[0].episodes, self.window[0].states)
+
+    def mend(self, axes: Array) -> bool:
+        """End the window, and replace each scale that has misfit for long. Say if there was one."""
+        has_changed = False
+        for i in range(len(axes)):
+            if self.extremes.is_empty(i):  # the axis has bounds
+                continue
+            axis, tally = axes[i], self.tallies[i]
+            least, most = self.extremes.usual_range(i, self.window[0].states)
+            if least == most:  # any scale fits a constant as well as another
+                continue
+            self.count(axis, tally, least, most)
+            if tally.misfits >= PATIENCE * tally.windows:
+                axis.middle = (tally.least + tally.most) / 2
+                axis.width = SPAN_RANGES * (tally.most - tally.least)
+                tally.misfits, has_changed = 0, True
+        self.extremes.clear()
+        self.window[0].states = self.window[0].episodes = 0
+        return has_changed
+
+    def count(self, axis: Record, tally: Record, least: float, most: float) -> None:
+        """Judge an axis's scale by a window with this range."""
+        if tally.misfits == 0:
+            tally.least, tally.most = least, most
+        tally.least, tally.most = min(tally.least, least), max(tally.most, most)
+        reaches_states = max(most - axis.middle, axis.middle - least) <= MISFIT * axis.width
+        # By all the windows in a row, since an axis that drifts is narrow in each of them.
+        resolves_states = axis.width <= MISFIT * SPAN_RANGES * (tally.most - tally.least)
+        tally.windows += 1
+        tally.misfits = 0 if reaches_states and resolves_states else tally.misfits + 1
+
+
+def new_review(dims: int) -> Review:
+    tallies = records(
+        dims,
+        windows=int,  # in which the axis varied
+        misfits=int,  # how many of the latest of those its scale has misfit
+        least=float,  # the range of their states
+        most=float,
+    )
+    return Review(new_extremes(dims), records(1, states=int, episodes=int), tallies)
+
+
+def with_review(arrays: Arrays, new_arrays: Arrays) -> Arrays:
+    """A file's arrays, with a new agent's review if the file is from before scales had one."""
+    if any(path.startswith("review.") for path in arrays):
+        return arrays
+    return arrays | {path: new_arrays[path] for path in new_arrays if path.startswith("review.")}

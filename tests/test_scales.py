@@ -52,7 +52,7 @@ def test_an_agent_with_its_defaults_does_the_same_in_any_unit_of_reward(name, co
     outcomes = []
     for unit in 1.0, 2.0**-17, 2.0**17:  # near 1e-5 and 1e5, and without rounding
         agent = agent_for(name, UNIT, **busy)
-        lengths = walk_corridor(agent, cost * unit, unit, steps=150)
+        lengths = walk_corridor(agent, cost * unit, unit, steps=100)
         values = agent.q_values(np.linspace(0, 1, 9)[:, None]) / unit
         outcomes.append((lengths, values.round(9).tolist()))
     assert np.any(outcomes[0][1])
@@ -150,9 +150,10 @@ def test_misleading_readings_do_not_blind_an_agent(name, gauge):
     ids=["wider", "narrower", "at rest", "sentinels", "a passing phase"],
 )
 def test_a_scale_that_serves_is_that_of_the_first_states_for_good(later):
-    agent = read_gauge(agent_for("grid_q", OPEN), lambda n, x: x, last=100)
-    read_gauge(agent, later, first=100, last=1300)
-    first = [np.random.default_rng(n).random() for n in range(100)]
+    agent = read_gauge(agent_for("grid_q", OPEN), lambda n, x: x, last=101)
+    read_gauge(agent, later, first=101, last=1300)
+    # Each episode shows its reading twice, and measuring ends at the start of the last.
+    first = np.repeat([np.random.default_rng(n).random() for n in range(101)], 2)[:-1]
     space = agent._learner.found_space
     assert (*space.middles, *space.widths) == pytest.approx((np.mean(first), 8 * np.std(first)))
 

@@ -46,7 +46,7 @@ class Review(NamedTuple):
             least, most = self.extremes.usual_range(i, self.window[0].states)
             if least == most:  # any scale fits a constant as well as another
                 continue
-            self.count(axis, tally, least, most)
+            self.judge(axis, tally, least, most)
             if tally.misfits >= PATIENCE * tally.windows:
                 axis.middle = (tally.least + tally.most) / 2
                 axis.width = SPAN_RANGES * (tally.most - tally.least)
@@ -55,8 +55,8 @@ class Review(NamedTuple):
         self.window[0].states = self.window[0].episodes = 0
         return has_changed
 
-    def count(self, axis: Record, tally: Record, least: float, most: float) -> None:
-        """Judge an axis's scale by a window with this range."""
+    def judge(self, axis: Record, tally: Record, least: float, most: float) -> None:
+        """Count a window with this range as one that an axis's scale fits or misfits."""
         if tally.misfits == 0:
             tally.least, tally.most = least, most
         tally.least, tally.most = min(tally.least, least), max(tally.most, most)

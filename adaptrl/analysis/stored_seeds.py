@@ -52,7 +52,7 @@ def _made_with(seed: StoredSeed, group: str) -> dict[str, str]:
         if owner == group
     }
     for module, number in seed.header.get("revisions", {}).items():
-        if module.startswith("agents.") == (group == "agent"):
+        if module.startswith(("agents.", "core.rescaling")) == (group == "agent"):
             found[module] = f"revision {number} of {module}"
     if group == "agent" and "fingerprint" in seed.header:
         found[""] = "revisions" if "revisions" in seed.header else "no record of revisions"

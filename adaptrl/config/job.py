@@ -153,7 +153,7 @@ class Job:
 
     @functools.cached_property
     def revisions(self) -> dict[str, int]:
-        return revisions(self.env, self.agent)
+        return revisions(self.env, self.agent, seen=self.agent.seen(self.space))
 
     @functools.cached_property
     def fingerprint(self) -> str:

@@ -18,6 +18,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.jit import as_state
 from adaptrl.core.rescaling import found_space, rescaled
 from adaptrl.core.rng import Rng
+from adaptrl.core.scale_review import with_review
 from adaptrl.core.text import listed
 from adaptrl.runs.arrays import flatten
 from adaptrl.runs.files import parsing
@@ -106,7 +107,7 @@ class Learner:
     def restored(self, arrays: Arrays, path: Path) -> "Learner":
         """A learner like this one that holds the arrays of a file. Raises unless they all fit."""
         with parsing(path):
-            arrays = self.settings.upgraded_arrays(arrays)
+            arrays = with_review(self.settings.upgraded_arrays(arrays), flatten(self.agent))
         if missing := missing_arrays(self.agent, arrays):
             raise UserError(
                 f"{path} was saved without {listed(missing)}, which today's code needs; "

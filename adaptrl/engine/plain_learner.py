@@ -20,6 +20,7 @@ from adaptrl.core.global_rngs import global_states
 from adaptrl.core.loop import AGENT_STREAM
 from adaptrl.core.rescaling import Rescaled
 from adaptrl.core.rng import Rng, stream
+from adaptrl.core.scale_review import with_review
 from adaptrl.core.schema import read, values
 from adaptrl.engine.learner import Learner
 from adaptrl.runs.arrays import PICKLE_SUFFIX, flatten
@@ -188,6 +189,7 @@ class PlainLearner(Learner):
         with parsing(path):
             plain = self._load(arrays)
             learner = PlainLearner(self.settings, self.code, self.space, self.seed, plain)
+            arrays = with_review(arrays, learner._scale_arrays())
             for name, array in learner._scale_arrays().items():
                 array[:] = arrays[name]
         return learner

@@ -31,7 +31,7 @@ def write_agent(
     header: dict[str, Any] = {
         "format": FORMAT,
         "adaptrl": VERSION,
-        "revisions": revisions(learner.settings),
+        "revisions": revisions(learner.settings, seen=learner.seen),
         "name": name,
         "code": Path(code.name).name,
         "source": code.texts,

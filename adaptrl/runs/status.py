@@ -4,6 +4,7 @@ It reads only headers, and writes nothing.
 """
 
 import enum
+import math
 import zipfile
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -110,7 +111,20 @@ def _why_stale(header: Header, config: Mapping[str, Any]) -> str:
         return "written without a record of revisions" if header else "rewritten without metadata"
     if "inputs" not in header and _had_two_lakes(config["env"]):
         return "tested on another random lake than it learned on"
+    if _found_a_scale(header, config):  # revision 1 was not recorded
+        return why_revised({"revisions": {"core.rescaling": 1} | header["revisions"]})
     return why_revised(header)
+
+
+def _found_a_scale(header: Header, config: Mapping[str, Any]) -> bool:
+    """Whether the env has an axis without bounds, or a tile coder set the bounds aside."""
+    facts = config.get("facts") or {}
+    bounds = [*(facts.get("low") or ()), *(facts.get("high") or ())]
+    if any(math.isinf(float(bound)) for bound in bounds):
+        return True
+    is_tile_coder = not {"agents.cmac", "agents.tile_coding"}.isdisjoint(header["revisions"])
+    has_lines = len(facts.get("categories") or ()) < len(facts.get("low") or ())
+    return is_tile_coder and has_lines and bool(config["agent"].get("rescale"))
 
 
 def why_revised(header: Header) -> str:

@@ -60,6 +60,7 @@ def lines():
         found.append(base := f"env={name} {WANDER}")
         found += (f"{base} env.{key}={value}" for key, value, _ in choices(job(base).env))
     found += (f"{busy('tile_coding')} protocol={name}" for name in catalogue().files("protocol"))
+    found.append(f"{busy('tile_coding')} protocol.total_steps=5000 protocol.frozen_tests=true")
     return sorted(set(found))
 
 

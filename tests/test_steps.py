@@ -99,3 +99,10 @@ def test_area_sees_the_early_learning_that_curve_misses(tmp_path):
     result = Report(tmp_path)
     assert result.csv("summary", "curve")["mean"].tolist() == [20, 20]
     assert result.csv("summary", "area")["mean"].tolist() == pytest.approx([44, 212])
+
+
+def test_envs_with_equal_settings_do_not_share_the_score_of_random_actions(uncompiled_here, capsys):
+    line = "agent=grid_q protocol.total_steps=1 protocol.tests=1 protocol.max_steps=30"
+    adaptrl(f"-m env=cart_pole_v1,acrobot_v1 {line}")
+    note = next(line for line in capsys.readouterr().out.split("\n") if "Note: env=acro" in line)
+    assert note.endswith("scores about -30.")

@@ -155,9 +155,7 @@ def read_phase(
             raise DamagedFileError(f"{path} holds no {kind}")
         is_scored &= whole_episodes(columns | {"is_test": is_test}, protocol)
         if not is_scored.any():
-            raise NotRecordedError(
-                f"whole episode in seed {seed}, as its budget is too low"
-            )
+            raise NotRecordedError(f"whole episode in seed {seed}, as its budget is too low")
         columns[metric] = metric_values(columns, metric)
         found = {name: columns[name][is_scored] for name in ("terminated", metric, *agents_columns)}
         if metric in agents_columns:  # an agent may have nothing to report of an episode

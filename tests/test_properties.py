@@ -159,7 +159,7 @@ MONITOR = '#{"t_start": 1.5, "env_id": "A-v0"}\nr,l,t\n-12.5,12,0.1\n-9,9,0.2\n-
 def test_a_log_gives_numbers_that_it_holds_or_a_clean_refusal(content):
     Path("log.csv").write_bytes(content)
     try:
-        logs = read_logs([Path("log.csv")], Options({}, None, None), cap=10**6)
+        logs = read_logs([Path("log.csv")], Options({}, None, None, None), cap=10**6)
     except UserError as refusal:
         assert_is_clean(refusal, "log.csv")
         return

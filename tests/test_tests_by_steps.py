@@ -223,6 +223,14 @@ def test_a_longer_run_has_the_rows_of_an_unbroken_one(length, words, uncompiled_
     assert_same_results(*set(Path().glob("runs/*/*/*")) - {shorter}, only_run("whole"))
 
 
+def test_a_longer_run_under_the_default_schedule_says_that_it_starts_afresh(
+    uncompiled_here, capsys
+):
+    for budget in 50, 100:
+        adaptrl(f"{SHORT} protocol.frozen_tests=true protocol.total_steps={budget}")
+        assert ("starts afresh" in capsys.readouterr().err) == (budget == 100)
+
+
 def test_rerun_keeps_the_schedule_unless_it_is_told_another(uncompiled_here):
     adaptrl(f"{LINE} protocol.total_steps=100 protocol.frozen_tests=true")
     adaptrl(f"rerun {only_run('runs')} out=again")

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.torch
 
 TASK = "--config-dir mine env=gymnasium env.id=CartPole-v1"
 SMALL = f"{TASK} agent=dqn agent.width=16 agent.updates=4 agent.train_every=64 workers=1"
+SMALL += " protocol.test_every=10"  # only a run that ends with a whole episode can be lengthened
 SHORT = f"{SMALL} protocol.total_steps=1500"
 
 

@@ -39,6 +39,11 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
     job, seed = trainer.job, trainer.seed
     has_checkpoint = job.folder.file("checkpoints", seed).exists()
     shorter_runs = [] if job.run.force is True else _shorter_runs(trainer)
+    if shorter_runs and not has_checkpoint and not any(_leads_on(s, job) for _, s in shorter_runs):
+        say(
+            "the stored run cut an episode short or tests at other steps, so this one starts afresh"
+        )
+    shorter_runs = [run for run in shorter_runs if _leads_on(run[1], job)]
     if not (has_checkpoint or shorter_runs):
         return
     if why_not := job.why_not_resumable:
@@ -56,9 +61,6 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
             say(f"seed {seed} resumes from its checkpoint, after {trainer.clock.learned} episodes")
             return
     for episodes, shorter in shorter_runs:
-        if shorter.protocol.ends_at_budget or shorter.protocol.continuing:
-            say("the shorter run has ended an episode early, so the longer run starts afresh")
-            return
         if not trainer.learner.is_saved_whole:
             say(f"a saved {job.names['agent']} cannot learn on, so the longer run starts afresh")
             return
@@ -69,6 +71,13 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
         else:
             say(f"continuing from the {episodes} episodes of {shorter.folder.path}")
             return
+
+
+def _leads_on(shorter: Job, longer: Job) -> bool:
+    """Whether a shorter run is the beginning of a longer one, but for its last round of tests."""
+    plan = shorter.protocol
+    has_same_tests = plan.test_every_steps == longer.protocol.test_every_steps
+    return has_same_tests and not (plan.ends_at_budget or plan.continuing)
 
 
 def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
@@ -85,7 +94,6 @@ def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
             )
             # The longer run has no tests after a last, short round, so they must have left no mark.
             fits = plan.frozen_tests or episodes % (plan.test_every or 1) == 0
-            fits &= other.protocol.test_every_steps == plan.test_every_steps
             if is_within and fits and has_agent(header) and header.get("forced", "") == forced:
                 found.append((episodes, other))
     return sorted(found, key=lambda pair: -pair[0])

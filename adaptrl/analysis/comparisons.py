@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adaptrl.analysis.reconstructions import is_reconstruction
-from adaptrl.analysis.runs import Run, grouped
+from adaptrl.analysis.runs import Run, grouped, shared_measures
 from adaptrl.core.curves import MEASURES
 from adaptrl.core.metric import TEST, Metric
 from adaptrl.core.schema import canonical, spell
@@ -50,7 +50,7 @@ class Comparison:
     @property
     def measures(self) -> list[str]:
         """The measures that all its runs have."""
-        return [name for name in MEASURES if all(run.has(name) for run in self.runs)]
+        return shared_measures(self.runs)
 
     @property
     def begins(self) -> int:

@@ -7,7 +7,7 @@ import math
 
 from adaptrl.analysis.intervals import UNLIMITED, Limits
 from adaptrl.analysis.runs import Run
-from adaptrl.core.metric import TEST, Metric
+from adaptrl.core.metric import Metric
 
 PENDULUMS_WORST = -(math.pi**2 + 0.1 * 8**2 + 0.001 * 2**2)
 
@@ -34,7 +34,7 @@ PAY_ONCE = ("Blackjack", "FrozenLake", "MountainCarContinuous", "Taxi")
 
 def limits(run: Run, column: str) -> Limits:
     """The limits of a column's true mean. They are infinite where nothing is known."""
-    cap = run.settings.get("protocol.max_test_steps" if run.phase == TEST else "protocol.max_steps")
+    cap = run.cap
     if column == "terminated":
         return 0.0, 1.0
     if column == Metric.STEPS:

@@ -235,8 +235,7 @@ def _read_seeds(run: Run, selection: Selection, until: int | None, start: int) -
 def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
     """Give diverged seeds the worst score. Leaving them out would reward a setting for them."""
     run.diverged, total = sorted(causes), len(run.seeds) + len(causes)
-    cap = run.settings.get("protocol.max_test_steps" if run.phase == TEST else "protocol.max_steps")
-    if run.seeds and cap and (worst := diverged_score(run.metric, cap)):
+    if run.seeds and run.cap and (worst := diverged_score(run.metric, run.cap)):
         for number in run.diverged:
             run.add_diverged(number, worst)
         run.seeds.sort(key=lambda seed: seed.number)

@@ -1,7 +1,7 @@
 """A run as the statistics see it: its settings, and the measures of its seeds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from adaptrl.analysis.measures import Measures
 from adaptrl.core.arrays import Array
-from adaptrl.core.metric import Metric, Optimum
+from adaptrl.core.curves import MEASURES
+from adaptrl.core.metric import TEST, Metric, Optimum
 from adaptrl.runs.files import Header
 from adaptrl.runs.folder import IMPORTED, WITH_LENGTH, RunFolder
 from adaptrl.runs.status import StoredSeed
@@ -84,6 +85,12 @@ class Run:
     def is_continuing(self) -> bool:
         """Whether what is measured is the learning of a task without episodes."""
         return self.phase == "learn" and bool(self.settings.get("protocol.continuing"))
+
+    @property
+    def cap(self) -> int | None:
+        """The cap on the episodes that are measured, if the run records it."""
+        key = "protocol.max_test_steps" if self.phase == TEST else "protocol.max_steps"
+        return self.settings.get(key)
 
     @property
     def conditions(self) -> dict[str, Any]:
@@ -193,6 +200,11 @@ class Run:
         """The CPU time of each seed whose file records it, for its whole length."""
         headers = (seed.header for seed in self.seeds)
         return np.array([header["cpu_seconds"] for header in headers if "cpu_seconds" in header])
+
+
+def shared_measures(runs: Sequence[Run]) -> list[str]:
+    """The measures that all of some runs have."""
+    return [measure for measure in MEASURES if all(run.has(measure) for run in runs)]
 
 
 def optimum(runs: Iterable[Run]) -> Optimum | None:

@@ -8,8 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from adaptrl.analysis.comparisons import conditions
-from adaptrl.analysis.runs import Run, grouped
-from adaptrl.core.curves import MEASURES
+from adaptrl.analysis.runs import Run, grouped, shared_measures
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import DIVERGED
 from adaptrl.core.schema import canonical, is_ordered, spell
@@ -85,7 +84,7 @@ def against(study: Study, key: str) -> Iterator[Content]:
     }
     for runs in sweeps_of(study.runs, key):
         scored = [run for run in runs if run.seeds]
-        measures = [measure for measure in MEASURES if all(run.has(measure) for run in scored)]
+        measures = shared_measures(scored)
         figure, panels = grid(len(measures), study.width, 2)
         for axes, measure in zip(panels, measures, strict=True):
             _draw_sweep(axes, runs, key, measure, styles)

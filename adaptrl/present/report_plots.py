@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adaptrl.analysis.intervals import Strata, profile
-from adaptrl.analysis.runs import Run
-from adaptrl.core.curves import MEASURES
+from adaptrl.analysis.runs import Run, shared_measures
 from adaptrl.present.curves import (
     add_legend,
     axis_name,
@@ -90,7 +89,7 @@ def seed_dots(lines: Lines, study: Study) -> Figure:
     names = [plain(label, 24 if width == "page" else 14) for label in lines]
     heights = np.array([0.06 + 0.12 * (name.count("\n") + 1) for name in names])  # in inches
     places = np.cumsum(heights) - heights / 2
-    measures = [measure for measure in MEASURES if all(run.has(measure) for run in runs)]
+    measures = shared_measures(runs)
     columns = len(measures) if width == "page" else min(len(measures), 2)
     size = INCHES[width] / columns, 0.85 + heights.sum()
     figure, panels = new_figure(math.ceil(len(measures) / columns), columns, size, sharey=True)

@@ -25,9 +25,8 @@ test-slurm: .venv/.installed-dev
 test-package: .venv/.installed-dev
 	$(BIN)/pytest -q -m package
 
-test-torch: .venv/.installed-dev
-	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/pip install -q torch==2.13.0
-	$(BIN)/pytest -q -m torch
+test-torch: .venv/.installed-dev .venv/.installed-sb3
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -m torch -n auto
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check adaptrl examples tests
@@ -39,9 +38,9 @@ lint: .venv/.installed-dev
 bench: .venv/.installed .venv-peers/.installed
 	$(BIN)/python tests/bench/compare.py .venv-peers/bin/python
 
-bench-deep: .venv/.installed .venv-deep/.installed
+bench-deep: .venv/.installed-sb3
 	$(BIN)/pip install -q 'gymnasium[box2d]'
-	$(BIN)/python tests/bench/deep.py .venv-deep/bin/python $(DEEP_SEEDS)
+	$(BIN)/python tests/bench/deep.py $(DEEP_SEEDS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 15) or sys.exit(\
@@ -57,12 +56,12 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -e '.[dev]'
 	@touch $@ .venv/.installed
 
+.venv/.installed-sb3: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q -e '.[sb3]'
+	@touch $@ .venv/.installed
+
 .venv-peers/.installed: tests/bench/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -q -r $<
-	@touch $@
-
-.venv-deep/.installed: tests/bench/deep.txt
-	$(PYTHON) -m venv .venv-deep
-	.venv-deep/bin/pip install -q -r $<
 	@touch $@

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from adaptrl.core import CONF, NO_LIMIT_GIVEN, VERSION
 
 if TYPE_CHECKING:
-    from adaptrl.api import evaluate, load_agent, load_runs, make_agent, train
+    from adaptrl.api import evaluate, load_agent, load_runs, make_agent, report, train
 
-__all__ = ["evaluate", "load_agent", "load_runs", "make_agent", "train"]
+__all__ = ["evaluate", "load_agent", "load_runs", "make_agent", "report", "train"]
 __version__ = VERSION
 
 
@@ -35,6 +35,11 @@ def _register_envs() -> None:
 # A shell sets this while it completes our command, which cannot wait for Gymnasium's import.
 if not re.match(r"\s*(\S*/)?adaptrl\s", os.environ.get("COMP_LINE", "")):
     _register_envs()
+
+
+def __dir__() -> list[str]:
+    """The public names, which `__getattr__` would keep from tab completion."""
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

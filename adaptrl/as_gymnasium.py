@@ -10,13 +10,13 @@ from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.code import located
 from adaptrl.config.compose import compose_env
 from adaptrl.core import NO_LIMIT_GIVEN
-from adaptrl.core.arrays import Array, State
-from adaptrl.core.env import TERMINAL, TRUNCATED, EnvSettings
+from adaptrl.core.arrays import Array
 from adaptrl.core.rng import stream
 from adaptrl.core.schema import hashed_values
+from adaptrl.envs.gym.compiled_env import CompiledEnv
 
 
-class AdaptrlEnv(gymnasium.Env[Array, Any]):
+class AdaptrlEnv(CompiledEnv):
     """One of adaptrl's envs as a Gymnasium env. Its settings are keyword arguments."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
@@ -34,15 +34,10 @@ class AdaptrlEnv(gymnasium.Env[Array, Any]):
         job = compose_env({"env": name, **plain}, Catalogue(config_dir))
         if job.env.in_python:
             raise ValueError(f"env={name} is a Gymnasium env already; make it by its own id")
-        self.settings: EnvSettings = job.env
+        self.settings = job.env
         self.render_mode, self.max_steps = render_mode, job.protocol.max_steps
-        self.observation_space = gymnasium.spaces.Box(
-            np.array(job.space.low, float), np.array(job.space.high, float), dtype=np.float64
-        )
-        self.action_space = gymnasium.spaces.Discrete(job.space.actions)
         with located(job.code.values()):
-            self._dynamics, self._rng = job.env.build(), stream(0)
-        self.state: State = job.space.low
+            super().__init__(job.space, job.env.build(), stream(0))
         # What goes into the hash of a run that uses this env through Gymnasium.
         revisions = {name: n for name, n in job.revisions.items() if name.startswith("envs")}
         self.adaptrl_identity = repr((hashed_values(job.env), revisions, job.code["env"].meaning))
@@ -50,17 +45,9 @@ class AdaptrlEnv(gymnasium.Env[Array, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        super().reset(seed=seed)
+        gymnasium.Env.reset(self, seed=seed)
         self._rng = stream(int(self.np_random.integers(2**63)))
-        self.state = self._dynamics.reset(self._rng)
-        return np.array(self.state, float), {}
-
-    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        if not self.action_space.contains(action):
-            raise ValueError(f"action {action!r} is not in {self.action_space}")
-        self.state, reward, ending = self._dynamics.step(self.state, int(action), self._rng)
-        flags = bool(ending == TERMINAL), bool(ending == TRUNCATED)
-        return np.array(self.state, float), float(reward), *flags, {}
+        return super().reset()
 
     def render(self) -> Any:
         from adaptrl.present.pictures.scenery import frame  # matplotlib is slow to import

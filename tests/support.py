@@ -28,7 +28,8 @@ COMMAND = [sys.executable, "-m", "adaptrl"]
 UNCOMPILED = {"NUMBA_DISABLE_JIT": "1"}
 
 catalogue = functools.cache(Catalogue)
-AGENTS = sorted(catalogue().files("agent"))
+BASELINES = ["sb3_dqn", "sb3_ppo", "sb3_sac"]  # algorithms, which need PyTorch
+AGENTS = sorted(catalogue().files("agent").keys() - BASELINES)
 ENVS = sorted(catalogue().files("env"))
 TWINS = {
     "cart_pole_v1": "CartPole-v1",

@@ -1,5 +1,6 @@
 """The path to a cluster, through submitit's local launcher."""
 
+import algorithms
 import plain_agents
 from forks import forked
 from plain_agents import write_drifter
@@ -44,3 +45,15 @@ def test_the_jobs_of_one_command_share_a_folder_of_a_users_code_and_the_next_com
     forked(sweep, env=UNCOMPILED)
     assert "reuse=true" in forked(sweep, status=2).stderr
     assert forked(sweep, "reuse=true").stdout.count("1 (1 reused)") == 2
+
+
+def test_an_algorithm_on_a_wrapped_env_gives_a_node_the_rows_that_it_gives_here(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    algorithms.write("random", algorithms.RANDOM + algorithms.SETTINGS)
+    line = "-cd mine env=tasks:Picture-v0 agent=random protocol.episodes=9 env.record=[is_success]"
+    line += " env.wrappers=[gymnasium.wrappers.GrayscaleObservation]"
+    forked(f"-m hydra/launcher=submitit_local {line} out=far", env=UNCOMPILED)
+    forked(f"{line} out=near", env=UNCOMPILED)
+    assert_same_results(only_run("far"), only_run("near"))

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import AGENTS, ENVS, adaptrl, catalogue
+from support import AGENTS, BASELINES, ENVS, adaptrl, catalogue
 
 from adaptrl.run import SUBCOMMANDS
 
@@ -47,7 +47,7 @@ def test_words_are_completed(complete, line, expected):
 
 def test_every_command_choice_and_setting_is_offered(complete):
     assert set(complete("")) > set(SUBCOMMANDS)
-    for group, names in ("env", ENVS), ("agent", AGENTS):
+    for group, names in ("env", ENVS), ("agent", sorted(AGENTS + BASELINES)):
         assert complete(f"{group}=") == [f"{group}={name}" for name in names]
         for name in names:
             settings = catalogue().compose({group: name}).tree[group].keys() - {"name", "code"}

@@ -240,7 +240,7 @@ def test_the_stored_cap_is_the_one_that_ends_episodes(words, longest):
 
 
 def test_a_time_limit_that_cannot_be_lifted_is_refused(walk):
-    with pytest.raises(UserError, match="wraps itself in a TimeLimit of 9 steps"):
+    with pytest.raises(UserError, match="is wrapped in a TimeLimit of 9 steps"):
         walk("protocol.max_steps=20", entry_point=lambda: gymnasium.wrappers.TimeLimit(Walk(), 9))
 
 

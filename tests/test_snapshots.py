@@ -31,15 +31,15 @@ from adaptrl.runs.restore import restore
 # The process kills itself, so that this happens in the middle of the seed on any machine.
 KILLED = """
 import os, sys
-from adaptrl.engine import seeds, trainer
+from adaptrl.engine import supervisor, trainer
 from adaptrl.run import run
 
-def save_and_die(seed, save=seeds.save_checkpoint):
+def save_and_die(seed, save=supervisor.save_checkpoint):
     if seed.clock.learned >= 25:
         save(seed)
         os.kill(os.getpid(), 9)
 
-seeds.save_checkpoint, trainer.MAX_TURN_STEPS = save_and_die, 101
+supervisor.save_checkpoint, trainer.MAX_TURN_STEPS = save_and_die, 101
 run(sys.argv[1:])
 """
 

@@ -5,6 +5,7 @@ import signal
 import time
 from pathlib import Path
 
+import algorithms
 import pandas as pd
 import pytest
 from forks import Fork
@@ -138,3 +139,42 @@ def test_a_state_dict_that_is_only_inherited_serves_to_evaluate_but_not_to_resum
     assert len(api.evaluate(run, episodes=2, trust_code=True)) == 2
     train(f"{SMALL} protocol.total_steps=2000 reuse=true")
     assert "continuing" not in capsys.readouterr().err
+
+
+ACTOR = """
+import torch
+
+class Mine(torch.nn.Module):
+    def __init__(self, env, seed):
+        super().__init__()
+        self.env, self.mean = env, torch.nn.Linear(3, 1)
+        self.optimiser = torch.optim.SGD(self.mean.parameters(), 0.01)
+
+    def draw(self, observation):
+        self.spread = torch.distributions.Normal(self.mean(torch.as_tensor(observation)), 0.5)
+        return self.spread.sample()
+
+    def train(self, steps):
+        observation, _ = self.env.reset()
+        for _ in range(steps):
+            action = self.draw(observation)
+            observation, reward, _, truncated, _ = self.env.step(action.numpy())
+            self.optimiser.zero_grad()
+            (-0.01 * reward * self.spread.log_prob(action)).backward()
+            self.optimiser.step()
+            if truncated:
+                observation, _ = self.env.reset()
+
+    def policy(self):
+        return lambda observation, info: self.draw(observation).numpy()
+"""
+
+
+def test_a_random_actor_with_its_own_loop_learns_alike_with_and_without_tests(capsys):
+    algorithms.write("actor", ACTOR + algorithms.SETTINGS)
+    line = "env=Pendulum-v1 agent=actor protocol.total_steps=60 protocol.max_steps=20"
+    tables = [algorithms.train(f"{line} protocol.tests={tests}") for tests in (0, 1)]
+    untested, tested = (algorithms.rows(table, "learn").total_reward for table in tables)
+    assert untested.tolist() == tested.tolist()
+    assert len(api.evaluate(tables[1].run[0], episodes=2, trust_code=True)) == 2
+    assert "warning" not in capsys.readouterr().err

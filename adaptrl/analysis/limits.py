@@ -35,17 +35,18 @@ PAY_ONCE = ("Blackjack", "FrozenLake", "MountainCarContinuous", "Taxi")
 def limits(run: Run, column: str) -> Limits:
     """The limits of a column's true mean. They are infinite where nothing is known."""
     cap = run.cap
-    if column == "terminated":
+    if column == "terminated" or (column in run.recorded and Metric(column).is_success):
         return 0.0, 1.0
     if column == Metric.STEPS:
         is_bound = run.optimum_is_exact and not run.is_continuing
         return (is_bound and run.optimum) or 1.0, cap or math.inf
     if column not in (Metric.RETURN, Metric.RATE):
         is_size = not (run.is_imported or str(run.settings.get("agent.code")).endswith(".py"))
+        is_size &= column not in run.recorded
         return (0.0, math.inf) if is_size else UNLIMITED
     name = str(run.settings.get("env.id") or run.settings.get("env.code"))
     changes_rewards = any("reward" in str(key) for key in run.settings.get("env.kwargs") or {})
-    if name not in REWARDS or changes_rewards or not cap:
+    if name not in REWARDS or changes_rewards or run.settings.get("env.wrappers") or not cap:
         return UNLIMITED
     least, most = REWARDS[name]
     if column == Metric.RATE:

@@ -142,7 +142,13 @@ def _kind(run: Run) -> type[Curve]:
 
 def _episodes(run: Run, stored: StoredSeed) -> Episodes:
     path, scoring = stored.folder.file("episodes", stored.number), Scoring(run.phase, run.metric)
-    return read_phase(path, stored.number, scoring, run.x, stored.folder.config["protocol"])
+    episodes = read_phase(path, stored.number, scoring, run.x, stored.folder.config["protocol"])
+    # A mean of only those episodes that give a key would mislead, as when only successes do.
+    lacking = [key for key in run.recorded if np.isnan(episodes.columns.get(key, 0.0)).any()]
+    if run.metric in lacking:
+        raise NotRecordedError(f"{run.metric} in some {run.episode}s of seed {stored.number}")
+    columns = {name: column for name, column in episodes.columns.items() if name not in lacking}
+    return episodes._replace(columns=columns)
 
 
 def _read_seed(
@@ -165,7 +171,7 @@ def _read_seed(
     if run.x == "episodes":
         spacing = by_episodes(length, _round(run), selection.window)
     spacing = spacing._replace(smooth=selection.smooth or 0, start=start, is_whole=is_whole)
-    measures = measure_seed(episodes, run.metric, kind, spacing)
+    measures = measure_seed(episodes, run.metric, kind, spacing, run.recorded)
     return Seed(**vars(measures), number=stored.number, header=stored.header, stale=stored.stale)
 
 

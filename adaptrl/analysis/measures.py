@@ -1,5 +1,6 @@
 """One seed's episodes, reduced to its measures and to curves of a few hundred points."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,15 +26,22 @@ class Measures:
 
 
 def measure_seed(
-    episodes: Episodes, metric: Metric, kind: type[Curve], spacing: Spacing
-) -> Measures:
-    """Measure the episodes of a seed, as a curve of some kind."""
+    episodes: Episodes, metric: Metric, kind: type[Curve], spacing: Spacing,
+    recorded: Collection[str] = (),
+) -> Measures:  # fmt: skip
+    """Measure the episodes of a seed, as a curve of some kind.
+
+    A `recorded` column is averaged as the metric is. Of an agent's, the latest value counts.
+    """
     places, columns = episodes.places, episodes.columns
     curve = kind(places, columns[metric])
     points = curve.points(spacing)
-    curves = {str(metric): curve.smoothed(points, max(spacing.stride, spacing.smooth))}
+    span = max(spacing.stride, spacing.smooth)
+    curves = {str(metric): curve.smoothed(points, span)}
     for name, column in columns.items():
-        if name not in ("terminated", metric) and np.isfinite(column[places <= points[-1]]).any():
+        if name in recorded:
+            curves[name] = kind(places, column).smoothed(points, span)
+        elif name not in ("terminated", metric) and np.isfinite(column[places <= points[-1]]).any():
             sizes = Curve(places, column)
             is_known = np.isfinite(column[0]) | (points >= sizes.first_point)
             curves[name] = np.where(is_known, sizes.latest(points), np.nan)

@@ -134,6 +134,11 @@ class Run:
         return self.seeds[0].points
 
     @property
+    def recorded(self) -> list[str]:
+        """The columns that come from the env's `info`."""
+        return list(self.settings.get("env.record") or ())
+
+    @property
     def columns(self) -> list[str]:
         """The agent's own columns, such as `neurons`."""
         names = [name for name in self.finished[0].curves if name != self.metric]

@@ -7,7 +7,7 @@ from typing import Any
 
 from adaptrl.analysis.runs import Run
 from adaptrl.core.metric import LEARN, Metric, default_scoring
-from adaptrl.core.schema import GROUPS, canonical
+from adaptrl.core.schema import GROUPS, canonical, dotted
 from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import IMPORTED, LENGTHS, WITH_LENGTH, RunFolder
 from adaptrl.runs.picks import Pick
@@ -31,7 +31,8 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
     """A run as its config.yaml describes it, before any seed is read."""
     config = folder.config
     with parsing(folder.config_file):
-        settings = {f"{group}.{k}": v for group in GROUPS for k, v in config[group].items()}
+        groups = {group: config[group] for group in GROUPS} | {"agent": dotted(config["agent"])}
+        settings = {f"{group}.{k}": v for group in GROUPS for k, v in groups[group].items()}
         canonical(settings)  # YAML can hold what JSON cannot, such as a list within itself
         for group in ("env", "agent"):
             settings.setdefault(f"{group}.name", settings.get(f"{group}.code", group))

@@ -54,16 +54,22 @@ def _describe(run: str, evaluation: "Evaluation") -> str:
 
     metric, seeds = Metric(evaluation.metric), evaluation.by_seed()
     # Where the return counts, an episode that lasts until the cap may be the best of all.
-    rows = [("seed", f"mean {metric.noun}", "median", "failed" if metric.sign < 0 else "at cap")]
+    header = ["seed", f"mean {metric.noun}", "median", "failed" if metric.sign < 0 else "at cap"]
     scores = evaluation.with_diverged([*seeds], len(evaluation.diverged))
+    recorded = evaluation.recorded_means()
 
     def cells(mean: float, median: float, capped: float) -> tuple[str, str, str]:
         return f"{mean:.1f}", f"{median:.1f}", f"{capped:.1%}"
 
-    rows += [(str(seed), *cells(*own)) for seed, own in seeds.items()]
-    rows += [(str(seed), "diverged", "", "") for seed in evaluation.diverged]
+    rows = [[*header, *(printable(Metric(name).noun) for name in recorded)]]
+    for seed, score in seeds.items():
+        rows.append([str(seed), *cells(*score), *(f"{m[seed]:.3g}" for m in recorded.values())])
+    blank = [""] * len(recorded)
+    rows += [[str(seed), "diverged", "", "", *blank] for seed in evaluation.diverged]
     if scores:
-        rows.append(("mean", *cells(*map(fmean, zip(*scores, strict=True)))))
+        means = [f"{fmean(by_seed.values()):.3g}" for by_seed in recorded.values()]
+        overall = cells(*map(fmean, zip(*scores, strict=True)))
+        rows.append(["mean", *overall, *(blank if evaluation.diverged else means)])
     remark = f"\n  {DIVERGED[bool(scores)]}" * bool(evaluation.diverged)
     title = f"{run} {evaluation.words}".strip()
     head = f"{printable(title)}: {evaluation.episodes} frozen episodes a seed"

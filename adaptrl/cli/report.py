@@ -1,95 +1,16 @@
 """`adaptrl report`."""
 
-import textwrap
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 from adaptrl.cli import PHASES, Parser, count, seed_range
-from adaptrl.core.errors import UserError
-from adaptrl.core.text import columns, printable, warn
-
-if TYPE_CHECKING:
-    from adaptrl.analysis.findings import Findings
-
-MAX_TOP = 32
 
 
 def main(args: list[str]) -> int:
-    options = _parser().parse_intermixed_args(args)
-    if options.top > MAX_TOP:
-        raise UserError(f"--top {options.top} is too many lines for a plot; use at most {MAX_TOP}")
+    flags = vars(_parser().parse_intermixed_args(args))
 
-    from adaptrl.analysis.baseline import find_baselines
-    from adaptrl.analysis.comparisons import comparisons, length_hints
-    from adaptrl.analysis.findings import Findings
-    from adaptrl.analysis.loading import read_runs
-    from adaptrl.analysis.relabel import relabelled
-    from adaptrl.analysis.searches import Searches, refuse_rivals
-    from adaptrl.analysis.selection import Selection
-    from adaptrl.present.against import sweeps_of
-    from adaptrl.present.report import write_report
-    from adaptrl.present.study import Study
-    from adaptrl.runs.folder import find_runs
+    from adaptrl.present.reporting import make_report
 
-    places, metric = options.dirs, "total_reward" if options.metric == "return" else options.metric
-    searches = Searches(places)
-    selection = Selection(
-        options.seeds, options.until, options.window, options.x, metric or searches.column,
-        options.smooth, searches.picks, options.phase or searches.phase,
-    )  # fmt: skip
-    if not (folders := find_runs([*places, *searches.folders])):
-        raise UserError(
-            f"there are no runs in {', '.join(places)}; "
-            "name a results folder, or make one with: adaptrl seeds=10"
-        )
-    named = [Path(place).expanduser() for place in (*places, options.baseline or "")]
-    named += searches.folders
-    runs, warnings = read_runs(folders, selection, None if options.all_edits else named)
-    warnings += searches.warnings(options.seeds)
-    refuse_rivals(found := comparisons(runs))
-    if len(places) > 1:
-        empty = [
-            place for place in places if not (place in searches.by_place or find_runs([place]))
-        ]
-        warnings += [f"{place} holds no runs." for place in empty]
-    warnings += [warning for run in runs for warning in run.warnings]
-    warnings = list(dict.fromkeys(warnings))
-    for warning in warnings:
-        warn(warning)
-    if not found:
-        raise UserError(f"no seed in {', '.join(places)} can be reported, for the reasons above")
-
-    remarks = length_hints(found)
-    strides = {(run.seeds[0].spacing.stride, run.unit) for each in found for run in each.runs}
-    remarks += [
-        f"--smooth {options.smooth} adds nothing where each point averages {stride:,} {unit}."
-        for stride, unit in sorted(strides)
-        if options.smooth and options.smooth <= stride
-    ]
-    baselines: list[int | None] = [None] * len(found)
-    if options.baseline is not None:
-        baselines = find_baselines(options.baseline, found)
-        remarks += [
-            f"No run of {comparison.name} fits --baseline {options.baseline}."
-            for comparison, baseline in zip(found, baselines, strict=True)
-            if baseline is None
-        ]
-    found = relabelled(found, options.label)
-    everything = list(map(Findings, found, baselines))
-    measure = searches.measure if all(searches.measure in c.measures for c in found) else "last"
-    diverged = [run for run in runs if not run.seeds]
-    study = Study(everything, options.top, options.width, measure, diverged)
-    if options.against is not None:
-        sweeps_of(study.runs, options.against)  # to fail before anything is drawn
-    out = Path(options.out or Path(places[0], "report")).expanduser()
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"cannot write to {out} ({error.strerror}); use --out DIR") from None
-    page = write_report(study, out, warnings + remarks, selection, options.against)
-    for findings in everything:
-        print(_overview(findings, options.top), end="\n\n")
-    print(*map(printable, remarks), f"Report: {page}", sep="\n")
+    places = flags.pop("dirs")
+    given = {name: value for name, value in flags.items() if value is not None}
+    print(make_report(places, given).overview)
     return 0
 
 
@@ -98,7 +19,7 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("dirs", nargs="*", default=["runs"], metavar="DIR", help="where to look (default: runs)")
     add("--out", metavar="DIR", help="where to write (default: report, in the first DIR)")
-    add("--top", type=count, default=8, metavar="N", help="plot the best N settings (default: 8)")
+    add("--top", type=count, metavar="N", help="plot the best N settings (default: 8)")
     add("--baseline", metavar="SETTING", help="compare each setting with this label or run folder")
     add("--against", metavar="NAME", help="plot the scores against one, such as agent.tilings")
     add("--seeds", type=seed_range, metavar="A:B", help="read only the seeds from A up to B - 1")
@@ -111,35 +32,6 @@ def _parser() -> Parser:
     add(
         "--label", action="append", default=[], metavar="SETTING=TEXT", help="rename one, or an env"
     )
-    add("--width", choices=("column", "page"), default="page", help="of figures and tables")
+    add("--width", choices=("column", "page"), help="of figures and tables")
     add("--all-edits", action="store_true", help="also older edits of your own agents")
     return parser
-
-
-def _overview(findings: "Findings", top: int) -> str:
-    from adaptrl.present import report_tables
-
-    comparison, table = findings.comparison, report_tables.ranked(findings)
-    lines = columns([table.header, *table.rows[:top]]).split("\n")
-    if len(table.rows) > top:
-        lines.append(f"and {len(table.rows) - top} more")
-    verdicts = {measure: report_tables.verdict(findings, measure) for measure in findings.measures}
-    if len(set(verdicts.values())) == 1:
-        lines.append(f"{verdicts['last']}")
-    else:
-        lines += [f"{measure + ':':<7}{verdict}" for measure, verdict in verdicts.items()]
-    remarks = report_tables.coverage(comparison), *report_tables.circumstances(comparison)
-    lines += textwrap.wrap(" ".join(remarks), 98)
-    if findings.baseline is not None and (tests := report_tables.contrasts(findings)):
-        paired = [each.paired for each in findings.measures["last"].contrasts.values()]
-        kind = "paired t-tests" if all(paired) else "t-tests" if any(paired) else "Welch's t-tests"
-        lines.append(
-            f"Minus {comparison.labels[findings.baseline]}; {kind}, p after Holm's correction:"
-        )
-        lines += columns([tests.header, *tests.rows[: len(findings.measures) * top]], "  ").split(
-            "\n"
-        )
-    if saved := report_tables.evaluations(comparison):
-        lines.append("The saved agents, frozen:")
-        lines += columns([saved.header, *saved.rows[:top]], "  ").split("\n")
-    return "\n  ".join(map(printable, [comparison.title, *lines]))

@@ -10,8 +10,8 @@ from adaptrl.cli import dry_run
 from adaptrl.config.command import Command, Refusal, parse
 from adaptrl.config.job import Job
 from adaptrl.core.errors import DIVERGENCE, UserError
-from adaptrl.core.metric import DIVERGED, LEARN, diverged_score
-from adaptrl.core.text import columns, name_seeds, printable
+from adaptrl.core.metric import DIVERGED, LEARN, Metric, diverged_score
+from adaptrl.core.text import columns, name_seeds, printable, warn
 from adaptrl.core.yaml_files import as_yaml
 from adaptrl.engine.execute import execute
 from adaptrl.engine.messages import cautions, failures, no_better_than_chance, tracebacks
@@ -34,6 +34,9 @@ def carry_out(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal]
     if command.printed:
         return 0
     is_sweep = len(jobs) + len(refusals) > 1
+    if jobs:  # they may take long, so the refusals are named at once
+        for title, cause in refusals:
+            warn(f"{title} is left out: {cause}")
     results, remarks = execute(jobs, command, all_or_none=not is_sweep), list[str]()
     rows: list[tuple[str, ...]] = [("job", "seeds", "metric", "first", "last", "folder")]
     for job, own in zip(jobs, results, strict=True):
@@ -100,7 +103,7 @@ def _first(
 
 
 def _in_full(job: Job, results: SeedResults, row: tuple[str, ...]) -> str:
-    """The summary of a single job: its row, its optimum and the agent's own columns."""
+    """The summary of a single job: its row, its optimum and its further columns."""
     (title, seeds, metric, first, last, folder), plan = row, job.protocol
     window = min(result.spacing.window for result in results.values() if result.spacing)
     span = f"{window} {_span_words(job)}"
@@ -108,9 +111,11 @@ def _in_full(job: Job, results: SeedResults, row: tuple[str, ...]) -> str:
     if (optimum := job.env.optimum()) and not plan.continuing:
         caveat = "" if optimum.exact else " (an estimate)"
         rows.append(("optimal steps", f"{optimum.steps:.2f}{caveat}"))
-    for name in job.agent.columns:
-        sizes = [result.sizes[name] for result in results.values() if not result.failure]
-        rows.append((name.replace("_", " "), _spread(sizes, 3 if max(sizes) < 1 else 1)))
+    for name in job.columns:
+        sizes = [
+            result.sizes.get(name, math.nan) for result in results.values() if not result.failure
+        ]
+        rows.append((Metric(name).noun, _spread(sizes, 3 if max(sizes) < 1 else 1)))
     tests = "frozen" if plan.frozen_tests else "not frozen: still updating values"
     rows.append(("tests", tests if plan.tests else "none"))
     return f"{title}\n{columns(rows, '  ')}\nResults: {folder}"

@@ -6,6 +6,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from adaptrl.config.agent_classes import AgentClass
+from adaptrl.config.code import FROM_CLASS
 from adaptrl.config.hydra_adapter import Composed, Hydra, quoted
 from adaptrl.core import CONF, PACKAGE
 from adaptrl.core.errors import UserError, suggest
@@ -21,6 +23,7 @@ class Catalogue:
         self.folders = [CONF]
         if config_dir is not None:
             self._add(Path(config_dir).expanduser().resolve())
+        self.classes: dict[str, AgentClass] = {}  # the agents that have no file, by name
         self._composed: dict[tuple[str, ...], Composed] = {}
 
     @functools.cached_property
@@ -83,10 +86,15 @@ class Catalogue:
         """
         overrides = self.overrides(choices, words)
         if overrides not in self._composed:
+            agent_class = self.classes.get(choices.get("agent", ""))
             for group, name in choices.items():
-                if name not in self.files(group):
+                if name not in self.files(group) and not (group == "agent" and agent_class):
                     self._refuse_choice(group, name)
-            tree, chosen, *_ = composed = self.hydra.compose(overrides)
+            files = choices | {"agent": "_class"} if agent_class else choices
+            tree, chosen, *_ = composed = self.hydra.compose(self.overrides(files, words))
+            if agent_class:
+                chosen["agent"] = choices["agent"]
+                tree["agent"] = agent_class.defaults | tree["agent"] | {"code": FROM_CLASS}
             for group in GROUPS:
                 if not isinstance(tree.get(group), dict):
                     raise UserError(f"{group}={chosen[group]} has no settings under `{group}`")

@@ -8,7 +8,7 @@ import importlib
 import re
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,23 +23,30 @@ from adaptrl.core.jit.cache import specialise
 from adaptrl.core.sources import LOOP, digest, module_file, revision, source_digest, without_layout
 from adaptrl.core.tracebacks import locate, users_traceback
 from adaptrl.user.checks import CONSTANTS, check_settings_class
+from adaptrl.user.copied_class import CopiedProgram
 from adaptrl.user.helpers import Helper
 from adaptrl.user.program import IMPORTED_FILES, Program
 
 T = TypeVar("T")
+
+FROM_CLASS = "<class>.py"  # the `code` of an agent that was given as a class, and has no file
 
 _COMMAND = uuid.uuid4().hex  # the processes of a command's seeds inherit it from their server
 
 
 @dataclass(frozen=True)
 class Code:
-    """One env's or agent's code: the name of a built-in module, or a file's path and text."""
+    """One env's or agent's code: the name of a built-in module, or a file's path and text.
+
+    An agent that was given as a class runs from its `pickle`. Its text is only read and hashed.
+    """
 
     group: str
     name: str
     source: str = ""
     helpers: tuple[Helper, ...] = ()
     seed: int = 0  # from which the file draws as it is imported
+    pickle: bytes = field(default=b"", repr=False)
 
     def __post_init__(self) -> None:
         if not (self.source or module_file(f"{self.group}s.{self.name}")):
@@ -49,7 +56,7 @@ class Code:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It travels without its `program`."""
-        return Code, (self.group, self.name, self.source, self.helpers, self.seed)
+        return Code, (self.group, self.name, self.source, self.helpers, self.seed, self.pickle)
 
     def for_seed(self, seed: int) -> "Code":
         """This code as that seed imports it. One that is already the seed's keeps its modules."""
@@ -89,13 +96,15 @@ class Code:
     @functools.cached_property
     def program(self) -> Program:
         """A user's file, imported. Each `Code` has modules of its own."""
+        if self.name == FROM_CLASS:
+            return CopiedProgram(self.name, self.source, self.helpers, self.seed, self.pickle)
         return Program(self.name, self.source, self.helpers, self.seed)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """A block that calls a user's agent. An error in it gets its place and its traceback."""
+        """A block that calls an agent in Python. An error in it gets its place and traceback."""
         try:
-            with self.program.importable():
+            with _importable([self]):
                 yield
         except (UserError, MemoryError, bdb.BdbQuit):
             raise
@@ -126,7 +135,9 @@ def find_code(group: str, name: str) -> Code:
     return code
 
 
-def from_texts(group: str, name: str, texts: Mapping[str, str], file: Path) -> Code:
+def from_texts(
+    group: str, name: str, texts: Mapping[str, str], file: Path, pickle: bytes = b""
+) -> Code:
     """Code from its stored `texts`. `file` is where the one named `group` lies."""
     if not name.endswith(".py"):
         return Code(group, name)
@@ -135,7 +146,8 @@ def from_texts(group: str, name: str, texts: Mapping[str, str], file: Path) -> C
         for key, text in texts.items()
         if key.startswith(f"{group}/")
     )
-    return Code(group, str(file.with_name(name)), texts[group], tuple(sorted(helpers)))
+    place = name if name == FROM_CLASS else str(file.with_name(name))
+    return Code(group, place, texts[group], tuple(sorted(helpers)), pickle=pickle)
 
 
 def revisions(*settings: object, seen: Space | None = None) -> dict[str, int]:
@@ -166,6 +178,8 @@ def machine_code(
     key = key or fingerprint(codes)
     if own := [code for code in codes if code.source]:
         key += "".join(_constants_digest(code.program) for code in own)
+        # A pickle holds globals that no text shows.
+        key += "".join(hashlib.sha256(code.pickle).hexdigest() for code in own if code.pickle)
         if {function.__code__.co_filename for function in USERS_FUNCTIONS} - IMPORTED_FILES:
             # The key does not cover those files, such as an installed package's.
             key += _COMMAND

@@ -24,6 +24,7 @@ from adaptrl.core.text import warn
 Refusal = tuple[str, str]  # a combination of a sweep that makes no job, and why
 
 MAX_JOBS = 10_000
+SETTING_NAME = r"\w[\w.-]*"
 SWITCHES = "force", "reuse", "tensorboard"
 KEYS = (*GROUPS, "seeds", "first_seed", "workers", "out", "init", *SWITCHES)
 
@@ -45,6 +46,7 @@ class Command:
     overrides: list[str] = field(default_factory=list)
     hydra_overrides: list[str] = field(default_factory=list)
     sweep: dict[str, str] = field(default_factory=dict)  # given as hydra.sweeper.params.NAME
+    keywords: dict[str, list[Any]] = field(default_factory=dict)  # Python's: each key's values
     multirun: bool = False
     catalogue: Catalogue = field(default_factory=Catalogue)
     printed: str | None = None  # by --cfg: job, hydra or all
@@ -55,9 +57,9 @@ class Command:
     def _by_experiment(self) -> dict[str | None, HydraOptions]:
         words = [f"{key}={text}" for key, text in self.sweep.items()] + self.overrides
         named = [word for word in words if re.match(r"\+*experiment=", word)]
-        if not (named or self.hydra_overrides):
+        if not (named or self.hydra_overrides or "experiment" in self.keywords):
             return {None: HydraOptions()}
-        chosen = read_overrides(named, self.catalogue, True).get("experiment")
+        chosen = (read_overrides(named, self.catalogue, True) | self.keywords).get("experiment")
         names: Sequence[str | None] = [*map(spell, chosen)] if chosen else (None,)
         return {name: hydra_options(self.hydra_overrides, name, self.catalogue) for name in names}
 
@@ -73,13 +75,14 @@ class Command:
         """The overrides of each job. The command line wins over hydra.sweeper.params."""
         for name, options in self._by_experiment.items():
             sweep = [f"{key}={spell(text)}" for key, text in (options.sweep | self.sweep).items()]
-            if options.mode == "RUN" and (sweep or self.multirun):
+            has_lists = any(len(values) > 1 for values in self.keywords.values())
+            if options.mode == "RUN" and (sweep or self.multirun or has_lists):
                 raise UserError(
                     "--run or hydra.mode=RUN asks for one job, and this is a sweep; drop it"
                 )
             axes = read_overrides(sweep, self.catalogue, True)
             sweeping = self.multirun or options.mode == "MULTIRUN"
-            axes |= read_overrides(self.overrides, self.catalogue, sweeping)
+            axes |= read_overrides(self.overrides, self.catalogue, sweeping) | self.keywords
             yield from expand(
                 axes | ({} if name is None else {"experiment": [name]}), self.catalogue
             )
@@ -173,7 +176,7 @@ def read_overrides(
     axes: dict[str, list[Any]] = {}
     for word in words:
         key, _, text = word.lstrip("+").partition("=")
-        if not re.fullmatch(r"\w[\w.-]*", key):
+        if not re.fullmatch(SETTING_NAME, key):
             raise UserError(f"{key} is not the name of a setting; write one such as agent.tilings")
         is_name = key in (*CHOICES, "env.map", "env.revision", "init") and text != "null"
         if key == "out" or (is_name and not re.search(r"[,'\"]|^\w+\(", text)):

@@ -3,27 +3,31 @@
 import copy
 import copyreg
 import dataclasses
+import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
-from adaptrl.config.code import Code, find_code, located
+from adaptrl.config.code import FROM_CLASS, Code, find_code, located
 from adaptrl.config.hydra_adapter import FOLLOWS_CAP, Tree, interpolated
 from adaptrl.config.job import Job
 from adaptrl.config.mappings import LITERAL, choose_for_env, choose_reading
-from adaptrl.config.protocol_defaults import DEPENDENT, Sources, settle, take_sources
+from adaptrl.config.protocol_defaults import DEPENDENT, Source, Sources, settle, take_sources
 from adaptrl.core.agent import AgentSettings
-from adaptrl.core.env import EnvSettings
+from adaptrl.core.algorithm import AlgorithmSettings
+from adaptrl.core.env import EnvSettings, GymSpaces
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import ENV_METRICS
 from adaptrl.core.protocol import ProtocolSettings, RunSettings
 from adaptrl.core.schema import (
     CHOSEN_ON,
     GROUPS,
+    KWARGS,
     S,
     Whole,
     convert,
+    dotted,
     edit_key,
     read,
     same_value,
@@ -32,7 +36,8 @@ from adaptrl.core.schema import (
 )  # fmt: skip
 from adaptrl.core.text import warn_once
 from adaptrl.envs.gym import stock
-from adaptrl.envs.gymnasium import making
+from adaptrl.envs.gym.wrappers import read_wrappers, users_modules
+from adaptrl.envs.gymnasium import VIEW, making
 from adaptrl.runs.folder import RunFolder
 from adaptrl.user.gym_code import GymCode
 from adaptrl.user.gym_env import UsersEnv
@@ -53,12 +58,13 @@ class Shared:
 
 def compose(
     overrides: Mapping[str, Any], catalogue: Catalogue, shared: Shared | None = None,
-    env: EnvSettings | None = None,
+    env: EnvSettings | None = None, is_played: bool = True,
 ) -> Job:  # fmt: skip
     """The job of one combination of overrides, with the defaults of the files that they choose.
 
     The jobs of one command pass the same `shared`, so that users' code is looked at only once.
     A given `env` takes the place of the chosen one, whose name then only chooses defaults.
+    Unless the job `is_played`, its agent need not suit its env.
     """
     shared = shared or Shared()
     choices = {group: spell(overrides[group]) for group in CHOICES if group in overrides}
@@ -85,15 +91,26 @@ def compose(
                 f"{group}={tree[group]['name']} names no code; start its file with "
                 f"`defaults: [{example}]`, or give it `code: FILE.py`"
             )
-        if (name := (group, spell(tree[group]["code"]))) not in shared.code:
+        name = group, spell(tree[group]["code"])
+        if name == ("agent", FROM_CLASS) and tree[group]["name"] in catalogue.classes:
+            code[group] = catalogue.classes[tree[group]["name"]].code
+            continue
+        if name not in shared.code:
             shared.code[name] = find_code(*name)
         code[group] = shared.code[name]
+    if "wrappers" in tree["env"] and not code["env"].source and code["env"].name != "gymnasium":
+        raise UserError(
+            "env.wrappers needs a Gymnasium env; name a built-in one by its id, "
+            "as in env=adaptrl/Maze3-v0"
+        )
     given = dict(tree["env"])
     drawn = take_map(tree["env"])
-    if not env and (env_id := spell(tree["env"].get("id"))) not in shared.gym_code:
-        shared.gym_code[env_id] = find_gym_code(tree["env"], catalogue.module_folders)
-    env = env or users_env(tree, shared.gym_code[env_id])
-    job = build(tree, code, catalogue.env_names, sources, env=env)
+    if not env:
+        gym_key = spell([tree["env"].get("id"), _wrapper_modules(tree["env"])])
+        if gym_key not in shared.gym_code:
+            shared.gym_code[gym_key] = find_gym_code(tree["env"], catalogue.module_folders)
+        env = users_env(tree, shared.gym_code[gym_key])
+    job = build(tree, code, catalogue.env_names, sources, env=env, is_played=is_played)
     if job.agent.mixes_categories and max(job.space.counts) > 2:
         warn_once(
             f"agent={job.names['agent']} takes categories, such as a Discrete observation, for "
@@ -103,11 +120,6 @@ def compose(
         changed = _changes(job, given, choices, catalogue)
     if drawn is not None and "env.map" in overrides:
         changed = f"env.map={drawn}", *changed
-    files = {
-        group: [own.name, *(helper.file for helper in own.helpers)]
-        for group, own in code.items()
-        if own.source
-    }
     idle = dict(job.idle)
     if is_idle:
         idle["reading"] = "this agent has only one reading"
@@ -118,14 +130,24 @@ def compose(
         env=shared.envs.setdefault((type(job.env), spell(values(job.env))), job.env),
         changed=changed,
         idle=idle,
-        edited={group: max(Path(file).stat().st_mtime for file in files[group]) for group in files},
+        edited={group: _edit_time(each) for group, each in code.items() if each.source},
         chosen_on=chosen_on,
     )
 
 
-def compose_env(overrides: Mapping[str, Any], catalogue: Catalogue) -> Job:
-    """A job of which only the env and the protocol matter. Its agent suits any env."""
-    return compose({**overrides, "agent": "grid_q"}, catalogue)
+def _edit_time(code: Code) -> float:
+    """When a user's files were last saved. Of a class, the edit that is given now is the newest."""
+    if code.pickle:
+        return time.time()
+    files = code.name, *(helper.file for helper in code.helpers)
+    return max(Path(file).stat().st_mtime for file in files)
+
+
+def compose_env(
+    overrides: Mapping[str, Any], catalogue: Catalogue, needs_space: bool = True
+) -> Job:
+    """A job of which only the env and the protocol matter. Its agent suits any `Space`."""
+    return compose({**overrides, "agent": "grid_q"}, catalogue, is_played=needs_space)
 
 
 def _changes(job: Job, env: Tree, choices: dict[str, str], catalogue: Catalogue) -> tuple[str, ...]:
@@ -145,6 +167,8 @@ def _changes(job: Job, env: Tree, choices: dict[str, str], catalogue: Catalogue)
     defaults["protocol"] |= _dependent_defaults(defaults["protocol"], job.protocol)
     for group in GROUPS:
         typed = values(getattr(job, group))
+        if group == "agent":
+            typed, defaults[group] = dotted(typed), dotted(defaults[group])
         given = env if group == "env" else typed  # an env may fill in gaps of its own
         changed += [
             f"{group}.{key}={spell(typed[key])}"
@@ -175,7 +199,7 @@ def assign(tree: Tree, key: str, value: Any) -> None:
     if is_label:
         raise UserError(f"{key} is not a setting; choose with {path[0]}=NAME")
     for step in path:
-        if key.startswith("env.kwargs.") and tree.get(step) is None:
+        if path[1:2] == [KWARGS] and tree.get(step) is None:
             tree[step] = {}
         if not isinstance(tree.get(step), dict):
             raise UserError(f"unknown setting {key}; {step} has no parts")
@@ -207,11 +231,17 @@ def find_gym_code(
     """The code of a user's Gymnasium env. None for Gymnasium's own, and for any other env."""
     if env.get("code") != "gymnasium":
         return None
-    if ":" not in (env_id := spell(env.get("id"))):
+    env_id, wrapper_modules = spell(env.get("id")), _wrapper_modules(env)
+    if ":" not in env_id and not wrapper_modules:
         with making(env_id):
             if stock.is_stock(stock.find_spec(env_id)):
                 return None
-    return GymCode(env_id, folders, stored)
+    return GymCode(env_id, wrapper_modules, folders, stored)
+
+
+def _wrapper_modules(env: Mapping[str, Any]) -> tuple[str, ...]:
+    is_gymnasiums = env.get("code") == "gymnasium"
+    return users_modules(read_wrappers(env.get("wrappers", ()))) if is_gymnasiums else ()
 
 
 def users_env(tree: Tree, code: GymCode | None) -> EnvSettings | None:
@@ -225,6 +255,7 @@ def build(
     sources: Sources | None = None,
     warm_start_label: str = "",
     env: EnvSettings | None = None,
+    is_played: bool = True,
 ) -> Job:
     """Check every setting of a tree, and make the job. A given `env` is taken as it is.
 
@@ -248,17 +279,47 @@ def build(
         idle = choose_for_env(tree, env, env_names)
     with located([code["agent"]]):
         agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
-        agent.check(space)
+        if isinstance(agent, AlgorithmSettings):
+            gym_spaces = env.gym_spaces() if env.in_python else space.as_gym_spaces()
+            _check_algorithm(agent, gym_spaces, spell(tree["agent"].get("name")))
+        elif is_played:
+            if env.why_only_algorithms or not space.dims:
+                raise UserError(env.why_only_algorithms or "the env's space has no dimensions")
+            agent.check(space)
         idle |= {f"agent.{key}": why for key, why in agent.idle_settings().items()}
+    if isinstance(agent, AlgorithmSettings):
+        idle |= {f"env.{key}": "an algorithm meets the env's own spaces" for key in VIEW}
+        if run.init:
+            raise UserError("an algorithm with a loop of its own starts afresh; leave out init")
+        _freeze_tests(tree["protocol"], sources or {})
     if sources is not None:
         idle |= settle(tree["protocol"], sources)
     protocol = read_group(ProtocolSettings, tree, "protocol")
     env = env.allowing(max(protocol.max_steps, protocol.max_test_steps))
+    if shared := sorted(agent.columns.keys() & env.recorded_keys):
+        raise UserError(f"env.record names {shared[0]}, a column of the agent's; rename that")
     names = {group: spell(tree[group].get("name", "")) for group in GROUPS}
     seeds = tuple(range(run.first_seed, run.first_seed + run.seeds))
     warm_start = RunFolder(run.init) if run.init else None
     label = warm_start.label(warm_start_label) if warm_start else ""
     return Job(env, agent, protocol, run, seeds, names, code, warm_start, label, idle=idle)
+
+
+def _check_algorithm(agent: AlgorithmSettings, spaces: GymSpaces | None, name: str) -> None:
+    """Refuse an algorithm that cannot act in an env's spaces, if those are known."""
+    try:
+        if spaces:
+            agent.check_spaces(*spaces)
+    except ValueError as error:
+        raise UserError(f"agent={name} cannot act in this env: {error}") from None
+
+
+def _freeze_tests(plan: Tree, sources: Sources) -> None:
+    """An algorithm learns only in its own loop, so its tests are frozen whatever the protocol."""
+    if plan.get("frozen_tests") is False:
+        if sources.get("frozen_tests") == Source.COMMAND_LINE:
+            raise UserError("an algorithm's tests are frozen; leave out protocol.frozen_tests")
+        plan["frozen_tests"] = True
 
 
 def _pickled(job: Job) -> tuple[Any, ...]:

@@ -30,7 +30,7 @@ from omegaconf.errors import OmegaConfBaseException
 from adaptrl.config.protocol_defaults import DEPENDENT, marker
 from adaptrl.core import CONF
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import GROUPS, SEARCH_SPACE
+from adaptrl.core.schema import GROUPS, KWARGS, SEARCH_SPACE
 from adaptrl.core.yaml_files import load_yaml
 
 Tree = dict[str, Any]
@@ -211,7 +211,7 @@ class Hydra:
         is_plain = not re.search(r"^\w+\(|[\[{'\"]", text)
         if is_plain and not re.fullmatch(r"[\w\s,/:+.\\$%*@?|-]*", text, re.ASCII):
             text = ",".join(map(quoted, text.split(",")))  # such as a path; Hydra takes few bare
-        if key.split(".")[:2] == ["env", "kwargs"]:  # they are Python's arguments
+        if key.split(".")[1:2] in ([KWARGS], ["wrappers"]):  # they are Python's arguments
             text = re.sub(PYTHONS_NONE, lambda found: found[1] or "null", text)
         try:
             return self._parser.parse_override(f"key={text}")

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from adaptrl.config.code import Code, fingerprint, located, revisions
 from adaptrl.core.agent import AgentSettings
+from adaptrl.core.algorithm import AlgorithmSettings
 from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Scoring, default_scoring
@@ -64,6 +65,16 @@ class Job:
             return self.env.space()
 
     @property
+    def is_algorithm(self) -> bool:
+        """Whether the agent runs a loop of its own."""
+        return isinstance(self.agent, AlgorithmSettings)
+
+    @property
+    def columns(self) -> dict[str, type]:
+        """The columns that the agent and the env add to each episode's row."""
+        return self.agent.columns | dict.fromkeys(self.env.recorded_keys, float)
+
+    @property
     def has_users_env(self) -> bool:
         """Whether the env is neither built in nor Gymnasium's own."""
         return isinstance(self.env, UsersEnv) or bool(self.code["env"].source)
@@ -74,9 +85,14 @@ class Job:
         return self.has_users_env or bool(self.code["agent"].source)
 
     @property
+    def needs_own_process(self) -> bool:
+        """Whether a seed runs code that may use globals: a user's, or another library's."""
+        return self.has_users_code or self.is_algorithm
+
+    @property
     def may_run_python(self) -> bool:
         """Whether its steps may call Python. Only building a user's agent would tell for sure."""
-        return self.env.in_python or self.has_users_code
+        return self.env.in_python or self.needs_own_process
 
     @property
     def may_reuse(self) -> bool:
@@ -86,6 +102,8 @@ class Job:
     @property
     def why_not_resumable(self) -> str:
         """Why no seed may go on from a checkpoint or a shorter run. Empty if it may."""
+        if self.is_algorithm:
+            return "an algorithm's own loop cannot be saved"
         if self.protocol.continuing and self.env.in_python:
             return "a Gymnasium env is saved only between episodes, and this task is continuing"
         return self.env.why_not_resumable
@@ -114,8 +132,8 @@ class Job:
         return self
 
     def call(self, function: Callable[["Job"], T], seed: int) -> T:
-        """`function(job)`: for a user's code in a new process of this seed's, and else here."""
-        if self.has_users_code:
+        """`function(job)`: in a new process of this seed's if it needs one, and else here."""
+        if self.needs_own_process:
             job = self.for_seed(seed)
             return in_new_process(lambda: function(job.with_modules_installed()))
         return function(self)
@@ -143,6 +161,8 @@ class Job:
             for group in GROUPS
             for key, value in hashed_values(getattr(self, group)).items()
         }
+        if self.code["agent"].pickle:  # a class's defaults are its values, and may be globals
+            content |= {f"agent.{key}": value for key, value in values(self.agent).items()}
         content |= {f"{g}.code": code.name for g, code in self.code.items() if not code.source}
         content |= {f"{name}.source": text for name, text in self._meaning.items()}
         if self.warm_start:
@@ -153,7 +173,8 @@ class Job:
 
     @functools.cached_property
     def revisions(self) -> dict[str, int]:
-        return revisions(self.env, self.agent, seen=self.agent.seen(self.space))
+        seen = None if self.is_algorithm else self.agent.seen(self.space)
+        return revisions(self.env, self.agent, seen=seen)
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -226,6 +247,11 @@ class Job:
     def record(self) -> None:
         """Write the job's settings, code and seeds into its folder."""
         sources = {name: text for name, text in self.own_code.items() if name != PROBE}
+        if pickle := self.code["agent"].pickle:
+            # Reused seeds keep the copy that they were learned with.
+            is_reused = self.run.reuse and self.run.force is not True and self.folder.seeds()
+            if not (is_reused and self.folder.class_file.is_file()):
+                self.folder.record_class(pickle)
         self.folder.record(self.config, sources, self.seeds)
         if tried := self.trial_seeds.intersection(self.seeds):
             self.folder.mark_trials(tried)

@@ -4,7 +4,7 @@ A YAML file gives them as mappings: `discount: {default: 0.99, maze: 0.95, liter
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import gymnasium
@@ -13,7 +13,7 @@ from adaptrl.config.hydra_adapter import Tree
 from adaptrl.config.job import Job
 from adaptrl.core.env import MAX_DIMS, EnvSettings
 from adaptrl.core.errors import UserError, nearest, suggest
-from adaptrl.core.schema import spell
+from adaptrl.core.schema import KWARGS, arguments, spell
 from adaptrl.core.text import warn_once
 
 DEFAULT, LITERAL = READINGS = "default", "literal"
@@ -51,28 +51,45 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
     """
     name, code = tree["env"]["name"], Path(str(tree["env"]["code"])).name
     space = env.space()
-    kinds = [TABULAR] * all(space.counts) + [LOOSE] * (space.dims > 6 and env.has_own_bounds())
+    kinds = []
+    if space.dims and all(space.counts):
+        kinds.append(TABULAR)
+    if space.dims > 6 and env.has_own_bounds():
+        kinds.append(LOOSE)
     names = (*env.aliases(), name) if name == ANY_ID else (name, *env.aliases())
     fitting = (*names, *kinds, code, f"{space.dims}d", "default")
     known = {TABULAR, LOOSE, *fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
     passed_over: dict[str, str] = {}
-    for group in "agent", "protocol":
-        for setting, entries in tree[group].items():
-            if not isinstance(entries, dict):
-                continue
-            for key in entries:
-                _check_key(f"{group}.{setting}", str(key), known)
-            if (best := next((key for key in fitting if key in entries), None)) is None:
-                raise UserError(
-                    f"{group}.{setting} has no entry for env={name}; add one named `default`"
-                )
-            tree[group][setting] = entries[best]
-            reason = f"another entry fits the env; set {group}.{setting}"
-            passed_over |= {f"{group}.{setting}.{key}": reason for key in entries if key != best}
+    for setting, holder, place in list(_mappings(tree)):
+        entries = holder[place]
+        for key in entries:
+            _check_key(setting, str(key), known)
+        if (best := next((key for key in fitting if key in entries), None)) is None:
+            raise UserError(f"{setting} has no entry for env={name}; add one named `default`")
+        holder[place] = entries[best]
+        if entries[best] is None and setting.startswith(f"agent.{KWARGS}."):
+            del holder[place]  # on this env, the argument is not given
+        reason = f"another entry fits the env; set {setting}"
+        passed_over |= {f"{setting}.{key}": reason for key in entries if key != best}
     for cap in "max_steps", "max_test_steps":
         if tree["protocol"].get(cap) is None:
             tree["protocol"][cap] = env.step_limit() or DEFAULT_STEP_LIMIT
     return passed_over
+
+
+def _mappings(tree: Tree) -> Iterator[tuple[str, Tree, str]]:
+    """Each setting that goes by the env: its full name, what holds it, and its key there.
+
+    An argument among an agent's `kwargs` may itself be a mapping, so it needs an entry `default`.
+    """
+    for group in "agent", "protocol":
+        for key, value in tree[group].items():
+            if isinstance(value, dict) and key != KWARGS:
+                yield f"{group}.{key}", tree[group], key
+    if isinstance(tree["agent"].get(KWARGS), dict):
+        for name, holder, key in arguments(tree["agent"][KWARGS]):
+            if isinstance(holder[key], dict) and holder[key]:
+                yield f"agent.{name}", holder, key
 
 
 def entry_name(job: Job) -> str:

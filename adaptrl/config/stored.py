@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from adaptrl.config.catalogue import CHOICES
-from adaptrl.config.code import Code, from_texts
+from adaptrl.config.code import FROM_CLASS, Code, from_texts
 from adaptrl.config.compose import assign, build, find_gym_code, take_map, users_env
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job
@@ -15,9 +15,10 @@ from adaptrl.config.protocol_defaults import DEPENDENT, Source, default_interval
 from adaptrl.core import CONF
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import GROUPS, spell, values
+from adaptrl.core.schema import GROUPS, dotted, same_value, spell, values
 from adaptrl.core.sources import without_layout
 from adaptrl.core.yaml_files import load_yaml
+from adaptrl.envs.gym.wrappers import read_wrappers
 from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder, asked_seeds
 from adaptrl.runs.upgrade import upgraded
@@ -43,13 +44,18 @@ def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
     if not name.endswith(".py"):
         return Code(group, name)
     path = folder.source_file(group)
+    if name == FROM_CLASS and not trust_code:
+        raise UntrustedCodeError(
+            f"this run's {group} is the pickle of a class, which can run any code; {TRUST}"
+        )
     if not trust_code:
         raise UntrustedCodeError(
             f"this run's {group} is the code in {path.parent}; read it, and {TRUST}"
         )
     with parsing(path):
         texts = folder.sources | {group: path.read_text(encoding="utf-8")}
-    return from_texts(group, name, texts, path)
+    pickle = folder.class_file.read_bytes() if name == FROM_CLASS else b""
+    return from_texts(group, name, texts, path, pickle)
 
 
 def has_code(folder: RunFolder, code: Code) -> bool:
@@ -78,8 +84,12 @@ def stored_job(
     """
     config = upgraded(folder.read_config())
     _refuse_import(folder)
+    is_gymnasiums = config["env"].get("code") == "gymnasium"
     if ":" in spell(config["env"].get("id", "")) and not trust_code:
         raise UntrustedCodeError(f"env.id={config['env']['id']} imports a module; {TRUST}")
+    for wrapper in read_wrappers(config["env"].get("wrappers", ())) if is_gymnasiums else ():
+        if not (trust_code or wrapper.is_harmless):
+            raise UntrustedCodeError(f"env.wrappers runs {wrapper.module}.{wrapper.name}; {TRUST}")
     tree = load_yaml(CONF / "config.yaml")
     del tree["defaults"], tree["reading"]
     kept = *GROUPS, "seeds", "first_seed"
@@ -99,7 +109,7 @@ def stored_job(
         tree["env"] |= {key: None for key in ("goal", "start") if f"env.{key}" not in overrides}
         take_map(tree["env"])
     stored = []
-    if folder.has_whole_envs and "env.id" not in overrides:
+    if folder.has_whole_envs and not overrides.keys() & {"env.id", "env.wrappers"}:
         stored = stored_helpers(spell(tree["env"].get("id")), folder.sources)
     env = users_env(tree, find_gym_code(tree["env"], modules, stored))
     code = {}
@@ -113,8 +123,12 @@ def stored_job(
 
     changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))
     for group in GROUPS:
-        for key, value in values(getattr(job, group)).items():
-            if value != config[group].get(key, value):
+        now, before = values(getattr(job, group)), config[group]
+        if group == "agent":
+            now, before = dotted(now), dotted(before)
+        for key, value in now.items():
+            is_new_argument = "." in key and key not in before
+            if is_new_argument or not same_value(value, before.get(key, value)):
                 changed[f"{group}.{key}"] = spell(value)
     if "test_every_steps" not in sources:
         changed.pop("protocol.test_every_steps", None)

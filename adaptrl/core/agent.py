@@ -133,6 +133,15 @@ def compiled_agent(cls: type[T]) -> type[T]:
     return compiled(with_hooks(cls, Hooks))
 
 
+def check_column_name(name: Any, owner: str) -> None:
+    """Refuse a name that a table of episodes cannot give to a further column."""
+    if name in RESERVED_COLUMNS or not isinstance(name, str) or "." in name:
+        raise UserError(
+            f"{owner} {name} cannot have that name; choose one without a dot, "
+            f"and none of {', '.join(RESERVED_COLUMNS)}"
+        )
+
+
 class AgentSettings(Schema):
     """An agent's settings, and the facts about it that Python needs."""
 
@@ -151,11 +160,7 @@ class AgentSettings(Schema):
             raise UserError(f"extra_columns has {name}, which the agent has already; rename it")
         cls.columns = own | cls.extra_columns
         for name in cls.columns:
-            if name in RESERVED_COLUMNS or not isinstance(name, str) or "." in name:
-                raise UserError(
-                    f"the agent's column {name} cannot have that name; choose one without a dot, "
-                    f"and none of {', '.join(RESERVED_COLUMNS)}"
-                )
+            check_column_name(name, "the agent's column")
 
     @property
     def on_divergence(self) -> str:

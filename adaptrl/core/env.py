@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
+import gymnasium
 import numpy as np
+from numba import extending
 
 from adaptrl.core.arrays import Array, Cell, State
 from adaptrl.core.encoding import Encoding
 from adaptrl.core.errors import UserError
-from adaptrl.core.jit import compiled, put
+from adaptrl.core.jit import INLINE_ONLY, compiled, is_built_in, jit_options, put
 from adaptrl.core.metric import Optimum
 from adaptrl.core.rng import Rng
 from adaptrl.core.scene import Scene, Shape
@@ -22,6 +24,8 @@ MAX_ACTIONS = 1000
 # How a step ends. False and True serve for the first two.
 ONGOING, TERMINAL, TRUNCATED = 0, 1, 2
 
+GymSpaces = tuple[gymnasium.Space[Any], gymnasium.Space[Any]]  # of observations and of actions
+
 
 class Env(Protocol):
     """The dynamics, as a `@compiled` NamedTuple. States are in the env's own units."""
@@ -31,6 +35,26 @@ class Env(Protocol):
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
         """The next state, the reward, and whether that state is terminal."""
+
+
+def record(env: Any, columns: Array) -> int:
+    """Let an env write what `env.record` names into the last of an episode's own columns.
+
+    Returns the number of columns before those, which are the agent's.
+    """
+    return int(env.record(columns)) if _records(type(env)) else len(columns)
+
+
+def _records(env_class: type) -> bool:
+    return "recorded" in getattr(env_class, "_fields", ()) and is_built_in(env_class)
+
+
+@extending.overload(record, jit_options=jit_options(record) | INLINE_ONLY, strict=False)  # type: ignore[untyped-decorator]
+def _record(env: Any, columns: Any) -> Any:
+    """The compiled `record`. It is resolved by type, so other envs pay nothing."""
+    if _records(env.instance_class):
+        return lambda env, columns: env.record(columns)
+    return lambda env, columns: len(columns)
 
 
 @compiled
@@ -64,7 +88,7 @@ class Space:
     """The bounds of the states, which may be infinite, and the number of actions.
 
     An axis among the `categories` has whole numbers that are mere names. Its bounds lie half a unit
-    beyond the first and the last of them.
+    beyond the first and the last of them. An env that only algorithms can play has `NO_SPACE`.
     """
 
     low: State
@@ -75,7 +99,8 @@ class Space:
     categories: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 1 <= self.dims <= MAX_DIMS or not 1 <= self.actions <= MAX_ACTIONS:
+        is_within_limits = 1 <= self.dims <= MAX_DIMS and 1 <= self.actions <= MAX_ACTIONS
+        if not is_within_limits and (self.dims, self.actions) != (0, 0):
             raise UserError(
                 f"the env has {self.dims} dimensions and {self.actions} actions; "
                 f"the limits are 1 to {MAX_DIMS} and 1 to {MAX_ACTIONS}"
@@ -153,6 +178,11 @@ class Space:
         categories = tuple(map(int, data.get("categories", ())))
         return cls(low, high, int(data["actions"]), int(data["first_action"]), encoding, categories)
 
+    def as_gym_spaces(self) -> GymSpaces:
+        low, high = np.array(self.low, float), np.array(self.high, float)
+        box = gymnasium.spaces.Box(low, high, dtype=np.float64)
+        return box, gymnasium.spaces.Discrete(self.actions)
+
     def scale(self) -> Any:
         if any(self.unbounded):
             return Unscaled((0.0,) * self.dims)
@@ -171,6 +201,9 @@ class Space:
         arrays = [", ".join(map(_short, array.flat)) for array in self.encoding.arrays()]
         names = [f"action {name}" for name in arrays or actions]
         return Scene([f"dimension {i}" for i in range(self.dims)], names)
+
+
+NO_SPACE = Space((), (), 0)
 
 
 def _short(number: float) -> str:
@@ -193,8 +226,26 @@ class EnvSettings(Schema):
         """Why no seed may go on from a file. Empty if it may: if `in_python`, between episodes."""
         return ""
 
+    @property
+    def why_only_algorithms(self) -> str:
+        """Why agents that go step by step cannot play this env. Empty if they can."""
+        return ""
+
+    @property
+    def has_statistics(self) -> bool:
+        return False
+
+    @property
+    def recorded_keys(self) -> tuple[str, ...]:
+        """The keys of `info` that become columns."""
+        return ()
+
     def space(self) -> Space:
         raise NotImplementedError(f"{type(self).__name__} needs a method space()")
+
+    def gym_spaces(self) -> GymSpaces | None:
+        """The spaces that an algorithm meets. None if they are of a user's own classes."""
+        return self.space().as_gym_spaces()
 
     def build(self) -> Env:
         raise NotImplementedError(f"{type(self).__name__} needs a method build()")
@@ -220,6 +271,17 @@ class EnvSettings(Schema):
 
     def load_state(self, envs: tuple[Env, Env], arrays: Mapping[str, Array]) -> None:
         """Bring new envs to a `state`."""
+
+    def statistics(self, envs: tuple[Env, Env]) -> dict[str, Array]:
+        """The part of `state` that an agent needs on any instance, such as a normaliser's mean."""
+        return {}
+
+    def load_statistics(self, envs: tuple[Env, Env], arrays: Mapping[str, Array]) -> None:
+        """Give new envs any `statistics` that are among some arrays."""
+
+    def latest_info(self, env: Env) -> dict[str, Any]:
+        """The `info` of the latest reset or step of `env`."""
+        return {}
 
     def close(self, env: Env) -> None:
         """Release whatever `env` holds."""

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+LATE_TORCH = "PyTorch was imported too late to be seeded; import it at the top"
+
 
 def seed_globals(seed: int) -> None:
     """Seed each global generator. PyTorch counts only if the user has imported it."""
@@ -26,7 +28,12 @@ def global_states() -> dict[str, Any]:
 
 def set_global_states(states: Mapping[str, Any]) -> None:
     random.setstate(states["random"])
-    np.random.set_state(states["numpy"])
+    numpy = states["numpy"]
+    if numpy["bit_generator"] == "MT19937":  # it reads a list ten times as fast as an array
+        numpy = numpy | {
+            "state": numpy["state"] | {"key": np.asarray(numpy["state"]["key"]).tolist()}
+        }
+    np.random.set_state(numpy)
     if "torch" in states:
         sys.modules["torch"].set_rng_state(states["torch"])
 
@@ -42,11 +49,13 @@ def globals_kept() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def seeded(seed: int, entropy: random.Random | None = None) -> Iterator[None]:
-    """A block in which the global generators start from `seed`. Afterwards they are as before.
+def seeded(
+    seed: int, entropy: random.Random | None = None, states: Mapping[str, Any] | None = None
+) -> Iterator[None]:
+    """A block in which the global generators start from `seed`, or go on from given `states`.
 
-    A generator of NumPy or `random` that the block makes without a seed gets one from `entropy`,
-    which by default follows from `seed` too.
+    Afterwards they are as before. A generator of NumPy or `random` that the block makes without a
+    seed gets one from `entropy`, which by default follows from `seed` too.
     """
     draw, seed_python = (entropy or random.Random(seed)).getrandbits, random.Random.seed
 
@@ -57,6 +66,8 @@ def seeded(seed: int, entropy: random.Random | None = None) -> Iterator[None]:
         seed_globals(seed)
         if torch := sys.modules.get("torch"):
             torch.manual_seed(seed)  # its GPUs too, which is too slow for each episode
+        if states:
+            set_global_states(states)
         # Neither NumPy nor Python offers a way to set its source of entropy.
         randbits = np.random.bit_generator.randbits  # type: ignore[attr-defined]
         np.random.bit_generator.randbits = draw  # type: ignore[attr-defined]

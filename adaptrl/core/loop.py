@@ -12,7 +12,7 @@ import numpy as np
 from adaptrl.core.agent import best_action
 from adaptrl.core.arrays import Array, Record, State, records, zeros
 from adaptrl.core.containers import lacks_room
-from adaptrl.core.env import ONGOING, TERMINAL, TRUNCATED, Env, Scale
+from adaptrl.core.env import ONGOING, TERMINAL, TRUNCATED, Env, Scale, record
 from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.jit import as_state, compiled, copy_into, kernel
 from adaptrl.core.protocol import Schedule
@@ -66,10 +66,10 @@ class LoopState(NamedTuple):
     def steps_learned(self) -> int:
         return int(self.clock[0].spent + self.learning_row[0].steps)
 
-    def branch_for_episode(self, schedule: Schedule) -> None:
+    def branch_for_episode(self, schedule: Schedule, learning: bool) -> None:
         """Give the env the random numbers of the episode that is about to begin."""
         now = self.clock[0]
-        if now.tests_due == 0:
+        if learning:
             self.env_rng.branch(self.learning_root, now.learned, 0)
         else:
             moment = self.steps_learned() if schedule.tests_by_steps else now.learned
@@ -77,11 +77,13 @@ class LoopState(NamedTuple):
 
     def step_limit(self, schedule: Schedule) -> int:
         """The length at which the episode under way is cut off, by its cap or by the budget."""
-        now = self.clock[0]
-        if now.tests_due > 0:
+        if self.clock[0].tests_due > 0:
             return schedule.max_test_steps
+        return self.learning_step_limit(schedule)
+
+    def learning_step_limit(self, schedule: Schedule) -> int:
         if schedule.ends_at_budget:
-            return min(schedule.max_steps, int(schedule.total_steps - now.spent))
+            return min(schedule.max_steps, int(schedule.total_steps - self.clock[0].spent))
         return schedule.max_steps
 
     def length_at_next_round(self, schedule: Schedule) -> int:
@@ -122,6 +124,15 @@ class LoopState(NamedTuple):
                 self.sizes[now.episode, column] = self.sizes[now.episode - 1, column]
             now.episode += 1
             now.tests_due -= 1
+
+    def place(self) -> str:
+        """Where the seed is, in words for an error."""
+        now = self.clock[0]
+        if not now.tests_due:
+            return f"in learning episode {now.learned + 1}"
+        if self.learning_row[0].steps:
+            return f"in a test after {self.steps_learned()} learning steps"
+        return f"in a test after learning episode {now.learned}" if now.learned else "in a test"
 
     def played(self, episode: int | None = None) -> "LoopState":
         """This state without the rows after an episode, by default the one under way."""
@@ -203,7 +214,7 @@ def play(
         stop = min(cap, loop.length_at_next_round(schedule)) if learning else cap
         state = as_state(held, scale.low)
         if row.steps == 0 and not (continuing and now.goes_on):
-            loop.branch_for_episode(schedule)
+            loop.branch_for_episode(schedule, learning)
             state = env.reset(env_rng)
             if not math.isfinite(sum(state)):
                 return BAD_RESET
@@ -251,7 +262,8 @@ def play(
             now.goes_on = continuing and not terminal and not is_last
         if not (frozen or now.goes_on):
             agent.finish(learning, rng)
-        agent.measure(loop.sizes[now.episode])
+        columns = loop.sizes[now.episode]
+        agent.measure(columns[: record(env, columns)])
         if learning:
             loop.end_learning_episode(schedule)
         else:
@@ -261,14 +273,7 @@ def play(
 
 def check_stop(why: int, loop: LoopState, on_divergence: str = "") -> None:
     """Raise a UserError if `play` stopped for a fault."""
-    now = loop.clock[0]
-    where = f"in learning episode {now.learned + 1}"
-    if now.tests_due:
-        where = "in a test"
-        if loop.learning_row[0].steps:
-            where += f" after {loop.steps_learned()} learning steps"
-        elif now.learned:
-            where += f" after learning episode {now.learned}"
+    where = loop.place()
     if why == BAD_STEP:
         raise UserError(f"the env's step() gave a state or reward that is NaN or infinite {where}")
     if why == BAD_RESET:

@@ -10,6 +10,7 @@ from adaptrl.core.arrays import Array
 BASE_COLUMNS = ("seed", "episode", "phase", "learned", "steps", "total_reward", "terminated")
 STEPS_SO_FAR = "run.total_steps"  # a column of runs that are tested by steps
 HIGHER_IS_BETTER = ("total_reward", "reward_per_step", "terminated")
+SUCCESS = ("is_success", "success")
 TEST, LEARN = PHASES = "test", "learn"
 
 
@@ -22,12 +23,19 @@ class Metric(str):
 
     @property
     def noun(self) -> str:
+        if self.is_success:
+            return "success rate"
         return "return" if self == Metric.RETURN else self.replace("_", " ")
 
     @property
     def sign(self) -> int:
         """1 if higher is better, and -1 if lower is, as for steps and an agent's sizes."""
-        return 1 if self in HIGHER_IS_BETTER else -1
+        return 1 if self in HIGHER_IS_BETTER or self.is_success else -1
+
+    @property
+    def is_success(self) -> bool:
+        """Whether it is a flag by which envs report success, so that its mean is a rate."""
+        return self in SUCCESS
 
     def recently(self, scores: Iterable[float | None]) -> str:
         """The mean of some running seeds' recent scores in words, if any has one."""
@@ -39,6 +47,8 @@ class Metric(str):
     def sentence(self, episode: str = "test") -> str:
         if self == Metric.RATE:
             return "Reward per step; higher is better."
+        if self.is_success:
+            return f"The share of {episode}s that ended with {self}; higher is better."
         if self not in ENV_METRICS:
             order = "highest" if self.sign > 0 else "lowest"
             return f"The column {self}, after each {episode}; the {order} ranks first."

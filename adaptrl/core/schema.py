@@ -7,7 +7,7 @@ import math
 import re
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 
 from adaptrl.core.errors import UserError, suggest
@@ -15,6 +15,7 @@ from adaptrl.core.errors import UserError, suggest
 GROUPS = ("env", "agent", "protocol")
 SEARCH_SPACE = "search-space"  # in an agent's file; no setting can have such a name
 CHOSEN_ON = "chosen-on"  # likewise: the runs and seeds on which `tune` chose its values
+KWARGS = "kwargs"  # the setting that holds the arguments for another library
 MAX_SEEDS = 100_000  # of one job
 HAS_COMMA = "has a comma; write decimals with a point, and thousands without a mark"
 
@@ -82,6 +83,26 @@ def values(settings: Any) -> dict[str, Any]:
     """All settings as plain values."""
     plain = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
     return typing.cast(dict[str, Any], json.loads(json.dumps(plain)))
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """An agent's settings, with each of its `kwargs` as one of them: `kwargs.learning_rate`."""
+    if not isinstance(settings.get(KWARGS), dict):
+        return dict(settings)
+    others = {key: value for key, value in settings.items() if key != KWARGS}
+    return others | {name: holder[key] for name, holder, key in arguments(settings[KWARGS])}
+
+
+def arguments(holder: dict[str, Any], path: str = KWARGS) -> Iterator[tuple[str, Any, str]]:
+    """Each argument in `kwargs`, however deep: its dotted name, what holds it, and its key there.
+
+    A mapping with the entry `default` is one argument, whose value goes by the env.
+    """
+    for key, value in holder.items():
+        if isinstance(value, dict) and value and "default" not in value:
+            yield from arguments(value, f"{path}.{key}")
+        else:
+            yield f"{path}.{key}", holder, key
 
 
 def hashed_values(settings: Any) -> dict[str, Any]:

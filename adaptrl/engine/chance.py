@@ -29,6 +29,8 @@ class Chance:
         best = max((sign * last for last in lasts if math.isfinite(last)), default=None)
         if best is None or job.protocol.continuing:  # random episodes would say nothing of that
             return None
+        if job.env.why_only_algorithms:
+            return None
         key = canonical([job.code["env"].name, job.code["env"].texts, values(job.env), cap])
         if not _is_clear(best, scores := self._scores.get(key, [])):
             play = functools.partial(_played, best=best)

@@ -14,6 +14,7 @@ from adaptrl.core.arrays import Arrays
 from adaptrl.core.errors import UserError
 from adaptrl.core.loop import LoopState
 from adaptrl.core.protocol import NEVER, Schedule
+from adaptrl.engine.base_trainer import BaseTrainer
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import RNG_PATH, flatten, read_arrays, write_arrays
@@ -34,9 +35,11 @@ def save_checkpoint(trainer: Trainer) -> None:
         write_arrays(file, arrays, trainer.header())
 
 
-def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
+def resume(trainer: BaseTrainer, say: Callable[[str], None]) -> None:
     """Move a new trainer on to its checkpoint, or else to the end of the longest shorter run."""
     job, seed = trainer.job, trainer.seed
+    if job.is_algorithm and check_seed(job.folder, seed, job=job).stage == Stage.INTERRUPTED:
+        say(f"seed {seed} was interrupted, and starts again, as {job.why_not_resumable}")
     has_checkpoint = job.folder.file("checkpoints", seed).exists()
     shorter_runs = [] if job.run.force is True else _shorter_runs(trainer)
     if shorter_runs and not has_checkpoint and not any(_leads_on(s, job) for _, s in shorter_runs):
@@ -46,8 +49,8 @@ def resume(trainer: Trainer, say: Callable[[str], None]) -> None:
     shorter_runs = [run for run in shorter_runs if _leads_on(run[1], job)]
     if not (has_checkpoint or shorter_runs):
         return
-    if why_not := job.why_not_resumable:
-        say(f"seeds start again, as {why_not}")
+    if job.why_not_resumable or not isinstance(trainer, Trainer):
+        say(f"seeds start again, as {job.why_not_resumable}")
         return
     if not job.may_reuse:
         say("seeds of your own code start again; with reuse=true they go on from what was saved")
@@ -80,7 +83,7 @@ def _leads_on(shorter: Job, longer: Job) -> bool:
     return has_same_tests and not (plan.ends_at_budget or plan.continuing)
 
 
-def _shorter_runs(trainer: Trainer) -> list[tuple[int, Job]]:
+def _shorter_runs(trainer: BaseTrainer) -> list[tuple[int, Job]]:
     """This seed's finished shorter runs, as (episodes, job), longest first."""
     found, job, seed, plan = [], trainer.job, trainer.seed, trainer.job.protocol
     # Nothing from before the latest force=true, at any length, may flow in.

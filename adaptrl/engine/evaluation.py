@@ -89,6 +89,13 @@ def _evaluate(
             f"{folder.path} learned with other bounds or actions than this env has; "
             "change only what keeps them"
         )
+    if job.is_algorithm and overrides and job.env.in_python:
+        env = _job(folder, {}, catalogue, trust_code).env
+        if env.in_python and env.gym_spaces() != job.env.gym_spaces():
+            raise UserError(
+                f"{folder.path} learned in other spaces than this env has; "
+                "change only what keeps them"
+            )
     for warning in stale_warnings(folder, stored):
         warn(warning)
     changes = _changes(job, folder)
@@ -139,7 +146,7 @@ def _job(
     if "env" not in overrides:
         return stored_job(folder, overrides, trust_code, catalogue.module_folders, with_init=False)
     job = stored_job(folder, {}, trust_code, catalogue.module_folders, with_init=False)
-    other = compose_env(overrides, catalogue)
+    other = compose_env(overrides, catalogue, needs_space=not job.is_algorithm)
     names, code = {**job.names, "env": other.names["env"]}, {**job.code, "env": other.code["env"]}
     return dataclasses.replace(job, env=other.env, protocol=other.protocol, names=names, code=code)
 

@@ -51,6 +51,7 @@ class Events:
             point = {name: column[chosen] for name, column in table.items()}
             scalars = {f"{phase}/{metric}": metric_values(point, metric).mean()}
             scalars |= {f"agent/{name}": point[name][-1] for name in self.job.agent.columns}
+            scalars |= {f"{phase}/{key}": point[key].mean() for key in self.job.env.recorded_keys}
             self._write(int(places[n]), scalars)
             begin, self._rows, self._stretch = ends[n], int(chosen[-1]) + 1, stretches[n]
 

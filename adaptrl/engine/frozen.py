@@ -1,6 +1,8 @@
 """One saved agent, played frozen on the env as learning left it."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,9 @@ import numpy as np
 from adaptrl.config.code import located
 from adaptrl.config.job import Job
 from adaptrl.core import signals
-from adaptrl.core.loop import EVALUATION_STREAM
-from adaptrl.core.rng import stream
-from adaptrl.engine.stored_agent import load_learner
+from adaptrl.engine.algorithm_trainer import AlgorithmTrainer
+from adaptrl.engine.base_trainer import BaseTrainer
+from adaptrl.engine.stored_agent import load_learner, read_agent_arrays
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.warm_start import copy_for_each_test_if_old, relearn
 from adaptrl.runs.arrays import array_names, read_arrays
@@ -40,33 +42,30 @@ def play_frozen(
     folder: RunFolder, seed: int, source: str, learning: Job | None, testing: Job
 ) -> dict[str, Any]:
     """The rows of the tests of `testing`. `learning` is the run's job, if it is to learn again."""
-    learner = load_learner(folder, seed, warn=lambda _: None, code=testing.code["agent"])
     with located(testing.code.values()), signals.interruptible(), contextlib.ExitStack() as stack:
+        new_trainer: Callable[[], BaseTrainer]
+        if testing.is_algorithm:
+            arrays = read_agent_arrays(folder, seed, testing.code["agent"], lambda _: None)
+            new_trainer = functools.partial(AlgorithmTrainer, testing, seed, arrays)
+        else:
+            learner = load_learner(folder, seed, warn=lambda _: None, code=testing.code["agent"])
+            new_trainer = functools.partial(Trainer, testing, seed, learner)
         learned = None
         if learning:  # first, so that the env's globals are as they were then
             again = relearn(learning, folder, seed, [])
             learned = next(stack.enter_context(contextlib.closing(again)))
-        trainer = stack.enter_context(contextlib.closing(Trainer(testing, seed, learner)))
+        trainer = stack.enter_context(contextlib.closing(new_trainer()))
         if learned:
             gym_env.replace_learning_env(trainer.envs, gym_env.learning_env(learned.envs))
         elif source == STORED:
             arrays, _ = read_arrays(folder.file("agents", seed), with_pickles=testing.opens_pickles)
             trainer.load_env_state(arrays)
+        elif testing.env.has_statistics:
+            arrays, _ = read_arrays(folder.file("agents", seed))
+            testing.env.load_statistics(trainer.envs, arrays)
         if source != NEW:
             copy_for_each_test_if_old(trainer, folder)
-        return _play(trainer)
-
-
-def _play(trainer: Trainer) -> dict[str, Any]:
-    """Play the tests of a protocol without learning, from the starts of an evaluation."""
-    trainer.schedule = trainer.schedule._replace(episodes=0)
-    trainer.loop = trainer.loop._replace(test_root=stream(0, EVALUATION_STREAM))
-    trainer.clock.tests_due = trainer.job.protocol.tests
-    while not trainer.advance():
-        pass
-    rows = trainer.loop.rows
-    return {
-        "steps": rows["steps"].astype(np.int64),
-        "total_reward": rows["total_reward"],
-        "terminated": rows["terminated"],
-    }
+        trainer.play_only_tests()
+    table = trainer.columns(trainer.loop)
+    names = "total_reward", "terminated", *testing.env.recorded_keys
+    return {"steps": table["steps"].astype(np.int64)} | {name: table[name] for name in names}

@@ -24,6 +24,7 @@ from adaptrl.runs.arrays import flatten
 from adaptrl.runs.files import parsing
 from adaptrl.runs.restore import missing_arrays, restore
 from adaptrl.user.checks import check_numbers_kept
+from adaptrl.user.plain_agent import CurrentTest
 
 T = TypeVar("T")
 
@@ -60,6 +61,10 @@ class Learner:
 
     def running(self, is_frozen: bool) -> contextlib.AbstractContextManager[None]:
         """A block around any call of compiled code with this agent."""
+        return contextlib.nullcontext()
+
+    def testing(self, test: Callable[[], CurrentTest]) -> contextlib.AbstractContextManager[None]:
+        """A block in which `predict` serves the episodes that `test` tells of."""
         return contextlib.nullcontext()
 
     def call(self, function: Callable[..., T], *arguments: Any, is_frozen: bool = False) -> T:

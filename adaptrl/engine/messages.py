@@ -37,6 +37,11 @@ def tracebacks(results: Sequence[SeedResults]) -> str:
 
 def cautions(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[str]:
     """What may make the scores mean something else than the user thinks."""
+    if any(job.is_algorithm for job in jobs) and not all(j.protocol.frozen_tests for j in jobs):
+        yield (
+            "an algorithm's tests are frozen and the other agents' are not, so reports keep them "
+            "apart; to compare them, add protocol.frozen_tests=true"
+        )
     for job, own in zip(jobs, results, strict=True):
         if not (finished := [result for result in own.values() if not result.failure]):
             continue
@@ -51,6 +56,12 @@ def cautions(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[st
                 f"{title}{_percent(beyond)} of observations fell outside the bounds, where the "
                 "agent cannot tell them apart; widen env.low and env.high"
             )
+        for key in job.env.recorded_keys:
+            if share := fmean(result.unrecorded[key] for result in finished):
+                yield (
+                    f"{title}{_percent(share)} of episodes ended without {key} in their info, so "
+                    "reports cannot average it; check env.record, or let the env always give it"
+                )
 
 
 def no_better_than_chance(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[str]:

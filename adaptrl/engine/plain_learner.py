@@ -13,31 +13,35 @@ import numpy as np
 
 from adaptrl.config.code import Code
 from adaptrl.core.agent import AgentSettings, new_agent, watched
+from adaptrl.core.algorithm import AlgorithmSettings
 from adaptrl.core.arrays import Array, Arrays
 from adaptrl.core.env import Space
 from adaptrl.core.errors import CannotResumeError, UserError, one_line
-from adaptrl.core.global_rngs import global_states
+from adaptrl.core.global_rngs import LATE_TORCH, global_states
 from adaptrl.core.loop import AGENT_STREAM
 from adaptrl.core.rescaling import Rescaled
 from adaptrl.core.rng import Rng, stream
 from adaptrl.core.scale_review import with_review
 from adaptrl.core.schema import read, values
 from adaptrl.engine.learner import Learner
-from adaptrl.runs.arrays import PICKLE_SUFFIX, flatten
+from adaptrl.runs.arrays import flatten
 from adaptrl.runs.files import parsing
 from adaptrl.user import old_files
 from adaptrl.user.checks import check_plain_agent, check_users_agent
-from adaptrl.user.pickles import pickled, unpickled
-from adaptrl.user.plain_agent import PlainAgent
+from adaptrl.user.pickles import ADVICE, AGENT_PICKLE, has_own_state_dict, pickled, unpickled
+from adaptrl.user.plain_agent import CurrentTest, PlainAgent
 from adaptrl.user.plain_bridge import bridge_to
 
-# The arrays of a snapshot: the agent, and the values that it must give once it is restored.
-PICKLE, VALUES = f"agent{PICKLE_SUFFIX}", "agent:values"
-ADVICE = "return all that it learns from state_dict(), and take it back in load_state_dict(state)"
+VALUES = "agent:values"  # in a snapshot: those that the agent must give once it is restored
 
 
 def new_learner(settings: AgentSettings, code: Code, space: Space, seed: int) -> Learner:
     """A new agent of any kind. Only building a user's agent tells whether it is a plain one."""
+    if isinstance(settings, AlgorithmSettings):
+        raise UserError(
+            "this agent is an algorithm with a loop of its own, so it has no values to draw and "
+            "cannot learn step by step; use it with train, evaluate and load_agent"
+        )
     rng = stream(seed, AGENT_STREAM)
     if not code.source:
         agent = new_agent(settings, settings.seen(space), rng)
@@ -98,7 +102,15 @@ class PlainLearner(Learner):
             if self._faults:
                 raise self._faults.pop()
         if "torch" in sys.modules and not had_torch:
-            raise UserError("PyTorch was imported too late to be seeded; import it at the top")
+            raise UserError(LATE_TORCH)
+
+    @contextlib.contextmanager
+    def testing(self, test: Callable[[], CurrentTest]) -> Iterator[None]:
+        self.plain.current_test = test
+        try:
+            yield
+        finally:
+            self.plain.current_test = None
 
     def _forms(self) -> Iterator[Form]:
         """The agent in each form that can be pickled, the best first.
@@ -127,7 +139,7 @@ class PlainLearner(Learner):
                 yield Form(data, "whole" in form)
 
     def _arrays(self, data: Array) -> Arrays:
-        return {PICKLE: data} | self._scale_arrays()
+        return {AGENT_PICKLE: data} | self._scale_arrays()
 
     def _scale_arrays(self) -> Arrays:
         is_rescaled = isinstance(self.agent, Rescaled)
@@ -140,8 +152,7 @@ class PlainLearner(Learner):
         return self._arrays(form.data)
 
     def _can_learn_on(self, form: Form) -> bool:
-        """A `state_dict` that the agent merely inherits from PyTorch has only its weights."""
-        return form.is_whole or not self.plain.user_agent.state_dict.__module__.startswith("torch.")
+        return form.is_whole or has_own_state_dict(self.plain.user_agent)
 
     def set_aside(self) -> None:
         """Keep the agent as it is now for `saved`, since we cannot know what `predict` changes."""
@@ -203,7 +214,11 @@ class PlainLearner(Learner):
 
     def _load(self, arrays: Arrays) -> PlainAgent:
         with self.code.program.importable():
-            stored = unpickled(arrays[PICKLE]) if PICKLE in arrays else _from_old_file(arrays)
+            stored = (
+                unpickled(arrays[AGENT_PICKLE])
+                if AGENT_PICKLE in arrays
+                else _from_old_file(arrays)
+            )
         if stored["has_old_hash"]:
             old_files.give_old_hash(self.code.program)
         if "state" in stored:

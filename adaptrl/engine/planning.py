@@ -87,9 +87,7 @@ def _check_writable(job: Job) -> None:
 
 def memory_per_seed(job: Job) -> float:
     """The bytes that one seed is expected to need."""
-    return job.agent.memory(job.space)[0] + job.protocol.least_rows * (
-        64 + 8 * len(job.agent.columns)
-    )
+    return job.agent.memory(job.space)[0] + job.protocol.least_rows * (64 + 8 * len(job.columns))
 
 
 def check_memory(job: Job) -> None:

@@ -1,7 +1,7 @@
 """The pool: the seeds of all jobs, side by side on threads.
 
 The compiled loop releases Python's lock. A thread hands its seed to a new process if that runs a
-user's code, or if a Gymnasium env would hold the lock against other seeds.
+user's code or an algorithm, or if a Gymnasium env would hold the lock against other seeds.
 """
 
 import collections
@@ -16,7 +16,7 @@ from adaptrl.core import signals
 from adaptrl.core.errors import UserError
 from adaptrl.engine import planning
 from adaptrl.engine.progress import News, Position, Progress
-from adaptrl.engine.seeds import Key, SeedResult, compute, fail, read_result
+from adaptrl.engine.seeds import Key, SeedResult, compute, end_heartbeat, fail, read_result
 from adaptrl.runs.status import Stage, check_seed
 from adaptrl.user import processes
 
@@ -85,7 +85,7 @@ class Pool:
                 is_there = job.folder.file("episodes", seed).exists()
                 if is_there and check_seed(job.folder, seed, job=job).stage == Stage.DONE:
                     return read_result(job, seed)
-        if job.has_users_code or (job.env.in_python and self.envs_would_take_turns):
+        if job.needs_own_process or (job.env.in_python and self.envs_would_take_turns):
             return self._in_own_process(job, seed, tell)
         return compute(job, seed, tell, self.signals)
 
@@ -108,7 +108,7 @@ class Pool:
                     deadline = time.monotonic() + PATIENCE
                     process.send_signal(signal.SIGINT)
                 if self.stops > 1 or time.monotonic() > deadline:
-                    job.folder.file("status", seed).unlink(missing_ok=True)
+                    end_heartbeat(job, seed, is_interrupted=True, tell=tell)
                     return None
         result: SeedResult | None = process.result
         return result

@@ -4,9 +4,8 @@ import bdb
 import contextlib
 import math
 import signal
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,14 +17,16 @@ from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
 from adaptrl.core.arrays import Array
 from adaptrl.core.curves import Curve, Spacing, by_episodes, by_steps, kind_of_curve
 from adaptrl.core.errors import DIVERGENCE, TOO_LARGE, CannotResumeError, UserError
-from adaptrl.core.metric import STEPS_SO_FAR, TEST
+from adaptrl.core.metric import STEPS_SO_FAR, TEST, Metric, Scoring
 from adaptrl.core.protocol import NEVER
 from adaptrl.core.schema import values
 from adaptrl.core.signals import Signals
 from adaptrl.core.tracebacks import locate
-from adaptrl.engine.checkpoints import resume, save_checkpoint
+from adaptrl.engine.base_trainer import BaseTrainer
+from adaptrl.engine.checkpoints import resume
 from adaptrl.engine.events import Events
 from adaptrl.engine.progress import News, Position
+from adaptrl.engine.supervisor import NOT_RESUMABLE, Supervisor, flaw_warning
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.warm_start import new_trainer
 from adaptrl.runs import episodes, heartbeat
@@ -33,7 +34,6 @@ from adaptrl.runs.arrays import RNG_PATH, arrays_digest, verify_arrays, write_ar
 from adaptrl.runs.files import DamagedFileError, Header, parsing, replacing
 from adaptrl.runs.status import Stage, check_seed
 
-SHOW_EVERY = 0.1  # seconds
 UNSAVED_ENV = {  # what that costs, by `env.test_env`
     "copy": "cannot be lengthened, and `evaluate` will first learn it again",
     "new": "cannot be lengthened",
@@ -49,9 +49,10 @@ class SeedResult:
     beginning: Curve | None = None  # as much of its curve as the measure `first` needs
     spacing: Spacing | None = None
     last: float = np.nan
-    sizes: dict[str, float] = field(default_factory=dict)  # the agent's columns at the end
+    sizes: dict[str, float] = field(default_factory=dict)  # the further columns at the end
     capped: float = 0.0  # the share of episodes that were cut off at the default cap
     beyond_bounds: float = 0.0  # the share of observations
+    unrecorded: dict[str, float] = field(default_factory=dict)  # by key: the share of episodes
     is_reused: bool = False
     failure: str = ""
     traceback: str = ""  # of a failure in a plain agent
@@ -71,7 +72,8 @@ def compute(
         trainer = new_trainer(job, seed)
         with contextlib.closing(trainer), contextlib.closing(Events(job, seed)) as events:
             resume(trainer, tell)
-            agent = "the loop of plain agents" if trainer.learner.is_plain else job.names["agent"]
+            is_plain = isinstance(trainer, Trainer) and trainer.learner.is_plain
+            agent = "the loop of plain agents" if is_plain else job.names["agent"]
             names = f"{agent} for {job.names['env']}"
             trainer.compile(lambda: tell(f"Compiling {names} (only the first time)..."))
             tell(Position(*trainer.position()))
@@ -83,52 +85,34 @@ def compute(
         if not signals.received:
             return fail(job, seed, error, trainer)
     if has_begun:
-        job.folder.file("status", seed).unlink(missing_ok=True)
+        end_heartbeat(job, seed, is_interrupted=result is None, tell=tell)
     return result
 
 
+def end_heartbeat(job: Job, seed: int, is_interrupted: bool, tell: Callable[[News], None]) -> None:
+    """Remove a seed's heartbeat. An algorithm's stays, as the only trace of an interruption."""
+    if is_interrupted and job.is_algorithm:
+        tell(f"seed {seed} will start again, as {job.why_not_resumable}")
+    else:
+        job.folder.file("status", seed).unlink(missing_ok=True)
+
+
 def _train(
-    trainer: Trainer, tell: Callable[[News], None], signals: Signals, events: Events
+    trainer: BaseTrainer, tell: Callable[[News], None], signals: Signals, events: Events
 ) -> bool:
-    """Play turn after turn, with checkpoints and heartbeats. Returns whether the seed finished."""
-    job, can_resume, is_due = trainer.job, not trainer.job.why_not_resumable, False
+    """Play turn after turn. Returns whether the seed finished."""
+    job = trainer.job
     if not job.folder.is_prepared:  # only now, so that a job that cannot start leaves no folder
         job.record()
         job.folder.prepare()
     events.remove_earlier()
-    saved = shown = began = next_beat = time.monotonic()
-    while True:
-        if (now := time.monotonic()) >= next_beat:
-            with contextlib.suppress(OSError):
-                heartbeat.write_heartbeat(job.folder, trainer.seed, recent=trainer.position()[1])
-            events.add(trainer.columns(trainer.loop), trainer.clock.episode)
-            # Often at first, so that a short seed has a score to show too.
-            next_beat = now + min(max(now - began, SHOW_EVERY), heartbeat.INTERVAL)
-        is_finished = trainer.advance_to_pause() if is_due else trainer.advance()
-        if is_finished:
-            events.add(trainer.columns(trainer.loop), trainer.clock.episode, is_finished=True)
-            return True
-        is_stopped, is_late = bool(signals.received), now - saved >= job.run.checkpoint_every
-        is_due = can_resume and (is_stopped or is_late or saved < signals.warned)
-        if is_due and trainer.is_at_pause:
-            try:
-                save_checkpoint(trainer)
-            except CannotResumeError as error:
-                tell(_flaw_warning(job, str(error), "cannot be resumed or lengthened"))
-                can_resume = False
-            saved, is_due = time.monotonic(), False
-        if is_stopped and not is_due:
-            return False
-        if now - shown >= SHOW_EVERY:
-            tell(Position(*trainer.position()))
-            shown = now
+    supervisor = Supervisor(trainer, tell, signals, events)
+    if is_finished := trainer.run(supervisor.between_turns):
+        events.add(trainer.columns(trainer.loop), trainer.clock.episode, is_finished=True)
+    return is_finished
 
 
-def _flaw_warning(job: Job, flaw: str, loss: str) -> str:
-    return f"warning: a seed of {job.names['agent']} {loss}, as {flaw}"
-
-
-def _save(trainer: Trainer, tell: Callable[[News], None]) -> SeedResult:
+def _save(trainer: BaseTrainer, tell: Callable[[News], None]) -> SeedResult:
     """Write a finished seed's table and agent."""
     job, seed, now = trainer.job, trainer.seed, trainer.clock
     findings = job.env.findings(trainer.envs)
@@ -144,31 +128,28 @@ def _save(trainer: Trainer, tell: Callable[[News], None]) -> SeedResult:
             digest = arrays_digest(agent_file)
         episodes.write_episodes(table_file, trainer.table(), header | {"agent": digest})
     job.folder.file("checkpoints", seed).unlink(missing_ok=True)
+    for warning in trainer.warnings:
+        tell(f"warning: {warning}")
     return _scored(job, trainer.columns(trainer.loop), header)
 
 
 def write_agent(
-    file: BinaryIO, trainer: Trainer, header: Header, tell: Callable[[News], None]
+    file: BinaryIO, trainer: BaseTrainer, header: Header, tell: Callable[[News], None]
 ) -> None:
-    job, learner = trainer.job, trainer.learner
-    arrays, can_predict = {RNG_PATH: trainer.loop.agent_rng.words}, True
+    job, agent = trainer.job, trainer.saved_agent()
+    arrays = {RNG_PATH: trainer.loop.agent_rng.words} | job.env.statistics(trainer.envs)
     try:
         arrays |= trainer.env_state(is_last=True)
     except CannotResumeError as error:
-        tell(_flaw_warning(job, str(error), UNSAVED_ENV[getattr(job.env, "test_env", "copy")]))
-    try:
-        arrays |= learner.saved()
-        flaw = learner.why_not_resumable
-    except CannotResumeError as error:
-        flaw, can_predict = str(error), False
-    if flaw:
-        loss = "cannot be resumed or lengthened" if can_predict else "has no saved agent"
-        tell(_flaw_warning(job, flaw, loss))
+        tell(flaw_warning(job, str(error), UNSAVED_ENV[getattr(job.env, "test_env", "copy")]))
+    arrays |= agent.arrays
+    if agent.flaw:
+        loss = NOT_RESUMABLE if agent.header["can_predict"] else "has no saved agent"
+        tell(flaw_warning(job, agent.flaw, loss))
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
-    own = {"settings": settings, "snapshot": learner.is_saved_whole}
-    own |= {"plain": learner.is_plain, "flaw": flaw, "can_predict": can_predict}
+    header = {**header, **agent.header} | {"settings": settings, "flaw": agent.flaw}
     is_large = sum(array.nbytes for array in arrays.values()) > LARGE_AGENT
-    write_arrays(file, arrays, {**header, **own}, compress=is_large)
+    write_arrays(file, arrays, header, compress=is_large)
 
 
 def read_result(job: Job, seed: int) -> SeedResult:
@@ -184,29 +165,39 @@ def read_result(job: Job, seed: int) -> SeedResult:
             header["episodes"], header.get("steps", 0)
         ):
             raise ValueError("rows are missing")
-        table = episodes.read_episodes(path, {*SCORED_COLUMNS, *job.agent.columns})
+        table = episodes.read_episodes(path, {*SCORED_COLUMNS, *job.columns})
         return _scored(job, table, header)
 
 
 def _scored(job: Job, table: episodes.Columns, header: Header) -> SeedResult:
-    plan, capped = job.protocol, 0.0
-    curve, spacing = _curve(job, table)
+    plan, capped, keys = job.protocol, 0.0, job.env.recorded_keys
+    curve, spacing = _curve(job, table, job.scoring.metric)
     caps = plan.max_steps, plan.max_test_steps
     has_no_limit = job.env.in_python and job.env.step_limit() is None
     if has_no_limit and DEFAULT_STEP_LIMIT in caps and not plan.continuing:
         capped = float(((table["steps"] == DEFAULT_STEP_LIMIT) & ~table["terminated"]).mean())
     sizes = {name: _latest_finite(table[name]) for name in job.agent.columns}
+    unrecorded = {key: _share_without(key, job, table) for key in keys}
+    result = SeedResult(
+        None, spacing, math.nan, sizes, capped, header.get("beyond_bounds", 0.0), unrecorded
+    )
     if not len(curve.places):  # no learning episode has ended
-        return SeedResult(None, spacing, math.nan, sizes, capped, header.get("beyond_bounds", 0.0))
-    return SeedResult(
-        curve.beginning(spacing.window), spacing, curve.last(spacing), sizes, capped,
-        header.get("beyond_bounds", 0.0),
-    )  # fmt: skip
+        return result
+    sizes |= {
+        key: _curve(job, table, Metric(key))[0].last(spacing) for key in keys if not unrecorded[key]
+    }
+    return replace(result, beginning=curve.beginning(spacing.window), last=curve.last(spacing))
 
 
-def _curve(job: Job, table: episodes.Columns) -> tuple[Curve, Spacing]:
+def _share_without(key: str, job: Job, table: episodes.Columns) -> float:
+    """The share of episodes that lack a recorded key, but for one that the budget cut short."""
+    is_whole = episodes.whole_episodes(table, values(job.protocol))
+    return float((np.isnan(table[key]) & is_whole).mean())
+
+
+def _curve(job: Job, table: episodes.Columns, metric: Metric) -> tuple[Curve, Spacing]:
     """A seed's curve along the axis of its budget, as a report would measure it."""
-    plan, (phase, metric) = job.protocol, job.scoring
+    plan, phase = job.protocol, job.scoring.phase
     is_scored = (table["is_test"] == (phase == TEST)) & episodes.whole_episodes(table, values(plan))
     follows_rounds = bool(plan.test_every) and not plan.total_steps
     if plan.total_steps or plan.continuing:
@@ -215,7 +206,7 @@ def _curve(job: Job, table: episodes.Columns) -> tuple[Curve, Spacing]:
     else:
         places = table["learned"]
         spacing = by_episodes(plan.length, plan.test_every if phase == TEST else 1)
-    kind = kind_of_curve(job.scoring, follows_rounds)
+    kind = kind_of_curve(Scoring(phase, metric), follows_rounds)
     scores = episodes.metric_values(table, metric)
     return kind(places[is_scored], scores[is_scored]), spacing._replace(is_whole=True)
 
@@ -225,7 +216,9 @@ def _latest_finite(column: Array) -> float:
     return float(finite[-1]) if len(finite) else math.nan
 
 
-def fail(job: Job, seed: int, error: BaseException, trainer: Trainer | None = None) -> SeedResult:
+def fail(
+    job: Job, seed: int, error: BaseException, trainer: BaseTrainer | None = None
+) -> SeedResult:
     """Put an error into words, and record it in the seed's folder."""
     if isinstance(error, UserError):
         cause = str(error)

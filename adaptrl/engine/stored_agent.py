@@ -9,6 +9,7 @@ from adaptrl.config.hydra_adapter import Tree
 from adaptrl.config.stored import stored_code, stored_space
 from adaptrl.core import text
 from adaptrl.core.agent import AgentSettings
+from adaptrl.core.arrays import Arrays
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
 from adaptrl.engine.learner import Learner
@@ -27,10 +28,32 @@ def load_learner(
 
     A caller that has the run's `code` already passes it, so that it is not imported again.
     """
+    stored = _saved_seed(folder, seed)
+    code = code or stored_code(folder, "agent", trust_code)
+    _check_agent_file(stored, warn)
+    path = folder.file("agents", seed)
+    return from_arrays(code, folder.config["agent"], stored_space(folder), seed, path)
+
+
+def read_agent_arrays(
+    folder: RunFolder, seed: int, code: Code, warn: Callable[[str], None]
+) -> Arrays:
+    """The arrays of one seed's agent, whose `code` the user has trusted."""
+    _check_agent_file(_saved_seed(folder, seed), warn)
+    return read_arrays(folder.file("agents", seed), with_pickles=bool(code.source))[0]
+
+
+def _saved_seed(folder: RunFolder, seed: int) -> StoredSeed:
+    """What a folder holds of a seed's agent. Raises if the seed finished without saving one."""
     stored = check_seed(folder, seed, "agents")
     if flaw := why_unsaved(stored):
         raise UserError(flaw)
-    code = code or stored_code(folder, "agent", trust_code)
+    return stored
+
+
+def _check_agent_file(stored: StoredSeed, warn: Callable[[str], None]) -> None:
+    """Raise unless the seed has an agent that is whole, and fits its run."""
+    folder, seed = stored.folder, stored.number
     config, space, path = folder.config, stored_space(folder), folder.file("agents", seed)
     if stored.stage == Stage.DAMAGED:
         raise DamagedFileError(stored.cause)
@@ -46,7 +69,6 @@ def load_learner(
             config["agent"].get(key) != value for key, value in learned_with["agent"].items()
         ):
             raise DamagedFileError(f"{path} was not learned with the settings in config.yaml")
-    return from_arrays(code, config["agent"], space, seed, path)
 
 
 def why_unsaved(seed: StoredSeed) -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Collection, Generator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from adaptrl.core.arrays import Arrays
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import same_value, spell
 from adaptrl.core.text import name_seeds
-from adaptrl.engine.plain_learner import PICKLE
+from adaptrl.engine.algorithm_trainer import AlgorithmTrainer
+from adaptrl.engine.base_trainer import BaseTrainer
 from adaptrl.engine.stored_agent import why_unsaved
 from adaptrl.engine.trainer import Trainer
 from adaptrl.runs.arrays import RNG_PATH, array_names, read_arrays
@@ -21,6 +22,7 @@ from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.inputs import agent_digest
 from adaptrl.runs.status import Stage, check_seed
 from adaptrl.user.gym_env import UsersEnv
+from adaptrl.user.pickles import AGENT_PICKLE
 
 # They say how an agent learns, and not what its arrays mean.
 FREE_SETTINGS = ("learning_rate", "rate_decay", "exploration", "discount", "trace_decay")
@@ -66,15 +68,17 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
         raise UserError(f"{culprit} holds an agent that cannot learn on, as {flaw}")
     if job.code["agent"].source and not job.opens_pickles:
         for seed in seeds:
-            if PICKLE in array_names(folder.file("agents", seed)):
+            if AGENT_PICKLE in array_names(folder.file("agents", seed)):
                 raise UserError(
                     f"{culprit} holds pickled agents, and opening a pickle can run code; "
                     "if you trust that run, add reuse=true"
                 )
 
 
-def new_trainer(job: Job, seed: int) -> Trainer:
+def new_trainer(job: Job, seed: int) -> BaseTrainer:
     """A trainer at its first episode, with a new agent or with that of `init`."""
+    if job.is_algorithm:
+        return AlgorithmTrainer(job, seed)
     trainer = Trainer(job, seed)
     if not (folder := job.warm_start):
         return trainer
@@ -93,12 +97,13 @@ def whole_snapshot(job: Job, folder: RunFolder, seed: int) -> Arrays:
 
     def learn_again(job: Job) -> Arrays:
         *_, trainer = relearn(job, folder, seed, [])
-        return trainer.learner.snapshot() | {RNG_PATH: trainer.learner.rng.words}
+        learner = cast(Trainer, trainer).learner
+        return learner.snapshot() | {RNG_PATH: learner.rng.words}
 
     return job.call(learn_again, seed)
 
 
-def copy_for_each_test_if_old(trainer: Trainer, folder: RunFolder) -> None:
+def copy_for_each_test_if_old(trainer: BaseTrainer, folder: RunFolder) -> None:
     """In runs from before envs were pickled, each test had its own copy of a user's env."""
     if isinstance(trainer.job.env, UsersEnv) and not folder.has_whole_envs:
         tests: Any = trainer.envs[1]
@@ -107,16 +112,19 @@ def copy_for_each_test_if_old(trainer: Trainer, folder: RunFolder) -> None:
 
 def relearn(
     job: Job, folder: RunFolder, seed: int, stops: list[int]
-) -> Generator[Trainer, None, None]:
+) -> Generator[BaseTrainer, None, None]:
     """Learn a stored seed again. Gives its trainer after each number of rows, and at the end.
 
     All is seeded, so the agent is the same at every moment. It raises if the episodes differ.
+    An algorithm cannot be stopped on the way.
     """
     stored = read_episodes(folder.file("episodes", seed), ["steps", "total_reward"])
     with contextlib.closing(new_trainer(job, seed)) as trainer:
         copy_for_each_test_if_old(trainer, folder)
         for rows in [*stops, None]:
-            while not trainer.advance(until=rows):
+            if rows is None:
+                trainer.run()
+            while rows and not cast(Trainer, trainer).advance(until=rows):
                 pass
             played = trainer.loop.rows[: trainer.clock.episode]
             if not all(np.array_equal(played[key], stored[key][: len(played)]) for key in stored):

@@ -1,6 +1,8 @@
-"""Any Gymnasium env whose observations are numbers, and whose actions are discrete or a Box.
+"""Any Gymnasium env.
 
-The compiled loop reaches it through a C callback, so agents run the same code as everywhere.
+An algorithm plays it as it is. Other agents need observations that are numbers, and actions that
+are discrete or a Box. The compiled loop reaches it through a C callback, so those agents run the
+same code as everywhere.
 """
 
 import contextlib
@@ -9,14 +11,14 @@ import functools
 import math
 import os
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import gymnasium
 import numpy as np
 
+from adaptrl.core.agent import check_column_name
 from adaptrl.core.arrays import Array, Arrays
-from adaptrl.core.encoding import Encoding
-from adaptrl.core.env import MAX_ACTIONS, EnvSettings, Space
+from adaptrl.core.env import MAX_ACTIONS, NO_SPACE, EnvSettings, GymSpaces, Space
 from adaptrl.core.errors import CannotResumeError, UserError, one_line
 from adaptrl.core.global_rngs import seeded
 from adaptrl.core.scene import Scene
@@ -25,27 +27,18 @@ from adaptrl.core.text import warn_once
 from adaptrl.envs import cart_pole_v1
 from adaptrl.envs.gym import spaces, stock
 from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
+from adaptrl.envs.gym.outline import Outline, outline_of
+from adaptrl.envs.gym.wrappers import STATISTICS, read_wrappers, statistics, with_statistics
 
 REVISION = 1
 
 TIME_LIMIT = "max_episode_steps"
+VIEW = ("low", "high", "actions", "categories")  # the settings by which our agents see an env
 SEEN = "env:seen"  # in a snapshot
 SHIPPED_BOUNDS = dict.fromkeys(
     ("CartPole-v0", "CartPole-v1"), (cart_pole_v1.LOW, cart_pole_v1.HIGH)
 )
 Choices = Annotated[int, Range(2, MAX_ACTIONS)]
-
-
-class Outline(NamedTuple):
-    """What adaptrl needs to know of a Gymnasium env, as plain data."""
-
-    id: str  # with its version, and without a module
-    axes: list[spaces.Axis]
-    encoding: Encoding
-    actions: int
-    first_action: int
-    counts: spaces.Counts  # for a Box of actions: the choices on each axis
-    step_limit: int | None
 
 
 class Settings(EnvSettings):
@@ -57,9 +50,28 @@ class Settings(EnvSettings):
     revision: str | None = None
     categories: tuple[Whole, ...] | None = ()
     test_env: Literal["copy", "new"] = "copy"
+    wrappers: tuple[object, ...] = ()
+    record: tuple[str, ...] = ()
 
     in_python: ClassVar[bool] = True
     is_users: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        for key in self.record:
+            check_column_name(key, "in env.record, the column")
+
+    @property
+    def recorded_keys(self) -> tuple[str, ...]:
+        return self.record
+
+    @property
+    def why_only_algorithms(self) -> str:
+        return self.outline.misfit
+
+    @property
+    def has_statistics(self) -> bool:
+        """Whether one of Gymnasium's wrappers learns from the env, as NormalizeObservation does."""
+        return any(w.is_stock and w.name in STATISTICS for w in read_wrappers(self.wrappers))
 
     @property
     def spec(self) -> Any:
@@ -70,38 +82,35 @@ class Settings(EnvSettings):
         spec = self.spec
         # Its checker would refuse some of what the driver reads, and only warn of the rest.
         arguments = {"disable_env_checker": True} | _at_home(self.kwargs)
-        with making(self.id), seeded(seed):
-            return gymnasium.make(spec, **arguments)
+        with seeded(seed):
+            with making(self.id):
+                env = gymnasium.make(spec, **arguments)
+            for wrapper in read_wrappers(_at_home(list(self.wrappers))):
+                env = wrapper.around(env)
+        return env
 
     @functools.cached_property
     def outline(self) -> Outline:
         with contextlib.closing(self.make(0)) as env:
-            return self.outline_of(env, self.spec.id)
-
-    def outline_of(self, env: Any, versioned_id: str) -> Outline:
-        observations, actions = env.observation_space, effective_actions(env)
-        try:
-            axes = spaces.axes(observations)
-            encoding = spaces.encoding(observations, actions, self.actions)
-        except UserError as error:
-            raise UserError(f"env.id={self.id} {error}") from None
-        if encoding.choices:
-            is_box = isinstance(actions, gymnasium.spaces.Box)
-            counts = (self.actions or spaces.default_counts(actions)) if is_box else None
-            count, first = math.prod(map(len, encoding.choices)), 0
-        else:
-            counts, count, first = None, int(actions.n), int(actions.start)
-        # The lowest counts, and `env.spec` would copy all of the env's arguments.
-        limit = min((layer._max_episode_steps for layer in time_limits(env)), default=None)
-        return Outline(versioned_id, axes, encoding, count, first, counts, limit)
+            return outline_of(env, self.id, self.spec.id, self.actions)
 
     def replaced(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
 
     def resolved(self) -> Self:
+        written_out = self.replaced(
+            id="".join([*self.id.rpartition(":")[:2], self.outline.id]),
+            wrappers=tuple(wrapper.as_entry() for wrapper in read_wrappers(self.wrappers)),
+            record=tuple(sorted(set(self.record))),
+        )
+        return written_out if self.outline.misfit else written_out.replaced(**self._view())
+
+    def _view(self) -> dict[str, Any]:
+        """The settings by which our agents see the env, with every gap filled."""
         axes = self.outline.axes
-        declared = [axis.low for axis in axes], [axis.high for axis in axes]
-        default_low, default_high = SHIPPED_BOUNDS.get(self.outline.id, declared)
+        default_low, default_high = [axis.low for axis in axes], [axis.high for axis in axes]
+        if self.outline.keeps_observations and self.outline.id in SHIPPED_BOUNDS:
+            default_low, default_high = map(list, SHIPPED_BOUNDS[self.outline.id])
         low, high = np.array(self.low or default_low), np.array(self.high or default_high)
         for key, bound in ("low", low), ("high", high):
             if len(bound) != len(axes):
@@ -120,15 +129,19 @@ class Settings(EnvSettings):
         low[named], high[named] = np.ceil(low[named]) - 0.5, np.floor(high[named]) + 0.5
         # A constant gets the middle of an interval, as a whole number does.
         room = np.where(low == high, np.maximum(0.5, np.abs(low) * 1e-6), 0)
-        return self.replaced(
-            id="".join([*self.id.rpartition(":")[:2], self.outline.id]),
-            low=tuple((low - room).tolist()),
-            high=tuple((high + room).tolist()),
-            actions=self.outline.counts,
-            categories=tuple(named),
-        )
+        return {
+            "low": tuple((low - room).tolist()),
+            "high": tuple((high + room).tolist()),
+            "actions": self.outline.counts,
+            "categories": tuple(named),
+        }
+
+    def gym_spaces(self) -> GymSpaces | None:
+        return self.outline.gym_spaces
 
     def space(self) -> Space:
+        if self.outline.misfit:
+            return NO_SPACE
         low, high, outline = self.low or (), self.high or (), self.outline
         return Space(
             low,
@@ -159,7 +172,7 @@ class Settings(EnvSettings):
         longer = self.replaced(kwargs=self.kwargs | {TIME_LIMIT: steps})
         if (longer.step_limit() or steps) < steps:
             raise UserError(
-                f"env.id={self.id} wraps itself in a TimeLimit of {longer.step_limit()} steps; "
+                f"env.id={self.id} is wrapped in a TimeLimit of {longer.step_limit()} steps; "
                 f"raise that, or lower protocol.max_steps and max_test_steps from {steps}"
             )
         if TIME_LIMIT in self.kwargs:
@@ -170,17 +183,26 @@ class Settings(EnvSettings):
         return self.build_for(0)
 
     def build_for(self, seed: int) -> Bridge:
-        return bridge_to(Driver(self.make(seed), self.space(), self.is_users))
+        return bridge_to(Driver(self.make(seed), self.space(), self.is_users, self.record))
 
     def build_both(self, seed: int) -> tuple[Bridge, Bridge]:
         learning = self.build_for(seed)
         learner = learning.call.driver
         if self.test_env == "new":
-            return learning, bridge_to(Tester(learner, lambda: self.make(seed), closes=True))
+            return learning, self._new_for_each_round(learner, seed)
         return learning, self.copy_for_tests(learner, seed)
+
+    def _new_for_each_round(self, learner: Driver, seed: int) -> Bridge:
+        def renew() -> Any:
+            env = self.make(seed)
+            return with_statistics(env, statistics(learner.env)) if self.has_statistics else env
+
+        return bridge_to(Tester(learner, renew, closes=True))
 
     def copy_for_tests(self, learner: Driver, seed: int) -> Bridge:
         """Learning does not change the task of one of Gymnasium's envs, so a second one serves."""
+        if self.has_statistics:
+            return self._new_for_each_round(learner, seed)
         return self.build_for(seed)
 
     def findings(self, envs: tuple[Any, Any]) -> dict[str, Any]:
@@ -194,16 +216,27 @@ class Settings(EnvSettings):
         return f"env.id={self.id} keeps a simulator from one episode to the next"
 
     def state(self, envs: tuple[Any, Any], is_last: bool) -> Arrays:
-        """Each episode is seeded, so only the tally of observations counts."""
-        return {SEEN: envs[0].seen}
+        """Each episode is seeded, so only the tally of observations and any statistics count."""
+        return {SEEN: envs[0].seen} | self.statistics(envs)
 
     def load_state(self, envs: tuple[Any, Any], arrays: Mapping[str, Array]) -> None:
         if SEEN not in arrays:
             raise CannotResumeError(f"the state of env.id={self.id} could not be saved")
         envs[0].seen[:] = arrays[SEEN]
+        self.load_statistics(envs, arrays)
+
+    def statistics(self, envs: tuple[Any, Any]) -> Arrays:
+        return statistics(envs[0].call.driver.env) if self.has_statistics else {}
+
+    def load_statistics(self, envs: tuple[Any, Any], arrays: Mapping[str, Array]) -> None:
+        with_statistics(envs[0].call.driver.env, arrays)
 
     def check_health(self, env: Any) -> None:
         env.call.driver.check(f"env.id={self.id}")
+
+    def latest_info(self, env: Any) -> dict[str, Any]:
+        info: dict[str, Any] = env.call.driver.info
+        return info
 
     def close(self, env: Any) -> None:
         env.call.driver.close()
@@ -212,12 +245,11 @@ class Settings(EnvSettings):
 def described(env: Any, given: Mapping[str, Any]) -> Settings:
     """Settings for the spaces and the id of an env that a user has made. They make no other."""
     name = env.spec.id if env.spec else type(env.unwrapped).__name__
-    is_as_made = env.observation_space == env.unwrapped.observation_space
 
     class Described(Settings):
         @functools.cached_property
         def outline(self) -> Outline:
-            return self.outline_of(env, name if is_as_made else "Wrapped")
+            return outline_of(env, name, name, self.actions)
 
         def aliases(self) -> tuple[str, ...]:
             return (name,)
@@ -237,36 +269,6 @@ def making(env_id: str) -> Iterator[None]:
         raise UserError(
             f"cannot make env.id={env_id} ({one_line(error)[:300]}); check env.id and env.kwargs"
         ) from error
-
-
-def layers(env: Any) -> Iterator[Any]:
-    """Each layer of an env, from its outermost wrapper inwards."""
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from layers(env.env)
-
-
-def effective_actions(env: Any) -> Any:
-    """An env's action space. `ClipAction` declares no bounds, so it gives those that it clips to.
-
-    They hold only if no wrapper above it changes actions. `RescaleAction` changes no unbounded one.
-    """
-    actions, wrappers = env.action_space, gymnasium.wrappers
-    if not isinstance(actions, gymnasium.spaces.Box) or actions.is_bounded():
-        return actions
-    for layer in layers(env):
-        if not isinstance(layer, gymnasium.Wrapper) or layer.action_space != actions:
-            break
-        if isinstance(layer, wrappers.ClipAction):
-            return effective_actions(layer.env)
-        keeps_actions = isinstance(layer, wrappers.RescaleAction | wrappers.StickyAction)
-        if isinstance(layer, gymnasium.ActionWrapper) and not keeps_actions:
-            break
-    return actions
-
-
-def time_limits(env: Any) -> list[Any]:
-    return [layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
 
 
 def _at_home(value: Any) -> Any:

@@ -217,8 +217,9 @@ def _config(log: Log, task: Task, name: str) -> dict[str, Any]:
     if log.phase == "test":
         protocol |= {"phase": "test", "frozen_tests": True, "max_test_steps": task.cap}
     env = {key: value for key, value in task.env.items() if key != "categories"}  # only our view
-    if env.get("test_env") == "copy":  # at its default it stays out of the hash
-        del env["test_env"]
+    for key, default in {"test_env": "copy", "wrappers": [], "record": []}.items():
+        if env.get(key) == default:  # then it stays out of the hash
+            del env[key]
     config = {"format": FORMAT, "env": env, "agent": agent, "protocol": protocol}
     facts["hash"] = digest(canonical(config))[:12]
     return config | {"facts": facts | {"checksum": checksum(config | {"facts": facts})}}

@@ -15,12 +15,12 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import Count, convert, spell, values
 from adaptrl.core.text import warn
-from adaptrl.envs.gymnasium import TIME_LIMIT, Settings, time_limits
+from adaptrl.envs.gym.outline import time_limit
+from adaptrl.envs.gymnasium import TIME_LIMIT, VIEW, Settings
 from adaptrl.importing.log import Log
 from adaptrl.user.gym_env import UsersEnv
 from adaptrl.user.processes import in_new_process
 
-OUR_VIEW = ("low", "high", "actions", "categories")  # the settings by which our agents see an env
 NOT_INSTALLED = gymnasium.error.DependencyNotInstalled, ImportError
 NOT_REGISTERED = gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound
 
@@ -46,7 +46,7 @@ def read_task(overrides: Mapping[str, Any], catalogue: Catalogue) -> Task:
     try:
         job = compose_env(overrides, catalogue)
     except UserError:
-        if not is_gymnasiums or any(tree["env"].get(key) is not None for key in OUR_VIEW):
+        if not is_gymnasiums or any(tree["env"].get(key) is not None for key in VIEW):
             raise
     else:
         return Task(job.config["env"], job.protocol.max_steps, job.config["facts"], job.run.out)
@@ -97,7 +97,7 @@ def _id_and_step_limit(tree: Tree, catalogue: Catalogue) -> tuple[str, int | Non
 
 def _as_made(settings: Settings) -> tuple[str, int | None]:
     with contextlib.closing(settings.make(0)) as env:
-        limit = min((layer._max_episode_steps for layer in time_limits(env)), default=None)
+        limit = time_limit(env)
     module, colon, _ = settings.id.rpartition(":")
     return f"{module}{colon}{settings.spec.id}", limit
 

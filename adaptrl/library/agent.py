@@ -26,6 +26,7 @@ from adaptrl.library.autoreset import AutoresetWatch, FirstStep
 from adaptrl.library.files import read_agent, write_agent
 from adaptrl.library.observations import MISFITS, as_rows
 from adaptrl.runs.arrays import read_arrays
+from adaptrl.user.plain_agent import CurrentTest
 
 START, ACT, LEARN, FINISH = 1, 2, 4, 8  # bits of a request
 FULL = math.inf
@@ -73,6 +74,7 @@ class Agent:
         self._is_autoreset = False  # whether that action only makes the env reset itself
         self._is_first_step = False  # whether it is the first of its episode
         self._has_diverged = False
+        self._episodes_ended = 0  # by `end_episode`
         self._lock = threading.Lock()  # compiled code releases Python's
 
     def __repr__(self) -> str:
@@ -95,13 +97,17 @@ class Agent:
             else watched(learner.agent)
         )
 
-    def act(self, observation: Any, learning: bool = False) -> Any:
+    def act(
+        self, observation: Any, learning: bool = False, *, info: dict[str, Any] | None = None
+    ) -> Any:
         """An action as the env takes it: the first of the best, or with `learning` any to try.
 
-        An observation that the last step did not lead to begins a new episode.
+        An observation that the last step did not lead to begins a new episode. Without `learning`,
+        an agent that has `policy()` plays one policy, which gets `info`, until `end_episode()`.
         """
         if not learning:
-            values = self.q_values(observation)
+            with self._learner.testing(lambda: CurrentTest(self._episodes_ended, info or {})):
+                values = self.q_values(observation)
             if values.size != self._space.actions:
                 raise UserError(
                     "act takes one observation; for many, use q_values(...).argmax(axis=-1)"
@@ -178,6 +184,7 @@ class Agent:
         with self._lock:
             self._end_episode()
             self._watch.is_reset_declared = True
+            self._episodes_ended += 1
 
     def q_values(self, observation: Any) -> NDArray[np.float64]:
         """Each action's value at an observation, or a row of them for each of a batch.

@@ -1,5 +1,6 @@
 """An agent in one .npz file, whose header has all that a run's folder would tell."""
 
+import base64
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ def write_agent(
         "reached": None if learner.is_plain else reached,  # its state is that between episodes
         "true_start": watch.true_start,  # the rest of the watch is about a loop that may be over
     }
+    if code.pickle:
+        header["class"] = base64.b64encode(code.pickle).decode()
     with replacing(path) as file:
         write_arrays(file, arrays | {RNG_PATH: learner.rng.words}, header)
 
@@ -63,5 +66,6 @@ def read_agent(
             watch.true_start = FirstStep(tuple(map(float, state)), bool(is_quiet))
         if texts and not trust_code:
             raise UntrustedCodeError(f"{path} holds the code of a user's agent; {TRUST}")
-        code = from_texts("agent", name, texts, path / "agent.py")
+        pickle = base64.b64decode(header.get("class", ""))
+        code = from_texts("agent", name, texts, path / "agent.py", pickle)
         return from_arrays(code, settings, space, seed, path), str(header["name"]), reached, watch

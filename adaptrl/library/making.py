@@ -21,16 +21,16 @@ from adaptrl.engine.plain_learner import new_learner
 from adaptrl.engine.planning import check_memory
 from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.warm_start import whole_snapshot
-from adaptrl.envs.gymnasium import described, layers
+from adaptrl.envs.gym.wrappers import layers
+from adaptrl.envs.gymnasium import VIEW, described
 from adaptrl.library.agent import Agent
+from adaptrl.library.algorithm import TrainedAlgorithm, load_algorithm
 from adaptrl.library.autoreset import AutoresetWatch
 from adaptrl.library.files import read_agent
 from adaptrl.runs.arrays import RNG_PATH, read_arrays
 from adaptrl.runs.files import parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.status import check_seed, why_revised
-
-ENV_SETTINGS = ("low", "high", "actions", "categories")
 
 
 def new_agent(
@@ -45,7 +45,7 @@ def new_agent(
     if not isinstance(env, gymnasium.Env):
         raise UserError(f"env must be one env from gymnasium.make, not {env!r:.80}")
     plain = {key: _plain(value) for key, value in settings.items()}
-    of_env = dict.fromkeys(ENV_SETTINGS) | {k: plain.pop(k) for k in ENV_SETTINGS if k in plain}
+    of_env = dict.fromkeys(VIEW) | {k: plain.pop(k) for k in VIEW if k in plain}
     catalogue = Catalogue(config_dir)
     # One of our own envs gets the defaults that it has in the runner.
     own = env.spec.kwargs.get("name") if env.spec and env.spec.namespace == "adaptrl" else None
@@ -57,7 +57,7 @@ def new_agent(
         )
         check_memory(job)
     except UserError as error:  # name the arguments as the caller writes them
-        message = re.sub(rf"env\.({'|'.join(ENV_SETTINGS)})|first_(seed)", r"\1\2", str(error))
+        message = re.sub(rf"env\.({'|'.join(VIEW)})|first_(seed)", r"\1\2", str(error))
         raise UserError(message) from error.__cause__
     for key in sorted(job.idle.keys() & overrides.keys()):
         warn_once(f"{key} has no effect, as {job.idle[key]}")
@@ -75,7 +75,7 @@ def _plain(value: Any) -> Any:
 
 def stored_agent(
     path: Path, seed: int | None, trust_code: bool, warn: Callable[[str], None]
-) -> Agent:
+) -> Agent | TrainedAlgorithm:
     """The agent in a file, or that of one seed of a run."""
     if path.suffix == ".npz" or path.is_file():
         header = read_arrays(path, only_header=True)[1]
@@ -88,8 +88,10 @@ def stored_agent(
                 return Agent(*read_agent(path, header, trust_code))
             path, seed = path.absolute().parent.parent, int(header["seed"])  # one of a run's files
     folder, seed = RunFolder(path), seed or 0
-    learner = load_learner(folder, seed, trust_code, warn)
     saved = check_seed(folder, seed, "agents").header
+    if saved.get("algorithm"):
+        return load_algorithm(folder, seed, trust_code, warn)
+    learner = load_learner(folder, seed, trust_code, warn)
     is_whole = saved.get("snapshot") and not saved.get("flaw")
     make_whole = functools.partial(_made_whole, folder, seed, trust_code)
     name = str(folder.config["agent"].get("name"))

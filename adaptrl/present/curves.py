@@ -25,7 +25,7 @@ LOG_RATIO = 8  # steps that span more than this factor get a logarithmic axis
 def axis_name(run: Run, column: str) -> str:
     if column in ENV_METRICS:
         return f"{Metric(column).noun} per {run.episode}"
-    return plain(AXIS_NAMES.get(column, column.replace("_", " ")), 40)
+    return plain(AXIS_NAMES.get(column, Metric(column).noun), 40)
 
 
 def bands(runs: Sequence[Run] = ()) -> str:

@@ -60,6 +60,25 @@ Block = Heading | Paragraph | Notice | Image | Table | Links | Folded
 
 
 def write_page(path: Path, title: str, blocks: Sequence[Block]) -> None:
+    contents: list[tuple[int, str, list[tuple[int, str]]]] = [(0, "", [])]
+    for position, block in enumerate(blocks):
+        if isinstance(block, Heading) and block.level == 1:
+            contents.append((position, block.text, []))
+        elif isinstance(block, Heading) and block.level == 2:
+            contents[-1][2].append((position, block.text))
+    page = _template("page.html").render(
+        title=title, blocks=blocks, contents=contents, version=VERSION
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def as_html(blocks: Sequence[Block]) -> str:
+    """Some blocks as a piece of HTML, for a notebook's page."""
+    return _template("notebook.html").render(blocks=blocks)
+
+
+def _template(name: str) -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("adaptrl.present"),
         autoescape=True,
@@ -68,14 +87,4 @@ def write_page(path: Path, title: str, blocks: Sequence[Block]) -> None:
         lstrip_blocks=True,
     )
     templates.filters["kind"] = lambda block: type(block).__name__
-    contents: list[tuple[int, str, list[tuple[int, str]]]] = [(0, "", [])]
-    for position, block in enumerate(blocks):
-        if isinstance(block, Heading) and block.level == 1:
-            contents.append((position, block.text, []))
-        elif isinstance(block, Heading) and block.level == 2:
-            contents[-1][2].append((position, block.text))
-    page = templates.get_template("page.html").render(
-        title=title, blocks=blocks, contents=contents, version=VERSION
-    )
-    with replacing(path) as file:
-        file.write(page.encode(errors="replace"))
+    return templates.get_template(name)

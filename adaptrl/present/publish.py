@@ -1,6 +1,6 @@
 """The one way from pictures and tables to their files, and onto a page."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,17 +53,25 @@ Content = Picture | Animation | Sheet | TextFile | Block
 
 
 def publish(
-    command: str, title: str, contents: Iterable[Content], folder: Path, width: str = "page"
-) -> Path:
-    """Replace all of a command's files in a folder, and return the page's path."""
+    command: str, title: str, contents: Iterable[Content], folder: Path, width: str = "page",
+    keep: Callable[[Content], None] | None = None,
+) -> Path:  # fmt: skip
+    """Replace all of a command's files in a folder, and return the page's path.
+
+    `keep` is given each content in turn: a folded one first, and then what it holds.
+    """
     with replacing_outputs(folder, command) as draft:
-        write_page(draft / PAGE, title, list(_blocks(contents, draft, width)))
+        write_page(draft / PAGE, title, list(_blocks(contents, draft, width, keep)))
     return folder / PAGE
 
 
-def _blocks(contents: Iterable[Content], folder: Path, width: str) -> Iterator[Block]:
+def _blocks(
+    contents: Iterable[Content], folder: Path, width: str, keep: Callable[[Content], None] | None
+) -> Iterator[Block]:
     """Write each content's files, and give what the page is to show of it."""
     for content in contents:
+        if keep:
+            keep(content)
         if isinstance(content, Picture):
             yield Image(save(content.figure, folder / content.name), content.caption)
             yield Links([f"{content.name}.pdf", f"{content.name}.png"])
@@ -78,7 +86,7 @@ def _blocks(contents: Iterable[Content], folder: Path, width: str) -> Iterator[B
                 file.write(content.text.encode(errors="replace"))
             yield Links([content.name])
         elif isinstance(content, Folded):
-            yield Folded(content.title, list(_blocks(content.blocks, folder, width)))
+            yield Folded(content.title, list(_blocks(content.blocks, folder, width, keep)))
         else:
             yield content
 

@@ -1,7 +1,7 @@
 """A report: a page, figures, and tables as LaTeX and CSV."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from adaptrl.analysis.across import Across
@@ -46,8 +46,9 @@ METHOD = (
 
 
 def write_report(
-    study: Study, out: Path, warnings: list[str], selection: Selection, setting: str | None = None
-) -> Path:
+    study: Study, out: Path, warnings: list[str], selection: Selection, setting: str | None = None,
+    keep: Callable[[Content], None] | None = None,
+) -> Path:  # fmt: skip
     """Write all files into `out`, and return the page's path. `setting` gets plots of its own."""
     phases = all_envs(study)
     lead, *others = parts(study, phases)
@@ -69,7 +70,7 @@ def write_report(
         numbers = csv_files(study.everything), report_across.csv_files(phases)
         yield Folded("The unrounded numbers", itertools.chain(*numbers))
 
-    return publish("report", "adaptrl report", contents(), out, study.width)
+    return publish("report", "adaptrl report", contents(), out, study.width, keep)
 
 
 def parts(study: Study, phases: Sequence[AllEnvs]) -> list[Part]:

@@ -1,5 +1,6 @@
 """The look of every plot. Nothing here touches pyplot, or leaves a global setting changed."""
 
+import io
 import itertools
 import textwrap
 import zlib
@@ -106,11 +107,19 @@ def plain(text: object, width: int = 70) -> str:
     return "\N{ZERO WIDTH SPACE}" + label if label.startswith("_") else label
 
 
+class NotebookFigure(Figure):
+    """A figure that a notebook shows by itself. An ordinary one needs pyplot's backend for that."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(file := io.BytesIO(), format="png", dpi=DPI)
+        return file.getvalue()
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, panel: tuple[float, float] = (5.2, 3.6), **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its panels, row by row. `panel` is in inches; `shared` is sharex or sharey."""
-    figure = Figure((panel[0] * columns, panel[1] * rows), layout="constrained")
+    figure = NotebookFigure((panel[0] * columns, panel[1] * rows), layout="constrained")
     panels: list[Axes] = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)

@@ -44,6 +44,15 @@ class Evaluation(NamedTuple):
             found[seed] = float(values.mean()), float(np.median(values)), float(capped.mean())
         return found
 
+    def recorded_means(self) -> dict[str, dict[int, float]]:
+        """For each column of `env.record`, each seed's mean."""
+        seeds = self.rows["seed"]
+        return {
+            name: {n: float(column[seeds == n].mean()) for n in np.unique(seeds).tolist()}
+            for name, column in self.rows.items()
+            if name not in COLUMNS
+        }
+
     def with_diverged(self, seeds: Sequence[int], count: int) -> list[tuple[float, float, float]]:
         """The scores of some seeds and of `count` diverged ones. Empty if those have no score."""
         worst, scores = diverged_score(self.metric, self.cap), self.by_seed()

@@ -37,6 +37,7 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.config_file = self.path / "config.yaml"
+        self.class_file = self.path / "source" / "agent.pickle"  # of an agent given as a class
         self.is_prepared = False
         self._moved: Path | None = None  # where the run of `init` was found
         self._written = set[int](), b""  # the seeds and the text of the last config.yaml it wrote
@@ -163,6 +164,12 @@ class RunFolder:
                 raise ValueError("it lacks env, agent or protocol")
             asked_seeds(config), is_edited(config)  # both raise on values of a wrong type
         return config
+
+    def record_class(self, pickle: bytes) -> None:
+        """Store the pickle of the agent's class, unless it is there."""
+        if not self.class_file.is_file() or self.class_file.read_bytes() != pickle:
+            with replacing(self.class_file) as file:
+                file.write(pickle)
 
     def record(
         self, config: dict[str, Any], sources: Mapping[str, str], seeds: Iterable[int]

@@ -118,6 +118,8 @@ def _why_stale(header: Header, config: Mapping[str, Any]) -> str:
 
 def _found_a_scale(header: Header, config: Mapping[str, Any]) -> bool:
     """Whether the env has an axis without bounds, or a tile coder set the bounds aside."""
+    if header.get("algorithm"):  # it meets the env's own observations
+        return False
     facts = config.get("facts") or {}
     bounds = [*(facts.get("low") or ()), *(facts.get("high") or ())]
     if any(math.isinf(float(bound)) for bound in bounds):

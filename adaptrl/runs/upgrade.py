@@ -8,6 +8,7 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("env", "maze"): {"goal": None, "start": None, "noise": 0.0},
     ("env", "gymnasium"): {
         "actions": None, "revision": None, "categories": (), "test_env": "copy",
+        "wrappers": (), "record": (),
     },
     ("agent", "adaptive_tiles"): {"width_power": None},
     ("agent", "multiscale"): {

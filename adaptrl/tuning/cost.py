@@ -10,7 +10,7 @@ from adaptrl.config.job import Job
 from adaptrl.core import signals
 from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.engine.seeds import write_agent
-from adaptrl.engine.trainer import Trainer
+from adaptrl.engine.warm_start import new_trainer
 
 SAMPLE_SECONDS = 2.0
 SEED_SECONDS = 0.03  # to set a seed up, to store it and to read it again
@@ -34,13 +34,11 @@ def _sample(job: Job) -> Cost:
     compiling = f"Compiling {job.names['agent']} for {job.names['env']} (only the first time)..."
     with (
         located(job.code.values()), signals.interruptible(),
-        contextlib.closing(Trainer(job, job.seeds[0])) as trainer,
+        contextlib.closing(new_trainer(job, job.seeds[0])) as trainer,
     ):  # fmt: skip
         trainer.compile(lambda: print(compiling, file=sys.stderr))
         try:
-            while not trainer.advance():
-                if trainer.cpu_seconds > SAMPLE_SECONDS and trainer.position()[0]:
-                    break
+            trainer.run(lambda: trainer.cpu_seconds <= SAMPLE_SECONDS or not trainer.position()[0])
         except UserError as error:
             if not str(error).startswith(DIVERGENCE):  # a search goes on past that
                 raise

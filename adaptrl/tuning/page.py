@@ -15,7 +15,7 @@ from adaptrl.analysis.statistics import Contrast
 from adaptrl.analysis.unequal_spreads import best_of
 from adaptrl.core import CONF, VERSION
 from adaptrl.core.metric import LEARN
-from adaptrl.core.schema import spell
+from adaptrl.core.schema import KWARGS, spell
 from adaptrl.core.text import columns, counted, name_seeds, printable
 from adaptrl.core.yaml_files import as_yaml
 from adaptrl.present.page import Folded, Notice, Paragraph
@@ -148,7 +148,8 @@ def winners(tuner: Tuner) -> Table:
     for contest, agent in itertools.product(tuner.contests, tuner.agents):
         best, defaults = contest.best(agent).setting, contest.request.shared_defaults(agent)
         for key, among in contest.request.spaces[agent].items():
-            default = spell(defaults[key]) if key in defaults else "by env"
+            unshared = "the library's" if key.startswith(f"{KWARGS}.") else "by env"
+            default = spell(defaults[key]) if key in defaults else unshared
             tuned = spell(best.get(key, default))
             rows.append([contest.title, agent, key, spell_values(among), default, tuned])
     caption = "The settings that were searched, and those of each agent's best trial."

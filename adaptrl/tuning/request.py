@@ -11,7 +11,7 @@ from adaptrl.config.compose import Shared, compose
 from adaptrl.config.job import HALF_HASH, Job
 from adaptrl.config.mappings import entry_name
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import SEARCH_SPACE, spell, values
+from adaptrl.core.schema import KWARGS, SEARCH_SPACE, dotted, spell, values
 from adaptrl.engine import planning
 from adaptrl.tuning import search_space
 from adaptrl.tuning.search_space import Entry, SearchSpace, blaming
@@ -66,7 +66,8 @@ class Request:
             for key, entry in typed.items():
                 if isinstance(entry.given, list) and len(entry.given) == 1:
                     self.fixed[agent][key] = entry.given[0]
-                    entries[agent].pop(key.partition(".")[0], None)
+                    is_argument = key.startswith(f"{KWARGS}.")
+                    entries[agent].pop(key if is_argument else key.partition(".")[0], None)
                 else:
                     entries[agent][key] = entry
         self.defaults = {agent: self.jobs(agent, {}) for agent in self.agents}
@@ -127,8 +128,8 @@ class Request:
 
     def shared_defaults(self, agent: str) -> dict[str, Any]:
         """Those of an agent's defaults that are the same on all envs."""
-        first, *others = (values(job.agent) for job in self.defaults[agent])
-        return {key: x for key, x in first.items() if all(own[key] == x for own in others)}
+        first, *others = (dotted(values(job.agent)) for job in self.defaults[agent])
+        return {key: x for key, x in first.items() if all(own.get(key) == x for own in others)}
 
 
 def as_trial(job: Job) -> Job:

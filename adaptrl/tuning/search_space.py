@@ -14,7 +14,16 @@ from adaptrl.config.hydra_adapter import Interval, Tree
 from adaptrl.config.job import Job
 from adaptrl.config.mappings import choose_for_env
 from adaptrl.core.errors import UserError, suggest
-from adaptrl.core.schema import SEARCH_SPACE, canonical, convert, is_ordered, spell, values
+from adaptrl.core.schema import (
+    KWARGS,
+    SEARCH_SPACE,
+    canonical,
+    convert,
+    dotted,
+    is_ordered,
+    spell,
+    values,
+)
 from adaptrl.core.yaml_files import load_yaml
 
 MAX_CHOICES = 1000
@@ -81,7 +90,7 @@ def _entries(data: Any, place: str) -> dict[str, Entry]:
     if not isinstance(data, dict):
         raise UserError(f"{place.rstrip('.')}: it holds no settings; write `name: values` a line")
     entries: dict[str, Entry] = {}
-    for key, given in data.items():
+    for key, given in dotted(data).items():
         if (name := str(key).removeprefix("agent.")) in entries:
             raise UserError(f"{place}{key}: {name} is there twice; keep one")
         entries[name] = Entry(given, f"{place}{key}")
@@ -96,12 +105,14 @@ def read_space(
     settings, space = values(jobs[0].agent), {}
     for key, (given, place) in entries.items():
         with blaming(place):
-            if key not in settings:
+            is_argument = key.startswith(f"{KWARGS}.") and KWARGS in settings
+            if key not in settings and not is_argument:
                 agent = jobs[0].names["agent"]
                 raise UserError(f"it is no setting of {agent}; {suggest(key, settings)}")
             by_env = [_for_env(key, given, job, catalogue) for job in jobs]
             if None not in by_env:
-                space[key] = _shared([_values(key, own, hints[key], catalogue) for own in by_env])
+                hint = hints.get(key, object)  # the type of an argument is its library's business
+                space[key] = _shared([_values(key, own, hint, catalogue) for own in by_env])
     return dict(sorted(space.items()))
 
 

@@ -49,7 +49,7 @@ class Tuner:
         for agent, (job, *_) in requests[0].defaults.items():
             if column not in (
                 None,
-                *(known := [*ENV_METRICS, Metric.RATE, "terminated", *job.agent.columns]),
+                *(known := [*ENV_METRICS, Metric.RATE, "terminated", *job.columns]),
             ):
                 raise UserError(f"{agent} has no column {column}; {suggest(str(column), known)}")
         self.agents, self.tasks = requests[0].agents, [job for own in requests for job in own.tasks]

@@ -8,7 +8,7 @@ from adaptrl.config.catalogue import CHOICES
 from adaptrl.config.compose import assign
 from adaptrl.config.hydra_adapter import interpolated
 from adaptrl.config.mappings import choose_reading, entry_name
-from adaptrl.core.schema import CHOSEN_ON, spell, values
+from adaptrl.core.schema import CHOSEN_ON, dotted, spell, values
 from adaptrl.tuning.contest import Contest
 from adaptrl.tuning.request import Request, as_trial
 
@@ -25,15 +25,18 @@ def agent_file(agent: str, contests: Sequence[Contest]) -> dict[str, Any]:
     winners = [job for c in contests for job in c.request.jobs(agent, c.best(agent).setting)]
     for job in winners:
         chosen_on |= as_trial(job).chosen_on
-    if len(contests) == 1:
-        own |= contests[0].best(agent).setting
-    else:
-        defaults = values(request.defaults[agent][0].agent) | interpolated(tree)["agent"]
+    best = contests[0].best(agent).setting
+    if len(contests) > 1:
+        defaults = dotted(values(request.defaults[agent][0].agent) | interpolated(tree)["agent"])
+        best = {}
         for key in {key for contest in contests for key in contest.request.spaces[agent]}:
-            others = (
-                defaults[key] if isinstance(defaults[key], dict) else {"default": defaults[key]}
-            )
-            own[key] = others | {entry_name(job): values(job.agent)[key] for job in winners}
+            default: Any = defaults.get(key)  # an argument that is left to its library is null
+            is_by_env = isinstance(default, dict) and ("." not in key or "default" in default)
+            by_env = {entry_name(job): dotted(values(job.agent)).get(key) for job in winners}
+            best[key] = (default if is_by_env else {"default": default}) | by_env
+    for key, value in best.items():
+        assign(tree, f"agent.{key}", None)  # or it would warn that a mapping is replaced whole
+        assign(tree, f"agent.{key}", value)
     if code := code_files(agent, request):
         own["code"] = next(iter(code))
     return {key: value for key, value in own.items() if key != "name"} | {CHOSEN_ON: chosen_on}

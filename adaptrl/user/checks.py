@@ -4,12 +4,13 @@ import dataclasses
 import inspect
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from adaptrl.core.agent import AgentSettings, Hooks, overrides, watched
+from adaptrl.core.algorithm import Policy
 from adaptrl.core.arrays import leaves
 from adaptrl.core.errors import UserError, nearest
 from adaptrl.core.jit import is_built_in
@@ -32,6 +33,13 @@ PLAIN_METHODS = {
     "predict": "state values",
     "start": "state learning rng",
     "finish": "learning rng",
+    "measure": "sizes",
+    "state_dict": "",
+    "load_state_dict": "state",
+}
+ALGORITHM_METHODS = {
+    "train": "steps",
+    "policy": "",
     "measure": "sizes",
     "state_dict": "",
     "load_state_dict": "state",
@@ -75,22 +83,35 @@ def check_users_agent(agent: Any, settings: AgentSettings, source: str) -> None:
 def check_plain_agent(agent: Any, settings: AgentSettings, source: str) -> None:
     """Refuse an ordinary object that lacks a method, or has one that would not be called."""
     name = type(agent).__name__
-    for method, arguments in PLAIN_METHODS.items():
-        if not hasattr(agent, method) and method not in ("act", "learn", "predict"):
-            continue
-        try:
-            inspect.signature(getattr(agent, method)).bind(*arguments.split())
-        except (AttributeError, TypeError):
+    needed = ("act", "learn") if has_policy(agent) else ("act", "learn", "predict")
+    _check_methods(agent, settings, source, PLAIN_METHODS, needed)
+    if hasattr(agent, "grown"):
+        raise UserError(f"grown() is for compiled agents; {name} is plain, so it grows by itself")
+
+
+def check_algorithm(algorithm: Any, settings: AgentSettings, source: str) -> None:
+    """Refuse an algorithm that lacks a method, or has one that would not be called."""
+    _check_methods(algorithm, settings, source, ALGORITHM_METHODS, ("train", "policy"))
+
+
+def _check_methods(
+    agent: Any, settings: AgentSettings, source: str, methods: Mapping[str, str],
+    needed: Collection[str],
+) -> None:  # fmt: skip
+    """`methods` has the arguments of each method that the agent may have."""
+    name = type(agent).__name__
+    for method, arguments in methods.items():
+        is_expected = method in needed or hasattr(agent, method)
+        if is_expected and not _takes(getattr(agent, method, None), arguments.split()):
             call = ", ".join(["self", *arguments.split()])
             raise UserError(
                 f"Settings.build returns a {name}, which needs a method {method}({call})"
-            ) from None
+            )
     if hasattr(agent, "state_dict") != hasattr(agent, "load_state_dict"):
         raise UserError(f"{name} needs both state_dict() and load_state_dict(state), or neither")
-    if settings.extra_columns or hasattr(agent, "grown"):
+    if settings.extra_columns:
         raise UserError(
-            f"extra_columns and grown() are for compiled agents; {name} is plain, so it grows by "
-            "itself, and fills `columns` with measure(sizes)"
+            f"extra_columns are for compiled agents; {name} fills `columns` with measure(sizes)"
         )
     if settings.columns and not hasattr(agent, "measure"):
         raise UserError(NO_MEASURE)
@@ -98,8 +119,34 @@ def check_plain_agent(agent: Any, settings: AgentSettings, source: str) -> None:
     own = {
         key for base in users for key, member in vars(base).items() if inspect.isfunction(member)
     }
-    absent = {method for method in PLAIN_METHODS if not hasattr(agent, method)}
-    _refuse_near_misses(type(agent), own - {*PLAIN_METHODS}, absent, source)
+    absent = {method for method in methods if not hasattr(agent, method)}
+    _refuse_near_misses(type(agent), own - {*methods}, absent, source)
+
+
+def _takes(function: Any, arguments: list[str]) -> bool:
+    """Whether something can be called with so many arguments."""
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def has_policy(agent: Any) -> bool:
+    """Whether a plain agent has the method `policy()`, and not a network or a helper so named."""
+    method = getattr(type(agent), "policy", None)
+    return inspect.isfunction(method) and _takes(agent.policy, [])
+
+
+def new_policy(agent: Any) -> Policy:
+    """The function with which an agent plays one test episode."""
+    policy: Policy = agent.policy()
+    if not callable(policy):
+        raise UserError(
+            "the agent's policy() must return a function (observation, info) -> action, not "
+            f"{policy!r:.60}"
+        )
+    return policy
 
 
 def check_fields(tree: Any, owner: str) -> None:

@@ -40,6 +40,7 @@ class EnvArrays:
 
     def __init__(self, envs: tuple[Env, Env]) -> None:
         self.envs = envs  # as the loop is to play them
+        self._held: list[tuple[Array, Array]] = []
         self._kept: dict[str, Array] = {}
         self._constant: list[tuple[str, Array, int]] = []
         check_fields(envs[0], "env")
@@ -63,6 +64,18 @@ class EnvArrays:
                 Following(self.envs[0], nothing, nothing),
                 Following(self.envs[1], tests, learning),
             )
+
+    def with_holding(self) -> tuple[Env, Env]:
+        """The two envs, where tests begin with the arrays as they were at the last `hold`."""
+        learning, tests = self.envs
+        if isinstance(tests, Following):
+            self._held = [(leader.copy(), leader) for leader in tests.leaders]
+            tests = tests._replace(leaders=tuple(held for held, _ in self._held))
+        return learning, tests
+
+    def hold(self) -> None:
+        for held, leader in self._held:
+            held[:] = leader
 
     def changed(self) -> dict[str, Array]:
         """The arrays that are no longer as they were built, which a snapshot must hold."""

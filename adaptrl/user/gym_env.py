@@ -16,7 +16,9 @@ from adaptrl.core.errors import CannotResumeError, UserError, one_line
 from adaptrl.core.schema import spell
 from adaptrl.core.text import warn_once
 from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
-from adaptrl.envs.gymnasium import Outline, Settings, layers, time_limits
+from adaptrl.envs.gym.outline import Outline, outline_of, time_limits
+from adaptrl.envs.gym.wrappers import layers
+from adaptrl.envs.gymnasium import Settings
 from adaptrl.runs.arrays import PICKLE_SUFFIX
 from adaptrl.user import old_files
 from adaptrl.user.gym_code import GymCode
@@ -39,6 +41,7 @@ class Inspection(NamedTuple):
     identity: str  # of one of adaptrl's envs behind Gymnasium's interface
     copy_flaw: str  # what is wrong with a deep copy, if anything
     pickle_flaw: str
+    fault: str  # what went wrong under random actions, if anything
     is_repeatable: bool = True
 
 
@@ -62,7 +65,7 @@ class UsersEnv(Settings):
     @functools.cached_property
     def inspection(self) -> Inspection:
         known: dict[str, Inspection] = self.code.inspections
-        key = spell([self.kwargs, self.actions])
+        key = spell([self.kwargs, self.actions, self.wrappers])
         if key not in known:
             found = in_new_process(self._inspect)
             self.code.helpers = found.helpers
@@ -75,16 +78,17 @@ class UsersEnv(Settings):
     def _inspect(self) -> Inspection:
         known = set(sys.modules)
         with contextlib.closing(self.make(0)) as env:
-            outline = self.outline_of(env, self.spec.id)
+            outline = outline_of(env, self.id, self.spec.id, self.actions)
             low, high = (-math.inf,) * len(outline.axes), (math.inf,) * len(outline.axes)
             space = Space(low, high, outline.actions, outline.first_action, outline.encoding)
-            answers = probe(env, f"env.id={self.id}", space)
+            answers, fault = probe(env, f"env.id={self.id}", space)
             identity = getattr(env.unwrapped, "adaptrl_identity", "")
 
         def flaw(way: Callable[[Any], Any]) -> str:
             with contextlib.closing(self.make(0)) as original:
                 try:
-                    return "" if probe(original, "a copy", space, way) == answers else DIFFERS
+                    copys = probe(original, f"env.id={self.id}", space, way)
+                    return "" if copys == (answers, fault) else DIFFERS
                 except Exception as error:  # copying runs anyone's code
                     return one_line(error)[:200]
 
@@ -92,11 +96,17 @@ class UsersEnv(Settings):
         program = self.code.register(0)
         if self.code.helpers is None:  # an entry point may name further modules
             program.add_helpers(sys.modules.keys() - known)
-        return Inspection(outline, self.code.helpers or program.helpers, answers, identity, *flaws)
+        helpers = self.code.helpers or program.helpers
+        return Inspection(outline, helpers, answers, identity, *flaws, fault)
 
     @functools.cached_property
     def outline(self) -> Outline:
         return self.inspection.outline
+
+    @property
+    def why_only_algorithms(self) -> str:
+        """An algorithm may know which actions are legal, and our agents try them all."""
+        return self.outline.misfit or self.inspection.fault
 
     @property
     def behaviour(self) -> str:
@@ -149,16 +159,17 @@ class UsersEnv(Settings):
 
     def state(self, envs: tuple[Any, Any], is_last: bool) -> Arrays:
         env, space = learning_env(envs), self.space()
+        arrays = super().state(envs, is_last)  # first, as the check below plays the env
         try:
             data = _pickled(env)
             is_checked = is_last and self.inspection.is_repeatable
-            if is_checked and probe(unpickled(data), "a copy", space) != probe(env, "it", space):
+            if is_checked and probe(unpickled(data), "", space) != probe(env, "", space):
                 raise UserError(DIFFERS)
         except Exception as error:
             raise CannotResumeError(
                 f"env.id={self.id} cannot be saved ({one_line(error)[:200]})"
             ) from None
-        return super().state(envs, is_last) | {PICKLE: data}
+        return arrays | {PICKLE: data}
 
     def load_state(self, envs: tuple[Any, Any], arrays: Mapping[str, Array]) -> None:
         if PICKLE in arrays:

@@ -17,6 +17,10 @@ from gymnasium.utils import EzPickle
 
 from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
+from adaptrl.runs.arrays import PICKLE_SUFFIX
+
+AGENT_PICKLE = f"agent{PICKLE_SUFFIX}"  # its key in a file of arrays
+ADVICE = "return all that it learns from state_dict(), and take it back in load_state_dict(state)"
 
 
 def pickled(value: Any) -> Array:
@@ -28,6 +32,12 @@ def pickled(value: Any) -> Array:
     else:
         _WholePickler(file).dump(value)
     return np.frombuffer(file.getbuffer(), np.uint8)
+
+
+def has_own_state_dict(agent: Any) -> bool:
+    """Whether an agent has a `state_dict` other than PyTorch's, which holds only its weights."""
+    method = getattr(agent, "state_dict", None)
+    return method is not None and not str(method.__module__).startswith("torch.")
 
 
 def unpickled(data: Array) -> Any:
@@ -43,7 +53,7 @@ class _WholePickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, EzPickle):  # it would be made anew from its arguments
             return object.__new__, (type(value),), vars(value), None, None, _set_attributes
         if isinstance(value, CodeType):  # of a lambda, or of a class within a function
-            return _code, (sys.version_info[:2], marshal.dumps(value))
+            return reduced_code(value)
         if type(value) is np.ndarray and type(base := value.base) is np.ndarray:
             # A view would be parted from its array.
             if base.flags.forc and not base.dtype.hasobject and value.size:
@@ -52,6 +62,11 @@ class _WholePickler(cloudpickle.Pickler):  # type: ignore[misc]
         elif (torch := sys.modules.get("torch")) and isinstance(value, torch.nn.Parameter):
             return *value.__reduce_ex__(self.proto), value.grad, None, None, _set_gradient
         return super().reducer_override(value)
+
+
+def reduced_code(code: CodeType) -> tuple[Any, ...]:
+    """How to pickle a function's code, so that only this version of Python opens it."""
+    return _code, (sys.version_info[:2], marshal.dumps(code))
 
 
 def _code(version: tuple[int, int], data: bytes) -> Any:

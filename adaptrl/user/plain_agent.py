@@ -3,20 +3,30 @@
 import contextlib
 import operator
 from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaptrl.core.agent import Hooks
+from adaptrl.core.algorithm import Policy
 from adaptrl.core.arrays import Array
 from adaptrl.core.errors import UserError
 from adaptrl.core.global_rngs import global_states, globals_kept, set_global_states
 from adaptrl.core.rng import Rng
+from adaptrl.user.checks import has_policy, new_policy
+from adaptrl.user.light_copy import copy_or_itself
 from adaptrl.user.program import Program
 
 RECENT = 100  # states
 UNWRITTEN = -1.2345678e300  # no agent's value
+
+
+class CurrentTest(NamedTuple):
+    """The frozen test that is being played."""
+
+    episode: int  # its number
+    info: dict[str, Any]  # of its latest reset or step
 
 
 class PlainAgent:
@@ -30,6 +40,11 @@ class PlainAgent:
         self.rng, self.generators = rng, generators
         self.recent = deque[Array](maxlen=RECENT)  # the states in which it acted last
         self.has_old_hash = False  # see `old_files.give_old_hash`
+        self.current_test: Callable[[], CurrentTest] | None = None  # set while tests are played
+        self.has_policy = has_policy(user_agent)
+        self._policy: Policy | None = None
+        self._policys_test = -1
+        self._tested: Any = None  # the copy that gives policies, until the agent learns again
         self._before_tests: tuple[dict[str, Any], Array] | None = None
         self.start, self.finish, self._measure = (
             getattr(user_agent, name, getattr(Hooks(), name))
@@ -61,18 +76,13 @@ class PlainAgent:
 
     def act(self, state: Array, learning: bool) -> int:
         self.recent.append(state.copy())
-        action = self.user_agent.act(state, learning, self.rng)
-        try:
-            return operator.index(action)
-        except TypeError:
-            raise UserError(
-                f"the agent's act() must return a whole number, not {action!r:.60}"
-            ) from None
+        return _whole(self.user_agent.act(state, learning, self.rng), "act()")
 
     def learn(
         self, state: Array, action: int, reward: float, next_state: Array, terminal: bool,
         learning: bool,
     ) -> float:  # fmt: skip
+        self._tested = None
         error = self.user_agent.learn(
             state, action, reward, next_state, terminal, learning, self.rng
         )
@@ -88,6 +98,21 @@ class PlainAgent:
             ) from None
 
     def predict(self, state: Array) -> Array:
+        """Each action's value. In a test of an agent with `policy()`, its choice alone has 1."""
+        if self.has_policy and self.current_test:
+            episode, info = self.current_test()
+            if episode != self._policys_test:
+                if self._tested is None:
+                    self._tested = copy_or_itself(self.user_agent)
+                self._policy, self._policys_test = self._tested.policy(), episode
+            if callable(self._policy):
+                return self.choice(self._policy, state, info)
+            self.has_policy = False  # that method serves something else, such as a table to print
+        if not hasattr(self.user_agent, "predict"):
+            raise UserError(
+                "the agent needs predict(state, values) for this; in tests, a policy() that gives "
+                "a function (state, info) -> action may serve instead"
+            )
         values = np.full(self.actions, UNWRITTEN)
         self.user_agent.predict(state, values)
         if UNWRITTEN in values.tolist():
@@ -95,6 +120,13 @@ class PlainAgent:
                 "the agent's predict() must write every action's value, as in values[:] = ..."
             )
         return values
+
+    def choice(self, policy: Policy, state: Array, info: dict[str, Any]) -> Array:
+        """Values in which the action of a policy has 1, and the others 0."""
+        action = _whole(policy(state, info), "policy")
+        if not 0 <= action < self.actions:
+            raise UserError(f"the agent's policy chose an action outside 0 to {self.actions - 1}")
+        return np.asarray(np.arange(self.actions) == action, float)
 
     def measure(self, sizes: Array) -> None:
         """Fill in the agent's columns. Before its first step, it may have nothing to report."""
@@ -109,6 +141,19 @@ class PlainAgent:
     def recent_values(self) -> Array:
         """Its values at the recent states, as a test that began now would get them."""
         with self.running(is_frozen=True):
-            values = np.array([self.predict(state.copy()) for state in self.recent])
+            if hasattr(self.user_agent, "predict"):
+                values = [self.predict(state.copy()) for state in self.recent]
+            else:
+                policy = new_policy(copy_or_itself(self.user_agent))
+                values = [self.choice(policy, state.copy(), {}) for state in self.recent]
         self.restore_generators()
-        return values
+        return np.array(values)
+
+
+def _whole(action: Any, source: str) -> int:
+    try:
+        return operator.index(action)
+    except TypeError:
+        raise UserError(
+            f"the agent's {source} must return a whole number, not {action!r:.60}"
+        ) from None

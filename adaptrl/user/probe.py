@@ -1,12 +1,15 @@
 """Playing a few seeded episodes of a user's Gymnasium env, for its hash and to check copies."""
 
-from collections.abc import Callable
-from typing import Any
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from adaptrl.core.env import ONGOING, Space
 from adaptrl.core.global_rngs import globals_kept
 from adaptrl.core.rng import stream
-from adaptrl.envs.gym.driver import RESET, Driver
+from adaptrl.envs.gym.driver import Driver
 
 EPISODES, STEPS = 4, 100
 HASHED_STEPS = 50
@@ -14,26 +17,69 @@ HASHED_STEPS = 50
 Answers = list[list[str]]  # for each episode, a text for its reset and for each of its steps
 
 
-def probe(env: Any, name: str, space: Space, copy: Callable[[Any], Any] | None = None) -> Answers:
-    """What an env answers to fixed seeds and actions, rounded so that all CPUs agree.
+class Probe(NamedTuple):
+    """What an env answers to fixed seeds and actions, rounded so that all CPUs agree."""
 
-    Given `copy`, each episode is played on a copy of the env as the last one left it.
-    """
-    driver, answers = Driver(env, space, is_users=True), Answers()
-    next(server := driver.serve())
+    answers: Answers
+    fault: str  # the first error of a step, which ends its episode. The action may be illegal
+
+
+def probe(env: Any, name: str, space: Space, copier: Callable[[Any], Any] | None = None) -> Probe:
+    """Play an env. Given `copier`, each episode is on a copy of the env as the last one left it."""
+    driver, answers, faults = Driver(env, space, is_users=True), Answers(), []
+    play = _numbered_episode if space.dims else _sampled_episode
     with globals_kept():
         for episode in range(EPISODES):
-            driver.env = copy(driver.env) if copy else env
-            answers.append([])
-            rng = stream(episode)
-            for step in range(STEPS + 1):
-                ending = server.send(rng.below(space.actions) if step else RESET - episode)
-                driver.check(name)
-                numbers = ending, *driver.mailbox.round(9) + 0
-                answers[-1].append(" ".join(f"{x:.5g}" for x in numbers))
-                if ending != ONGOING:
-                    break
-    return answers
+            driver.env = copier(driver.env) if copier else env
+            answers.append(texts := [])
+            try:
+                for numbers in play(driver, episode):
+                    texts.append(" ".join(f"{x:.5g}" for x in np.round(numbers, 9) + 0))
+            except Exception as error:
+                fault = driver.blame(name, "step" if texts else "reset", error)
+                if not texts:
+                    raise fault from error
+                faults.append(str(fault))
+    return Probe(answers, next(iter(faults), ""))
+
+
+def _numbered_episode(driver: Driver, seed: int) -> Iterator[list[float]]:
+    """The answers as our agents get them."""
+    rng = stream(seed)
+    yield [driver.reset(seed), *driver.mailbox]
+    for _ in range(STEPS):
+        ending = driver.step(rng.below(driver.space.actions))
+        yield [ending, *driver.mailbox]
+        if ending != ONGOING:
+            return
+
+
+def _sampled_episode(driver: Driver, seed: int) -> Iterator[list[float]]:
+    """The answers of an env that only algorithms can play, with each observation in brief."""
+    yield _in_brief(driver.reset_env(seed)[0])
+    actions = copy.deepcopy(driver.env.action_space)
+    actions.seed(seed)
+    for _ in range(STEPS):
+        observation, reward, terminated, truncated, _ = driver.step_env(actions.sample())
+        yield [terminated, truncated, reward, *_in_brief(observation)]
+        if terminated or truncated:
+            return
+
+
+def _in_brief(observation: Any) -> list[float]:
+    """For each array or text in an observation, a sum that depends on the order of its items."""
+    if isinstance(observation, Mapping | tuple):
+        parts = observation.values() if isinstance(observation, Mapping) else observation
+        return [number for part in parts for number in _in_brief(part)]
+    if isinstance(observation, str):
+        observation = [*map(ord, observation)]
+    if not isinstance(observation, np.ndarray | np.generic | list | int | float):
+        return []
+    try:
+        numbers = np.ravel(np.asarray(observation, float))
+    except (TypeError, ValueError):
+        return []
+    return [float(numbers @ np.linspace(1, 2, len(numbers)))]
 
 
 def for_hash(answers: Answers) -> str:

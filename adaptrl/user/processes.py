@@ -15,7 +15,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import cloudpickle
 import psutil
@@ -37,6 +37,7 @@ _servers: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}  # by th
 _used = weakref.WeakSet[socket.socket]()
 _lock = threading.Lock()
 _commands = 0  # that are using the servers
+to_command: list[Any] = []  # in one of the new processes: its pipe
 
 
 class Outcome(NamedTuple):
@@ -75,6 +76,15 @@ def in_new_process(function: Callable[[], T]) -> T:
             pass
     result: T = process.result
     return result
+
+
+def abort(error: BaseException) -> NoReturn:
+    """End the call of this process with an error, even if code in between would swallow that."""
+    if not to_command:
+        raise error
+    to_command[0].send(Outcome(None, error))
+    sys.stdout.flush()
+    os._exit(1)
 
 
 class Process:

@@ -76,6 +76,10 @@ class Program:
             copies.append(helper._replace(file=str(file)))
         self.helpers, self._path_prefix = tuple(copies), [folder, *self._path_prefix]
 
+    def define(self) -> None:
+        """Fill the module `main`."""
+        exec(compile(self.text, self.file, "exec"), vars(self.main))
+
     def _run(self) -> None:
         texts = self.text, *(helper.text for helper in self.helpers)
         if any(name.split(".")[0] == "torch" for text in texts for name in imported_names(text)):
@@ -83,7 +87,7 @@ class Program:
                 importlib.import_module("torch")  # it can be seeded only once it is imported
         try:
             with seeded(self.seed, self._entropy):
-                exec(compile(self.text, self.file, "exec"), vars(self.main))
+                self.define()
         except Exception as error:
             raise UserError(locate(error, self.files)) from error
         for helper in self.helpers:  # the user's code may have put another folder before the copies

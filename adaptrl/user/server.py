@@ -15,7 +15,7 @@ from numba.core.registry import cpu_target
 from adaptrl.core import signals
 from adaptrl.core.errors import UserError
 from adaptrl.core.tracebacks import locate
-from adaptrl.user.processes import Outcome
+from adaptrl.user.processes import Outcome, to_command
 
 PRELOADED = "adaptrl.engine.pool", "adaptrl.extend"  # all of ours that a seed needs
 
@@ -52,6 +52,7 @@ def _answer(stdin: int, stdout: int, stderr: int, pipe_file: int) -> None:
     signals.leave_to_parent()
     with Connection(pipe_file) as pipe:
         pipe.send(os.getpid())
+        to_command.append(pipe)
         folder, sys.path[:], sys.argv[:], variables, call = pipe.recv()
         os.chdir(folder)
         os.environ.clear()

@@ -7,6 +7,8 @@ env:
   code: gymnasium
   id: CartPole-v1   # as for gymnasium.make; mine:Car-v0 imports mine.py first
   kwargs: {}        # passed on to gymnasium.make: env.kwargs.NAME=VALUE
+  wrappers: []      # innermost first: a dotted name, or {a dotted name: its arguments}
+  record: []        # keys of `info`, such as is_success; their last values become columns
   low: null         # bounds of the observations; null: the env's own. inf: the agent finds a scale
   high: null
   actions: null     # for a Box of actions: evenly spaced choices on each axis, ends included; null: 3 or 2

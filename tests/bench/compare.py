@@ -16,7 +16,7 @@ import gymnasium
 import numba
 import ours
 import pandas as pd
-from in_python import library, plain
+from in_python import algorithm, library, plain
 from llvmlite.binding import get_host_cpu_name
 from plain_loops import vectors
 from release import release
@@ -153,6 +153,7 @@ if __name__ == "__main__":
         bridge,
         twins,
         plain,
+        algorithm,
         library,
         tuning,
         release,

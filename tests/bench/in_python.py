@@ -1,4 +1,4 @@
-"""What Python costs: a plain agent in our loop, and our agents in a user's loop."""
+"""What Python costs: plain agents and algorithms in the runner, and our agents in a user's loop."""
 
 import os
 import statistics
@@ -13,10 +13,10 @@ import ours
 from tables import head, row
 
 import adaptrl
-from adaptrl.config.catalogue import Catalogue
 
 sys.path.append(str(Path(__file__).parents[1]))
 from manual import write_files
+from support import AGENTS
 
 REPEATS = 5
 IDLE = """
@@ -37,6 +37,61 @@ class Idle:
     def learn(self, state, action, reward, next_state, terminal, learning, rng):
         return 0.0
 """
+# It plays the same random actions on our env and on a bare one, in turns.
+TIMER = """
+import time
+import gymnasium
+from adaptrl.extend import AlgorithmSettings
+
+class Settings(AlgorithmSettings):
+    columns = {"added": float}
+
+    def build(self, env, seed):
+        return Timer(env)
+
+class Timer:
+    def __init__(self, env):
+        self.env, self.added = env, 0.0
+
+    def train(self, steps):
+        bare = gymnasium.make(self.env.spec.id, disable_env_checker=True)
+        envs, seconds = (self.env, bare), [0, 0]
+        actions = [self.env.action_space.sample() for _ in range(1000)]
+        for env in envs:
+            env.reset()
+        for turn in range(1, steps // 1000 + 1):
+            for side, env in enumerate(envs):
+                began = time.process_time()
+                for action in actions:
+                    _, _, terminated, truncated, _ = env.step(action)
+                    if terminated or truncated:
+                        env.reset()
+                seconds[side] += time.process_time() - began
+            self.added = 1000 * (seconds[0] - seconds[1]) / turn
+
+    def policy(self): ...
+
+    def measure(self, sizes):
+        sizes[0] = self.added
+"""
+OWN_CART = """
+import gymnasium
+gymnasium.register("Cart-v0", "gymnasium.envs.classic_control:CartPoleEnv", max_episode_steps=500)
+"""
+
+
+def algorithm():
+    head("Random actions on", "Steps an episode", "µs that an algorithm's env adds to a step")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "agent").mkdir()
+        Path(folder, "agent/timer.py").write_text(TIMER, encoding="utf-8")
+        Path(folder, "agent/timer.yaml").write_text("code: timer.py\n", encoding="utf-8")
+        Path(folder, "cart.py").write_text(OWN_CART, encoding="utf-8")
+        words = f"agent=timer protocol.total_steps=50000 protocol.tests=0 seeds={REPEATS} workers=1"
+        for env in "MountainCar-v0", "CartPole-v1", "cart:Cart-v0":
+            rows = adaptrl.train(f"env={env}", *words.split(), f"out={folder}", config_dir=folder)
+            added = rows.groupby("seed").added.last().median()
+            row(f"`{env}`", f"{rows.steps.mean():.0f}", f"{added:.1f}")
 
 
 def first_step(folder, edit):
@@ -94,7 +149,7 @@ def in_own_loop(name, seed, episodes):
 
 def library(episodes=100):
     head("Agent on maze3", "µs a step in the runner", "`act` and `learn`", "More")
-    for name in sorted(Catalogue().files("agent")):
+    for name in AGENTS:
         pairs = []
         for seed in range(3):
             trainer = ours.learning(f"env=maze3 agent={name}", episodes, seed)

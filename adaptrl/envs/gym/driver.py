@@ -4,7 +4,7 @@ import bdb
 import copy
 import ctypes
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,21 +13,28 @@ from adaptrl.core.arrays import Array, State, zeros
 from adaptrl.core.env import ONGOING, TERMINAL, TRUNCATED, Space
 from adaptrl.core.errors import UserError, one_line
 from adaptrl.core.global_rngs import seed_globals
-from adaptrl.core.jit import as_state, compiled
+from adaptrl.core.jit import as_state, compiled, copy_into, kernel
 from adaptrl.core.rng import Rng
 
-# A request is an action, or RESET minus the seed of a new episode.
-RESET = -1
+# A request is an action, or RECORD, or RESET minus the seed of a new episode.
+RECORD, RESET = -1, -2
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 STEP_RESULT = "(observation, reward, terminated, truncated, info)"
 SLACK = 1e-6  # of an axis's length: float32 may round a bound outwards
 
 
 class Driver:
-    """Plays one instance of the env in Python, and leaves each step's results in `mailbox`."""
+    """Plays one instance of the env in Python, and checks its answers.
 
-    def __init__(self, env: Any, space: Space, is_users: bool) -> None:
-        self.env, self.space, self.is_users = env, space, is_users
+    `reset` and `step` serve the compiled loop, and leave their results in `mailbox`. An algorithm
+    gets the env's own observations from `reset_env` and `step_env`.
+    """
+
+    def __init__(self, env: Any, space: Space, is_users: bool, keys: Sequence[str] = ()) -> None:
+        """`keys` are those of `info` to record."""
+        self.env, self.space, self.is_users, self.keys = env, space, is_users, keys
+        self.info: Any = {}  # the latest
+        self.recorded = zeros(len(keys))
         self.arrays = space.encoding.arrays()
         self.mailbox = zeros(space.dims + 1)  # the observation, then the reward
         self.observation = self.mailbox[:-1]
@@ -46,17 +53,23 @@ class Driver:
         try:
             request = yield ONGOING
             while True:
-                self.has_moved = True
-                request = yield self.reset(RESET - request) if request < 0 else self.step(request)
+                if request >= 0:
+                    request = yield self.step(request)
+                elif request == RECORD:
+                    request = yield self.record()
+                else:
+                    request = yield self.reset(RESET - request)
         except GeneratorExit:
             raise
         except BaseException as error:
-            self.fault = "reset" if request < 0 else "step", error
+            self.fault = "reset" if request <= RESET else "step", error
         while True:
             self.mailbox[:] = math.nan
             yield ONGOING
 
-    def reset(self, seed: int) -> int:
+    def reset_env(self, seed: int) -> tuple[Any, dict[str, Any]]:
+        """Begin an episode. Returns the env's own observation, and its info."""
+        self.has_moved = True
         if self.is_users:  # seeding takes time, and Gymnasium's envs use only `np_random`
             seed_globals(seed)
             self.env.unwrapped.observation_space.seed(seed + 1)
@@ -65,24 +78,49 @@ class Driver:
         is_pair = isinstance(result, tuple | list) and len(result) == 2
         if not is_pair or not (isinstance(result[1], dict) or _is_empty(result[1])):
             raise UserError(f"it must return (observation, info), not {result!r:.60}")
-        self._take(result[0])
+        self.info = result[1] or {}
+        return result[0], self.info
+
+    def step_env(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Take one of the env's own actions. The reward and the flags come as Python's types."""
+        self.has_moved = True
+        try:
+            observation, reward, terminated, truncated, info = self.env.step(action)
+        except ValueError as error:
+            if "(expected 5, got 4)" not in str(error):  # here, or in one of its wrappers
+                raise
+            raise UserError(f"it must return {STEP_RESULT}, not the old four values") from None
+        if not isinstance(reward, float):
+            reward = float(reward) if isinstance(reward, int) else _number("reward", reward)
+        if terminated is not False:
+            terminated = bool(_number("terminated", terminated or False))
+        if truncated is not False:
+            truncated = bool(_number("truncated", truncated or False))
+        self.info = {} if info is None else info
+        return observation, reward, terminated, truncated, self.info
+
+    def reset(self, seed: int) -> int:
+        self._take(self.reset_env(seed)[0])
         self.mailbox[-1] = 0.0
         return ONGOING
 
     def step(self, action: int) -> int:
         own = self.arrays[action].copy() if self.arrays else action + self.space.first_action
-        try:
-            observation, reward, terminated, truncated, _ = self.env.step(own)
-        except ValueError as error:
-            if "(expected 5, got 4)" not in str(error):  # here, or in one of its wrappers
-                raise
-            raise UserError(f"it must return {STEP_RESULT}, not the old four values") from None
+        observation, self.mailbox[-1], terminated, truncated, _ = self.step_env(own)
         self._take(observation)
-        self.mailbox[-1] = reward if isinstance(reward, float) else _number("reward", reward)
-        if terminated is not False and _number("terminated", terminated or False):
+        if terminated:
             return TERMINAL
-        if truncated is not False and _number("truncated", truncated or False):
-            return TRUNCATED
+        return TRUNCATED if truncated else ONGOING
+
+    def record(self) -> int:
+        """Fill `recorded` from the latest info. A key that it lacks gets NaN."""
+        for column, key in enumerate(self.keys):
+            value = self.info.get(key) if isinstance(self.info, Mapping) else None
+            if value is not None and not _is_number(value):
+                raise UserError(
+                    f"info[{key!r}] must be one number or a flag for env.record, not {value!r:.60}"
+                )
+            self.recorded[column] = math.nan if value is None else np.asarray(value).item()
         return ONGOING
 
     def _take(self, observation: Any) -> None:
@@ -97,13 +135,18 @@ class Driver:
         self.observation[:] = observation
 
     def check(self, name: str) -> None:
+        """Raise the error that could not pass through compiled code, if there was one."""
         if self.fault:
-            call, error = self.fault
-            if isinstance(error, KeyboardInterrupt | bdb.BdbQuit):
-                raise error
-            if isinstance(error, UserError):
-                raise UserError(f"{name}, in {call}(): {one_line(error)}")
-            raise UserError(f"{name} raised {one_line(error)}, in {call}()") from error
+            raise self.blame(name, *self.fault) from self.fault[1]
+
+    @staticmethod
+    def blame(name: str, call: str, error: BaseException) -> BaseException:
+        """An error in the env's `reset` or `step`, in words that say so. `name` is the env's."""
+        if isinstance(error, KeyboardInterrupt | bdb.BdbQuit):
+            return error
+        if isinstance(error, UserError):
+            return UserError(f"{name}, in {call}(): {one_line(error)}")
+        return UserError(f"{name} raised {one_line(error)}, in {call}()")
 
     def close(self) -> None:
         if self._made is not None:
@@ -116,31 +159,49 @@ class Tester(Driver):
 
     def __init__(self, learner: Driver, renew: Callable[[], Any], closes: bool) -> None:
         """`closes` is false for a copy, as closing it would release what the original needs."""
-        super().__init__(None, learner.space, learner.is_users)
+        super().__init__(None, learner.space, learner.is_users, learner.keys)
         self.learner, self.renew, self.closes = learner, renew, closes
-        self.renews_for_each_test = False
+        self.renews_for_each_test = self._is_held = False
 
-    def reset(self, seed: int) -> int:
-        if self.learner.has_moved or self.renews_for_each_test:
-            self.close()
-            self.env, self.learner.has_moved = self.renew(), False
-            self._made = self.env if self.closes else None
-            # Seeding a space that the class holds would disturb the learning episode under way.
-            inner = self.env.unwrapped
-            for name in "observation_space", "action_space":
-                vars(inner).setdefault(name, copy.deepcopy(getattr(inner, name)))
-        return super().reset(seed)
+    def hold(self) -> None:
+        """Take the learner's env as it is now, and from now on only when this is called again."""
+        self._take_env()
+        self._is_held = True
+
+    def reset_env(self, seed: int) -> tuple[Any, dict[str, Any]]:
+        if (self.learner.has_moved and not self._is_held) or self.renews_for_each_test:
+            self._take_env()
+        return super().reset_env(seed)
+
+    def _take_env(self) -> None:
+        self.close()
+        self.env, self.learner.has_moved = self.renew(), False
+        self._made = self.env if self.closes else None
+        # Seeding a space that the class holds would disturb the learning episode under way.
+        inner = self.env.unwrapped
+        for name in "observation_space", "action_space":
+            vars(inner).setdefault(name, copy.deepcopy(getattr(inner, name)))
 
 
 def _is_empty(info: Any) -> bool:
     return info is None or (isinstance(info, tuple | list | str) and not info)
 
 
-def _number(name: str, value: Any) -> float:
+def _is_number(value: Any) -> bool:
     array = np.asarray(value)
-    if array.size != 1 or not hasattr(array.item(), "__float__"):
+    return array.size == 1 and hasattr(array.item(), "__float__")
+
+
+def _number(name: str, value: Any) -> float:
+    if not _is_number(value):
         raise UserError(f"{name} must be one number, not {value!r:.60}; return {STEP_RESULT}")
-    return float(array.item())
+    return float(np.asarray(value).item())
+
+
+@kernel
+def episode_seed(rng: Rng) -> int:
+    """The seed for a Gymnasium env's `reset`, from the random numbers of that episode."""
+    return rng.below(2**31)
 
 
 @compiled
@@ -152,9 +213,10 @@ class Bridge(NamedTuple):
     low: State
     high: State
     seen: Array  # how many observations, and how many of them beyond the bounds
+    recorded: Array
 
     def reset(self, rng: Rng) -> State:
-        self.call(RESET - rng.below(2**31))
+        self.call(RESET - episode_seed(rng))
         self.tally()
         return as_state(self.mailbox, self.low)
 
@@ -163,6 +225,14 @@ class Bridge(NamedTuple):
         if ending != TERMINAL:  # a terminal state is often out of bounds, and has no value
             self.tally()
         return as_state(self.mailbox, self.low), self.mailbox[-1], ending
+
+    def record(self, columns: Array) -> int:
+        """See `core.env.record`."""
+        first = len(columns) - len(self.recorded)
+        if len(self.recorded):
+            self.call(RECORD)
+            copy_into(columns[first:], self.recorded)
+        return first
 
     def tally(self) -> None:
         beyond = False
@@ -177,4 +247,5 @@ def bridge_to(driver: Driver) -> Bridge:
     next(server := driver.serve())
     call: Any = Callback(server.send)
     call.driver = driver
-    return Bridge(call, driver.mailbox, driver.space.low, driver.space.high, zeros(2, np.int64))
+    space = driver.space
+    return Bridge(call, driver.mailbox, space.low, space.high, zeros(2, np.int64), driver.recorded)

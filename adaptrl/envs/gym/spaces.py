@@ -37,7 +37,9 @@ class Axis(NamedTuple):
 def axes(space: Any) -> list[Axis]:
     """The name and bounds of each dimension of a space. An integer n gets the interval n ± 0.5."""
     if (dims := sum(_size(part) for _, part in _parts(space))) > MAX_DIMS:
-        raise UserError(f"has {dims} dimensions; the limit is {MAX_DIMS}")
+        raise UserError(
+            f"has {dims} dimensions; the limit is {MAX_DIMS}, but for algorithms such as sb3_ppo"
+        )
     found = []
     for keys, part in _parts(space):
         if isinstance(part, spaces.Box):
@@ -50,6 +52,15 @@ def axes(space: Any) -> list[Axis]:
             name = " ".join(map(str, path if isinstance(path[0], str) else ["dimension", *path]))
             found.append(Axis(name, *bounds, not isinstance(part, spaces.Box)))
     return found
+
+
+def is_standard(space: Any) -> bool:
+    """Whether a space and all its parts are of Gymnasium's classes, which any process can have."""
+    parts = getattr(space, "spaces", ())
+    parts = [*(parts.values() if isinstance(parts, dict) else parts)]
+    parts += [getattr(space, name, None) for name in ("feature_space", "node_space", "edge_space")]
+    is_gymnasiums = type(space).__module__.startswith("gymnasium.")
+    return is_gymnasiums and all(is_standard(part) for part in parts if part is not None)
 
 
 def encoding(observations: Any, actions: Any, counts: Counts) -> Encoding:

@@ -1,7 +1,7 @@
 """How a seed learned: its values, its partition and a path, frame by frame."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -39,7 +39,7 @@ def animation(job: Job, folder: RunFolder, seed: int, learned: Learner, view: Vi
 
     def frames() -> Iterator[Figure]:
         for trainer in relearn(job, folder, seed, stops):
-            yield _frame(trainer, view, shown, scale)
+            yield _frame(cast(Trainer, trainer), view, shown, scale)
 
     caption = (
         "The seed, learned again: its values on the colour scale of the last frame, its partition "

@@ -1,0 +1,95 @@
+"""The keywords of `adaptrl.train`, as overrides beside the words of a command."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from adaptrl.config.agent_classes import agent_class
+from adaptrl.config.catalogue import CHOICES, Catalogue
+from adaptrl.config.command import SETTING_NAME, Command
+from adaptrl.config.python_values import plain, without_interpolation
+from adaptrl.core.errors import UserError
+
+
+def add_keywords(command: Command, keywords: Mapping[str, Any]) -> None:
+    """Add these overrides to a command. Each is one value, but a list of choices is a sweep."""
+    taken = [word.lstrip("+").partition("=")[0] for word in command.overrides] + [*command.sweep]
+    for keyword, value in keywords.items():
+        key = keyword.lstrip("+")
+        _check_key(key, taken)
+        taken.append(key)
+        if key == "agent":
+            command.keywords[key] = [*_agent_names(_items(key, value), command.catalogue)]
+        elif key in CHOICES:
+            command.keywords[key] = [_choice(key, item) for item in _items(key, value)]
+        else:
+            command.keywords[key] = [without_interpolation(plain(key, value))]
+
+
+def _check_key(key: str, taken: list[str]) -> None:
+    if re.match(r"hydra\b", key):
+        raise UserError(f'{key} is Hydra\'s own; give it as a word, as in "{key}=VALUE"')
+    if not re.fullmatch(SETTING_NAME, key):
+        raise UserError(f"{key} is not the name of a setting; write one such as agent.tilings")
+    for other in taken:
+        if other == key:
+            raise UserError(f"{key} is given twice; give it as a word or as a keyword, not both")
+        whole, part = sorted([key, other], key=len)
+        if whole not in CHOICES and part.startswith(f"{whole}."):
+            raise UserError(f"{whole} and {part} are both given; put the second into the first")
+
+
+def _items(key: str, value: Any) -> list[Any]:
+    items = [*value] if isinstance(value, list | tuple | np.ndarray) else [value]
+    if not items or (isinstance(value, Mapping) and not value):
+        raise UserError(f"{key} is empty; give at least one")
+    return items
+
+
+def _choice(group: str, given: Any) -> str:
+    """The name of an env, a protocol or an experiment."""
+    if isinstance(given, str):
+        return str(plain(group, given))
+    way_out = f'give its settings as in **{{"{group}.NAME": VALUE}}'
+    if group == "env" and not isinstance(given, Mapping):
+        way_out = "for an env of your own, call gymnasium.register and give its id"
+    raise UserError(f"{group} must be a name or a list of names, not {given!r:.60}; {way_out}")
+
+
+def _agent_names(agents: list[Any], catalogue: Catalogue) -> Iterator[str]:
+    """The names of some agents. Classes are added to the catalogue, under a mapping's keys."""
+    chosen = [name for agent in agents if isinstance(agent, Mapping) for name in agent]
+    taken = {*catalogue.files("agent"), *chosen}
+    seen: list[type] = []
+    for agent in agents:
+        if isinstance(agent, str):
+            yield _choice("agent", agent)
+        elif isinstance(agent, Mapping):
+            for name, settings in agent.items():
+                _check_named(name, settings, catalogue)
+                catalogue.classes[name] = agent_class(settings)
+                yield name
+        elif not any(agent is other for other in seen):
+            seen.append(agent)
+            copied = agent_class(agent)
+            name, number = copied.name, 1
+            while name in taken:
+                number += 1
+                name = f"{copied.name}_{number}"
+            taken.add(name)
+            catalogue.classes[name] = copied
+            yield name
+
+
+def _check_named(name: Any, settings: Any, catalogue: Catalogue) -> None:
+    if not isinstance(settings, type):
+        raise UserError(
+            f'a dict of agents gives names to classes, as in {{"mine": Settings}}, and {name!r} '
+            'has none; give an agent\'s settings as in **{"agent.NAME": VALUE}'
+        )
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.+-]*", name)):
+        raise UserError(f"{name!r} cannot name an agent's folder; use letters, digits and _.+-")
+    if name in catalogue.files("agent") or name in catalogue.classes:
+        raise UserError(f"there is an agent {name} already; give your class another name")

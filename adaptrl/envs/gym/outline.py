@@ -1,0 +1,84 @@
+"""Reading a Gymnasium env's spaces and time limit, and whether our agents can play it."""
+
+import math
+from typing import Any, NamedTuple
+
+import gymnasium
+
+from adaptrl.core.encoding import Encoding
+from adaptrl.core.env import MAX_ACTIONS, MAX_DIMS, GymSpaces
+from adaptrl.core.errors import UserError
+from adaptrl.envs.gym import spaces
+from adaptrl.envs.gym.wrappers import layers
+
+
+class Outline(NamedTuple):
+    """What adaptrl needs to know of a Gymnasium env, as plain data."""
+
+    id: str  # with its version, and without a module
+    step_limit: int | None
+    gym_spaces: GymSpaces | None  # None if they are of a user's own classes
+    keeps_observations: bool  # no wrapper changes their space
+    misfit: str = ""  # why it has no `Space`. Then the other fields are empty
+    axes: tuple[spaces.Axis, ...] = ()
+    encoding: Encoding = Encoding()
+    actions: int = 0
+    first_action: int = 0
+    counts: spaces.Counts = None  # for a Box of actions: the choices on each axis
+
+
+def outline_of(env: Any, name: str, versioned_id: str, wanted: spaces.Counts) -> Outline:
+    """The outline of a made env. `name` is its id as typed, and `wanted` is `env.actions`."""
+    observations, actions = env.observation_space, effective_actions(env)
+    both = observations, env.action_space
+    outline = Outline(
+        versioned_id, time_limit(env), both if all(map(spaces.is_standard, both)) else None,
+        observations == env.unwrapped.observation_space,
+    )  # fmt: skip
+    try:
+        axes = tuple(spaces.axes(observations))
+        encoding = spaces.encoding(observations, actions, wanted)
+    except UserError as error:
+        return outline._replace(misfit=f"env.id={name} {error}")
+    if encoding.choices:
+        is_box = isinstance(actions, gymnasium.spaces.Box)
+        counts = (wanted or spaces.default_counts(actions)) if is_box else None
+        count, first = math.prod(map(len, encoding.choices)), 0
+    else:
+        counts, count, first = None, int(actions.n), int(actions.start)
+    if not axes or count > MAX_ACTIONS:
+        return outline._replace(
+            misfit=f"env.id={name} has {len(axes)} dimensions and {count} actions; "
+            f"the limits are 1 to {MAX_DIMS} and 1 to {MAX_ACTIONS}"
+        )
+    return outline._replace(
+        axes=axes, encoding=encoding, actions=count, first_action=first, counts=counts
+    )
+
+
+def effective_actions(env: Any) -> Any:
+    """An env's action space. `ClipAction` declares no bounds, so it gives those that it clips to.
+
+    They hold only if no wrapper above it changes actions. `RescaleAction` changes no unbounded one.
+    """
+    actions, wrappers = env.action_space, gymnasium.wrappers
+    if not isinstance(actions, gymnasium.spaces.Box) or actions.is_bounded():
+        return actions
+    for layer in layers(env):
+        if not isinstance(layer, gymnasium.Wrapper) or layer.action_space != actions:
+            break
+        if isinstance(layer, wrappers.ClipAction):
+            return effective_actions(layer.env)
+        keeps_actions = isinstance(layer, wrappers.RescaleAction | wrappers.StickyAction)
+        if isinstance(layer, gymnasium.ActionWrapper) and not keeps_actions:
+            break
+    return actions
+
+
+def time_limits(env: Any) -> list[Any]:
+    return [layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+
+
+def time_limit(env: Any) -> int | None:
+    """The lowest of an env's time limits. `env.spec` would copy all of its arguments."""
+    return min((layer._max_episode_steps for layer in time_limits(env)), default=None)

@@ -1,0 +1,123 @@
+"""The entries of `env.wrappers`, and what Gymnasium's own wrappers learn from an env."""
+
+import functools
+import pkgutil
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from adaptrl.core.arrays import Array, Arrays
+from adaptrl.core.errors import UserError, nearest, one_line
+from adaptrl.core.schema import spell
+
+STOCK = "gymnasium.wrappers"
+# The attributes in which Gymnasium's wrappers keep something from one episode to the next.
+STATISTICS = {
+    "NormalizeObservation": ("obs_rms.mean", "obs_rms.var", "obs_rms.count"),
+    "NormalizeReward": (
+        "return_rms.mean", "return_rms.var", "return_rms.count", "discounted_reward",
+    ),
+    "MaxAndSkipObservation": ("_obs_buffer",),
+}  # fmt: skip
+
+
+class Wrapper(NamedTuple):
+    """One entry: the dotted name of a class or a function, and its arguments after the env."""
+
+    module: str
+    name: str
+    arguments: dict[str, Any]
+
+    @property
+    def is_stock(self) -> bool:
+        return self.module == STOCK
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether a stranger's run may name it: it is Gymnasium's, and writes no file."""
+        return self.is_stock and self.name != "RecordVideo"
+
+    def as_entry(self) -> str | dict[str, Any]:
+        dotted = f"{self.module}.{self.name}"
+        return {dotted: self.arguments} if self.arguments else dotted
+
+    def around(self, env: Any) -> Any:
+        arguments, dotted = dict(self.arguments), f"{self.module}.{self.name}"
+        if self.is_stock and isinstance(arguments.get("shape"), list):  # YAML has no tuples
+            arguments["shape"] = tuple(arguments["shape"])
+        try:
+            wrapped = pkgutil.resolve_name(f"{self.module}:{self.name}")(env, **arguments)
+        except Exception as error:
+            raise UserError(
+                f"cannot apply {dotted} ({one_line(error)[:300]}); check env.wrappers"
+            ) from error
+        if not isinstance(wrapped, gymnasium.Env):
+            raise UserError(f"{dotted} in env.wrappers returns {wrapped!r:.60}, and not an env")
+        return wrapped
+
+
+def read_wrappers(entries: Any) -> list[Wrapper]:
+    """The wrappers that the value of `env.wrappers` names. It imports nothing."""
+    if not isinstance(entries, list | tuple):
+        raise UserError(f"env.wrappers={spell(entries)} is not a list; write it in square brackets")
+    return [_read_entry(entry) for entry in entries]
+
+
+def _read_entry(entry: Any) -> Wrapper:
+    dotted, arguments = entry, None
+    if isinstance(entry, dict) and len(entry) == 1:
+        ((dotted, arguments),) = entry.items()
+    is_name = isinstance(dotted, str) and all(map(str.isidentifier, dotted.split(".")))
+    if not is_name or not isinstance(arguments, dict | None):
+        raise UserError(
+            f"env.wrappers has the entry {spell(entry)[:80]}; write a dotted name such as "
+            f"mine.Shaped, or one with its arguments, as in {{{STOCK}.TimeLimit: "
+            "{max_episode_steps: 50}}"
+        )
+    module, _, name = dotted.rpartition(".")
+    known = [each for each in gymnasium.wrappers.__all__ if each[0].isupper()]
+    if not module or (module == STOCK and name not in known):
+        meant = nearest(name, known)
+        way_out = f"did you mean {STOCK}.{meant}?" if meant else f"write MODULE.{name}"
+        raise UserError(f"env.wrappers names {dotted}, which is unknown; {way_out}")
+    if module == "__main__":
+        raise UserError(f"env.wrappers names {dotted}; move it to a module, for seeds to import")
+    return Wrapper(module, name, arguments or {})
+
+
+def users_modules(wrappers: Iterable[Wrapper]) -> tuple[str, ...]:
+    """The modules of those wrappers that are not Gymnasium's own."""
+    return tuple(dict.fromkeys(wrapper.module for wrapper in wrappers if not wrapper.is_stock))
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """Each layer of an env, from its outermost wrapper inwards."""
+    yield env
+    if isinstance(env, gymnasium.Wrapper):
+        yield from layers(env.env)
+
+
+def statistics(env: Any) -> Arrays:
+    """What Gymnasium's wrappers around an env have gathered, such as the mean observation."""
+    return {key: np.array(getattr(owner, name)) for key, owner, name in _statistics(env)}
+
+
+def with_statistics(env: Any, arrays: Mapping[str, Array]) -> Any:
+    """The env, after its wrappers have taken those `statistics` that are theirs."""
+    for key, owner, name in _statistics(env):
+        if key in arrays:
+            is_float = isinstance(getattr(owner, name), float)  # NumPy's would change the rounding
+            setattr(owner, name, float(arrays[key]) if is_float else arrays[key].copy())
+    return env
+
+
+def _statistics(env: Any) -> Iterator[tuple[str, Any, str]]:
+    """For each statistic: its key in a snapshot, the object that holds it, and its name there."""
+    stock = [layer for layer in layers(env) if type(layer).__module__.startswith(STOCK)]
+    keepers = [layer for layer in stock if type(layer).__name__ in STATISTICS]
+    for number, layer in enumerate(keepers):
+        for path in STATISTICS[type(layer).__name__]:
+            *owners, name = path.split(".")
+            yield f"env:{number}.{path}", functools.reduce(getattr, owners, layer), name

@@ -1,0 +1,2 @@
+# Stands in for the file of an agent that `adaptrl.train` is given as a class
+{}

@@ -10,7 +10,7 @@ from adaptrl.analysis.findings import Findings
 from adaptrl.analysis.runs import optimum
 from adaptrl.analysis.selection import Selection
 from adaptrl.core.curves import SAMPLE_EVERY, SMOOTHING
-from adaptrl.present import report_across, report_plots, report_tables
+from adaptrl.present import report_across, report_plots, report_sentences, report_tables
 from adaptrl.present.against import against
 from adaptrl.present.curves import bands
 from adaptrl.present.file_names import file_stems
@@ -84,7 +84,7 @@ def parts(study: Study, phases: Sequence[AllEnvs]) -> list[Part]:
 
 
 def _answer(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
-    yield Paragraph(report_tables.answer(findings, study.measure))
+    yield Paragraph(report_sentences.answer(findings, study.measure))
     yield from _pictures(study, findings, stem, "learning")
     yield Sheet(f"{stem}-ranking", report_tables.ranked(findings), has_csv=False)
     yield Paragraph(_introduction(findings.comparison, study.top))
@@ -105,9 +105,9 @@ def _rest(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
         if table:
             yield from (Heading(title, 3), sheet(name, table))
     for measure in comparison.measures:
-        yield Heading(f"{measure.title()}: {report_tables.describe(comparison, measure)}", 3)
-        yield Paragraph(report_tables.verdict(findings, measure))
-        if measure == "curve" and (sentence := report_tables.curve_verdict(findings)):
+        yield Heading(f"{measure.title()}: {report_sentences.describe(comparison, measure)}", 3)
+        yield Paragraph(report_sentences.verdict(findings, measure))
+        if measure == "curve" and (sentence := report_sentences.curve_verdict(findings)):
             yield Paragraph(sentence)
         yield sheet(measure, report_tables.estimates(findings, measure))
     yield Folded("Folders and shared settings", report_tables.sources(comparison))
@@ -139,7 +139,7 @@ def _pictures(study: Study, findings: Findings, stem: str, *names: str) -> Itera
     lines = {comparison.labels[n]: comparison.runs[n] for n in shown}
     runs, best = [*lines.values()], leaders(comparison.runs, study.top)
     which = " The layout is a reconstruction." * comparison.is_reconstruction
-    which += "".join(f" {sentence}" for sentence in report_tables.imported_marks(runs))
+    which += "".join(f" {sentence}" for sentence in report_sentences.imported_marks(runs))
     if len(shown) < len(comparison.runs):
         which += f" Shown are the best {study.top} of {len(comparison.runs)} settings by last"
         which += ", and the best of every agent" * (len(best) > study.top)

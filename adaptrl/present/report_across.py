@@ -8,7 +8,7 @@ import pandas as pd
 from adaptrl.analysis.across import NORMALISATION, Across, Aggregate, Improvement
 from adaptrl.analysis.comparisons import TRAINING, Comparison, leaders, numbered
 from adaptrl.core.text import listed
-from adaptrl.present import report_plots, report_tables
+from adaptrl.present import report_plots, report_sentences
 from adaptrl.present.curves import bands
 from adaptrl.present.file_names import ALL_ENVS
 from adaptrl.present.page import Notice, Paragraph
@@ -116,7 +116,7 @@ class AllEnvs:
                 absent = "diverged" if (name, position) in diverged else NOTHING
                 cell = spread(runs[name].scores(measure), digits) if name in runs else absent
                 row.append(bold(cell, name in runs and self._is_best(name, position, measure)))
-        what, *others = dict.fromkeys(report_tables.describe(env, measure) for env in envs)
+        what, *others = dict.fromkeys(report_sentences.describe(env, measure) for env in envs)
         if others:
             spans = (
                 "{}: {:,} to {:,}".format(title, *env.span(measure))
@@ -125,7 +125,7 @@ class AllEnvs:
             what = f"the measure {measure}, in each env's own span ({'; '.join(spans)})"
         counts = sorted({len(run.seeds) for env in envs for run in env.runs})
         seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
-        caption = f"Mean ± sd over {seeds} seeds of {what}. {report_tables.BOLD} {self.remarks}"
+        caption = f"Mean ± sd over {seeds} seeds of {what}. {report_sentences.BOLD} {self.remarks}"
         table = Table(["setting", *self.titles], [*rows.values()], caption)
         return Sheet(f"{self.stem}-{measure}", table, has_csv=False)
 
@@ -202,7 +202,7 @@ def _remarks(envs: Sequence[Comparison], titles: list[str]) -> str:
     """The caveats for a caption. One that holds for only some envs names them."""
     said: dict[str, list[str]] = {}
     for env, title in zip(envs, titles, strict=True):
-        for sentence in report_tables.circumstances(env, across=True):
+        for sentence in report_sentences.circumstances(env, across=True):
             said.setdefault(sentence, []).append(title)
     return " ".join(
         sentence if len(own) == len(envs) else f"{sentence[:-1]} ({', '.join(own)})."

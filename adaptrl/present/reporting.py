@@ -15,7 +15,7 @@ from adaptrl.analysis.selection import Selection
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import Count, Schema, read
 from adaptrl.core.text import columns, printable, warn
-from adaptrl.present import report_tables
+from adaptrl.present import report_sentences, report_tables
 from adaptrl.present.against import sweeps_of
 from adaptrl.present.publish import Content
 from adaptrl.present.report import write_report
@@ -123,12 +123,14 @@ def _overview(findings: Findings, top: int) -> str:
     lines = columns([table.header, *table.rows[:top]]).split("\n")
     if len(table.rows) > top:
         lines.append(f"and {len(table.rows) - top} more")
-    verdicts = {measure: report_tables.verdict(findings, measure) for measure in findings.measures}
+    verdicts = {
+        measure: report_sentences.verdict(findings, measure) for measure in findings.measures
+    }
     if len(set(verdicts.values())) == 1:
         lines.append(f"{verdicts['last']}")
     else:
         lines += [f"{measure + ':':<7}{verdict}" for measure, verdict in verdicts.items()]
-    remarks = report_tables.coverage(comparison), *report_tables.circumstances(comparison)
+    remarks = report_sentences.coverage(comparison), *report_sentences.circumstances(comparison)
     lines += textwrap.wrap(" ".join(remarks), 98)
     if findings.baseline is not None and (tests := report_tables.contrasts(findings)):
         paired = [each.paired for each in findings.measures["last"].contrasts.values()]

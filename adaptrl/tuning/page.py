@@ -22,7 +22,7 @@ from adaptrl.present.page import Folded, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, TextFile, publish
 from adaptrl.present.report import parts
 from adaptrl.present.report_across import all_envs
-from adaptrl.present.report_tables import BOLD
+from adaptrl.present.report_sentences import BOLD
 from adaptrl.present.study import Study
 from adaptrl.present.tables import Table, bold, decimals, interval, number, p_value, spread
 from adaptrl.tuning import plots

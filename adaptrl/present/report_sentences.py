@@ -1,0 +1,175 @@
+"""The sentences of a report: what was measured, under which conditions, and what was found."""
+
+from collections.abc import Sequence
+
+from adaptrl.analysis.comparisons import Comparison
+from adaptrl.analysis.findings import MAX_POSTHOC, Findings
+from adaptrl.analysis.runs import Run
+from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
+from adaptrl.analysis.unequal_spreads import why_no_verdict
+from adaptrl.core.metric import DIVERGED
+from adaptrl.core.text import counted, listed
+from adaptrl.present.tables import (
+    decimals,
+    number,
+    p_value,
+)
+
+TRAINING = "These are training episodes, with their exploration, and no tests."
+CONTINUING = "The task has no episodes: this is what the agents earned while they learned."
+BOLD = "Bold are the best, and those that a Games-Howell test cannot tell from it."
+TESTING = {
+    True: "Tests were frozen: they changed nothing in the agent.",
+    False: "Tests were not frozen: the agents still updated values.",
+    None: "The runs do not record whether tests were frozen.",
+}
+
+
+def circumstances(
+    comparison: Comparison, with_metric: bool = True, across: bool = False
+) -> list[str]:
+    """The sentences that explain a comparison's numbers. They go into every caption."""
+    first, frozen = comparison.runs[0], comparison.runs[0].settings.get("protocol.frozen_tests")
+    words = [comparison.metric.sentence(first.episode)] * with_metric
+    if first.phase == "learn":
+        words.append(CONTINUING if first.is_continuing else TRAINING)
+    else:
+        words.append(TESTING[frozen if frozen is None else bool(frozen)])
+    nominal = first.settings.get(
+        "protocol.total_steps" if first.x == "steps" else "protocol.episodes"
+    )
+    if first.length != nominal and not first.is_cut:
+        words.append(
+            f"All seeds are cut to the {first.length:,} {first.unit} of the shortest."
+            if not across
+            else f"In each env, all seeds are cut to the {first.unit} of the shortest."
+        )
+    if comparison.is_reconstruction:
+        which = (
+            "The mazes are reconstructions"
+            if across
+            else f"The layout of {comparison.env} is a reconstruction"
+        )
+        words.append(f"{which} of Lanzi and Loiacono's.")
+    if comparison.why_empty and with_metric:
+        words.append(comparison.why_empty)
+    words += imported_marks(comparison.runs)
+    if lost := sum(len(run.diverged) for run in comparison.runs):
+        words.append(f"{counted(lost, 'seed')} diverged. {DIVERGED[True]}")
+    if names := [label for label, _ in comparison.unscored]:
+        words.append(f"There is no mean for {', '.join(names)}, as seeds diverged.")
+    if agents := {run.agent for run in comparison.runs if run.is_unfinished}:
+        words.append(f"Some seeds of {', '.join(sorted(agents))} are unfinished, and left out.")
+    if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.stale}:
+        words.append(f"Some seeds of {', '.join(sorted(agents))} are stale.")
+    if any(seed.is_trial for run in comparison.runs for seed in run.stored):
+        words.append("Some seeds helped a search to choose these settings, which flatters them.")
+    return words
+
+
+def imported_marks(runs: Sequence[Run]) -> list[str]:
+    """Sentences on how the numbers of imported runs differ from ours."""
+    imported, words = [run for run in runs if run.is_imported], []
+    if agents := ", ".join(sorted({r.agent for r in imported if "agent.rows" in r.settings})):
+        words.append(f"The values of {agents} are means that the other library took, not episodes.")
+    for run in (run for run in imported if "agent.env_id" in run.settings):
+        words.append(f"{run.agent} ran on the retired {run.settings['agent.env_id']}.")
+    return [*dict.fromkeys(words)]
+
+
+def describe(comparison: Comparison, measure: str) -> str:
+    """What a measure averages, with the stretch that it covers."""
+    run, (start, end) = comparison.runs[0], comparison.span(measure)
+    stretch = f"from {start:,} to {end:,} {run.unit}"
+    is_from_start = start <= (1 if run.x == "episodes" else 0)
+    if measure == "area" and is_from_start:
+        return f"the whole curve, averaged over all {run.length:,} {run.unit}"
+    if measure == "area":
+        return f"the curve, averaged {stretch}"
+    if measure == "curve":
+        every = f"the curve, sampled every {run.seeds[0].spacing.sample_every:,} {run.unit}"
+        return every if is_from_start else f"{every} from {start:,} on"
+    if end - start < run.window and not (measure == "first" and is_from_start):
+        return f"the tests {stretch}" if start < end else f"the tests after {end:,} {run.unit}"
+    if run.is_continuing:
+        return f"the {measure} {run.window:,} {run.unit}"
+    return f"the {run.episode}s of the {measure} {run.window:,} {run.unit}"
+
+
+def coverage(comparison: Comparison) -> str:
+    """The sentences on which stretches the measures cover."""
+    run, start = comparison.runs[0], comparison.span("area")[0]
+    which = "First and last cover" if "first" in comparison.measures else "Last covers"
+    words = f"{which} {run.window:,} of {run.length:,} {run.unit}."
+    if start > 1 and "area" in comparison.measures:
+        words += f" Curves begin after {start:,} {run.unit}, and no measure covers those before."
+    if comparison.ends < run.length:
+        words += (
+            f" Each seed's curve ends with its last whole {run.episode} that has a value, "
+            f"at the earliest after {comparison.ends:,} {run.unit}."
+        )
+    return words
+
+
+def answer(findings: Findings, measure: str) -> str:
+    """One sentence on which setting is best."""
+    comparison, measured = findings.comparison, findings.measures[measure]
+    means = {comparison.labels[n]: measured.summaries[n].mean for n in measured.best or [0]}
+    best = measured.summaries[measured.ranking[0]].mean
+    first = " and equally ".join([label for label in means if means[label] == best][:5])
+    others = [label for label in means if means[label] != best]
+    mean = number(best, measure_digits(findings, measure))
+    score = f"a mean of {mean} ({comparison.metric.noun}) over {describe(comparison, measure)}"
+    if len(comparison.runs) == 1:
+        return f"{first} has {score}."
+    outcome = "it differs from every other setting that was tested"
+    if not measured.verdict or len(measured.samples[measured.ranking[0]]) == 1:
+        outcome = "these seeds allow no test"
+    elif others:
+        outcome = f"no difference was found from {listed(others, 5)}"
+    return f"The best is {first}, with {score}; {outcome}."
+
+
+def verdict(findings: Findings, measure: str) -> str:
+    """What the analysis of variance says, or why there is none."""
+    measured, runs = findings.measures[measure], findings.comparison.runs
+    words = []
+    if all(run.capped(measure) == 1 for run in runs):
+        words.append(f"Every {runs[0].episode} ended at the cap.")
+    if measured.verdict is None:
+        return " ".join([*words, str(why_no_verdict(measured.samples))])
+    test = measured.verdict.anova
+    outcome = "the settings differ" if test.p < ALPHA else "no difference was found"
+    words.append(f"Games-Howell and Welch's ANOVA: {outcome}, {_f_test(test)}.")
+    if any(len(run.seeds) == 1 for run in runs):
+        words.append("Settings with one seed are not tested.")
+    if measured.pairs is None:
+        words.append(f"Pairs are not listed above {MAX_POSTHOC} settings; use --baseline.")
+    return " ".join(words)
+
+
+def curve_verdict(findings: Findings) -> str | None:
+    if not findings.curve_anova:
+        return None
+    aspects = {"setting": "height", "interaction": "shape"}
+    words = [
+        f"{'they differ' if test.p < ALPHA else 'no difference was found'} in {aspects[effect]}, "
+        + _f_test(test)
+        for effect, test in findings.curve_anova.items()
+    ]
+    text = f"Randomised two-way ANOVA, {RESAMPLES} shuffles of whole curves: {'; '.join(words)}."
+    counts = [len(run.seeds) for run in findings.comparison.runs if len(run.seeds) > 1]
+    if (floor := least_shuffled_p(counts)) >= ALPHA:
+        text += f" With so few seeds it cannot find a difference: the least p is about {floor:.2f}."
+    return text
+
+
+def _f_test(test: Anova) -> str:
+    p = p_value(test.p)
+    relation = p if p.startswith("<") else f"= {p}"
+    return f"F({test.df_between}, {round(test.df_within, 1):.10g}) = {test.F:.2f}, p {relation}"
+
+
+def measure_digits(findings: Findings, measure: str) -> int:
+    """The decimals that a measure has, in sentences and tables alike."""
+    return decimals([summary.mean for summary in findings.measures[measure].summaries])

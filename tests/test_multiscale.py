@@ -29,10 +29,10 @@ def test_the_lambda_return_worked_out_by_hand_stops_at_the_end_of_an_episode():
     learner = agent(f"{APART} {rates}")
     memory = learner.memory
     memory.add(D)
-    memory.add_step(0, 1.0, C, False)  # cut off at the cap, so it bootstraps from C
+    memory.add_step(1.0, C, False).action = 0  # cut off at the cap, so it bootstraps from C
     memory.add(A)
-    memory.add_step(1, 2.0, B, False)
-    memory.add_step(3, 8.0, C, True)
+    memory.add_step(2.0, B, False).action = 1
+    memory.add_step(8.0, C, True).action = 3
     learner.learner.see(C, learner.values)
     learner.learner.add(np.array([10.0, 0, 0, 0]))
     learner.learn_backwards(0, 99)
@@ -48,8 +48,8 @@ def test_part_of_what_a_worse_action_lost_is_put_back_into_the_return(correction
     learner.learner.see(B, learner.values)
     learner.learner.add(np.array([10.0, 0, 0, 0]))
     learner.memory.add(A)
-    learner.memory.add_step(1, 2.0, B, False)
-    learner.memory.add_step(3, 4.0, C, True)  # 6 less than the best action is worth
+    learner.memory.add_step(2.0, B, False).action = 1
+    learner.memory.add_step(4.0, C, True).action = 3  # 6 less than the best action is worth
     learner.learn_backwards(0, 99)
     assert q_values(learner, B, 4) == pytest.approx([10, 0, 0, 4])
     assert q_values(learner, A, 4)[1] == pytest.approx(2 + 4 + correction * 6)
@@ -103,14 +103,14 @@ def test_random_actions_are_held_long_only_while_episodes_do_not_end(terminal, l
     learner.start(A, True, rng)
     held = []
     for _ in range(500):
-        learner.status[0].repeats = 0
+        learner.head.holds[0].repeats = 0
         learner.act(A, True, rng)
-        held.append(1 + learner.status[0].repeats)
+        held.append(1 + learner.head.holds[0].repeats)
     assert max(held) == longest
 
 
 def test_the_memory_keeps_the_latest_states():
-    memory = resize(new_replay(2, 3), states=3)
+    memory = resize(new_replay(Space((0.0, 0.0), (1.0, 1.0), 4), 3), states=3)
     for state in A, B, C, D:
         memory.add(state)
     assert [memory.state(age, A) for age in range(memory.size())] == [D, C, B]
@@ -146,10 +146,8 @@ def test_the_drawn_edges_are_where_the_tile_changes():
 
 @pytest.mark.parametrize("actions", [1, 5, MAX_ACTIONS])
 def test_any_number_of_actions_fits_the_weights_and_has_a_value_of_its_own(actions):
-    own, values = (
-        new_tilings(128, Space((0.0,) * MAX_DIMS, (1.0,) * MAX_DIMS, actions)),
-        np.zeros(actions),
-    )
+    space = Space((0.0,) * MAX_DIMS, (1.0,) * MAX_DIMS, actions)
+    own, values = new_tilings(128, space, actions, 0, True), np.zeros(actions)
     own.draw(3, 15, stream(0))
     for _ in range(2):
         own.see((0.3,) * MAX_DIMS, values)

@@ -83,7 +83,7 @@ def test_gng_q_without_the_stopping_rule_grows_on_schedule():
     ("due", "expected"), [(0, "in learning episode 8;"), (3, "in a test after learning episode 7;")]
 )
 def test_divergence_names_the_learning_episode(due, expected):
-    loop = new_loop_state(0, 1, 0, 2, 2)
+    loop = new_loop_state(0, 1, 0, job("agent=grid_q").space)
     now = loop.clock[0]
     now.episode, now.learned, now.tests_due = 257, 7, due
     with pytest.raises(UserError, match=expected):

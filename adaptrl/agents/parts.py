@@ -9,6 +9,7 @@ import pandas as pd
 from adaptrl.agents.adaptive_tiles import AdaptiveTiles
 from adaptrl.agents.auto import Auto
 from adaptrl.agents.cmac import Tilings
+from adaptrl.agents.directions import first_direction
 from adaptrl.agents.fourier import FourierBasis
 from adaptrl.agents.gng.network import Network
 from adaptrl.agents.grid_q import GridQ
@@ -159,11 +160,16 @@ def tilings(own: Tilings | Staggered, space: Space) -> pd.DataFrame:
 
 
 def random_tilings(agent: Multiscale, space: Space) -> pd.DataFrame:
-    own = agent.learner
+    """Each tiling, with the mean distance between two edges on a line along each axis."""
+    own, tilings = agent.learner, len(agent.learner.active)
+    density = own.density[: space.dims].astype(float)
+    for cut in range(own.directions.cuts):
+        vectors = own.directions.vectors[:, first_direction(cut) :][:, :tilings]
+        density += np.abs(vectors) * own.density[space.dims + cut]
     with np.errstate(divide="ignore"):  # a tiling of no bits has one tile
-        widths = np.where(own.counts, 1.0, own.span * space.widths)[:, None] / own.density
+        widths = np.where(own.counts, 1.0, own.span * space.widths)[:, None] / density
     columns = {f"width_{axis}": row for axis, row in enumerate(widths)}
-    return pd.DataFrame({"tiling": np.arange(len(own.active))} | columns)
+    return pd.DataFrame({"tiling": np.arange(tilings)} | columns)
 
 
 def features(own: FourierBasis, space: Space) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import math
 from typing import Annotated, NamedTuple
 
 from adaptrl.core.arrays import Array, Grows, Record, State, records, zeros
+from adaptrl.core.env import Space
 from adaptrl.core.jit import as_state, compiled, copy_into
 
 # What followed a state: nothing, as it is its episode's last; another; or a terminal one.
@@ -42,11 +43,13 @@ class Replay(NamedTuple):
         copy_into(self.states[self.row(0)], state)
         self.step(0).followed_by = NOTHING
 
-    def add_step(self, action: int, reward: float, next_state: State, terminal: bool) -> None:
+    def add_step(self, reward: float, next_state: State, terminal: bool) -> Record:
+        """Go on from the latest state. Returns the step, whose action is still to be filled in."""
         step = self.step(0)
-        step.action, step.reward = action, reward
+        step.reward = reward
         step.followed_by = TERMINAL_STATE if terminal else NEXT_STATE
         self.add(next_state)
+        return step
 
     def has_ended_before(self, age: int) -> bool:
         """Whether a terminal state came just before the one of this age."""
@@ -75,6 +78,7 @@ class Replay(NamedTuple):
         return self.total[0] >= 0 and self.size() <= len(self.steps)
 
 
-def new_replay(dims: int, limit: int) -> Replay:
-    steps = records(0, reward=float, action="i4", followed_by="i4")
-    return Replay(zeros((0, dims)), steps, zeros(1, int), limit)
+def new_replay(space: Space, limit: int) -> Replay:
+    action = ("f4", (space.actions,)) if space.has_real_actions else "i4"
+    steps = records(0, reward=float, action=action, followed_by="i4")
+    return Replay(zeros((0, space.dims)), steps, zeros(1, int), limit)

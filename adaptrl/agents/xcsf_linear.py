@@ -22,7 +22,7 @@ class Settings(XcsfSettings):
     rls_variance: Positive = 1000.0
     rls_drift: NonNegative = 0.1
 
-    def idle_settings(self) -> dict[str, str]:
+    def idle_settings(self, space: Space) -> dict[str, str]:
         others = ["prediction_rate"] if self.update == "rls" else ["rls_variance", "rls_drift"]
         return dict.fromkeys(others, f"agent.update={self.update} does not use it")
 

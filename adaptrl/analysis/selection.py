@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adaptrl.analysis.runs import Run
+from adaptrl.core.encoding import REAL, usual_choices
 from adaptrl.core.metric import LEARN, Metric, default_scoring
 from adaptrl.core.schema import GROUPS, canonical, dotted
 from adaptrl.runs.files import parsing
@@ -49,9 +50,11 @@ def describe(folder: RunFolder, selection: Selection) -> Run:
         changed = dict(str(change).partition("=")[::2] for change in facts.get("changed") or [])
         if "env.map" in changed:
             settings["env.name"] = f"map {changed['env.map']}"
-        if init := folder.warm_start(config)[
-            1
-        ]:  # it sets an agent apart from its like, on the same task
+        if settings.get("env.actions") == REAL and "bounds" in facts.get("forms", {}):
+            # That is a trait of the agent. Its rivals on the same task get the usual choices.
+            settings |= {"env.actions": usual_choices(int(facts["actions"])), "agent.actions": REAL}
+            changed.pop("env.actions", None)
+        if init := folder.warm_start(config)[1]:  # it sets an agent apart, on the same task
             key = "agent.init_run" if "agent.init" in settings else "agent.init"
             settings[key] = changed[key] = init
         from_gymnasium = settings.get("env.code", settings["env.name"]) == "gymnasium"

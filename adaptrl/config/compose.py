@@ -16,6 +16,7 @@ from adaptrl.config.mappings import LITERAL, choose_for_env, choose_reading
 from adaptrl.config.protocol_defaults import DEPENDENT, Source, Sources, settle, take_sources
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.algorithm import AlgorithmSettings
+from adaptrl.core.encoding import REAL
 from adaptrl.core.env import EnvSettings, GymSpaces
 from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.metric import ENV_METRICS
@@ -110,6 +111,7 @@ def compose(
         if gym_key not in shared.gym_code:
             shared.gym_code[gym_key] = find_gym_code(tree["env"], catalogue.module_folders)
         env = users_env(tree, shared.gym_code[gym_key])
+    env = resolved_env(tree, code, env)
     job = build(tree, code, catalogue.env_names, sources, env=env, is_played=is_played)
     if job.agent.mixes_categories and max(job.space.counts) > 2:
         warn_once(
@@ -135,6 +137,22 @@ def compose(
     )
 
 
+def resolved_env(tree: Tree, code: Mapping[str, Code], env: EnvSettings | None) -> EnvSettings:
+    """A tree's env, or the given one, with its gaps filled in the way that suits the agent."""
+    with located([code["agent"]]):
+        is_real = _takes_real_actions(code["agent"])
+    with located([code["env"]]):
+        env = env or read_group(code["env"].settings_class(EnvSettings), tree, "env")
+        return (env.preferring_real_actions() if is_real else env).resolved()
+
+
+def _takes_real_actions(agent: Code) -> bool:
+    """A user's agent may extend one that does, and still count on numbered actions."""
+    settings = agent.settings_class(AgentSettings)
+    is_algorithm = issubclass(settings, AlgorithmSettings)
+    return is_algorithm or (settings.takes_real_actions and not agent.source)
+
+
 def _edit_time(code: Code) -> float:
     """When a user's files were last saved. Of a class, the edit that is given now is the newest."""
     if code.pickle:
@@ -144,10 +162,13 @@ def _edit_time(code: Code) -> float:
 
 
 def compose_env(
-    overrides: Mapping[str, Any], catalogue: Catalogue, needs_space: bool = True
-) -> Job:
+    overrides: Mapping[str, Any], catalogue: Catalogue, needs_space: bool = True,
+    prefers_real_actions: bool = False,
+) -> Job:  # fmt: skip
     """A job of which only the env and the protocol matter. Its agent suits any `Space`."""
-    return compose({**overrides, "agent": "grid_q"}, catalogue, is_played=needs_space)
+    is_real = prefers_real_actions or overrides.get("env.actions") == REAL
+    agent = "multiscale" if is_real else "grid_q"
+    return compose({**overrides, "agent": agent}, catalogue, is_played=needs_space)
 
 
 def _changes(job: Job, env: Tree, choices: dict[str, str], catalogue: Catalogue) -> tuple[str, ...]:
@@ -245,7 +266,7 @@ def _wrapper_modules(env: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def users_env(tree: Tree, code: GymCode | None) -> EnvSettings | None:
-    return read_group(UsersEnv, tree, "env").with_code(code).resolved() if code else None
+    return read_group(UsersEnv, tree, "env").with_code(code) if code else None
 
 
 def build(
@@ -285,8 +306,13 @@ def build(
         elif is_played:
             if env.why_only_algorithms or not space.dims:
                 raise UserError(env.why_only_algorithms or "the env's space has no dimensions")
+            if space.has_real_actions and not _takes_real_actions(code["agent"]):
+                raise UserError(
+                    f"agent={spell(tree['agent'].get('name'))} chooses among numbered actions; "
+                    f"in place of env.actions={REAL}, give a number of choices, or null"
+                )
             agent.check(space)
-        idle |= {f"agent.{key}": why for key, why in agent.idle_settings().items()}
+        idle |= {f"agent.{key}": why for key, why in agent.idle_settings(space).items()}
     if isinstance(agent, AlgorithmSettings):
         idle |= {f"env.{key}": "an algorithm meets the env's own spaces" for key in VIEW}
         if run.init:

@@ -11,14 +11,14 @@ import gymnasium
 
 from adaptrl.config.hydra_adapter import Tree
 from adaptrl.config.job import Job
+from adaptrl.core.encoding import REAL
 from adaptrl.core.env import MAX_DIMS, EnvSettings
 from adaptrl.core.errors import UserError, nearest, suggest
 from adaptrl.core.schema import KWARGS, arguments, spell
 from adaptrl.core.text import warn_once
 
 DEFAULT, LITERAL = READINGS = "default", "literal"
-# Kinds of space: categories alone; and many dimensions, whose states fill little of their box.
-TABULAR, LOOSE = "tabular", "loose"
+TABULAR, LOOSE, RICH = "tabular", "loose", "rich"  # with REAL, the kinds of space: see `_kinds`
 ANY_ID = "gymnasium"  # the name of all such envs, so an id says more
 DEFAULT_STEP_LIMIT = 1000
 NEARLY_AN_ID = 0.85  # the likeness to a registered id from which another counts as misspelt
@@ -50,15 +50,10 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
     Returns the entries that were passed over, such as `agent.discount.maze`, with the reason.
     """
     name, code = tree["env"]["name"], Path(str(tree["env"]["code"])).name
-    space = env.space()
-    kinds = []
-    if space.dims and all(space.counts):
-        kinds.append(TABULAR)
-    if space.dims > 6 and env.has_own_bounds():
-        kinds.append(LOOSE)
+    kinds = _kinds(env)
     names = (*env.aliases(), name) if name == ANY_ID else (name, *env.aliases())
-    fitting = (*names, *kinds, code, f"{space.dims}d", "default")
-    known = {TABULAR, LOOSE, *fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
+    fitting = (*names, *filter(kinds.get, kinds), code, f"{env.space().dims}d", "default")
+    known = {*kinds, *fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
     passed_over: dict[str, str] = {}
     for setting, holder, place in list(_mappings(tree)):
         entries = holder[place]
@@ -75,6 +70,20 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
         if tree["protocol"].get(cap) is None:
             tree["protocol"][cap] = env.step_limit() or DEFAULT_STEP_LIMIT
     return passed_over
+
+
+def _kinds(env: EnvSettings) -> dict[str, bool]:
+    """Whether an env's space is of each kind, in the order in which their entries win."""
+    space = env.space()
+    lines = space.dims - len(space.categories)
+    return {
+        REAL: space.has_real_actions,
+        TABULAR: space.dims > 0 and lines == 0,
+        # Too many dimensions to resolve them all. Real actions need more resolution than choices.
+        RICH: lines > (3 if space.has_real_actions else 10) and not env.cuts_actions(),
+        # Its states fill little of their box.
+        LOOSE: space.dims > 6 and env.has_own_bounds(),
+    }
 
 
 def _mappings(tree: Tree) -> Iterator[tuple[str, Tree, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from adaptrl.config.catalogue import CHOICES
 from adaptrl.config.code import FROM_CLASS, Code, from_texts
-from adaptrl.config.compose import assign, build, find_gym_code, take_map, users_env
+from adaptrl.config.compose import assign, build, find_gym_code, resolved_env, take_map, users_env
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job
 from adaptrl.config.protocol_defaults import DEPENDENT, Source, default_interval, typed
@@ -119,6 +119,7 @@ def stored_job(
     sources = _stored_sources(config, overrides) | typed(overrides)
     if "test_every_steps" not in sources:
         tree["protocol"]["test_every_steps"] = None
+    env = resolved_env(tree, code, env)
     job = build(tree, code, (), sources, "" if "init" in overrides else label, env)
 
     changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))

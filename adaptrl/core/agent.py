@@ -149,6 +149,7 @@ class AgentSettings(Schema):
     extra_columns: ClassVar[dict[str, type]] = {}  # those of `column_diagnostics`
     mixes_categories: ClassVar[bool] = False  # its method must take their numbers for a line
     leaves_cube: ClassVar[bool] = False  # it takes states beyond 0 and 1 on an unbounded axis
+    takes_real_actions: ClassVar[bool] = False  # besides choices; see `core.actions`
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -182,8 +183,8 @@ class AgentSettings(Schema):
     def check(self, space: Space) -> None:
         """Raise a UserError if the settings do not suit the space."""
 
-    def idle_settings(self) -> dict[str, str]:
-        """The settings that have no effect at the others' values, each with the reason."""
+    def idle_settings(self, space: Space) -> dict[str, str]:
+        """The settings that have no effect in a space, given the others, each with the reason."""
         return {}
 
     def memory(self, space: Space) -> tuple[float, str]:

@@ -10,6 +10,9 @@ import numpy as np
 
 from adaptrl.core.arrays import Array
 
+REAL = "real"  # as `env.actions`: a Box of actions is not cut into choices
+MANY_ACTIONS = 100
+
 
 class NestedAction(NamedTuple):
     """An action of a Tuple or Dict space. It has an array's `flat` and `copy`.
@@ -50,12 +53,14 @@ class Encoding:
     nesting: dict[str, Any] | None = None
     # The shape of each part of an observation. It serves only to recognise a batch.
     part_shapes: list[list[int]] | None = None
+    # For real actions, in place of `choices`: the lower bound of each axis, and the upper.
+    bounds: list[list[float]] | None = None
 
     def __eq__(self, other: object) -> bool:
         """Choices count as equal up to rounding, which differs between releases."""
         if not isinstance(other, Encoding):
             return False
-        exact = "parts", "shape", "dtype", "nesting"
+        exact = "parts", "shape", "dtype", "nesting", "bounds"
         if any(getattr(self, name) != getattr(other, name) for name in exact):
             return False
         return all(
@@ -96,6 +101,11 @@ class Encoding:
         if self.nesting:
             return [NestedAction(action, self.nesting) for action in every]
         return [np.array(action, self.dtype).reshape(self.shape or ()) for action in every]
+
+
+def usual_choices(axes: int) -> int:
+    """The choices on each axis of a Box of actions: three, or its ends if that gives too many."""
+    return 3 if 3**axes <= MANY_ACTIONS else 2
 
 
 def evenly(low: float, high: float, count: int) -> list[float]:

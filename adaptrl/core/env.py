@@ -87,6 +87,7 @@ class Unscaled(NamedTuple):
 class Space:
     """The bounds of the states, which may be infinite, and the number of actions.
 
+    If actions are real numbers, `actions` counts their axes.
     An axis among the `categories` has whole numbers that are mere names. Its bounds lie half a unit
     beyond the first and the last of them. An env that only algorithms can play has `NO_SPACE`.
     """
@@ -122,6 +123,10 @@ class Space:
     @property
     def dims(self) -> int:
         return len(self.low)
+
+    @property
+    def has_real_actions(self) -> bool:
+        return self.encoding.bounds is not None
 
     @property
     def widths(self) -> Array:
@@ -199,7 +204,8 @@ class Space:
     def plain_scene(self) -> Scene:
         actions = range(self.first_action, self.first_action + self.actions)
         arrays = [", ".join(map(_short, array.flat)) for array in self.encoding.arrays()]
-        names = [f"action {name}" for name in arrays or actions]
+        noun = "action axis" if self.has_real_actions else "action"
+        names = [f"{noun} {name}" for name in arrays or actions]
         return Scene([f"dimension {i}" for i in range(self.dims)], names)
 
 
@@ -286,6 +292,10 @@ class EnvSettings(Schema):
     def close(self, env: Env) -> None:
         """Release whatever `env` holds."""
 
+    def preferring_real_actions(self) -> Self:
+        """These settings for an agent that can act with real numbers. It precedes `resolved`."""
+        return self
+
     def resolved(self) -> Self:
         """These settings with every gap filled, after any check too costly to make on reading."""
         return self
@@ -318,6 +328,10 @@ class EnvSettings(Schema):
 
     def has_own_bounds(self) -> bool:
         """Whether the bounds are those that a Gymnasium env declares, which are often loose."""
+        return False
+
+    def cuts_actions(self) -> bool:
+        """Whether the actions are some points of a Gymnasium env's Box."""
         return False
 
     def step_limit(self) -> int | None:

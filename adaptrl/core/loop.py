@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptrl.core.agent import best_action
+from adaptrl.core.actions import Reals, actions_of
 from adaptrl.core.arrays import Array, Record, State, records, zeros
 from adaptrl.core.containers import lacks_room
-from adaptrl.core.env import ONGOING, TERMINAL, TRUNCATED, Env, Scale, record
+from adaptrl.core.env import ONGOING, TERMINAL, TRUNCATED, Env, Scale, Space, record
 from adaptrl.core.errors import DIVERGENCE, UserError
 from adaptrl.core.jit import as_state, compiled, copy_into, kernel
 from adaptrl.core.protocol import Schedule
@@ -40,7 +40,8 @@ class LoopState(NamedTuple):
     state: Array
     test_state: Array
     landmark: Array  # an earlier state of this test, to recognise a cycle by
-    values: Array
+    actions: Any  # `Choices` or `Reals`
+    values: Array  # the agent's latest prediction
     agent_rng: Rng
     env_rng: Rng  # a new branch for each episode, so that all agents meet the same starts
     test_rng: Rng  # the same, for tests
@@ -152,7 +153,8 @@ def _new_rows(count: int) -> Array:
     )  # fmt: skip
 
 
-def new_loop_state(seed: int, rows: int, columns: int, dims: int, actions: int) -> LoopState:
+def new_loop_state(seed: int, rows: int, columns: int, space: Space) -> LoopState:
+    dims, actions = space.dims, actions_of(space)
     return LoopState(
         rows=_new_rows(rows),
         sizes=zeros((rows, columns)),
@@ -170,7 +172,8 @@ def new_loop_state(seed: int, rows: int, columns: int, dims: int, actions: int) 
         state=zeros(dims),
         test_state=zeros(dims),
         landmark=zeros(dims),
-        values=zeros(actions),
+        actions=actions,
+        values=zeros(actions.prediction_size()),
         agent_rng=stream(seed, AGENT_STREAM),
         env_rng=Rng(zeros(4, np.uint64)),
         test_rng=Rng(zeros(4, np.uint64)),
@@ -225,10 +228,10 @@ def play(
         while True:
             if frozen:
                 agent.predict(seen, loop.values)
-                action = best_action(loop.values)
+                action = loop.actions.greedy(loop.values)
             else:
                 action = agent.act(seen, learning, rng)
-            if not 0 <= action < len(loop.values):
+            if not loop.actions.allows(action):
                 return BAD_ACTION
             state, reward, ending = env.step(state, action, env_rng)
             if not math.isfinite(reward + sum(state)):
@@ -278,6 +281,8 @@ def check_stop(why: int, loop: LoopState, on_divergence: str = "") -> None:
         raise UserError(f"the env's step() gave a state or reward that is NaN or infinite {where}")
     if why == BAD_RESET:
         raise UserError(f"the env's reset() gave a state that is NaN or infinite {where}")
+    if why == BAD_ACTION and isinstance(loop.actions, Reals):  # it is NaN
+        why = DIVERGED
     if why == BAD_ACTION:
         raise UserError(f"the agent chose an action outside 0 to {len(loop.values) - 1} {where}")
     if why == DIVERGED:

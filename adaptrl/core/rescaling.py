@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adaptrl.core.actions import actions_of
 from adaptrl.core.agent import AgentSettings, compiled_wrapper
 from adaptrl.core.arrays import Array, State, records, within
 from adaptrl.core.env import Space
@@ -53,7 +54,7 @@ class Rescaled(NamedTuple):
     review: Review
     low: State
     high: State
-    actions: int
+    actions: Any  # `Choices` or `Reals`
     squashes: bool
 
     def scaled(self, state: State) -> State:
@@ -89,11 +90,11 @@ class Rescaled(NamedTuple):
         self.note(state)
         self.status[0].has_started = False
 
-    def act(self, state: State, learning: bool, rng: Rng) -> int:
+    def act(self, state: State, learning: bool, rng: Rng) -> Any:
         status = self.status[0]
         if not status.is_ready:
             if not fills_window(status.episodes, status.states):
-                return rng.below(self.actions)
+                return self.actions.random(rng)
             for i in range(len(state)):
                 self.axes[i].width = SPAN_SDS * math.sqrt(self.axes[i].squares / status.states)
             if self.review.is_due():
@@ -103,10 +104,10 @@ class Rescaled(NamedTuple):
         if not status.has_started:
             status.has_started = True
             self.watched.start(seen, learning, rng)
-        return int(self.watched.act(seen, learning, rng))
+        return self.watched.act(seen, learning, rng)
 
     def learn(
-        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
+        self, state: State, action: Any, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
         self.note(next_state)
@@ -146,8 +147,8 @@ def rescaled(agent: Any, settings: AgentSettings, space: Space) -> Any:
     axes["least"], axes["most"] = math.inf, -math.inf
     status = records(1, states=int, episodes=int, is_ready=bool, has_started=bool)
     low, high = (tuple(map(float, bounds)) for bounds in (space.low, space.high))
-    review = new_review(space.dims)
-    return Rescaled(agent, axes, status, review, low, high, space.actions, not settings.leaves_cube)
+    review, actions = new_review(space.dims), actions_of(space)
+    return Rescaled(agent, axes, status, review, low, high, actions, not settings.leaves_cube)
 
 
 @dataclass(frozen=True)

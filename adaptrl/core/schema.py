@@ -155,6 +155,8 @@ def convert(key: str, value: Any, hint: Any) -> Any:
     generic, args = typing.get_origin(hint), typing.get_args(hint)
     if generic in (typing.Union, types.UnionType):
         kinds = [arg for arg in args if arg is not types.NoneType]
+        if isinstance(value, str) and value.isalpha():  # such as a number or a certain word
+            kinds = [kind for kind in kinds if typing.get_origin(kind) is Literal] or kinds
         if len(kinds) > 1:  # such as one rectangle or a list of them
             kinds = [kind for kind in kinds if _depth_of_hint(kind) == _depth(value)] or kinds
         return None if value is None else convert(key, value, kinds[0])

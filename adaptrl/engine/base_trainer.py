@@ -52,10 +52,7 @@ class BaseTrainer(abc.ABC):
         """By default the env for learning and that for tests are new."""
         self.job, self.seed = job, seed
         self.files, self.forced = job.named_files(), job.folder.forced  # as they are at the start
-        space = job.space
-        self.loop = new_loop_state(
-            seed, job.protocol.least_rows, len(job.columns), space.dims, space.actions
-        )
+        self.loop = new_loop_state(seed, job.protocol.least_rows, len(job.columns), job.space)
         code = job.code["env"]
         with code.program.seeded() if code.source else contextlib.nullcontext():
             self.envs: tuple[Env, Env] = envs or job.env.build_both(seed)

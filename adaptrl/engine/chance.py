@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import random
 import statistics
 import time
 
@@ -11,7 +10,7 @@ from adaptrl.config.job import Job
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import canonical, values
-from adaptrl.engine.trajectories import so_far
+from adaptrl.engine.trajectories import random_policy, so_far
 
 LEAST_EPISODES, MOST_EPISODES, MOST_SECONDS = 4, 100, 1.0
 CLEAR = 3  # standard errors
@@ -43,9 +42,8 @@ class Chance:
 
 def _played(job: Job, best: float) -> list[float]:
     """Scores of random episodes, where higher is better. A user's env may fail at any of them."""
-    draw, scores, deadline = random.Random(0), list[float](), time.monotonic() + MOST_SECONDS
-    actions, cap = job.space.actions, job.protocol.max_test_steps
-    games = so_far(job.env, lambda _: draw.randrange(actions), cap, MOST_EPISODES)
+    scores, deadline = list[float](), time.monotonic() + MOST_SECONDS
+    games = so_far(job.env, random_policy(job.space), job.protocol.max_test_steps, MOST_EPISODES)
     with contextlib.suppress(Exception), contextlib.closing(games):
         for paths in games:
             is_steps = job.env.metric == Metric.STEPS

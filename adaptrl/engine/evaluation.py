@@ -146,7 +146,7 @@ def _job(
     if "env" not in overrides:
         return stored_job(folder, overrides, trust_code, catalogue.module_folders, with_init=False)
     job = stored_job(folder, {}, trust_code, catalogue.module_folders, with_init=False)
-    other = compose_env(overrides, catalogue, needs_space=not job.is_algorithm)
+    other = compose_env(overrides, catalogue, not job.is_algorithm, job.space.has_real_actions)
     names, code = {**job.names, "env": other.names["env"]}, {**job.code, "env": other.code["env"]}
     return dataclasses.replace(job, env=other.env, protocol=other.protocol, names=names, code=code)
 

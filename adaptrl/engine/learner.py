@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adaptrl.config.code import Code, located, machine_code
+from adaptrl.core.actions import actions_of
 from adaptrl.core.agent import Agent, AgentSettings, overrides
-from adaptrl.core.arrays import Array, Arrays
+from adaptrl.core.arrays import Array, Arrays, State
 from adaptrl.core.containers import with_room
 from adaptrl.core.env import Scale, Space
 from adaptrl.core.errors import UserError
@@ -45,7 +46,7 @@ class Learner:
     ) -> None:
         self.settings, self.code, self.space, self.seed = settings, code, space, seed
         self.seen, self.rng = settings.seen(space), rng
-        self.scale = self.seen.scale()
+        self.scale, self.actions = self.seen.scale(), actions_of(space)
         self.agent: Any = rescaled(agent, settings, self.seen)  # what compiled code runs
         self._machine_code: dict[Any, tuple[Any, Callable[..., Any]]] = {}  # with its agent
 
@@ -124,9 +125,21 @@ class Learner:
         return learner
 
     def q_values(self, states: Any) -> NDArray[np.float64]:
-        """Each action's value at a state in the env's units, or at each in an array of them."""
+        """Each action's value at a state in the env's units, or at each in an array of them.
+
+        With real actions, it is the best action and then its value.
+        """
         given = np.asarray(states, float)
         rows = np.array(given.reshape(-1, self.space.dims), order="C")
-        values = np.zeros((len(rows), self.space.actions))
+        values = np.zeros((len(rows), self.actions.prediction_size()))
         self.call(predict_all, rows, values, is_frozen=True)
-        return values.reshape(*given.shape[:-1], self.space.actions)
+        return values.reshape(*given.shape[:-1], values.shape[1])
+
+    def best_values(self, states: Array) -> Array:
+        """The value of the best action at each of some states."""
+        q = self.q_values(states)
+        return np.asarray(q[..., -1] if self.space.has_real_actions else q.max(axis=-1))
+
+    def greedy(self, state: State) -> Any:
+        """The best action at a state, or the first of several."""
+        return self.actions.greedy(self.q_values(state))

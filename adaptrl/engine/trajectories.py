@@ -2,22 +2,25 @@
 
 import contextlib
 from collections.abc import Callable, Generator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaptrl.core import signals
+from adaptrl.core.actions import actions_of
 from adaptrl.core.agent import Hooks
 from adaptrl.core.arrays import Array, State
-from adaptrl.core.env import Env, EnvSettings
+from adaptrl.core.env import Env, EnvSettings, Space
 from adaptrl.core.global_rngs import globals_kept
 from adaptrl.core.loop import PAUSED, check_stop, new_loop_state, play
 from adaptrl.core.protocol import Schedule
-from adaptrl.core.rng import Rng
+from adaptrl.core.rng import Rng, stream
 
 EPISODES = 12
 MAX_STEPS = 5000
 TURN_STEPS = 20
+
+Policy = Callable[[State], Any]  # it gives an action
 
 
 class Trajectory(NamedTuple):
@@ -29,7 +32,7 @@ class Trajectory(NamedTuple):
 class _Recorder(Hooks):
     """Plays both env and agent for the loop, in order to record states and apply a policy."""
 
-    def __init__(self, env: Env, policy: Callable[[State], int]) -> None:
+    def __init__(self, env: Env, policy: Policy) -> None:
         self.env, self.policy = env, policy
         self.episodes: list[list[State]] = []
 
@@ -37,17 +40,22 @@ class _Recorder(Hooks):
         self.episodes.append([self.env.reset(rng)])
         return self.episodes[-1][0]
 
-    def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
-        outcome = self.env.step(state, action, rng)
+    def step(self, state: State, action: Any, rng: Rng) -> tuple[State, float, int]:
+        outcome = self.env.step(state, self.policy(state), rng)
         self.episodes[-1].append(outcome[0])
         return outcome
 
     def predict(self, state: State, values: Array) -> None:
-        values[:] = np.arange(len(values)) == self.policy(self.episodes[-1][-1])
+        """The loop's choice plays no part, as `step` asks the policy."""
+
+
+def random_policy(space: Space) -> Policy:
+    actions, rng = actions_of(space), stream(0)
+    return lambda _: actions.random(rng)
 
 
 def trajectories(
-    env: EnvSettings, policy: Callable[[State], int], cap: int, count: int = EPISODES, seed: int = 0
+    env: EnvSettings, policy: Policy, cap: int, count: int = EPISODES, seed: int = 0
 ) -> list[Trajectory]:
     """Play episodes from starts that are the same for every policy. `seed` makes the env."""
     count = 1 if env.deterministic and env.fixed_start() else count
@@ -56,12 +64,12 @@ def trajectories(
 
 
 def so_far(
-    env: EnvSettings, policy: Callable[[State], int], cap: int, count: int, seed: int = 0
+    env: EnvSettings, policy: Policy, cap: int, count: int, seed: int = 0
 ) -> Generator[list[Trajectory], None, None]:
     """Play `count` episodes, and give those that have ended after every few steps."""
     schedule = Schedule(tests=count, max_steps=0, max_test_steps=cap, episodes=0)
     space, paths, why = env.space(), list[Trajectory](), PAUSED
-    loop = new_loop_state(seed=0, rows=count, columns=0, dims=space.dims, actions=space.actions)
+    loop = new_loop_state(seed=0, rows=count, columns=0, space=space)
     loop.clock[0].tests_due = count
     with globals_kept(), signals.interruptible(), contextlib.ExitStack() as stack:
         recorder = _Recorder(env.build_for(seed), policy)

@@ -25,7 +25,9 @@ from adaptrl.user.gym_env import UsersEnv
 from adaptrl.user.pickles import AGENT_PICKLE
 
 # They say how an agent learns, and not what its arrays mean.
-FREE_SETTINGS = ("learning_rate", "rate_decay", "exploration", "discount", "trace_decay")
+FREE_SETTINGS = (
+    "learning_rate", "rate_decay", "exploration", "discount", "trace_decay", "peak_rate", "noise",
+)  # fmt: skip
 
 
 def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> None:

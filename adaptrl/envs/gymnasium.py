@@ -18,6 +18,7 @@ import numpy as np
 
 from adaptrl.core.agent import check_column_name
 from adaptrl.core.arrays import Array, Arrays
+from adaptrl.core.encoding import REAL
 from adaptrl.core.env import MAX_ACTIONS, NO_SPACE, EnvSettings, GymSpaces, Space
 from adaptrl.core.errors import CannotResumeError, UserError, one_line
 from adaptrl.core.global_rngs import seeded
@@ -46,7 +47,7 @@ class Settings(EnvSettings):
     kwargs: dict[str, Any]
     low: tuple[Bound, ...] | None
     high: tuple[Bound, ...] | None
-    actions: Choices | tuple[Choices, ...] | None = None
+    actions: Choices | tuple[Choices, ...] | Literal["real"] | None = None
     revision: str | None = None
     categories: tuple[Whole, ...] | None = ()
     test_env: Literal["copy", "new"] = "copy"
@@ -96,6 +97,10 @@ class Settings(EnvSettings):
 
     def replaced(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
+
+    def preferring_real_actions(self) -> Self:
+        is_open = self.actions is None and self.outline.may_act_real
+        return self.replaced(actions=REAL) if is_open else self
 
     def resolved(self) -> Self:
         written_out = self.replaced(
@@ -162,6 +167,9 @@ class Settings(EnvSettings):
     def has_own_bounds(self) -> bool:
         own = zip(self.outline.axes, self.low or (), self.high or (), strict=True)
         return all(a.low == a.high or (a.low, a.high) == (low, high) for a, low, high in own)
+
+    def cuts_actions(self) -> bool:
+        return self.actions not in (None, REAL)
 
     def step_limit(self) -> int | None:
         return self.outline.step_limit
@@ -257,7 +265,7 @@ def described(env: Any, given: Mapping[str, Any]) -> Settings:
         def allowing(self, steps: int) -> Self:
             return self
 
-    return read(Described, {"id": name, "kwargs": {}, **given}, "env.").resolved()
+    return read(Described, {"id": name, "kwargs": {}, **given}, "env.")
 
 
 @contextlib.contextmanager

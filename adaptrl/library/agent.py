@@ -34,22 +34,22 @@ MANY_REPEATS = 100  # times in a row that a loop goes back a step, before a warn
 
 
 def respond(
-    agent: Any, scale: Scale, rng: Rng, request: int, state: State, action: int, reward: float,
+    agent: Any, scale: Scale, rng: Rng, request: int, state: State, action: Any, reward: float,
     next_state: State, terminal: bool,
-) -> float:  # fmt: skip
-    """Call the requested methods of an agent. Returns the action or the TD error, or `FULL`."""
+) -> tuple[Any, float]:  # fmt: skip
+    """Call the requested methods of an agent. Returns the action, and the TD error or `FULL`."""
     answer, seen = 0.0, scale.apply(state)
     if request & ACT:
         if needs_room(agent):
-            return FULL
+            return action, FULL
         if request & START:
             agent.start(seen, True, rng)
-        answer = float(agent.act(seen, True, rng))
+        action = agent.act(seen, True, rng)
     if request & LEARN:
         answer = agent.learn(seen, action, reward, scale.apply(next_state), terminal, True, rng)
     if request & FINISH and math.isfinite(answer):
         agent.finish(True, rng)
-    return answer
+    return action, answer
 
 
 class Agent:
@@ -66,10 +66,12 @@ class Agent:
         """`make_whole` gives a learner that can learn on, if this one can only predict."""
         self._learner, self._name, self._make_whole = learner, name, make_whole
         self._space, self._actions = learner.space, learner.space.encoding.arrays()
+        # For where an action is needed, but ignored.
+        self._any_action = (0.0,) * self._space.actions if self._space.has_real_actions else 0
         self._reached = reached  # the latest state of the episode under way
         self._left: State | None = None  # the one before
         self._repeats = 0  # how many times in a row `act` has gone back to `_left`
-        self._chosen: int | None = None  # the action that awaits `learn`
+        self._chosen: Any = None  # the action that awaits `learn`
         self._watch = watch or AutoresetWatch()
         self._is_autoreset = False  # whether that action only makes the env reset itself
         self._is_first_step = False  # whether it is the first of its episode
@@ -79,7 +81,8 @@ class Agent:
 
     def __repr__(self) -> str:
         space = self._space
-        return f"<adaptrl agent {self._name}: {space.dims} dimensions, {space.actions} actions>"
+        noun = "action axes" if space.has_real_actions else "actions"
+        return f"<adaptrl agent {self._name}: {space.dims} dimensions, {space.actions} {noun}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles go through the agent's file."""
@@ -105,14 +108,16 @@ class Agent:
         An observation that the last step did not lead to begins a new episode. Without `learning`,
         an agent that has `policy()` plays one policy, which gets `info`, until `end_episode()`.
         """
+        is_real = self._space.has_real_actions
         if not learning:
             with self._learner.testing(lambda: CurrentTest(self._episodes_ended, info or {})):
-                values = self.q_values(observation)
-            if values.size != self._space.actions:
-                raise UserError(
-                    "act takes one observation; for many, use q_values(...).argmax(axis=-1)"
-                )
-            return self._as_given(int(values.argmax()))
+                values = self._predicted(observation).ravel()
+            if len(values) != self._learner.actions.prediction_size():
+                way_out = "; for many, use q_values(...).argmax(axis=-1)"
+                raise UserError("act takes one observation" + way_out * (not is_real))
+            return self._as_given(
+                self._learner.actions.greedy(values) if is_real else int(values.argmax())
+            )
         state = self._state(observation)
         with self._lock:
             if self._chosen is not None:
@@ -123,18 +128,20 @@ class Agent:
             self._prepare()
             self._is_autoreset = self._watch.is_due(state)
             if self._is_autoreset:  # the env ignores the action, and the agent sees nothing
-                self._chosen = 0
-                return self._as_given(0)
+                self._chosen = self._any_action
+                return self._as_given(self._chosen)
             if state != self._reached:
                 self._warn_if_stuck(state)
                 self._end_episode()
             self._is_first_step = self._reached is None
             request = START | ACT if self._is_first_step else ACT
-            while (action := self._call(request, state)) == FULL:
+            action, answer = self._call(request, state, self._any_action)
+            while answer == FULL:
                 self._learner.grow()
-            if not 0 <= action < self._space.actions:
+                action, answer = self._call(request, state, self._any_action)
+            if not self._learner.actions.allows(action):
                 raise UserError(f"the agent chose an action outside 0 to {self._space.actions - 1}")
-            self._reached, self._chosen = state, int(action)
+            self._reached, self._chosen = state, action
             return self._as_given(self._chosen)
 
     def learn(
@@ -173,7 +180,7 @@ class Agent:
             self._chosen = None
             self._left, self._reached = (None, None) if is_over else (state, next_state)
             request = LEARN | FINISH if is_over else LEARN
-            error = self._call(request, state, chosen, reward, next_state, is_terminal)
+            _, error = self._call(request, state, chosen, reward, next_state, is_terminal)
             if not math.isfinite(error):
                 self._has_diverged = True
                 self._prepare()
@@ -191,6 +198,14 @@ class Agent:
 
         A batch is a list of observations, or what a vector env gives.
         """
+        if self._space.has_real_actions:
+            raise UserError(
+                "this agent's actions are real numbers, so there is no list of their values; "
+                "use act(observation), or make the agent with actions=3"
+            )
+        return self._predicted(observation)
+
+    def _predicted(self, observation: Any) -> NDArray[np.float64]:
         try:
             rows = as_rows(observation, self._space)
         except MISFITS:
@@ -243,16 +258,20 @@ class Agent:
     def _end_episode(self) -> None:
         state, self._reached, self._left, self._chosen = self._reached, None, None, None
         if state and not self._has_diverged:
-            self._call(FINISH, state)
+            self._call(FINISH, state, self._any_action)
 
     def _call(
-        self, request: int, state: State, action: int = 0, reward: float = 0.0,
+        self, request: int, state: State, action: Any, reward: float = 0.0,
         next_state: State | None = None, terminal: bool = False,
-    ) -> float:  # fmt: skip
+    ) -> tuple[Any, float]:  # fmt: skip
         learner, after = self._learner, next_state or state
         return learner.call(respond, learner.rng, request, state, action, reward, after, terminal)
 
-    def _as_given(self, action: int) -> Any:
+    def _as_given(self, action: Any) -> Any:
+        if self._space.has_real_actions:
+            encoding, numbers = self._space.encoding, np.empty(len(action))
+            self._learner.actions.post(action, numbers)
+            return numbers.astype(encoding.dtype).reshape(encoding.shape or ())
         return self._actions[action].copy() if self._actions else action + self._space.first_action
 
     def _state(self, observation: Any) -> State:

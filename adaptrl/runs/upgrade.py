@@ -13,7 +13,8 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("agent", "adaptive_tiles"): {"width_power": None},
     ("agent", "multiscale"): {
         "favour_rare": False, "early_replay": 0, "averaging": 0.0, "correction": 0.0,
-        "short_repeat": None,
+        "short_repeat": None, "sweeps": 1, "growth": 2.0, "directions": 0, "peak_rate": 0.07,
+        "noise": 0.4,
     },
     ("agent", "vqql"): {"spread": False},
     ("agent", "cmac"): {"axes": None, "max_weights": None, "rescale": False},

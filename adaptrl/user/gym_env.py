@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from gymnasium.utils import EzPickle
 
 from adaptrl.core.arrays import Array, Arrays
+from adaptrl.core.encoding import REAL
 from adaptrl.core.env import Space
 from adaptrl.core.errors import CannotResumeError, UserError, one_line
 from adaptrl.core.schema import spell
@@ -79,8 +80,12 @@ class UsersEnv(Settings):
         known = set(sys.modules)
         with contextlib.closing(self.make(0)) as env:
             outline = outline_of(env, self.id, self.spec.id, self.actions)
-            low, high = (-math.inf,) * len(outline.axes), (math.inf,) * len(outline.axes)
-            space = Space(low, high, outline.actions, outline.first_action, outline.encoding)
+            # The same actions whatever the agent, so that reports take it for one env.
+            tried = (
+                outline_of(env, self.id, self.spec.id, None) if self.actions == REAL else outline
+            )
+            low, high = (-math.inf,) * len(tried.axes), (math.inf,) * len(tried.axes)
+            space = Space(low, high, tried.actions, tried.first_action, tried.encoding)
             answers, fault = probe(env, f"env.id={self.id}", space)
             identity = getattr(env.unwrapped, "adaptrl_identity", "")
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adaptrl.core.actions import actions_of
 from adaptrl.core.env import ONGOING, Space
 from adaptrl.core.global_rngs import globals_kept
 from adaptrl.core.rng import stream
@@ -45,10 +46,10 @@ def probe(env: Any, name: str, space: Space, copier: Callable[[Any], Any] | None
 
 def _numbered_episode(driver: Driver, seed: int) -> Iterator[list[float]]:
     """The answers as our agents get them."""
-    rng = stream(seed)
+    rng, actions = stream(seed), actions_of(driver.space)
     yield [driver.reset(seed), *driver.mailbox]
     for _ in range(STEPS):
-        ending = driver.step(rng.below(driver.space.actions))
+        ending = driver.step(actions.post(actions.random(rng), driver.posted))
         yield [ending, *driver.mailbox]
         if ending != ONGOING:
             return

@@ -11,7 +11,7 @@ env:
   record: []        # keys of `info`, such as is_success; their last values become columns
   low: null         # bounds of the observations; null: the env's own. inf: the agent finds a scale
   high: null
-  actions: null     # for a Box of actions: evenly spaced choices on each axis, ends included; null: 3 or 2
+  actions: null     # for a Box of actions: real, or so many evenly spaced choices on each axis; null: real if the agent can, else 3 or 2
   categories: null  # the dimensions whose numbers are mere names; null: those that are not from a Box
   revision: null    # any text; a new one starts a new run folder
   test_env: copy    # what tests play on. copy: the env as learning has left it; new: a new instance

@@ -73,14 +73,14 @@ WIDTH = 1
 """
 BLOCKS = """
 @kernel
-def sum_blocks(weights, starts, sums):
+def sum_blocks(block, weights, starts, sums):
     a = b = c = d = np.float32(0)
     for n in range(len(starts)):
         at = starts[n]
         a, b, c, d = a + weights[at], b + weights[at + 1], c + weights[at + 2], d + weights[at + 3]
     sums[0], sums[1], sums[2], sums[3] = a, b, c, d
 @kernel
-def add_to_blocks(weights, starts, changes, factors):
+def add_to_blocks(block, weights, starts, changes, factors):
     for n in range(len(starts)):
         for i in range(4):
             weights[starts[n] + i] += factors[n] * changes[i]

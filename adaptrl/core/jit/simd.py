@@ -1,4 +1,4 @@
-"""SIMD for compiled code: vectors of eight float64, and scattered blocks of four float32.
+"""SIMD for compiled code: vectors of eight float64, and scattered blocks of float32.
 
 The hot loops here are short (a row of a table, some dozens of neurons), and LLVM's own vectoriser
 leaves most of a short loop to its scalar remainder. Masked loads and stores have no remainder.
@@ -21,8 +21,8 @@ from adaptrl.core.arrays import Array
 from adaptrl.core.jit import native
 
 WIDTH = 8  # of a vector
-BLOCK = 4
 Vector: TypeAlias = Any
+Block: TypeAlias = tuple[int, ...]  # only its length counts, which is known when compiling
 
 
 def ramp(start: float, step: float) -> Vector:
@@ -59,20 +59,21 @@ def least(vector: Vector) -> float:
     return float(vector.min())
 
 
-def sum_blocks(weights: Array, starts: Array, sums: Array) -> None:
+def sum_blocks(block: Block, weights: Array, starts: Array, sums: Array) -> None:
     """Write into `sums` the sum of the blocks that begin at `starts`, taken in that order."""
-    sums[:BLOCK] = weights[starts[:, None] + np.arange(BLOCK)].cumsum(axis=0)[-1]
+    sums[: len(block)] = weights[starts[:, None] + np.arange(len(block))].cumsum(axis=0)[-1]
 
 
-def add_to_blocks(weights: Array, starts: Array, changes: Array, factors: Array) -> None:
+def add_to_blocks(
+    block: Block, weights: Array, starts: Array, changes: Array, factors: Array
+) -> None:
     """Add the first block of `changes` to each of those blocks, times its factor. None overlap."""
-    weights[starts[:, None] + np.arange(BLOCK)] += factors[:, None] * changes[:BLOCK]
+    weights[starts[:, None] + np.arange(len(block))] += factors[:, None] * changes[: len(block)]
 
 
 # The rest is the same again, as LLVM instructions.
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
-_FLOATS = ir.VectorType(ir.FloatType(), BLOCK)
 _INT = ir.IntType(32)
 
 
@@ -181,42 +182,49 @@ for _python, _name in (operator.add, "fadd"), (operator.sub, "fsub"), (operator.
             extending.lower_builtin(_python, *_pair)(functools.partial(_arithmetic, _name))
 
 
-def _block_result(starts: Any, *floats: Any) -> Any:
-    fits = starts == types.uint32[::1] and set(floats) == {types.float32[::1]}
+def _block_result(block: Any, weights: Any, starts: Any, *floats: Any) -> Any:
+    fits = starts == types.uint32[::1] and {weights, *floats} == {types.float32[::1]}
     return types.none if fits else None
 
 
-def _arrays(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    pairs = zip(signature.args, args, strict=True)
-    return [context.make_array(kind)(context, builder, arg) for kind, arg in pairs]
+def _block_and_arrays(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    pairs = zip(signature.args[1:], args[1:], strict=True)
+    arrays = [context.make_array(kind)(context, builder, arg) for kind, arg in pairs]
+    return [ir.VectorType(ir.FloatType(), len(signature.args[0])), *arrays]
 
 
-def _block_address(builder: Any, weights: Any, starts: Any, index: Any) -> Any:
+def _block_address(builder: Any, block: Any, weights: Any, starts: Any, index: Any) -> Any:
     start = builder.zext(builder.load(builder.gep(starts.data, [index])), index.type)
-    return builder.bitcast(builder.gep(weights.data, [start]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(weights.data, [start]), block.as_pointer())
 
 
-@native(sum_blocks, lambda weights, starts, sums: _block_result(starts, weights, sums))
+@native(
+    sum_blocks, lambda block, weights, starts, sums: _block_result(block, weights, starts, sums)
+)
 def _sum_blocks(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    weights, starts, sums = _arrays(context, builder, signature, args)
-    total = cgutils.alloca_once_value(builder, _FLOATS([0.0] * BLOCK))
+    block, weights, starts, sums = _block_and_arrays(context, builder, signature, args)
+    total = cgutils.alloca_once_value(builder, block([0.0] * block.count))
     with cgutils.for_range(builder, starts.nitems) as loop:
-        block = builder.load(_block_address(builder, weights, starts, loop.index), align=4)
-        builder.store(builder.fadd(builder.load(total), block), total)
-    builder.store(builder.load(total), builder.bitcast(sums.data, _FLOATS.as_pointer()), align=4)
+        address = _block_address(builder, block, weights, starts, loop.index)
+        builder.store(builder.fadd(builder.load(total), builder.load(address, align=4)), total)
+    builder.store(builder.load(total), builder.bitcast(sums.data, block.as_pointer()), align=4)
     return context.get_dummy_value()
 
 
 @native(
     add_to_blocks,
-    lambda weights, starts, changes, factors: _block_result(starts, weights, changes, factors),
+    lambda block, weights, starts, changes, factors: _block_result(
+        block, weights, starts, changes, factors
+    ),
 )
 def _add_to_blocks(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    weights, starts, changes, factors = _arrays(context, builder, signature, args)
-    change = builder.load(builder.bitcast(changes.data, _FLOATS.as_pointer()), align=4)
+    block, weights, starts, changes, factors = _block_and_arrays(context, builder, signature, args)
+    change = builder.load(builder.bitcast(changes.data, block.as_pointer()), align=4)
     with cgutils.for_range(builder, starts.nitems) as loop:
-        address = _block_address(builder, weights, starts, loop.index)
-        factor = _repeat(builder, builder.load(builder.gep(factors.data, [loop.index])), BLOCK)
-        block = builder.fadd(builder.load(address, align=4), builder.fmul(factor, change))
-        builder.store(block, address, align=4)
+        address = _block_address(builder, block, weights, starts, loop.index)
+        factor = _repeat(
+            builder, builder.load(builder.gep(factors.data, [loop.index])), block.count
+        )
+        changed = builder.fadd(builder.load(address, align=4), builder.fmul(factor, change))
+        builder.store(changed, address, align=4)
     return context.get_dummy_value()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adaptrl.core.actions import actions_of
 from adaptrl.core.arrays import Array, State, zeros
 from adaptrl.core.env import ONGOING, TERMINAL, TRUNCATED, Space
 from adaptrl.core.errors import UserError, one_line
@@ -16,7 +17,7 @@ from adaptrl.core.global_rngs import seed_globals
 from adaptrl.core.jit import as_state, compiled, copy_into, kernel
 from adaptrl.core.rng import Rng
 
-# A request is an action, or RECORD, or RESET minus the seed of a new episode.
+# A request is a posted action, or RECORD, or RESET minus the seed of a new episode.
 RECORD, RESET = -1, -2
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 STEP_RESULT = "(observation, reward, terminated, truncated, info)"
@@ -36,6 +37,8 @@ class Driver:
         self.info: Any = {}  # the latest
         self.recorded = zeros(len(keys))
         self.arrays = space.encoding.arrays()
+        self.posted = zeros(space.actions if space.has_real_actions else 0)  # a real action
+        self._real = self.posted.reshape(space.encoding.shape or ()) if self.posted.size else None
         self.mailbox = zeros(space.dims + 1)  # the observation, then the reward
         self.observation = self.mailbox[:-1]
         self.shape = None if space.encoding.parts else self.observation.shape
@@ -105,7 +108,11 @@ class Driver:
         return ONGOING
 
     def step(self, action: int) -> int:
-        own = self.arrays[action].copy() if self.arrays else action + self.space.first_action
+        """Take an action that has been posted: see `core.actions`."""
+        if self._real is not None:
+            own: Any = self._real.astype(self.space.encoding.dtype)
+        else:
+            own = self.arrays[action].copy() if self.arrays else action + self.space.first_action
         observation, self.mailbox[-1], terminated, truncated, _ = self.step_env(own)
         self._take(observation)
         if terminated:
@@ -214,14 +221,16 @@ class Bridge(NamedTuple):
     high: State
     seen: Array  # how many observations, and how many of them beyond the bounds
     recorded: Array
+    actions: Any  # `Choices` or `Reals`
+    posted: Array
 
     def reset(self, rng: Rng) -> State:
         self.call(RESET - episode_seed(rng))
         self.tally()
         return as_state(self.mailbox, self.low)
 
-    def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
-        ending = self.call(action)
+    def step(self, state: State, action: Any, rng: Rng) -> tuple[State, float, int]:
+        ending = self.call(self.actions.post(action, self.posted))
         if ending != TERMINAL:  # a terminal state is often out of bounds, and has no value
             self.tally()
         return as_state(self.mailbox, self.low), self.mailbox[-1], ending
@@ -248,4 +257,7 @@ def bridge_to(driver: Driver) -> Bridge:
     call: Any = Callback(server.send)
     call.driver = driver
     space = driver.space
-    return Bridge(call, driver.mailbox, space.low, space.high, zeros(2, np.int64), driver.recorded)
+    return Bridge(
+        call, driver.mailbox, space.low, space.high, zeros(2, np.int64), driver.recorded,
+        actions_of(space), driver.posted,
+    )  # fmt: skip

@@ -19,12 +19,13 @@ class Outline(NamedTuple):
     step_limit: int | None
     gym_spaces: GymSpaces | None  # None if they are of a user's own classes
     keeps_observations: bool  # no wrapper changes their space
+    may_act_real: bool  # its actions are a Box of real numbers
     misfit: str = ""  # why it has no `Space`. Then the other fields are empty
     axes: tuple[spaces.Axis, ...] = ()
     encoding: Encoding = Encoding()
     actions: int = 0
     first_action: int = 0
-    counts: spaces.Counts = None  # for a Box of actions: the choices on each axis
+    counts: spaces.Counts = None  # for a Box of actions: the choices on each axis, or REAL
 
 
 def outline_of(env: Any, name: str, versioned_id: str, wanted: spaces.Counts) -> Outline:
@@ -33,14 +34,16 @@ def outline_of(env: Any, name: str, versioned_id: str, wanted: spaces.Counts) ->
     both = observations, env.action_space
     outline = Outline(
         versioned_id, time_limit(env), both if all(map(spaces.is_standard, both)) else None,
-        observations == env.unwrapped.observation_space,
+        observations == env.unwrapped.observation_space, spaces.is_real(actions),
     )  # fmt: skip
     try:
         axes = tuple(spaces.axes(observations))
         encoding = spaces.encoding(observations, actions, wanted)
     except UserError as error:
         return outline._replace(misfit=f"env.id={name} {error}")
-    if encoding.choices:
+    if encoding.bounds:
+        counts, count, first = wanted, len(encoding.bounds[0]), 0
+    elif encoding.choices:
         is_box = isinstance(actions, gymnasium.spaces.Box)
         counts = (wanted or spaces.default_counts(actions)) if is_box else None
         count, first = math.prod(map(len, encoding.choices)), 0

@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as a box of states and a list of actions.
+"""Gymnasium's spaces as a box of states, with a list or a box of actions.
 
 Gymnasium's own wrappers do not serve here. One makes each Discrete a vector of zeros and ones,
 which has too many dimensions for a tiling, and the other leaves out the ends of a Box of actions.
@@ -13,18 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from adaptrl.core.encoding import Encoding, evenly
+from adaptrl.core.encoding import REAL, Encoding, evenly, usual_choices
 from adaptrl.core.env import MAX_ACTIONS, MAX_DIMS
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import spell
 
 HUGE = 1e30  # some envs write the largest float32 for infinity
 LOOSE = 1e6  # an env's own bound that is so large tells nothing of its scale
-MANY_ACTIONS = 100
 
 DISCRETE = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
-Counts = int | tuple[int, ...] | None
+Counts = int | tuple[int, ...] | str | None  # as in `env.actions`
 
 
 class Axis(NamedTuple):
@@ -71,6 +70,8 @@ def encoding(observations: Any, actions: Any, counts: Counts) -> Encoding:
         parts=[[keys, _size(part)] for keys, part in found] if is_nested else None,
         part_shapes=[_shape(part) for _, part in found],
     )
+    if isinstance(actions, spaces.Box) and counts == REAL:
+        return replace(reading, bounds=_real_bounds(actions), **_array_form(actions))
     if isinstance(actions, spaces.Box):
         choices = _choices(actions, counts)
         return replace(reading, choices=choices, **_array_form(actions))
@@ -125,14 +126,36 @@ def _array_form(space: Any) -> dict[str, Any]:
 
 
 def default_counts(box: Any) -> int | tuple[int, ...]:
-    """Three choices an axis, or its two ends if three would be too many or not whole numbers."""
-    count = 3 if 3 ** _size(box) <= MANY_ACTIONS else 2
+    """The usual choices on each axis, or its two ends if those would not be whole numbers."""
+    count = usual_choices(_size(box))
     if box.dtype.kind == "f" or not (is_odd := (box.high.astype(int) - box.low) % 2).any():
         return count
     return tuple(2 if odd else count for odd in is_odd.flat)
 
 
-def _choices(box: Any, counts: Counts) -> list[list[float]]:
+def is_real(actions: Any) -> bool:
+    """Whether a space of actions is a Box of real numbers."""
+    return isinstance(actions, spaces.Box) and actions.dtype.kind == "f"
+
+
+def _real_bounds(box: Any) -> list[list[float]]:
+    if not is_real(box):
+        raise UserError(f"takes whole actions, which env.actions={REAL} does not give")
+    if not 1 <= _size(box) <= MAX_DIMS:
+        raise UserError(f"has actions of size {_size(box)}; the limits are 1 to {MAX_DIMS}")
+    _check_bounded(box)
+    return [_exactly(box.low), _exactly(box.high)]
+
+
+def _check_bounded(box: Any) -> None:
+    if not box.is_bounded() or np.abs(np.array([box.low, box.high], float)).max() > HUGE:
+        raise UserError(
+            "has actions without finite bounds; give its action_space bounds, "
+            "or register a wrapped env"
+        )
+
+
+def _choices(box: Any, counts: Any) -> list[list[float]]:
     counts = counts or default_counts(box)
     each = (counts,) * _size(box) if isinstance(counts, int) else counts
     if len(each) != _size(box):
@@ -144,11 +167,7 @@ def _choices(box: Any, counts: Counts) -> list[list[float]]:
             f"would have {math.prod(each):.4g} actions with env.actions={spell(counts)}; "
             f"the limit is {MAX_ACTIONS}"
         )
-    if not box.is_bounded() or np.abs(np.array([box.low, box.high], float)).max() > HUGE:
-        raise UserError(
-            "has actions without finite bounds; give its action_space bounds, "
-            "or register a wrapped env"
-        )
+    _check_bounded(box)
     if box.dtype.kind == "f":
         return list(map(evenly, _exactly(box.low), _exactly(box.high), each))
     lines = []  # in Python's integers, which are exact at any size

@@ -34,7 +34,7 @@ def animation(job: Job, folder: RunFolder, seed: int, learned: Learner, view: Vi
     stops = [int(learning[n]) for n in chosen if n]
     states = view.grid(PIXELS)
     shown = view.in_play(job.env, states)
-    final = learned.q_values(states).max(axis=-1)[shown]
+    final = learned.best_values(states)[shown]
     scale = {"vmin": final.min(), "vmax": final.max()} if final.size else {}
 
     def frames() -> Iterator[Figure]:
@@ -55,13 +55,13 @@ def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:
     for axes, start in (left, 0.055), (middle, 0.43), (right, 0.735):
         view.frame(axes)
         axes.set_position((start, 0.14, 0.245, 0.69))
-    q = trainer.learner.q_values(view.grid(PIXELS))
-    view.heat_map(left, np.where(shown, q.max(axis=-1), np.nan), "", **scale)
+    learner, states = trainer.learner, view.grid(PIXELS)
+    view.heat_map(left, np.where(shown, learner.best_values(states), np.nan), "", **scale)
     left.set_title("Learned value")
-    if module := structure(agent := watched(trainer.learner.agent)):
+    if module := structure(agent := watched(learner.agent)):
         middle.set_title(module.draw_partition(middle, agent, view))
     else:
-        paint_policy(middle, view, q.argmax(axis=-1))
+        paint_policy(middle, view, learner.q_values(states).argmax(axis=-1))
         middle.set_title("Greedy policy")
     if legend := middle.get_legend():
         legend.remove()
@@ -74,9 +74,8 @@ def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:
 
 
 def _draw_paths(axes: Axes, trainer: Trainer, view: View) -> None:
-    q_values = trainer.learner.q_values
     env, cap = trainer.job.env, min(trainer.job.protocol.max_test_steps, PATH_STEPS)
-    for path in trajectories(env, lambda s: int(q_values(s).argmax()), cap, PATHS, trainer.seed):
+    for path in trajectories(env, trainer.learner.greedy, cap, PATHS, trainer.seed):
         x, y = view.project(path.states).T
         axes.plot(x, y, color=ENDINGS[path.terminated][1], marker="o", markevery=[0], linewidth=1.4)
     axes.set_title("Greedy paths")

@@ -14,7 +14,7 @@ from adaptrl.config.stored import TRUST, UntrustedCodeError, stored_job
 from adaptrl.core.agent import watched
 from adaptrl.core.errors import UserError
 from adaptrl.engine.stored_agent import load_learner
-from adaptrl.engine.trajectories import trajectories
+from adaptrl.engine.trajectories import random_policy, trajectories
 from adaptrl.present.page import Notice, Paragraph
 from adaptrl.present.pictures.animation import animation
 from adaptrl.present.pictures.parts import structure
@@ -61,15 +61,15 @@ def of_agent(
     if animate and not job:
         raise UserError(f"--animate runs the code that this run names as its env; {TRUST}")
     env = job.env if job else None
-    q_values, view = learner.q_values, view_of(learner.found_space, env, wanted)
-    contents: list[Content] = [Notice(warnings), values_picture(q_values, view, env)]
+    view = view_of(learner.found_space, env, wanted)
+    contents: list[Content] = [Notice(warnings), values_picture(learner, view, env)]
     if not job:
         contents.append(Notice([UNTRUSTED]))
     else:
         if animate:
             contents.insert(1, animation(job, folder, seed, learner, view))
         cap = job.protocol.max_test_steps
-        paths = trajectories(job.env, lambda state: int(q_values(state).argmax()), cap, seed=seed)
+        paths = trajectories(job.env, learner.greedy, cap, seed=seed)
         contents.append(paths_picture(paths, view, "the greedy policy"))
         if not job.protocol.frozen_tests:
             contents.append(Paragraph(UPDATING))
@@ -89,8 +89,8 @@ def _sheet(parts: Any) -> Sheet:
 
 
 def of_env(job: Job, wanted: str | None) -> Iterator[Content]:
-    space, cap, choices = job.space, job.protocol.max_test_steps, np.random.default_rng(0)
-    paths = trajectories(job.env, lambda _: int(choices.integers(space.actions)), min(cap, 200))
+    space, cap = job.space, job.protocol.max_test_steps
+    paths = trajectories(job.env, random_policy(space), min(cap, 200))
     met = np.concatenate([path.states for path in paths])
     view = view_of(space.around(met), job.env, wanted)
     states = view.grid(2 * PIXELS)

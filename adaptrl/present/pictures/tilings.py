@@ -5,19 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
+from adaptrl.agents.directions import first_direction
 from adaptrl.agents.multiscale import Multiscale
 from adaptrl.agents.random_tilings import REACH
 from adaptrl.core.arrays import Array
 from adaptrl.core.env import Space
 from adaptrl.present.pictures.view import View
 from adaptrl.present.publish import Picture
+from adaptrl.present.style import new_figure
 
-MAX_DOTS = 4000
+MAX_DOTS, PIXELS = 4000, 40
+BLUE = "#0072B2"
 
 
 def edges(agent: Multiscale, space: Space, tiling: int, axis: int) -> Array:
     """The tile edges of one tiling along an axis, within the env's bounds and in its units."""
     own = agent.learner
+    if not own.is_used(axis):
+        return np.empty(0)
     density, offset = float(own.density[axis, tiling]), float(own.offsets[axis, tiling])
     spans = (np.arange(1, int(2 * REACH * density + offset) + 1) - offset) / density - REACH
     if count := own.counts[axis]:
@@ -28,6 +33,15 @@ def edges(agent: Multiscale, space: Space, tiling: int, axis: int) -> Array:
     return np.asarray(places[(places > space.low[axis]) & (places < space.high[axis])])
 
 
+def slanted_tiles(agent: Multiscale, view: View, tiling: int, cut: int) -> Array:
+    """For each pixel of a view, how many tiles along one of a tiling's directions it lies."""
+    own, row = agent.learner, view.space.dims + cut
+    spans = (view.space.to_unit(view.grid(PIXELS)) - own.centre) / own.span
+    vector = own.directions.vectors[:, tiling + first_direction(cut)]
+    places = np.clip(np.clip(spans, -REACH, REACH) @ vector, -REACH, REACH) + REACH
+    return np.asarray(places * own.density[row, tiling] + own.offsets[row, tiling])
+
+
 def _draw(axes: Axes, agent: Multiscale, view: View, tiling: int) -> str:
     memory = agent.memory
     states = memory.states[: memory.size() : memory.size() // MAX_DOTS + 1]
@@ -35,7 +49,11 @@ def _draw(axes: Axes, agent: Multiscale, view: View, tiling: int) -> str:
     axes.scatter(x, y, 2, "#D55E00", alpha=0.4, linewidths=0, rasterized=True)
     for axis, draw in zip(view.axes, (axes.axvline, axes.axhline), strict=False):
         for edge in edges(agent, view.space, tiling, axis):
-            draw(edge, color="#0072B2", linewidth=0.5)
+            draw(edge, color=BLUE, linewidth=0.5)
+    for cut in range(agent.learner.directions.cuts):
+        tiles, pixels = slanted_tiles(agent, view, tiling, cut), view.pixels(PIXELS)
+        if len(whole := np.arange(np.floor(tiles.min()) + 1, tiles.max())):
+            axes.contour(pixels[..., 0], pixels[..., 1], tiles, whole, colors=BLUE, linewidths=0.5)
     return f"Tiling {tiling + 1} of {len(agent.learner.active)}"
 
 
@@ -55,3 +73,18 @@ def pictures(agent: Multiscale, view: View) -> Iterator[Picture]:
         "The dots are a sample of the remembered states, whose spread sets the tiles' widths."
     )
     yield Picture("tilings", caption, figure)
+    if agent.learner.directions.cuts:
+        yield _relevance_picture(agent, view)
+
+
+def _relevance_picture(agent: Multiscale, view: View) -> Picture:
+    figure, (axes,) = new_figure(1, 1, (5.6, 0.8 + 0.22 * view.space.dims))
+    axes.barh(range(view.space.dims), 100 * agent.learner.directions.relevance, color=BLUE)
+    axes.set_yticks(range(view.space.dims), view.scene.axis_names)
+    axes.set(xlabel="share of the value's change, in %", ylim=(view.space.dims - 0.4, -0.6))
+    axes.grid(False, axis="y")
+    caption = (
+        "How much the learned value changed along each dimension, per standard deviation, when "
+        "the tilings were last drawn. Their cuts follow these shares. Categories take no part."
+    )
+    return Picture("relevance", caption, figure)

@@ -1,6 +1,6 @@
 """The value function and the greedy policy of any agent."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,12 +10,13 @@ from matplotlib.patches import Patch
 
 from adaptrl.core.arrays import Array
 from adaptrl.core.env import EnvSettings
-from adaptrl.present.pictures.view import View
+from adaptrl.engine.learner import Learner
+from adaptrl.present.pictures.view import PANEL, View
 from adaptrl.present.publish import Picture
 from adaptrl.present.style import PALETTE, new_figure
 
 PIXELS, ARROWS = 200, 20  # along an axis
-MAX_LEGEND = 12
+MAX_LEGEND, MAX_ACTION_AXES = 12, 8
 
 
 def action_colours(actions: int) -> Array:
@@ -57,26 +58,43 @@ def draw_arrows(axes: Axes, view: View, places: Array, actions: Array, length: f
     )  # fmt: skip
 
 
-def values_picture(
-    q_values: Callable[[Array], Array], view: View, env: EnvSettings | None
-) -> Picture:
-    states = view.grid(PIXELS)
-    q = q_values(states)
-    caption = (
-        "The learned value, which is that of the best action, and the greedy policy. Ties go to "
-        "the first action, and states that were never visited are drawn like any other."
-    )
+def paint_real_action(axes: Axes, view: View, learner: Learner, axis: int, units: Array) -> None:
+    """Colour each pixel by one axis of its real action, given from -1 to 1."""
+    low, high = learner.actions.low[axis], learner.actions.high[axis]
+    actions = low + (units + 1) / 2 * (high - low)
+    view.heat_map(axes, actions, view.scene.action_names[axis], cmap="RdBu_r", vmin=low, vmax=high)
+
+
+def values_picture(learner: Learner, view: View, env: EnvSettings | None) -> Picture:
+    states, is_real = view.grid(PIXELS), view.space.has_real_actions
+    q, values = learner.q_values(states), learner.best_values(states)
+    count = 1 + (min(view.space.actions, MAX_ACTION_AXES) if is_real else 1)
+    columns = min(count, 2 if count == 4 else 3)
+    figure, panels = new_figure(math.ceil(count / columns), columns, PANEL)
+    first, *others = panels[:count]
+    for axes in panels[count:]:
+        axes.remove()
     if len(view.axes) == 1:
-        figure, (left, right) = new_figure(1, 2)
-        left.plot(states[0, :, view.axes[0]], q[0].max(axis=-1), color=PALETTE[0])
-        left.set(xlabel=view.scene.axis_names[view.axes[0]], ylabel="value")
-        view.frame(right)
+        first.plot(states[0, :, view.axes[0]], values[0], color=PALETTE[0])
+        first.set(xlabel=view.scene.axis_names[view.axes[0]], ylabel="value")
     else:
-        figure, (left, right) = view.panels(2)
-        view.heat_map(left, np.where(view.in_play(env, states), q.max(axis=-1), np.nan), "value")
-    left.set_title("Learned value")
-    right.set_title("Greedy policy")
-    paint_policy(right, view, q.argmax(axis=-1))
-    greedy = q_values(view.grid(ARROWS)).argmax(axis=-1).ravel()
-    draw_arrows(right, view, view.pixels(ARROWS).reshape(-1, 2), greedy, 0.6 / ARROWS)
+        view.frame(first)
+        view.heat_map(first, np.where(view.in_play(env, states), values, np.nan), "value")
+    first.set_title("Learned value")
+    for axis, axes in enumerate(others):
+        view.frame(axes)
+        axes.set_title("Greedy policy")
+        if is_real:
+            paint_real_action(axes, view, learner, axis, q[..., axis])
+        else:
+            paint_policy(axes, view, q.argmax(axis=-1))
+            greedy = learner.q_values(view.grid(ARROWS)).argmax(axis=-1).ravel()
+            draw_arrows(axes, view, view.pixels(ARROWS).reshape(-1, 2), greedy, 0.6 / ARROWS)
+    detail = "Ties go to the first action"
+    if is_real:
+        detail = f"It is shown for {len(others)} of the action's {view.space.actions} axes"
+    caption = (
+        f"The learned value, which is that of the best action, and the greedy policy. {detail}, "
+        "and states that were never visited are drawn like any other."
+    )
     return Picture("values", caption + view.remark(), figure)

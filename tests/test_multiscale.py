@@ -113,7 +113,7 @@ def test_the_memory_keeps_the_latest_states():
     memory = resize(new_replay(Space((0.0, 0.0), (1.0, 1.0), 4), 3), states=3)
     for state in A, B, C, D:
         memory.add(state)
-    assert [memory.state(age, A) for age in range(memory.size())] == [D, C, B]
+    assert [tuple(memory.states[memory.row(age)]) for age in range(memory.size())] == [D, C, B]
     assert memory.mean_and_sd(0, 0.5) == pytest.approx((2 / 3, np.std([0.4, 0.9, 0.7])))
     assert memory.mean_and_sd(0, 0.3) == pytest.approx((0.55, 0.15))
     assert not memory.is_full()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptrl.core.arrays import Array, Cell, zeros
+from adaptrl.core.arrays import Array, Constant, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.jit import compiled, kernel
 from adaptrl.core.rng import Rng
@@ -35,7 +35,7 @@ class Directions(NamedTuple):
     vectors: Array  # (dims, pool); the state is measured in spans from the centre
     relevance: Array  # (dims,), with a sum of 1: how much the value depends on each axis
     places: Array  # (pool,): how far the state seen last lies along each direction
-    counts: Cell  # each axis's categories, or 0 for a line; only lines take part
+    counts: Constant  # each axis's categories, or 0 for a line; only lines take part
     cuts: int
 
     def scratch(self) -> tuple[Array, ...]:
@@ -103,4 +103,4 @@ class Directions(NamedTuple):
 def new_directions(cuts: int, tilings: int, space: Space) -> Directions:
     pool = tilings + first_direction(cuts - 1) if cuts else 0
     vectors, places = zeros((space.dims, pool), np.float32), zeros(pool, np.float32)
-    return Directions(vectors, zeros(space.dims), places, space.counts, cuts)
+    return Directions(vectors, zeros(space.dims), places, np.array(space.counts), cuts)

@@ -14,10 +14,9 @@ from adaptrl.agents.heads import new_head
 from adaptrl.agents.random_tilings import MAX_WEIGHTS, RandomTilings, new_tilings
 from adaptrl.agents.replay import NEXT_STATE, NOTHING, Replay, new_replay
 from adaptrl.core.agent import AgentSettings, compiled_agent
-from adaptrl.core.arrays import Array, State, records, resize, zeros
+from adaptrl.core.arrays import Array, Constant, State, records, resize, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
-from adaptrl.core.jit import put
 from adaptrl.core.rng import Rng
 from adaptrl.core.scale_review import MISFIT
 from adaptrl.core.schema import Count, Fraction, Probability, Range
@@ -43,7 +42,7 @@ class Multiscale(NamedTuple):
     status: Array  # one record
     values: Array  # the sums of the weights of a state's tiles; `changes` is as long
     changes: Array
-    widest: State  # each axis's largest span
+    widest: Constant  # each axis's largest span
     coarsest: float
     finest: float
     rescale: bool
@@ -95,7 +94,7 @@ class Multiscale(NamedTuple):
         status.episode_steps += 1
         self.head.remember(self.memory.add_step(reward, next_state, terminal), action)
         if self.learner.favour_rare:
-            self.learner.visit(state)
+            self.learner.visit(self.memory.states[self.memory.row(1)])
         errors = self.learn_backwards(0, 1)
         sweeps = max(self.sweeps, round(self.early_replay / (status.steps + EARLY_STEPS)))
         for _ in range(sweeps if self.replay else 0):  # the square favours recent steps
@@ -124,7 +123,7 @@ class Multiscale(NamedTuple):
         errors = onward = 0.0  # the λ-return from the state that came next
         for age in range(newest, min(newest + count + 1, self.memory.size())):
             step = self.memory.step(age)
-            self.learner.see(self.memory.state(age, self.widest), values)
+            self.learner.see(self.memory.states[self.memory.row(age)], values)
             if age == newest or step.followed_by == NOTHING:
                 onward = head.best(values)
                 continue
@@ -153,44 +152,49 @@ class Multiscale(NamedTuple):
             self.find_directions(rng)
         new.draw(self.coarsest, self.finest, rng)
         for _ in range(FIT_PASSES * min(memory.size(), FIT_STATES)):
-            state = memory.state(rng.below(memory.size()), self.widest)
+            state = memory.states[memory.random_row(memory.size(), rng)]
             old.see(state, self.changes)
             new.see(state, self.values)
             for n in range(len(self.values)):
                 self.changes[n] = FIT_RATE * (self.changes[n] - self.values[n])
             new.add(self.changes)
-        for age in range(memory.size() if new.favour_rare else 0):  # the fit had equal shares
-            new.visit(memory.state(age, self.widest))
+        if new.favour_rare:  # only now, so that the fit had equal shares
+            for row in range(memory.size()):
+                new.visit(memory.states[row])
         self.average.follow(new, 1.0)
 
     def find_directions(self, rng: Rng) -> None:
         """Give the learner directions from the gradients of the averaged value."""
         new, directions = self.learner, self.learner.directions
         for n in range(len(directions.places)):
-            state = self.recent_state(rng)
+            state = self.memory.states[self.recent_row(rng)]
             for axis in range(len(state)):
                 reach = 0.0 if new.counts[axis] else GRADIENT_SPANS * new.span[axis]
-                above = self.averaged_value(put(state, axis, state[axis] + reach))
-                below = self.averaged_value(put(state, axis, state[axis] - reach))
+                above = self.value_beside(state, axis, reach)
+                below = self.value_beside(state, axis, -reach)
                 directions.vectors[axis, n] = above - below
         directions.choose(rng)
         for n in range(len(directions.places)):
             sd = self.sd_along(n, rng)
             directions.stretch(n, 1 / (SPAN_SDS * sd) if sd > MIN_SD else 1.0)
 
-    def recent_state(self, rng: Rng) -> State:
-        """A random one from the later half of the memory."""
-        return self.memory.state(rng.below((self.memory.size() + 1) // 2), self.widest)
+    def recent_row(self, rng: Rng) -> int:
+        """The row of a random state from the later half of the memory."""
+        return self.memory.random_row((self.memory.size() + 1) // 2, rng)
 
-    def averaged_value(self, state: State) -> float:
+    def value_beside(self, state: Array, axis: int, distance: float) -> float:
+        """The averaged value at a distance from a state, along an axis."""
+        x = state[axis]
+        state[axis] += distance
         self.average.see(state, self.values)
+        state[axis] = x
         return float(self.head.best(self.values))
 
     def sd_along(self, direction: int, rng: Rng) -> float:
         """The standard deviation of recent states along one of the learner's directions."""
         own, total, squares = self.learner, 0.0, 0.0
         for _ in range(SD_STATES):
-            state, place = self.recent_state(rng), 0.0
+            state, place = self.memory.states[self.recent_row(rng)], 0.0
             for axis in range(len(state)):
                 place += own.spans(axis, state[axis]) * own.directions.vectors[axis, direction]
             total, squares = total + place, squares + place**2
@@ -287,7 +291,7 @@ class Settings(AgentSettings):
         learner.draw(self.coarsest, self.finest, rng)
         status = records(1, steps=int, episode_steps=int, next_rescaling=int)
         status[0].next_rescaling = FIRST_RESCALING
-        widest = tuple(math.inf if is_open else 1.0 for is_open in space.unbounded)
+        widest = np.where(space.unbounded, math.inf, 1.0)
         own = {name: value for name, value in vars(self).items() if name in Multiscale._fields}
         own["short_repeat"] = min(self.short_repeat or self.longest_repeat, self.longest_repeat)
         return Multiscale(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptrl.agents.directions import Directions, first_direction, new_directions
-from adaptrl.core.arrays import Array, Cell, State, within, zeros
+from adaptrl.core.arrays import Array, Constant, State, within, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.jit import compiled
 from adaptrl.core.jit.simd import Block, add_to_blocks, sum_blocks
@@ -46,7 +46,7 @@ class RandomTilings(NamedTuple):
     sums: Array  # the values, padded to whole blocks
     block: Block
     slot_bits: int
-    counts: Cell  # each axis's categories, or 0 for a line
+    counts: Constant  # each axis's categories, or 0 for a line
     favour_rare: bool
 
     def scratch(self) -> tuple[Array, ...]:
@@ -56,7 +56,7 @@ class RandomTilings(NamedTuple):
         return within(self.density, 0, 2**MAX_CUT_BITS) and within(self.offsets, 0, 1)
 
     def categories(self, cut: int) -> int:
-        return self.counts[cut] if cut < len(self.counts) else 0
+        return int(self.counts[cut]) if cut < len(self.counts) else 0
 
     def is_used(self, cut: int) -> bool:
         """Whether the tilings have a cut. Directions take the place of the axes that are lines."""
@@ -97,7 +97,7 @@ class RandomTilings(NamedTuple):
         for n in range(len(self.weights)):
             self.weights[n] = kept * self.weights[n] + taken * other.weights[n]
 
-    def see(self, state: State, values: Array) -> None:
+    def see(self, state: State | Array, values: Array) -> None:
         """Find a state's tiles, and sum their weights."""
         self.find_tiles(state)
         for first in range(0, len(values), len(self.block)):
@@ -110,7 +110,7 @@ class RandomTilings(NamedTuple):
         spans = float((x - self.centre[axis]) / self.span[axis])
         return min(spans, REACH) if spans > -REACH else -REACH
 
-    def find_tiles(self, state: State) -> None:
+    def find_tiles(self, state: State | Array) -> None:
         # All in 32 bits, with the tilings innermost, so that the compiler does eight at once.
         active, places = self.active, self.directions.places
         active.fill(0)
@@ -144,7 +144,7 @@ class RandomTilings(NamedTuple):
         mixed = np.multiply(np.uint32(tile), self.multipliers[cut, tiling])
         self.active[tiling] = np.add(self.active[tiling], mixed)
 
-    def visit(self, state: State) -> None:
+    def visit(self, state: Array) -> None:
         self.find_tiles(state)
         for tiling in range(len(self.slots)):
             self.visits[self.slots[tiling]] += np.float32(1)
@@ -198,6 +198,6 @@ def new_tilings(
         sums=zeros(width, np.float32),
         block=(0,) * max(block for block in BLOCKS if width % block == 0),
         slot_bits=slot_bits,
-        counts=space.counts,
+        counts=np.array(space.counts),
         favour_rare=favour_rare,
     )

@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 
 from adaptrl.core.arrays import Array, Grows, Record, State, records, zeros
 from adaptrl.core.env import Space
-from adaptrl.core.jit import as_state, compiled, copy_into
+from adaptrl.core.jit import compiled, copy_into
+from adaptrl.core.rng import Rng
 
 # What followed a state: nothing, as it is its episode's last; another; or a terminal one.
 NOTHING, NEXT_STATE, TERMINAL_STATE = range(3)
@@ -29,8 +30,9 @@ class Replay(NamedTuple):
         """The row of the state that came `age` before the latest."""
         return (int(self.total[0]) - 1 - age) % self.limit
 
-    def state(self, age: int, like: State) -> State:
-        return as_state(self.states[self.row(age)], like)
+    def random_row(self, latest: int, rng: Rng) -> int:
+        """The row of one of so many latest states."""
+        return self.row(rng.below(latest))
 
     def step(self, age: int) -> Record:
         return self.steps[self.row(age)]

@@ -18,7 +18,7 @@ from adaptrl.core.rng import Rng
 from adaptrl.core.scene import Scene, Shape
 from adaptrl.core.schema import Schema
 
-MAX_DIMS = 32
+MAX_DIMS = 512
 MAX_ACTIONS = 1000
 
 # How a step ends. False and True serve for the first two.

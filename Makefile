@@ -39,8 +39,9 @@ bench: .venv/.installed .venv-peers/.installed
 	$(BIN)/python tests/bench/compare.py .venv-peers/bin/python
 
 bench-deep: .venv/.installed-sb3
-	$(BIN)/pip install -q 'gymnasium[box2d]'
+	$(BIN)/pip install -q -e '.[robots]'
 	$(BIN)/python tests/bench/deep.py $(DEEP_SEEDS)
+	$(BIN)/python tests/bench/robots.py $(DEEP_SEEDS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 15) or sys.exit(\

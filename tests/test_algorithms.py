@@ -229,7 +229,7 @@ def test_an_episode_that_the_loop_gives_up_is_a_row():
     [
         (f"{LAKE} protocol.frozen_tests=false", "tests are frozen"),
         (f"{LAKE} init=runs", "leave out init"),
-        ("env=tasks:Picture-v0 agent=grid_q", "4800 dimensions; the limit is 32"),
+        ("env=tasks:Picture-v0 agent=grid_q", "4800 dimensions; the limit is 512"),
         ("env=tasks:Strict-v0 agent=grid_q", "an illegal action"),
     ],
 )

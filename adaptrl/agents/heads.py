@@ -27,7 +27,8 @@ def hold_length(longest: int, rng: Rng) -> int:
 
 @kernel
 def clipped(x: float, limit: float) -> float:
-    return min(max(x, -limit), limit)
+    """The nearest number within ±limit. Even NaN gives one, so that no env ever meets it."""
+    return min(x, limit) if x > -limit else -limit
 
 
 @compiled
@@ -91,7 +92,6 @@ class Parabolas(NamedTuple):
     holds: Array  # for each axis, a record as in `ActionValues`
     errors: Array  # one record: their `typical` size, and the `updates` so far
     middle: State  # the action of all zeros
-    sharing: float
     exploration: float
     peak_rate: float
     noise: float
@@ -126,7 +126,7 @@ class Parabolas(NamedTuple):
             errors.updates, ERROR_MEMORY
         )
         surprise = clipped(error / errors.typical, MAX_SURPRISE) if errors.typical else 0.0
-        changes[0] = rate * self.sharing * error
+        changes[0] = rate * error
         for axis in range(axes):
             peak = values[1 + axis]
             gap = step.action[axis] - clipped(peak, 1.0)
@@ -165,4 +165,4 @@ def new_head(
         return ActionValues(holds, space.actions, sharing, exploration)
     holds = records(space.actions, repeats=int, action=float)
     errors = records(1, typical=float, updates=int)
-    return Parabolas(holds, errors, (0.0,) * space.actions, sharing, exploration, peak_rate, noise)
+    return Parabolas(holds, errors, (0.0,) * space.actions, exploration, peak_rate, noise)

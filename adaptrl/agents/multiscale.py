@@ -15,7 +15,7 @@ from adaptrl.agents.random_tilings import MAX_WEIGHTS, RandomTilings, new_tiling
 from adaptrl.agents.replay import NEXT_STATE, NOTHING, Replay, new_replay
 from adaptrl.core.agent import AgentSettings, compiled_agent
 from adaptrl.core.arrays import Array, Constant, State, records, resize, zeros
-from adaptrl.core.env import Space
+from adaptrl.core.env import MAX_DIMS, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.rng import Rng
 from adaptrl.core.scale_review import MISFIT
@@ -244,6 +244,7 @@ class Settings(AgentSettings):
 
     leaves_cube: ClassVar[bool] = True
     takes_real_actions: ClassVar[bool] = True
+    max_dims: ClassVar[int] = MAX_DIMS
 
     def __post_init__(self) -> None:
         if self.coarsest > self.finest:
@@ -257,7 +258,9 @@ class Settings(AgentSettings):
             idle["short_repeat"] = "it is above agent.longest_repeat"
         if not self.rescale:
             idle["growth"] = "agent.rescale is false"
-        if not space.has_real_actions:
+        if space.has_real_actions:
+            idle["sharing"] = "the actions are real numbers"
+        else:
             idle |= dict.fromkeys(("peak_rate", "noise"), "the actions are not real numbers")
         return idle
 

@@ -150,6 +150,7 @@ class AgentSettings(Schema):
     mixes_categories: ClassVar[bool] = False  # its method must take their numbers for a line
     leaves_cube: ClassVar[bool] = False  # it takes states beyond 0 and 1 on an unbounded axis
     takes_real_actions: ClassVar[bool] = False  # besides choices; see `core.actions`
+    max_dims: ClassVar[int] = 32  # the most dimensions that it takes
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Protocol
 import gymnasium
 
 from adaptrl.core.agent import AgentSettings
+from adaptrl.core.env import MAX_DIMS
 
 Policy = Callable[[Any, dict[str, Any]], Any]  # from an observation and its `info` to an action
 
@@ -37,6 +38,7 @@ class AlgorithmSettings(AgentSettings):
     """
 
     libraries: ClassVar[tuple[str, ...]] = ()  # the packages whose versions each seed records
+    max_dims: ClassVar[int] = MAX_DIMS  # an env with more has no `Space`, so any number will do
 
     def build(self, env: gymnasium.Env[Any, Any], seed: int) -> Algorithm:  # type: ignore[override]
         """A new algorithm for one seed. `env` has the task's own spaces, observations and info."""

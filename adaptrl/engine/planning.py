@@ -40,7 +40,7 @@ def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
     `here` says that the other seeds are to be computed on this machine.
     """
     if here:
-        check_memory(job)
+        check_size(job)
     folder, asked, force = job.folder, set(job.seeds), job.run.force
     try:
         with contextlib.suppress(DamagedFileError):  # it is written again
@@ -90,8 +90,13 @@ def memory_per_seed(job: Job) -> float:
     return job.agent.memory(job.space)[0] + job.protocol.least_rows * (64 + 8 * len(job.columns))
 
 
-def check_memory(job: Job) -> None:
-    """Refuse a job if one of its seeds would not fit into this machine."""
+def check_size(job: Job) -> None:
+    """Refuse a job if its env is too large for its agent, or a seed for this machine."""
+    if job.space.dims > job.agent.max_dims:
+        raise UserError(
+            f"the env has {job.space.dims} dimensions, and agent={job.names['agent']} takes at "
+            f"most {job.agent.max_dims}; use multiscale, or an algorithm such as sb3_ppo"
+        )
     (agent, way_out), needed = job.agent.memory(job.space), memory_per_seed(job)
     if agent < needed / 2:
         limit, way_out = memory(), "lower protocol.episodes or protocol.total_steps"

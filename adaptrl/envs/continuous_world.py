@@ -12,7 +12,7 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 
 from adaptrl.core.arrays import Array, State
-from adaptrl.core.env import MAX_DIMS, EnvSettings, Space
+from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.jit import compiled, put
 from adaptrl.core.metric import Optimum
 from adaptrl.core.rng import Rng
@@ -46,7 +46,7 @@ class ContinuousWorld(NamedTuple):
 
 
 class Settings(EnvSettings):
-    dims: Annotated[int, Range(1, MAX_DIMS)]
+    dims: Annotated[int, Range(1, 32)]
     step_size: Annotated[float, Range(0.001, 0.5)]
 
     metric: ClassVar[str] = "steps"

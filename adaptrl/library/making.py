@@ -18,7 +18,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.text import warn_once
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.plain_learner import new_learner
-from adaptrl.engine.planning import check_memory
+from adaptrl.engine.planning import check_size
 from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.warm_start import whole_snapshot
 from adaptrl.envs.gym.wrappers import layers
@@ -55,7 +55,7 @@ def new_agent(
         job = compose(
             overrides | {"first_seed": _plain(seed)}, catalogue, env=described(env, of_env)
         )
-        check_memory(job)
+        check_size(job)
     except UserError as error:  # name the arguments as the caller writes them
         message = re.sub(rf"env\.({'|'.join(VIEW)})|first_(seed)", r"\1\2", str(error))
         raise UserError(message) from error.__cause__

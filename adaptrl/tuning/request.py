@@ -123,7 +123,7 @@ class Request:
             compose(env | {"agent": agent} | own, self.catalogue, self._shared) for env in self.envs
         ]
         for job in jobs if checked and self._is_here else ():
-            planning.check_memory(job)
+            planning.check_size(job)
         return jobs
 
     def shared_defaults(self, agent: str) -> dict[str, Any]:

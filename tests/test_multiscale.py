@@ -147,7 +147,7 @@ def test_the_drawn_edges_are_where_the_tile_changes():
 @pytest.mark.parametrize("actions", [1, 5, MAX_ACTIONS])
 def test_any_number_of_actions_fits_the_weights_and_has_a_value_of_its_own(actions):
     space = Space((0.0,) * MAX_DIMS, (1.0,) * MAX_DIMS, actions)
-    own, values = new_tilings(128, space, actions, 0, True), np.zeros(actions)
+    own, values = new_tilings(128, space, actions, True), np.zeros(actions)
     own.draw(3, 15, stream(0))
     for _ in range(2):
         own.see((0.3,) * MAX_DIMS, values)

@@ -32,10 +32,10 @@ def env_with(actions, dims=1):
     return env
 
 
-def parabolas(typical_error, exploration=0.0, noise=0.0):
+def parabolas(typical_error, exploration=0.0, noise=0.0, persistence=0.0):
     """A head for two axes, whose errors have long had this size."""
     space = job("env=Reacher-v5 agent=multiscale").space
-    head = new_head(space, 0.8, exploration, peak_rate=0.5, noise=noise)
+    head = new_head(space, 0.8, exploration, 0.5, noise, persistence)
     head.errors[0].typical, head.errors[0].updates = typical_error, 10**6
     return head
 
@@ -100,6 +100,12 @@ def test_each_axis_explores_by_itself_and_only_while_learning():
     assert actions[:, 1].min() == -1
     held = np.array([holding.act(values, True, 1.0, 1, rng) for _ in range(1000)]) != (0.25, -1)
     assert held.all(axis=1).mean() == pytest.approx(0.5**2, abs=0.05)
+
+
+def test_noise_that_persists_is_no_larger():
+    head, rng = parabolas(1.0, noise=0.1, persistence=0.7), stream(0)
+    xs = np.array([head.act(np.zeros(5), True, 1.0, 1, rng)[0] for _ in range(2000)])
+    assert (xs.std(), np.corrcoef(xs[1:], xs[:-1])[0, 1]) == pytest.approx((0.1, 0.7), rel=0.1)
 
 
 def test_the_ends_of_an_axis_are_exactly_the_envs_bounds():

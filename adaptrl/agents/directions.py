@@ -37,6 +37,7 @@ class Directions(NamedTuple):
     places: Array  # (pool,): how far the state seen last lies along each direction
     counts: Constant  # each axis's categories, or 0 for a line; only lines take part
     cuts: int
+    focus: float  # the power of its relevance by which a gradient's part along an axis is weighed
 
     def scratch(self) -> tuple[Array, ...]:
         return (self.places,)
@@ -57,6 +58,8 @@ class Directions(NamedTuple):
         self.weigh()
         for n in range(pool):
             if rng.random() < SLANTED and self.length(n) > 0:
+                for axis in range(dims):
+                    self.vectors[axis, n] *= self.relevance[axis] ** self.focus
                 self.stretch(n, 1 / self.length(n))
             else:
                 chosen = self.random_axis(rng)
@@ -100,7 +103,7 @@ class Directions(NamedTuple):
                 self.vectors[axis, n] = other.vectors[axis, n]
 
 
-def new_directions(cuts: int, tilings: int, space: Space) -> Directions:
+def new_directions(cuts: int, focus: float, tilings: int, space: Space) -> Directions:
     pool = tilings + first_direction(cuts - 1) if cuts else 0
     vectors, places = zeros((space.dims, pool), np.float32), zeros(pool, np.float32)
-    return Directions(vectors, zeros(space.dims), places, np.array(space.counts), cuts)
+    return Directions(vectors, zeros(space.dims), places, np.array(space.counts), cuts, focus)

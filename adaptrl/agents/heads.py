@@ -89,12 +89,13 @@ class Parabolas(NamedTuple):
     This is a diagonal form of Gu and others' normalised advantage functions.
     """
 
-    holds: Array  # for each axis, a record as in `ActionValues`
+    holds: Array  # for each axis, a record as in `ActionValues`, with the latest noise as `drift`
     errors: Array  # one record: their `typical` size, and the `updates` so far
     middle: State  # the action of all zeros
     exploration: float
     peak_rate: float
     noise: float
+    persistence: float  # the correlation of one step's noise with the next's
 
     def size(self) -> int:
         return 1 + 2 * len(self.middle)
@@ -141,6 +142,7 @@ class Parabolas(NamedTuple):
     def act(self, values: Array, learning: bool, decay: float, longest: int, rng: Rng) -> State:
         """The peaks. While learning, each axis adds noise, or by some chance holds a number."""
         action, noise = self.middle, self.noise * math.sqrt(decay)
+        novelty = math.sqrt(1 - self.persistence**2)  # so that the drift's variance stays 1
         for axis in range(len(action)):
             hold, x = self.holds[axis], clipped(values[1 + axis], 1.0)
             if learning and not hold.repeats and rng.random() < self.exploration * decay:
@@ -149,7 +151,8 @@ class Parabolas(NamedTuple):
                 hold.repeats -= 1
                 x = hold.action
             elif learning:
-                x = clipped(x + noise * rng.normal(), 1.0)
+                hold.drift = self.persistence * hold.drift + novelty * rng.normal()
+                x = clipped(x + noise * hold.drift, 1.0)
             action = put(action, axis, x)
         return action
 
@@ -158,11 +161,17 @@ class Parabolas(NamedTuple):
 
 
 def new_head(
-    space: Space, sharing: float, exploration: float, peak_rate: float, noise: float
+    space: Space,
+    sharing: float,
+    exploration: float,
+    peak_rate: float,
+    noise: float,
+    persistence: float,
 ) -> ActionValues | Parabolas:
     if not space.has_real_actions:
         holds = records(1, repeats=int, action=int)
         return ActionValues(holds, space.actions, sharing, exploration)
-    holds = records(space.actions, repeats=int, action=float)
+    holds = records(space.actions, repeats=int, action=float, drift=float)
     errors = records(1, typical=float, updates=int)
-    return Parabolas(holds, errors, (0.0,) * space.actions, exploration, peak_rate, noise)
+    middle = (0.0,) * space.actions
+    return Parabolas(holds, errors, middle, exploration, peak_rate, noise, persistence)

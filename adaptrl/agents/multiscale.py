@@ -58,6 +58,7 @@ class Multiscale(NamedTuple):
     correction: float
     short_repeat: int
     sweeps: int
+    recency: float
     growth: float
 
     def predict(self, state: State, values: Array) -> None:
@@ -97,8 +98,9 @@ class Multiscale(NamedTuple):
             self.learner.visit(self.memory.states[self.memory.row(1)])
         errors = self.learn_backwards(0, 1)
         sweeps = max(self.sweeps, round(self.early_replay / (status.steps + EARLY_STEPS)))
-        for _ in range(sweeps if self.replay else 0):  # the square favours recent steps
-            errors += self.learn_backwards(int(rng.random() ** 2 * self.memory.size()), self.replay)
+        for _ in range(sweeps if self.replay else 0):
+            age = int(rng.random() ** self.recency * self.memory.size())
+            errors += self.learn_backwards(age, self.replay)
         gap = AVERAGING_GAP * (1 + self.window() // (GAPS * AVERAGING_GAP))
         if self.window() and status.steps % gap == 0:
             self.average.follow(self.learner, gap / self.window())
@@ -237,10 +239,13 @@ class Settings(AgentSettings):
     correction: Probability = 0.0
     short_repeat: Count | None = None
     sweeps: Annotated[int, Range(1, 1000)] = 1
+    recency: Annotated[float, Range(1, 100)] = 2.0
     growth: Annotated[float, Range(1.05, 1000)] = 2.0
     directions: Annotated[int, Range(0, 32)] = 0
-    peak_rate: Fraction = 0.07
-    noise: Annotated[float, Range(0, 2)] = 0.4
+    focus: Probability = 0.0
+    peak_rate: Fraction = 0.05
+    noise: Annotated[float, Range(0, 10)] = 0.28
+    persistence: Annotated[float, Range(0, 0.999)] = 0.0
 
     leaves_cube: ClassVar[bool] = True
     takes_real_actions: ClassVar[bool] = True
@@ -253,15 +258,20 @@ class Settings(AgentSettings):
             )
 
     def idle_settings(self, space: Space) -> dict[str, str]:
-        idle = {} if self.replay else dict.fromkeys(("early_replay", "sweeps"), "agent.replay is 0")
+        idle: dict[str, str] = {}
+        if not self.replay:
+            idle |= dict.fromkeys(("early_replay", "sweeps", "recency"), "agent.replay is 0")
         if (self.short_repeat or 0) > self.longest_repeat:
             idle["short_repeat"] = "it is above agent.longest_repeat"
         if not self.rescale:
-            idle["growth"] = "agent.rescale is false"
+            idle |= dict.fromkeys(("growth", "focus"), "agent.rescale is false")
+        if not self.directions:
+            idle["focus"] = "agent.directions is 0"
         if space.has_real_actions:
             idle["sharing"] = "the actions are real numbers"
         else:
-            idle |= dict.fromkeys(("peak_rate", "noise"), "the actions are not real numbers")
+            real_only = "peak_rate", "noise", "persistence"
+            idle |= dict.fromkeys(real_only, "the actions are not real numbers")
         return idle
 
     def memory(self, space: Space) -> tuple[float, str]:
@@ -284,9 +294,13 @@ class Settings(AgentSettings):
         return found
 
     def build(self, space: Space, rng: Rng) -> Multiscale:
-        head = new_head(space, self.sharing, self.exploration, self.peak_rate, self.noise)
+        head = new_head(
+            space, self.sharing, self.exploration, self.peak_rate, self.noise, self.persistence
+        )
         learner, average = (
-            new_tilings(self.tilings, space, head.size(), self.directions, self.favour_rare)
+            new_tilings(
+                self.tilings, space, head.size(), self.favour_rare, self.directions, self.focus
+            )
             for _ in range(2)
         )
         if self.directions:  # with no gradient yet, all are single axes

@@ -178,7 +178,12 @@ class RandomTilings(NamedTuple):
 
 
 def new_tilings(
-    tilings: int, space: Space, values: int, directions: int, favour_rare: bool
+    tilings: int,
+    space: Space,
+    values: int,
+    favour_rare: bool,
+    directions: int = 0,
+    focus: float = 0.0,
 ) -> RandomTilings:
     """Tilings with so many values in a tile, and so many cuts along directions. None is drawn."""
     width, cuts = BLOCKS[0] * math.ceil(values / BLOCKS[0]), space.dims + directions
@@ -188,7 +193,7 @@ def new_tilings(
         visits=zeros(tilings << slot_bits, np.float32),
         centre=np.full(space.dims, 0.5),
         span=np.ones(space.dims),
-        directions=new_directions(directions, tilings, space),
+        directions=new_directions(directions, focus, tilings, space),
         density=zeros((cuts, tilings), np.float32),
         offsets=zeros((cuts, tilings), np.float32),
         multipliers=zeros((cuts, tilings), np.uint32),

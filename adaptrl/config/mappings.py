@@ -11,14 +11,12 @@ import gymnasium
 
 from adaptrl.config.hydra_adapter import Tree
 from adaptrl.config.job import Job
-from adaptrl.core.encoding import REAL
 from adaptrl.core.env import MAX_DIMS, EnvSettings
 from adaptrl.core.errors import UserError, nearest, suggest
 from adaptrl.core.schema import KWARGS, arguments, spell
 from adaptrl.core.text import warn_once
 
 DEFAULT, LITERAL = READINGS = "default", "literal"
-TABULAR, LOOSE, RICH = "tabular", "loose", "rich"  # with REAL, the kinds of space: see `_kinds`
 ANY_ID = "gymnasium"  # the name of all such envs, so an id says more
 DEFAULT_STEP_LIMIT = 1000
 NEARLY_AN_ID = 0.85  # the likeness to a registered id from which another counts as misspelt
@@ -76,13 +74,15 @@ def _kinds(env: EnvSettings) -> dict[str, bool]:
     """Whether an env's space is of each kind, in the order in which their entries win."""
     space = env.space()
     lines = space.dims - len(space.categories)
+    is_rich = lines > 10  # too many dimensions to resolve them all
     return {
-        REAL: space.has_real_actions,
-        TABULAR: space.dims > 0 and lines == 0,
-        # Too many dimensions to resolve them all. Real actions need more resolution than choices.
-        RICH: lines > (3 if space.has_real_actions else 10) and not env.cuts_actions(),
+        "real_small": space.has_real_actions and lines <= 3,
+        "real_rich": space.has_real_actions and is_rich,
+        "real": space.has_real_actions,
+        "tabular": space.dims > 0 and lines == 0,
+        "rich": is_rich and not env.cuts_actions(),
         # Its states fill little of their box.
-        LOOSE: space.dims > 6 and env.has_own_bounds(),
+        "loose": space.dims > 6 and env.has_own_bounds(),
     }
 
 

@@ -1,37 +1,56 @@
 # Tile coding at all resolutions at once, learned from replay; its defaults name no env
 code: multiscale
 
+# Defaults go by the kind of space. `real` has real-valued actions, and `rich` over 10 dimensions.
+# `real_rich` has both, as most robots do, and `real_small` has at most 3 dimensions.
+
 # The tilings
 tilings: 128
-coarsest: {default: 3, rich: 2}      # in bits: a tiling of b bits has about 2^b tiles where the data lie
-finest: {default: 17, rich: 15}
-directions: {default: 0, rich: 12}   # the learned directions along which each cuts; 0: the axes
-rescale: true                        # fit the tilings to the states seen,
-growth: {default: 2, rich: 1.3}      # each time that the steps have grown by this factor
+# In bits: a tiling of b bits has about 2^b tiles where the data lie
+coarsest: {default: 3, rich: 2, real: 2}
+finest: {default: 17, rich: 15, real: 14, real_rich: 15}
+# Fit the tilings to the states seen, each time that the steps have grown by a factor
+rescale: true
+growth: {default: 2, rich: 1.3, real: 1.3, real_small: 2}
+# The learned directions along which each tiling cuts; 0: the axes
+directions: {default: 0, rich: 7, real: 12, real_small: 0}
+# How far directions lean towards the axes that matter most
+focus: {default: 0, rich: 0.5, real: 0}
 
 # Replay
-transitions: 500000                  # the steps that it remembers
-replay: 10                           # a sweep learns from this many of them in a row
-sweeps: {default: 1, rich: 3}        # after each new step
-early_replay: 12000                  # step n has this many / (n + 1250) sweeps, if those are more
-replay_episodes: true                # go through each episode again, backwards, when it ends
+transitions: 500000                            # the steps that it remembers
+replay: 10                                     # a sweep learns from this many of them in a row
+sweeps: {default: 1, real: 3, real_small: 1}   # after each new step
+recency: {default: 2, real: 4, real_small: 2}  # a sweep's age is the memory's size × u^recency, for a uniform u
+early_replay: 12000                            # step n has this many / (n + 1250) sweeps, if those are more
+replay_episodes: true                          # go through each episode again, backwards, when it ends
 
-# Learning
-learning_rate: {default: 0.6, tabular: 0.1}             # α
-rate_decay: 0.5                                         # after n steps, α and ε are divided by (1 + n / 10000) to this power
-sharing: {default: 0.8, real: 0.6, tabular: 0.4}        # the share of an update that the other actions get too
-peak_rate: 0.07                                         # how fast a real action follows a good surprise
-favour_rare: {default: true, rich: false}               # rarely visited tiles take a larger share of each update
-discount: {default: 0.993, real: 0.99}                  # γ
-trace_decay: {default: 0.85, real: 0.8, tabular: 0.2}   # λ
-correction: {default: 0.4, real: 0}                     # the share of a non-greedy action's loss that is put back into the return
-averaging: 0.1                                          # the frozen policy averages the weights over about this share of the steps
+# Learning: α, γ and λ
+learning_rate: {default: 0.6, tabular: 0.1, real: 0.5}
+discount: {default: 0.993, real: 0.992, real_small: 0.99, real_rich: 0.99}
+trace_decay: {default: 0.85, tabular: 0.2, real: 0.75, real_small: 0.85, real_rich: 0.8}
+# After n steps, α and ε are divided by (1 + n / 10000) to this power
+rate_decay: {default: 0.5, real_rich: 0.35}
+# The share of an update that the other choices get too
+sharing: {default: 0.8, tabular: 0.4}
+# How fast a real action follows a good surprise
+peak_rate: {default: 0.05, real_rich: 0.04}
+# Whether rarely visited tiles take a larger share of each update
+favour_rare: {default: true, real: false}
+# The share of a non-greedy action's loss that is put back into the return
+correction: {default: 0.4, real: 0.25, real_small: 0, real_rich: 0}
+# The frozen policy averages the weights over about this share of the steps
+averaging: {default: 0.1, real: 0.07}
 
-# Exploring
-exploration: {default: 0.04, real: 0.02}   # ε: the chance of beginning to hold a random action
-longest_repeat: {default: 30, rich: 4}     # the most steps for which it is held
-short_repeat: 4                            # or so many, if the last episode reached a terminal state; null: the same
-noise: 0.4                                 # the sd of what is added to a real action, in halves of its range, at first
+# Exploring. ε is the chance of beginning to hold a random action
+exploration: {default: 0.04, real: 0.005, real_small: 0.04, real_rich: 0.01}
+# The most steps for which it is held; fewer if the last episode reached a terminal state (null: the same)
+longest_repeat: {default: 30, real: 4, real_small: 30}
+short_repeat: 4
+# The sd of what is added to a real action at first, in halves of its range
+noise: {default: 0.28, real_small: 1.5, real_rich: 0.4}
+# The correlation of that noise from step to step
+persistence: {default: 0, real_small: 0.9}
 
 search-space:   # for `adaptrl tune`
   finest: interval(9, 20)

@@ -243,8 +243,8 @@ class Settings(AgentSettings):
     growth: Annotated[float, Range(1.05, 1000)] = 2.0
     directions: Annotated[int, Range(0, 32)] = 0
     focus: Probability = 0.0
-    peak_rate: Fraction = 0.05
-    noise: Annotated[float, Range(0, 10)] = 0.28
+    peak_rate: Fraction = 0.04
+    noise: Annotated[float, Range(0, 10)] = 0.33
     persistence: Annotated[float, Range(0, 0.999)] = 0.0
 
     leaves_cube: ClassVar[bool] = True

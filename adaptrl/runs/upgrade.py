@@ -14,7 +14,7 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
     ("agent", "multiscale"): {
         "favour_rare": False, "early_replay": 0, "averaging": 0.0, "correction": 0.0,
         "short_repeat": None, "sweeps": 1, "recency": 2.0, "growth": 2.0, "directions": 0,
-        "focus": 0.0, "peak_rate": 0.05, "noise": 0.28, "persistence": 0.0,
+        "focus": 0.0, "peak_rate": 0.04, "noise": 0.33, "persistence": 0.0,
     },
     ("agent", "vqql"): {"spread": False},
     ("agent", "cmac"): {"axes": None, "max_weights": None, "rescale": False},

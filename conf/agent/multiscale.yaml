@@ -5,10 +5,10 @@ code: multiscale
 # `real_rich` has both, as most robots do, and `real_small` has at most 3 dimensions.
 
 # The tilings
-tilings: 128
+tilings: {default: 128, real: 256, real_small: 128, real_rich: 128}
 # In bits: a tiling of b bits has about 2^b tiles where the data lie
 coarsest: {default: 3, rich: 2, real: 2}
-finest: {default: 17, rich: 15, real: 14, real_rich: 15}
+finest: {default: 17, rich: 15, real: 15}
 # Fit the tilings to the states seen, each time that the steps have grown by a factor
 rescale: true
 growth: {default: 2, rich: 1.3, real: 1.3, real_small: 2}
@@ -27,14 +27,14 @@ replay_episodes: true                          # go through each episode again, 
 
 # Learning: α, γ and λ
 learning_rate: {default: 0.6, tabular: 0.1, real: 0.5}
-discount: {default: 0.993, real: 0.992, real_small: 0.99, real_rich: 0.99}
-trace_decay: {default: 0.85, tabular: 0.2, real: 0.75, real_small: 0.85, real_rich: 0.8}
+discount: {default: 0.993, real: 0.99}
+trace_decay: {default: 0.85, tabular: 0.2, real: 0.8, real_small: 0.85}
 # After n steps, α and ε are divided by (1 + n / 10000) to this power
 rate_decay: {default: 0.5, real_rich: 0.35}
 # The share of an update that the other choices get too
 sharing: {default: 0.8, tabular: 0.4}
 # How fast a real action follows a good surprise
-peak_rate: {default: 0.05, real_rich: 0.04}
+peak_rate: 0.04
 # Whether rarely visited tiles take a larger share of each update
 favour_rare: {default: true, real: false}
 # The share of a non-greedy action's loss that is put back into the return
@@ -48,7 +48,7 @@ exploration: {default: 0.04, real: 0.005, real_small: 0.04, real_rich: 0.01}
 longest_repeat: {default: 30, real: 4, real_small: 30}
 short_repeat: 4
 # The sd of what is added to a real action at first, in halves of its range
-noise: {default: 0.28, real_small: 1.5, real_rich: 0.4}
+noise: {default: 0.33, real_small: 1.5, real_rich: 0.4}
 # The correlation of that noise from step to step
 persistence: {default: 0, real_small: 0.9}
 

@@ -6,7 +6,19 @@ import typing
 import numpy as np
 import pytest
 from events import eventful
-from support import AGENTS, COMPILED, DATA, ENVS, KINDS, behaviour, busy, catalogue, job, play
+from support import (
+    AGENTS,
+    COMPILED,
+    DATA,
+    ENVS,
+    KINDS,
+    behaviour,
+    busy,
+    catalogue,
+    job,
+    light,
+    play,
+)
 
 from adaptrl.core.schema import spell
 
@@ -61,6 +73,8 @@ def lines():
         found += (f"{base} env.{key}={value}" for key, value, _ in choices(job(base).env))
     found += (f"{busy('tile_coding')} protocol={name}" for name in catalogue().files("protocol"))
     found.append(f"{busy('tile_coding')} protocol.total_steps=5000 protocol.frozen_tests=true")
+    found.append(f"{busy('multiscale')} agent.directions=3 agent.focus=0.5")
+    found.append(f"env=Pendulum-v1 {light('multiscale')} protocol.episodes=6 protocol.tests=1")
     return sorted(set(found))
 
 

@@ -133,7 +133,8 @@ def behaviour(trainer, states=50):
     """What a user can see of a finished seed: its episodes, and its values at some states."""
     space = trainer.job.space
     points = np.random.default_rng(0).random((states, space.dims)).tolist()
-    found = [q_values(trainer.learner.agent, tuple(state), space.actions) for state in points]
+    size = trainer.learner.actions.prediction_size()
+    found = [q_values(trainer.learner.agent, tuple(state), size) for state in points]
     return table(trainer)[["steps", "total_reward"]].to_numpy().tolist(), np.array(found).tolist()
 
 

@@ -102,7 +102,7 @@ def test_frozen_tests_change_nothing_in_the_agent(name):
 
 
 # Some settings show only with traces, with cells larger than the goal, with a network that has
-# outgrown its errors, where the start is fixed, or under least squares.
+# outgrown its errors, where the start is fixed, under least squares, or with real actions.
 SITUATIONS = [
     "",
     "agent.trace_decay=0.8 agent.rate_decay=0.5",
@@ -111,6 +111,7 @@ SITUATIONS = [
     "env.start=[0.1,0.1]",
     "env=gridworld agent.merge_every=3 agent.insert_every=2 protocol.episodes=300",
     "agent.update=rls",
+    "env=Pendulum-v1 agent.directions=2 protocol.episodes=6 protocol.tests=1",
 ]
 
 

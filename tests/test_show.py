@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -336,5 +337,9 @@ def test_a_users_env_is_exported_and_rendered_with_its_scenery(own_files):
 def test_rooms_that_no_episode_enters_stay_off_the_colour_scale():
     env = job_of(**{"env": "gridworld", "env.goal": [0.5, 0, 0.6, 1], "env.start": [0.1, 0.1]}).env
     view = view_of(env.space(), env)
-    picture = values.values_picture(lambda s: np.repeat(s[..., :1], 4, -1), view, env)
+    learner = SimpleNamespace(
+        q_values=lambda states: np.repeat(states[..., :1], 4, -1),
+        best_values=lambda states: states[..., 0],
+    )
+    picture = values.values_picture(learner, view, env)
     assert picture.figure.axes[0].images[0].get_clim()[1] < 0.5

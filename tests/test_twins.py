@@ -56,7 +56,8 @@ def test_both_start_alike(name):
 @pytest.mark.parametrize("name", TWINS)
 def test_both_have_one_space_one_protocol_and_the_same_defaults(name):
     for agent in AGENTS:
-        twin, original = (job(f"env={env} agent={agent}") for env in (name, TWINS[name]))
+        choices = "env.actions=3" if name == "pendulum_v1" else ""  # the twin has no real ones
+        twin, original = (job(f"env={env} agent={agent} {choices}") for env in (name, TWINS[name]))
         assert values(twin.agent) == values(original.agent)
     assert (twin.space, twin.env.metric) == (original.space, original.env.metric)
     assert twin.protocol == original.protocol

@@ -21,12 +21,12 @@ focus: {default: 0, rich: 0.5, real: 0}
 transitions: 500000                            # the steps that it remembers
 replay: 10                                     # a sweep learns from this many of them in a row
 sweeps: {default: 1, real: 3, real_small: 1}   # after each new step
-recency: {default: 2, real: 4, real_small: 2}  # a sweep's age is the memory's size × u^recency, for a uniform u
+recency: {default: 2, real_rich: 4}            # a sweep's age is the memory's size × u^recency, for a uniform u
 early_replay: 12000                            # step n has this many / (n + 1250) sweeps, if those are more
 replay_episodes: true                          # go through each episode again, backwards, when it ends
 
 # Learning: α, γ and λ
-learning_rate: {default: 0.6, tabular: 0.1, real: 0.5}
+learning_rate: {default: 0.6, tabular: 0.1, real_small: 0.5, real_rich: 0.5}
 discount: {default: 0.993, real: 0.99}
 trace_decay: {default: 0.85, tabular: 0.2, real: 0.8, real_small: 0.85}
 # After n steps, α and ε are divided by (1 + n / 10000) to this power
@@ -38,7 +38,7 @@ peak_rate: 0.04
 # Whether rarely visited tiles take a larger share of each update
 favour_rare: {default: true, real: false}
 # The share of a non-greedy action's loss that is put back into the return
-correction: {default: 0.4, real: 0.25, real_small: 0, real_rich: 0}
+correction: {default: 0.4, real_small: 0, real_rich: 0}
 # The frozen policy averages the weights over about this share of the steps
 averaging: {default: 0.1, real: 0.07}
 
@@ -50,7 +50,7 @@ short_repeat: 4
 # The sd of what is added to a real action at first, in halves of its range
 noise: {default: 0.33, real_small: 1.5, real_rich: 0.4}
 # The correlation of that noise from step to step
-persistence: {default: 0, real_small: 0.9}
+persistence: {default: 0, real: 0.6, real_small: 0.9, real_rich: 0}
 
 search-space:   # for `adaptrl tune`
   finest: interval(9, 20)

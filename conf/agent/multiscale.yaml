@@ -26,7 +26,7 @@ early_replay: 12000                            # step n has this many / (n + 125
 replay_episodes: true                          # go through each episode again, backwards, when it ends
 
 # Learning: α, γ and λ
-learning_rate: {default: 0.6, tabular: 0.1, real_small: 0.5, real_rich: 0.5}
+learning_rate: {default: 0.6, tabular: 0.1, rich: 0.3, real: 0.6, real_small: 0.5, real_rich: 0.5}
 discount: {default: 0.993, real: 0.99}
 trace_decay: {default: 0.85, tabular: 0.2, real: 0.8, real_small: 0.85}
 # After n steps, α and ε are divided by (1 + n / 10000) to this power

@@ -18,7 +18,7 @@ from adaptrl.core.errors import UserError, suggest
 
 COMPLETION = ("-sc", "--shell-completion")  # the flags for tab completion
 # Each names a module of `cli` with `main(args: list[str]) -> int`.
-SUBCOMMANDS = {"list": "listing", "import": "importing", "tune": "tune"}
+SUBCOMMANDS = {"list": "listing", "import": "importing", "tune": "tune", "export": "export"}
 SUBCOMMANDS |= {name: name for name in ("status", "report", "evaluate", "show", "rerun", "figures")}
 
 HELP = """\
@@ -40,7 +40,8 @@ Commands (each has its own --help):
   adaptrl tune env=NAME agent=A,B            search each agent's settings, and confirm the winners
   adaptrl evaluate RUN ...                   saved agents, frozen, on fresh starts
   adaptrl import PATH ... env=NAME --name X  another library's logs, for reports
-  adaptrl show RUN [--animate]               what one agent learned, and how
+  adaptrl export RUN                         a few neurons that play like an agent, as Python and C
+  adaptrl show RUN [--animate] [--video]     what one agent learned, how, and how it plays
   adaptrl show env=NAME                      an env, before any training
   adaptrl rerun RUN [NAME=VALUE ...]         a stored run again, from its own config.yaml
   adaptrl figures [lanzi | baumann | ...]    the papers' tables and figures

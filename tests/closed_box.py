@@ -21,6 +21,7 @@ EXCEPTIONS = {
     "user/server.py": dict.fromkeys(
         ("sys.path", "sys.argv", "os.environ"), "a seed's own process takes on the command's"
     ),
+    "present/pictures/video.py": {"os.environ": "its own process draws without a display"},
     "user/gym_code.py": {"gymnasium.registry": "a seed's own process registers a script's env"},
     "user/old_files.py": {"vars(module)": "an old agent needs the `hash` that it learned with"},
 }

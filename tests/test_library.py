@@ -86,6 +86,7 @@ def test_given_the_runners_steps_it_acts_and_learns_alike_whatever_else_is_asked
     assert same_arrays(arrays(agent), learned(runner))
     assert np.array_equal(agent.q_values(points[:9]), runner.learner.q_values(points[:9]))
     assert len(parts := agent.parts()) and not parts.isna().any(axis=None)
+    assert parts.filter(regex="^(q_|prediction|weight)").to_numpy().any()  # what it has learned
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -216,8 +217,7 @@ def test_parts_are_in_the_envs_units_and_have_the_values_that_hold_there(name):
         lower, upper = (parts.filter(like=side).to_numpy() for side in ("lower", "upper"))
         assert np.allclose([lower.min(0), upper.max(0)], [[-1.2, -0.07], [0.6, 0.07]])
         inside = (lower + upper) / 2
-    if name != "auto":
-        assert np.array_equal(parts.filter(like="q_"), q := agent.q_values(inside)) and q.any()
+    assert np.array_equal(parts.filter(like="q_"), q := agent.q_values(inside)) and q.any()
 
 
 @pytest.mark.parametrize("name", ["plain_boxes", "boxes"])

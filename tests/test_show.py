@@ -106,7 +106,7 @@ def job_of(**overrides):
 
 
 def of_agent(folder, wanted, trust_code):
-    job = gallery.job_to_draw(folder, trust_code, (), animate=False)
+    job = gallery.job_to_draw(folder, trust_code, (), animate=False, video=False)
     return gallery.of_agent(folder, 0, job, wanted, trust_code)
 
 
@@ -160,6 +160,35 @@ def test_the_table_of_classifiers_has_the_tiles_that_the_run_recorded():
     for name in "tilings", "resolution":
         mean = np.average(parts[name], weights=parts["numerosity"])
         assert mean == pytest.approx(table[f"mean_{name}"].iloc[-1])
+
+
+def system_prediction(rules, state, predictions):
+    """XCSF's value of each action, from the table's rules that match a state."""
+    lower, upper = (rules.filter(like=side).to_numpy() for side in ("lower", "upper"))
+    weights = rules.fitness * ((lower <= state) & (state <= upper)).all(axis=1)
+    return (weights * predictions).groupby(rules.action).sum() / weights.groupby(rules.action).sum()
+
+
+@pytest.mark.parametrize("name", ["xcsf_c", "xcsf_linear"])
+def test_the_table_of_classifiers_is_enough_to_work_out_the_agents_values(name):
+    folder, _ = trained("env=mountain_car", f"agent={name}")
+    agent = api.load_agent(folder.path)
+    rules, state = agent.parts(), np.array([-0.5, 0.003])
+    centres = (rules.filter(like="lower").to_numpy() + rules.filter(like="upper").to_numpy()) / 2
+    change = (rules.filter(like="slope").to_numpy() * (state - centres)).sum(axis=1)
+    assert change.any() == (name == "xcsf_linear")
+    values = system_prediction(rules, state, rules.prediction + change)
+    np.testing.assert_allclose(values, agent.q_values(state), rtol=1e-6)
+
+
+def test_a_classifier_with_tiles_gives_the_range_of_its_predictions():
+    folder, _ = trained("env=mountain_car", "agent=xcsf_rtc")
+    agent = api.load_agent(folder.path)
+    rules, state = agent.parts(), np.array([-0.5, 0.003])
+    low, high = rules.prediction_min, rules.prediction_max
+    assert rules.prediction.between(low, high).all() and (low < high).any()
+    ends = (system_prediction(rules, state, end) for end in (low - 1e-9, high + 1e-9))
+    assert pd.Series(agent.q_values(state)).between(*ends).all()
 
 
 def test_each_neuron_in_the_table_has_the_values_that_the_agent_gives_at_its_position():

@@ -23,6 +23,7 @@ from adaptrl.core.arrays import Array
 from adaptrl.core.env import Space
 
 FIELDS = "numerosity", "fitness", "error", "experience", "set_size"
+SLOPE_STEP = 1e-3  # of an axis
 
 
 def parts(agent: Any, space: Space) -> pd.DataFrame | None:
@@ -30,7 +31,7 @@ def parts(agent: Any, space: Space) -> pd.DataFrame | None:
     if isinstance(getattr(agent, "network", None), Network):
         return neurons(agent, space)
     tables: dict[type, Any] = {
-        Xcsf: classifiers, Auto: cells, Multiscale: random_tilings, Vqql: codewords,
+        Xcsf: rules, Auto: cells, Multiscale: random_tilings, Vqql: codewords,
         AdaptiveTiles: halves, GridQ: bins, Grid: tile_cells, Tilings: tilings, Staggered: tilings,
         FourierBasis: features,
     }  # fmt: skip
@@ -76,17 +77,44 @@ def codewords(agent: Vqql, space: Space) -> pd.DataFrame:
     return region_table("codeword", agent.codebook, agent.q, space)
 
 
-def classifiers(agent: Any, space: Space) -> pd.DataFrame:
-    """A table of the population's classifiers, the most numerous first."""
-    rules = agent.population.classifiers[: agent.population.size()]
-    bounds = {side: space.from_unit(rules[side]) for side in ("lower", "upper")}
+def rules(agent: Xcsf, space: Space) -> pd.DataFrame:
+    """The `classifiers`, each with its prediction."""
+    return classifiers(agent, space, _predictions(agent, space))
+
+
+def _predictions(agent: Xcsf, space: Space) -> dict[str, Any]:
+    """Each classifier's prediction at the centre of its condition, and how it varies within."""
+    stored, predictor = agent.population.classifiers[: agent.population.size()], agent.predictor
+    centres = (stored["lower"].astype(float) + stored["upper"]) / 2
+
+    def at(states: Array) -> Array:
+        return np.array([predictor.extrapolate(n, tuple(s)) for n, s in enumerate(states.tolist())])
+
+    columns: dict[str, Any] = {"prediction": at(centres)}
+    if isinstance(predictor, TilePredictor):
+        places = predictor.tables[: len(stored)]
+        tables = [predictor.weights[table["start"] :][: table["cells"]] for table in places]
+        lowest, highest = [table.min() for table in tables], [table.max() for table in tables]
+        return columns | {"prediction_min": lowest, "prediction_max": highest}
+    # A central difference is exact for constant, linear and quadratic predictions.
+    for axis, step in enumerate(np.eye(space.dims) * SLOPE_STEP):
+        change = at(centres + step) - at(centres - step)
+        columns[f"slope_{axis}"] = change / (2 * SLOPE_STEP * space.widths[axis])
+    return columns
+
+
+def classifiers(agent: Any, space: Space, more: dict[str, Any] | None = None) -> pd.DataFrame:
+    """A table of the classifiers, the most numerous first. `more` has further columns, by slot."""
+    stored = agent.population.classifiers[: agent.population.size()]
+    bounds = {side: space.from_unit(stored[side]) for side in ("lower", "upper")}
     frame = pd.DataFrame(
         {f"{side}_{i}": bounds[side][:, i] for i in range(space.dims) for side in bounds}
-        | {"action": rules["action"] + space.first_action}
-        | {name: rules[name] for name in FIELDS}
+        | {"action": stored["action"] + space.first_action}
+        | (more or {})
+        | {name: stored[name] for name in FIELDS}
     )
     if isinstance(agent.predictor, TilePredictor):
-        genes = agent.predictor.genes[rules["gene"]]
+        genes = agent.predictor.genes[stored["gene"]]
         frame = frame.assign(tilings=genes["tilings"].astype(int), resolution=genes["resolution"])
     return frame.sort_values(["numerosity", "fitness"], ascending=False, ignore_index=True)
 
@@ -117,7 +145,11 @@ def cells(agent: Auto, space: Space) -> pd.DataFrame:
     counts = transitions(agent)
     columns = _grid(cuts(agent, space))
     values = agent.planner.values[: counts.size, EXPECTED]
-    return pd.DataFrame(columns | {"transitions": counts.ravel(), "value": values})
+    q = np.zeros((counts.size, space.actions))
+    for cell, row in enumerate(q):
+        agent.evaluate(cell, EXPECTED, row)
+    columns |= {"transitions": counts.ravel(), "value": values}
+    return pd.DataFrame(columns | action_columns(q, space))
 
 
 def _grid(edges: list[Array]) -> dict[str, Array]:
@@ -156,7 +188,14 @@ def tilings(own: Tilings | Staggered, space: Space) -> pd.DataFrame:
     offsets = own.layout.offsets * np.where(density > 0, widths, 0)
     for axis in range(space.dims):
         columns |= {f"width_{axis}": widths[:, axis], f"offset_{axis}": offsets[:, axis]}
+    if not own.layout.is_hashed:  # else the tilings share their weights
+        columns["weight_sd"] = _spreads(own.weights.reshape(len(density), -1))
     return pd.DataFrame({"tiling": np.arange(len(density))} | columns)
+
+
+def _spreads(weights: Array) -> list[float]:
+    """For each tiling, the spread of its learned weights: how much it tells states apart."""
+    return [float(row[row != 0].std()) if row.any() else 0.0 for row in weights]
 
 
 def random_tilings(agent: Multiscale, space: Space) -> pd.DataFrame:
@@ -169,7 +208,10 @@ def random_tilings(agent: Multiscale, space: Space) -> pd.DataFrame:
     with np.errstate(divide="ignore"):  # a tiling of no bits has one tile
         widths = np.where(own.counts, 1.0, own.span * space.widths)[:, None] / density
     columns = {f"width_{axis}": row for axis, row in enumerate(widths)}
-    return pd.DataFrame({"tiling": np.arange(tilings)} | columns)
+    acting = agent.average if agent.window() else own
+    values = 1 if space.has_real_actions else space.actions  # the rest is no value
+    weights = acting.weights.reshape(tilings, -1, len(own.sums))[..., :values]
+    return pd.DataFrame({"tiling": np.arange(tilings)} | columns | {"weight_sd": _spreads(weights)})
 
 
 def features(own: FourierBasis, space: Space) -> pd.DataFrame:

@@ -19,7 +19,7 @@ Shown = tuple[str, Path, list[str]]  # the title, the page, and its warnings
 def main(args: list[str]) -> int:
     parser = Parser(
         "adaptrl show",
-        usage="adaptrl show RUN [--seed N] [--animate] [--slice SLICE] [--out DIR] "
+        usage="adaptrl show RUN [--seed N] [--animate] [--video] [--slice SLICE] [--out DIR] "
         "[--trust-code]\n"
         "       adaptrl show env=NAME [env.NAME=VALUE ...] [--config-dir DIR] [--slice SLICE] "
         "[--out DIR]",
@@ -31,6 +31,7 @@ def main(args: list[str]) -> int:
         "--slice", help="the plane to draw, with a colon for each of its two axes: --slice=:,0,:,0"
     )
     parser.add_argument("--animate", action="store_true", help="also a GIF of how the seed learned")
+    parser.add_argument("--video", action="store_true", help="also a GIF of how the agent plays")
     parser.add_argument("--out", metavar="DIR", help="default: a folder in runs/show")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="where your own envs are")
     parser.add_argument(
@@ -59,24 +60,24 @@ def _publish(title: str, contents: list["Content"], out: str | Path) -> Shown:
 
 def _run(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
+    from adaptrl.engine.stored_agent import chosen_seed
     from adaptrl.present.pictures.gallery import job_to_draw, of_agent
-    from adaptrl.runs.folder import RunFolder
+    from adaptrl.present.pictures.video import video
 
     place, *others = options.words
     if others:
         raise UserError(f"show takes one run and no settings for it; leave out {others[0]}")
-    folder = RunFolder(place)
-    names = [f"{group}={folder.config[group].get('name')}" for group in ("env", "agent")]
-    first = min(folder.seeds("agents") or folder.seeds(), default=0)
-    seed = first if options.seed is None else options.seed
-    modules = Catalogue(options.config_dir).module_folders
-    job = job_to_draw(folder, options.trust_code, modules, options.animate)
-    name = folder.path.resolve().name
-    title = f"{' '.join(names)}, seed {seed} of {name}"
+    folder, seed = chosen = chosen_seed(place, options.seed)
+    title, out = chosen.title, options.out or chosen.place_in("runs/show")
+    modules, trust_code = Catalogue(options.config_dir).module_folders, options.trust_code
+    job = job_to_draw(folder, trust_code, modules, options.animate, options.video)
+    films: list[Content] = [video(folder, seed, trust_code, modules)] if options.video else []
+    if job and job.is_algorithm and films and not (options.animate or options.slice):
+        return _publish(title, films, out)  # it has no values to draw
 
     def draw(job: "Job | None") -> Shown:
-        contents = of_agent(folder, seed, job, options.slice, options.trust_code, options.animate)
-        return _publish(title, contents, options.out or Path("runs/show", name, f"seed_{seed:04d}"))
+        contents = of_agent(folder, seed, job, options.slice, trust_code, options.animate)
+        return _publish(title, [*films, *contents], out)
 
     return job.call(draw, seed) if job else draw(None)
 
@@ -89,7 +90,12 @@ def _env(options: argparse.Namespace) -> Shown:
 
     words = parse(options.words).overrides
     strays = [word for word in options.words if not re.match(r"\+*(env|protocol)[.=]", word)]
-    strays += ["--seed"] * (options.seed is not None) + ["--animate"] * options.animate
+    flags = {
+        "--seed": options.seed is not None,
+        "--animate": options.animate,
+        "--video": options.video,
+    }
+    strays += [flag for flag, is_given in flags.items() if is_given]
     if strays:
         raise UserError(
             f"{strays[0]} has no part in drawing an env; "

@@ -23,7 +23,7 @@ from adaptrl.runs.files import FORMAT
 from adaptrl.runs.folder import WITH_LENGTH, RunFolder, checksum, names_in
 from adaptrl.runs.inputs import Digests, named_files
 from adaptrl.user.gym_env import UsersEnv
-from adaptrl.user.processes import in_new_process
+from adaptrl.user.processes import CAN_FORK, in_new_process
 
 T = TypeVar("T")
 
@@ -131,9 +131,14 @@ class Job:
                 code.program.install()
         return self
 
-    def call(self, function: Callable[["Job"], T], seed: int) -> T:
-        """`function(job)`: in a new process of this seed's if it needs one, and else here."""
-        if self.needs_own_process:
+    def call(
+        self, function: Callable[["Job"], T], seed: int, prefers_own_process: bool = False
+    ) -> T:
+        """`function(job)`: in a new process of this seed's if it needs one, and else here.
+
+        Other work may prefer a new process too, for its one thread and its own variables.
+        """
+        if self.needs_own_process or (prefers_own_process and CAN_FORK):
             job = self.for_seed(seed)
             return in_new_process(lambda: function(job.with_modules_installed()))
         return function(self)

@@ -6,7 +6,6 @@ learned from the last.
 """
 
 import copy
-import math
 import sys
 import time
 from typing import Any, NamedTuple, NoReturn, Protocol
@@ -19,6 +18,7 @@ from adaptrl.config.code import machine_code
 from adaptrl.core.errors import UserError
 from adaptrl.core.loop import LoopState
 from adaptrl.core.protocol import NEVER, Schedule
+from adaptrl.engine.drivers import check_reward
 from adaptrl.envs.gym.driver import Driver
 from adaptrl.user.processes import abort
 from adaptrl.user.stand_in import ONLY_IN_TRAIN, StandIn
@@ -268,11 +268,6 @@ def most_steps(schedule: Schedule) -> int:
     if schedule.ends_at_budget:
         return min(schedule.total_steps, by_episodes)
     return min(schedule.total_steps + schedule.max_steps - 1, by_episodes)
-
-
-def check_reward(reward: float) -> None:
-    if not math.isfinite(reward):
-        raise UserError("the reward is NaN or infinite")
 
 
 def has_diverged(action: Any) -> bool:

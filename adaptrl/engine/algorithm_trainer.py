@@ -19,10 +19,10 @@ from adaptrl.core.errors import DIVERGENCE, CannotResumeError, UserError, one_li
 from adaptrl.core.global_rngs import LATE_TORCH, global_states, seeded, set_global_states
 from adaptrl.core.loop import LoopState
 from adaptrl.core.protocol import Schedule
-from adaptrl.engine.algorithm_env import AlgorithmEnv, Stop, check_reward, has_diverged
+from adaptrl.engine.algorithm_env import AlgorithmEnv, Stop, has_diverged
 from adaptrl.engine.base_trainer import TURN_SECONDS, BaseTrainer, SavedAgent
-from adaptrl.envs.gym.compiled_env import CompiledEnv
-from adaptrl.envs.gym.driver import Driver, Tester, episode_seed
+from adaptrl.engine.drivers import Drivers, Outcome
+from adaptrl.envs.gym.driver import Driver, episode_seed
 from adaptrl.user.algorithms import SAMPLE_STEPS, Sample, built, restored, saved
 from adaptrl.user.checks import new_policy
 from adaptrl.user.light_copy import light_copy
@@ -43,8 +43,8 @@ class AlgorithmTrainer(BaseTrainer):
         """Given the arrays of a `stored` agent, it plays that, and otherwise a new one."""
         super().__init__(job, seed)
         self.code, self.next_turn = job.code["agent"], 0.0
-        self.env_name = f"env.id={job.env.aliases()[0]}" if job.env.in_python else "the env"
-        self.learning, self.testing = self._drivers()
+        self.drivers = Drivers(self)
+        self.learning, self.testing = self.drivers.learning, self.drivers.testing
         self._go_on: Callable[[], bool] = lambda: True
         self._began = self._test_seconds = 0.0  # in CPU time
         self._is_held = False  # whether the env of the next round of tests is ready
@@ -59,18 +59,6 @@ class AlgorithmTrainer(BaseTrainer):
             else:
                 self.algorithm = restored(settings, self.code.text, self.env, seed, stored)
                 self._generators = {}
-
-    def _drivers(self) -> tuple[Driver, Driver]:
-        if self.job.env.in_python:
-            learning, testing = cast(Any, self.envs)
-            return learning.call.driver, testing.call.driver
-        envs = self.env_arrays.with_holding() if self.env_arrays else self.envs
-        rngs = self.loop.env_rng, self.loop.test_rng
-        learning, testing = (
-            Driver(CompiledEnv(self.job.space, env, rng), self.job.space, is_users=False)
-            for env, rng in zip(envs, rngs, strict=True)
-        )
-        return learning, testing
 
     def compile(self, announce: Callable[[], None] = lambda: None) -> None:
         """Its few compiled functions are fetched earlier, since `build` may reset the env."""
@@ -110,10 +98,7 @@ class AlgorithmTrainer(BaseTrainer):
         seed = self._draw_start(self.loop, self.schedule, learning, self.job.env.in_python)
         # A user's env gets the global generators seeded, which must not reach the algorithm.
         generators = global_states() if driver.is_users and learning else None
-        try:
-            start = driver.reset_env(seed)
-        except Exception as error:
-            raise driver.blame(self.env_name, "reset", error) from error
+        start = self.drivers.reset(driver, seed)
         if generators:
             set_global_states(generators)
         return start
@@ -142,17 +127,10 @@ class AlgorithmTrainer(BaseTrainer):
     def blame(self, error: Exception, action: Any) -> BaseException:
         if has_diverged(action):
             return UserError(f"{DIVERGENCE} {self.loop.place()}; {self.job.agent.on_divergence}")
-        return Driver.blame(self.env_name, "step", error)
+        return Driver.blame(self.drivers.env_name, "step", error)
 
     def hold_test_env(self) -> None:
-        if self.env_arrays:
-            self.env_arrays.hold()
-        if isinstance(self.testing, Tester):
-            with seeded(self.seed):  # copying a generator draws from the entropy for new ones
-                try:
-                    self.testing.hold()
-                except Exception as error:
-                    raise Driver.blame(self.env_name, "reset", error) from error
+        self.drivers.hold_test_env()
         self._is_held = True
 
     def play_tests(self) -> None:
@@ -185,27 +163,18 @@ class AlgorithmTrainer(BaseTrainer):
                 )
         return self.algorithm
 
-    def _play_test(
-        self, algorithm: Any, cap: int, seen: Sample | None = None
-    ) -> tuple[int, float, bool]:
-        """One episode's steps, return, and whether it terminated. It may note what was `seen`."""
-        policy, total_reward = new_policy(algorithm), 0.0
-        observation, info = self.begin_episode(self.testing)
-        for steps in range(1, cap + 1):  # noqa: B007
+    def _play_test(self, algorithm: Any, cap: int, seen: Sample | None = None) -> Outcome:
+        """Play one test episode. It may note what was `seen`."""
+        policy = new_policy(algorithm)
+
+        def act(observation: Any, info: dict[str, Any]) -> Any:
             if seen is not None:
                 seen.append(copy.deepcopy((observation, info)))
             elif time.monotonic() >= self.next_turn:
                 self.take_turn()
-            action = policy(observation, info)
-            try:
-                observation, reward, terminated, truncated, info = self.testing.step_env(action)
-                check_reward(reward)
-            except Exception as error:
-                raise self.blame(error, action) from error
-            total_reward += reward
-            if terminated or truncated:
-                break
-        return steps, total_reward, terminated
+            return policy(observation, info)
+
+        return self.drivers.play_test(act, self.begin_episode(self.testing), cap, self.blame)
 
     def saved_agent(self) -> SavedAgent:
         header, seen = {"snapshot": False, "plain": False}, Sample()

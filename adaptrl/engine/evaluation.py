@@ -12,7 +12,7 @@ from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.command import single_values, split
 from adaptrl.config.compose import compose_env
 from adaptrl.config.job import Job
-from adaptrl.config.stored import has_code, stored_job, stored_space
+from adaptrl.config.stored import has_code, stored_job
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import canonical, edit_key
 from adaptrl.core.text import trials_left_out, warn
@@ -84,11 +84,7 @@ def _evaluate(
         cause = next(iter(stale_warnings(folder, stored)), mixed)
         raise UserError(f"{cause[:-1]}, or choose others with --seeds")
     job = _job(folder, overrides, catalogue, trust_code)
-    if job.space != dataclasses.replace(stored_space(folder), categories=job.space.categories):
-        raise UserError(
-            f"{folder.path} learned with other bounds or actions than this env has; "
-            "change only what keeps them"
-        )
+    frozen.check_same_space(job, folder)
     if job.is_algorithm and overrides and job.env.in_python:
         env = _job(folder, {}, catalogue, trust_code).env
         if env.in_python and env.gym_spaces() != job.env.gym_spaces():
@@ -103,11 +99,7 @@ def _evaluate(
     sources = {s.number: frozen.source_of_env(job, s) if is_runs_env else NEW for s in stored}
     learning = None
     if LEARNED_AGAIN in sources.values():
-        learning = stored_job(folder, {}, trust_code, catalogue.module_folders)
-        warn(
-            f"{folder.path} first learns again to get its env back, as that was not saved or needs "
-            "--trust-code; env.test_env=new would play on a new one"
-        )
+        learning = frozen.job_to_learn_again(folder, trust_code, catalogue.module_folders)
     elif not is_runs_env and isinstance(job.env, UsersEnv) and job.env.test_env == "copy":
         warn(
             f"{folder.path} plays on a new instance of a changed env, not on the one it learned on"

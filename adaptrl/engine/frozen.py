@@ -1,15 +1,20 @@
 """One saved agent, played frozen on the env as learning left it."""
 
 import contextlib
+import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from adaptrl.config.code import located
 from adaptrl.config.job import Job
+from adaptrl.config.stored import stored_job, stored_space
 from adaptrl.core import signals
+from adaptrl.core.errors import UserError
+from adaptrl.core.text import warn
 from adaptrl.engine.algorithm_trainer import AlgorithmTrainer
 from adaptrl.engine.base_trainer import BaseTrainer
 from adaptrl.engine.stored_agent import load_learner, read_agent_arrays
@@ -22,6 +27,15 @@ from adaptrl.user import gym_env, old_files
 
 # Where the env comes from.
 NEW, STORED, LEARNED_AGAIN = "new", "stored", "learned again"
+
+
+def check_same_space(job: Job, folder: RunFolder) -> None:
+    """Raise unless a run's agents can play the env of a job."""
+    if job.space != dataclasses.replace(stored_space(folder), categories=job.space.categories):
+        raise UserError(
+            f"{folder.path} learned with other bounds or actions than this env has; "
+            "change only what keeps them"
+        )
 
 
 def source_of_env(job: Job, seed: StoredSeed) -> str:
@@ -38,10 +52,24 @@ def source_of_env(job: Job, seed: StoredSeed) -> str:
     return STORED if old_files.has_env(names) else LEARNED_AGAIN
 
 
-def play_frozen(
+def job_to_learn_again(folder: RunFolder, trust_code: bool, modules: Sequence[Path]) -> Job:
+    """The job of a run whose env is `LEARNED_AGAIN`. It warns, since that may take long."""
+    job = stored_job(folder, {}, trust_code, modules)
+    warn(
+        f"{folder.path} first learns again to get its env back, as that was not saved or needs "
+        "--trust-code; env.test_env=new would play on a new one"
+    )
+    return job
+
+
+@contextlib.contextmanager
+def restored_trainer(
     folder: RunFolder, seed: int, source: str, learning: Job | None, testing: Job
-) -> dict[str, Any]:
-    """The rows of the tests of `testing`. `learning` is the run's job, if it is to learn again."""
+) -> Iterator[BaseTrainer]:
+    """A trainer of `testing` that holds the saved agent, and the env from its `source`.
+
+    `learning` is the run's job, if the seed is to learn again.
+    """
     with located(testing.code.values()), signals.interruptible(), contextlib.ExitStack() as stack:
         new_trainer: Callable[[], BaseTrainer]
         if testing.is_algorithm:
@@ -65,6 +93,14 @@ def play_frozen(
             testing.env.load_statistics(trainer.envs, arrays)
         if source != NEW:
             copy_for_each_test_if_old(trainer, folder)
+        yield trainer
+
+
+def play_frozen(
+    folder: RunFolder, seed: int, source: str, learning: Job | None, testing: Job
+) -> dict[str, Any]:
+    """The rows of the tests of `testing`, played by a `restored_trainer`."""
+    with restored_trainer(folder, seed, source, learning, testing) as trainer:
         trainer.play_only_tests()
     table = trainer.columns(trainer.loop)
     names = "total_reward", "terminated", *testing.env.recorded_keys

@@ -47,6 +47,7 @@ class Learner:
         self.settings, self.code, self.space, self.seed = settings, code, space, seed
         self.seen, self.rng = settings.seen(space), rng
         self.scale, self.actions = self.seen.scale(), actions_of(space)
+        self._env_actions = space.encoding.arrays()
         self.agent: Any = rescaled(agent, settings, self.seen)  # what compiled code runs
         self._machine_code: dict[Any, tuple[Any, Callable[..., Any]]] = {}  # with its agent
 
@@ -140,6 +141,18 @@ class Learner:
         q = self.q_values(states)
         return np.asarray(q[..., -1] if self.space.has_real_actions else q.max(axis=-1))
 
-    def greedy(self, state: State) -> Any:
+    def greedy(self, state: State | Array) -> Any:
         """The best action at a state, or the first of several."""
         return self.actions.greedy(self.q_values(state))
+
+    def env_action(self, action: Any) -> Any:
+        """One of the agent's actions in the form that the env takes."""
+        if self.space.has_real_actions:
+            encoding, numbers = self.space.encoding, np.empty(len(action))
+            self.actions.post(action, numbers)
+            return numbers.astype(encoding.dtype).reshape(encoding.shape or ())
+        return (
+            self._env_actions[action].copy()
+            if self._env_actions
+            else action + self.space.first_action
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from adaptrl.config.code import Code, located
 from adaptrl.config.compose import read_group
@@ -18,6 +19,37 @@ from adaptrl.runs.arrays import RNG_PATH, read_arrays
 from adaptrl.runs.files import DamagedFileError, parsing
 from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.status import Stage, StoredSeed, check_seed, stale_warnings
+
+
+class ChosenSeed(NamedTuple):
+    """One seed of a run, which a command is to draw or to export."""
+
+    folder: RunFolder
+    seed: int
+
+    @property
+    def title(self) -> str:
+        env, agent = self.folder.config["env"], self.folder.config["agent"]
+        name = env.get("id") if env.get("code") == "gymnasium" else env.get("name")
+        run = self.folder.path.resolve().name
+        return f"env={name} agent={agent.get('name')}, seed {self.seed} of {run}"
+
+    def place_in(self, parent: str) -> Path:
+        """A folder for what is made of this seed."""
+        return Path(parent, self.folder.path.resolve().name, f"seed_{self.seed:04d}")
+
+
+def chosen_seed(place: str, seed: int | None) -> ChosenSeed:
+    """A seed of the run folder at `place`: by default, the first that has an agent."""
+    folder = RunFolder(place)
+    first = min(folder.seeds("agents") or folder.seeds(), default=0)
+    return ChosenSeed(folder, first if seed is None else seed)
+
+
+def sound_seed(folder: RunFolder, seed: int, warn: Callable[[str], None]) -> StoredSeed:
+    """What a folder holds of a seed's agent. Raises unless that is whole, and fits its run."""
+    _check_agent_file(stored := _saved_seed(folder, seed), warn)
+    return stored
 
 
 def load_learner(
@@ -39,7 +71,7 @@ def read_agent_arrays(
     folder: RunFolder, seed: int, code: Code, warn: Callable[[str], None]
 ) -> Arrays:
     """The arrays of one seed's agent, whose `code` the user has trusted."""
-    _check_agent_file(_saved_seed(folder, seed), warn)
+    sound_seed(folder, seed, warn)
     return read_arrays(folder.file("agents", seed), with_pickles=bool(code.source))[0]
 
 

@@ -65,7 +65,7 @@ class Agent:
     ) -> None:  # fmt: skip
         """`make_whole` gives a learner that can learn on, if this one can only predict."""
         self._learner, self._name, self._make_whole = learner, name, make_whole
-        self._space, self._actions = learner.space, learner.space.encoding.arrays()
+        self._space = learner.space
         # For where an action is needed, but ignored.
         self._any_action = (0.0,) * self._space.actions if self._space.has_real_actions else 0
         self._reached = reached  # the latest state of the episode under way
@@ -113,9 +113,9 @@ class Agent:
             with self._learner.testing(lambda: CurrentTest(self._episodes_ended, info or {})):
                 values = self._predicted(observation).ravel()
             if len(values) != self._learner.actions.prediction_size():
-                way_out = "; for many, use q_values(...).argmax(axis=-1)"
-                raise UserError("act takes one observation" + way_out * (not is_real))
-            return self._as_given(
+                way_out = "" if is_real else "; for many, use q_values(...).argmax(axis=-1)"
+                raise UserError(f"act takes one observation{way_out}")
+            return self._learner.env_action(
                 self._learner.actions.greedy(values) if is_real else int(values.argmax())
             )
         state = self._state(observation)
@@ -129,7 +129,7 @@ class Agent:
             self._is_autoreset = self._watch.is_due(state)
             if self._is_autoreset:  # the env ignores the action, and the agent sees nothing
                 self._chosen = self._any_action
-                return self._as_given(self._chosen)
+                return self._learner.env_action(self._chosen)
             if state != self._reached:
                 self._warn_if_stuck(state)
                 self._end_episode()
@@ -142,7 +142,7 @@ class Agent:
             if not self._learner.actions.allows(action):
                 raise UserError(f"the agent chose an action outside 0 to {self._space.actions - 1}")
             self._reached, self._chosen = state, action
-            return self._as_given(self._chosen)
+            return self._learner.env_action(self._chosen)
 
     def learn(
         self, observation: Any, action: Any, reward: float, next_observation: Any,
@@ -163,7 +163,7 @@ class Agent:
                     "learn needs the observation that act was given; "
                     "if the env reuses its array, keep a copy"
                 )
-            expected = self._as_given(chosen)
+            expected = self._learner.env_action(chosen)
             if not _is_same(action, expected):
                 raise UserError(
                     f"learn needs the action that act chose, {expected}, not {action!s:.80}"
@@ -266,13 +266,6 @@ class Agent:
     ) -> tuple[Any, float]:  # fmt: skip
         learner, after = self._learner, next_state or state
         return learner.call(respond, learner.rng, request, state, action, reward, after, terminal)
-
-    def _as_given(self, action: Any) -> Any:
-        if self._space.has_real_actions:
-            encoding, numbers = self._space.encoding, np.empty(len(action))
-            self._learner.actions.post(action, numbers)
-            return numbers.astype(encoding.dtype).reshape(encoding.shape or ())
-        return self._actions[action].copy() if self._actions else action + self._space.first_action
 
     def _state(self, observation: Any) -> State:
         try:

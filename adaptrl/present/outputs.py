@@ -15,7 +15,7 @@ from adaptrl.runs.files import remove_leftovers, replacing, temporary_beside
 from adaptrl.runs.inputs import file_digest
 
 PAGE = "index.html"
-OUR_FILE = r"(\w+/)?\w[^/\\:\0]*\.(tex|csv|png|pdf|gif|yaml)|agent/[^\\:\0]+\.py"
+OUR_FILE = r"(\w+/)?\w[^/\\:\0]*\.(tex|csv|png|pdf|gif|yaml)|agent/[^\\:\0]+\.py|controller\.(py|c)"
 FOOTER = b"<footer>Made by adaptrl "
 
 

@@ -25,6 +25,13 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """Source code, shown as it is."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Notice:
     """Warnings, in a box that stands out. Without lines there is no box."""
 
@@ -56,7 +63,7 @@ class Folded:
     blocks: Iterable[Any]  # until the page is published, they may be any of its contents
 
 
-Block = Heading | Paragraph | Notice | Image | Table | Links | Folded
+Block = Heading | Paragraph | Listing | Notice | Image | Table | Links | Folded
 
 
 def write_page(path: Path, title: str, blocks: Sequence[Block]) -> None:

@@ -11,7 +11,7 @@ from adaptrl.present.csv_files import write_csv
 from adaptrl.present.latex import write_latex
 from adaptrl.present.outputs import PAGE, replacing_outputs
 from adaptrl.present.page import Block, Folded, Image, Links, write_page
-from adaptrl.present.style import save, save_animation
+from adaptrl.present.style import save
 from adaptrl.present.tables import Table
 from adaptrl.runs.files import replacing
 
@@ -25,11 +25,11 @@ class Picture(NamedTuple):
 
 
 class Animation(NamedTuple):
-    """Some frames, which are written as a GIF."""
+    """A moving picture."""
 
     name: str
     caption: str
-    frames: Iterable[Figure]
+    gif: bytes
 
 
 class Sheet(NamedTuple):
@@ -76,7 +76,8 @@ def _blocks(
             yield Image(save(content.figure, folder / content.name), content.caption)
             yield Links([f"{content.name}.pdf", f"{content.name}.png"])
         elif isinstance(content, Animation):
-            save_animation(content.frames, path := folder / f"{content.name}.gif")
+            with replacing(path := folder / f"{content.name}.gif") as file:
+                file.write(content.gif)
             yield from (Image(path, content.caption), Links([f"{content.name}.gif"]))
         elif isinstance(content, Sheet):
             shown = _sheet(content, folder, width)

@@ -18,7 +18,6 @@ from matplotlib.text import Text
 from PIL import Image
 
 from adaptrl.core.text import printable
-from adaptrl.runs.files import replacing
 
 T = TypeVar("T")
 
@@ -138,16 +137,22 @@ def for_print(figure: Figure) -> Figure:
     return figure
 
 
-def save_animation(frames: Iterable[Figure], path: Path) -> None:
+def figures_as_gif(frames: Iterable[Figure]) -> bytes:
+    """Some figures as a slow animation, which rests on the last."""
     images = []
     for figure in frames:
         figure.set_dpi(FRAME_DPI)
         canvas: Any = FigureCanvasAgg(figure)
         canvas.draw()
         images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
-    times = [FRAME_MS] * (len(images) - 1) + [LAST_FRAME_MS]
-    with replacing(path) as file:
-        images[0].save(file, "GIF", save_all=True, append_images=images[1:], duration=times, loop=0)
+    return as_gif(images, [FRAME_MS] * (len(images) - 1) + [LAST_FRAME_MS])
+
+
+def as_gif(images: Sequence[Image.Image], times: list[int]) -> bytes:
+    """A GIF that shows each image for so many milliseconds, and then starts again."""
+    file = io.BytesIO()
+    images[0].save(file, "GIF", save_all=True, append_images=images[1:], duration=times, loop=0)
+    return file.getvalue()
 
 
 def save(figure: Figure, stem: Path) -> Path:

@@ -18,7 +18,7 @@ from adaptrl.present.pictures.paths import ENDINGS
 from adaptrl.present.pictures.values import paint_policy
 from adaptrl.present.pictures.view import View
 from adaptrl.present.publish import Animation
-from adaptrl.present.style import new_figure
+from adaptrl.present.style import figures_as_gif, new_figure
 from adaptrl.runs.episodes import read_episodes
 from adaptrl.runs.folder import RunFolder
 
@@ -45,7 +45,7 @@ def animation(job: Job, folder: RunFolder, seed: int, learned: Learner, view: Vi
         "The seed, learned again: its values on the colour scale of the last frame, its partition "
         f"of the states, and greedy paths of at most {PATH_STEPS} steps.{view.remark()}"
     )
-    return Animation("learning", caption, frames())
+    return Animation("learning", caption, figures_as_gif(frames()))
 
 
 def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:

@@ -39,9 +39,11 @@ MAX_ROWS = 200  # of a table on the page
 
 
 def job_to_draw(
-    folder: RunFolder, trust_code: bool, modules: Sequence[Path], animate: bool
+    folder: RunFolder, trust_code: bool, modules: Sequence[Path], animate: bool, video: bool
 ) -> Job | None:
     """A run's job. None if that would run code which the user has not trusted."""
+    if video:  # to ask for one is to ask that the env be played, as in an evaluation
+        return stored_job(folder, {}, trust_code, modules, with_init=animate)
     # Gymnasium imports whatever an id names, and hands it the stored arguments.
     if trust_code or folder.config["env"].get("code") != "gymnasium":
         with contextlib.suppress(UntrustedCodeError):

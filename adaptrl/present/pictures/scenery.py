@@ -17,7 +17,7 @@ from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.scene import Scene, Shape
 
 LAYER = 5  # above whatever else a plot shows
-FRAME_PIXELS = 400
+FRAME_PIXELS, FRAME_RATE = 400, 15
 RED, BLUE = "#E8112D", "#0072B2"
 POLYGONS: dict[str, dict[str, Any]] = {
     "wall": {"facecolor": "black", "edgecolor": "black", "linewidth": 0.3},

@@ -31,12 +31,13 @@ def paint_policy(axes: Axes, view: View, actions: Array) -> None:
     names = view.scene.action_names
     colours = action_colours(len(names))
     view.image(axes, actions, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(names) - 0.5)
-    if len(used := np.unique(actions)) <= MAX_LEGEND:
-        colour_key(axes, {names[action]: colours[action] for action in used})
+    colour_key(axes, {names[action]: colours[action] for action in np.unique(actions)})
 
 
 def colour_key(axes: Axes, colours: dict[str, Array]) -> None:
-    """A legend beside the panel."""
+    """A legend beside the panel, unless it would be too long."""
+    if len(colours) > MAX_LEGEND:
+        return
     handles = [Patch(color=tuple(colour), label=label) for label, colour in colours.items()]
     axes.legend(
         handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9,

@@ -1,0 +1,60 @@
+"""`adaptrl export RUN`."""
+
+import argparse
+import functools
+from pathlib import Path
+
+from adaptrl.cli import Parser
+from adaptrl.core.text import columns, printable
+
+MAX_NEURONS = 256
+
+
+def main(args: list[str]) -> int:
+    parser = Parser(
+        "adaptrl export",
+        usage="adaptrl export RUN [--seed N] [--neurons N] [--within PERCENT] [--out DIR]",
+        description="Find a few neurons that play like a saved agent, and write them as Python "
+        "and C. The exit status is 1 if they do not match the agent.",
+    )
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run folder")
+    add("--seed", type=int, metavar="N", help="default: the first finished seed")
+    add("--neurons", type=_neurons, metavar="N", help="default: the fewest that match the agent")
+    add("--within", type=_percent, default=5, metavar="PERCENT", help="what matches; default: 5")
+    add("--out", metavar="DIR", help="default: a folder in runs/export")
+    add("--config-dir", "-cd", metavar="DIR", help="where your own envs are")
+    add("--trust-code", action="store_true", help="allow the code that the run holds or names")
+    options = parser.parse_args(args)
+
+    from adaptrl.config.catalogue import Catalogue
+    from adaptrl.engine.player import with_player
+    from adaptrl.engine.stored_agent import chosen_seed
+    from adaptrl.export.command import export
+
+    chosen = chosen_seed(options.run, options.seed)
+    out = Path(options.out or chosen.place_in("runs/export")).expanduser()
+    write = functools.partial(
+        export, title=chosen.title, size=options.neurons, tolerance=options.within / 100, out=out
+    )
+    modules = Catalogue(options.config_dir).module_folders
+    scores, page = with_player(chosen.folder, chosen.seed, write, options.trust_code, modules)
+    table = scores.table()
+    print(printable(chosen.title), columns([table.header, *table.rows], "  "), sep="\n")
+    print(f"{scores.sentences()}\nController: {out / 'controller.py'}\nPage: {page}")
+    return 0 if scores.matches else 1
+
+
+def _neurons(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and 1 <= int(text[:9]) <= MAX_NEURONS):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {MAX_NEURONS}")
+    return int(text)
+
+
+def _percent(text: str) -> float:
+    try:
+        if 0 <= (percent := float(text.removesuffix("%"))) <= 100:
+            return percent
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a percentage from 0 to 100")

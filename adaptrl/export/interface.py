@@ -1,0 +1,124 @@
+"""How a controller meets its env: the numbers that it reads, and the actions that it gives."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from adaptrl.config.job import Job
+from adaptrl.core.arrays import Array
+from adaptrl.core.encoding import REAL
+from adaptrl.core.env import Space
+from adaptrl.core.errors import UserError
+from adaptrl.core.scene import Scene
+from adaptrl.envs.gym import spaces
+from adaptrl.envs.gym.outline import effective_actions, outline_of
+from adaptrl.envs.gym.wrappers import layers
+
+
+@dataclass(frozen=True)
+class Interface:
+    """The observations and actions of a controller, and their names."""
+
+    space: Space
+    scene: Scene
+    is_before_normaliser: bool = False  # it reads what the env gives to NormalizeObservation
+
+    @functools.cached_property
+    def _env_actions(self) -> list[Any]:
+        first, count = self.space.first_action, self.space.actions
+        return self.space.encoding.arrays() or list(range(first, first + count))
+
+    @functools.cached_property
+    def choices(self) -> list[Any]:
+        """Each action as `controller.py` returns it: a number, or lists in place of arrays."""
+        return [_plain(action) for action in self._copies()]
+
+    @functools.cached_property
+    def choice_numbers(self) -> Array:
+        """Each action as a row of numbers, as `controller.c` writes it."""
+        return np.array([_flat(choice) for choice in self.choices])
+
+    def _copies(self) -> list[Any]:
+        return [_copy(action) for action in self._env_actions]
+
+    def state(self, observation: Any) -> Array:
+        """An observation as a new array of numbers."""
+        return np.array(self.space.encoding.flat(observation, self.space.dims))
+
+    def for_env(self, action: Any) -> Any:
+        """What `controller.py` has returned, with arrays of the env's type in place of lists."""
+        if self.space.has_real_actions:
+            return np.array(action, self.space.encoding.dtype)
+        return _copy(self._env_actions[self.choices.index(action)])
+
+    def numbers(self, action: Any) -> list[float]:
+        """One of the env's actions as a row of numbers."""
+        return _flat(_plain(action))
+
+
+def interface_of(job: Job, env: Any) -> Interface:
+    """The interface for a job's agent, which plays `env`. Raises if a controller can have none."""
+    if not job.env.in_python:
+        return Interface(job.space, job.env.scenery())
+    below = normaliser_of(env)
+    wanted = getattr(job.env, "actions", None)
+    if job.is_algorithm:  # it acts in the env's own space, however our agents would cut that
+        wanted = REAL if spaces.is_real(effective_actions(env)) else None
+    view = gymnasium.Wrapper[Any, Any, Any, Any](env)
+    if below:
+        view.observation_space = below.env.observation_space
+    outline = outline_of(view, job.env.aliases()[0], "", wanted)
+    if outline.misfit:
+        raise UserError(
+            f"a controller needs a few numbers as observations and as actions: {outline.misfit}"
+        )
+    unbounded = (np.inf,) * len(outline.axes)
+    space = Space(
+        tuple(-x for x in unbounded), unbounded, outline.actions, outline.first_action,
+        outline.encoding,
+    )  # fmt: skip
+    scene = replace(space.plain_scene(), axis_names=[axis.name for axis in outline.axes])
+    return Interface(space, scene, below is not None)
+
+
+def normaliser_of(env: Any) -> Any:
+    """The innermost NormalizeObservation of an env, or None."""
+    found = [x for x in layers(env) if isinstance(x, gymnasium.wrappers.NormalizeObservation)]
+    return found[-1] if found else None
+
+
+class Tap(gymnasium.ObservationWrapper[Any, Any, Any]):
+    """Passes each observation on unchanged, and keeps the latest."""
+
+    latest: Any = None
+
+    def observation(self, observation: Any) -> Any:
+        self.latest = observation
+        return observation
+
+
+def _copy(action: Any) -> Any:
+    return action if isinstance(action, int) else action.copy()
+
+
+def _plain(action: Any) -> Any:
+    if isinstance(action, dict):
+        return {key: _plain(part) for key, part in action.items()}
+    if isinstance(action, tuple):
+        return tuple(map(_plain, action))
+    array = np.asarray(action)
+    if array.dtype.kind == "f":  # through text, so that the float32 0.6 is not 0.6000000238
+        array = array.astype(str).astype(float)
+    return array.tolist()
+
+
+def _flat(action: Any) -> list[float]:
+    if isinstance(action, dict):
+        action = list(action.values())
+    if isinstance(action, Sequence):
+        return [number for part in action for number in _flat(part)]
+    return [action]

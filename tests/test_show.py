@@ -199,6 +199,14 @@ def test_each_neuron_in_the_table_has_the_values_that_the_agent_gives_at_its_pos
     np.testing.assert_array_equal(q, parts[["q_0", "q_1", "q_2"]])
 
 
+def test_paths_are_normalised_as_they_were_in_learning():
+    wrappers = "env.wrappers=[gymnasium.wrappers.NormalizeObservation]"
+    folder, _ = trained("env=MountainCar-v0", "agent=cmac", wrappers)
+    paths = pictures(of_agent(folder, None, True))["paths"].figure.axes[0].lines
+    # A new normaliser would map its first observation to about 0, whatever that is.
+    assert abs(paths[0].get_xdata()[0]) > 0.05
+
+
 def test_a_slice_shows_the_agents_values_in_that_plane():
     folder, _ = trained("env=acrobot", "agent=fourier")
     picture = pictures(of_agent(folder, "0.5,:,-1,:", False))["values"]

@@ -9,7 +9,7 @@ import numpy as np
 from adaptrl.core import signals
 from adaptrl.core.actions import actions_of
 from adaptrl.core.agent import Hooks
-from adaptrl.core.arrays import Array, State
+from adaptrl.core.arrays import Array, Arrays, State
 from adaptrl.core.env import Env, EnvSettings, Space
 from adaptrl.core.global_rngs import globals_kept
 from adaptrl.core.loop import PAUSED, check_stop, new_loop_state, play
@@ -55,17 +55,22 @@ def random_policy(space: Space) -> Policy:
 
 
 def trajectories(
-    env: EnvSettings, policy: Policy, cap: int, count: int = EPISODES, seed: int = 0
-) -> list[Trajectory]:
-    """Play episodes from starts that are the same for every policy. `seed` makes the env."""
+    env: EnvSettings, policy: Policy, cap: int, count: int = EPISODES, seed: int = 0,
+    statistics: Arrays | None = None,
+) -> list[Trajectory]:  # fmt: skip
+    """Play episodes from starts that are the same for every policy.
+
+    `seed` makes the env, and its wrappers start from any `statistics` that learning has gathered.
+    """
     count = 1 if env.deterministic and env.fixed_start() else count
-    *_, paths = so_far(env, policy, min(cap, MAX_STEPS), count, seed)
+    *_, paths = so_far(env, policy, min(cap, MAX_STEPS), count, seed, statistics)
     return paths
 
 
 def so_far(
-    env: EnvSettings, policy: Policy, cap: int, count: int, seed: int = 0
-) -> Generator[list[Trajectory], None, None]:
+    env: EnvSettings, policy: Policy, cap: int, count: int, seed: int = 0,
+    statistics: Arrays | None = None,
+) -> Generator[list[Trajectory], None, None]:  # fmt: skip
     """Play `count` episodes, and give those that have ended after every few steps."""
     schedule = Schedule(tests=count, max_steps=0, max_test_steps=cap, episodes=0)
     space, paths, why = env.space(), list[Trajectory](), PAUSED
@@ -74,6 +79,7 @@ def so_far(
     with globals_kept(), signals.interruptible(), contextlib.ExitStack() as stack:
         recorder = _Recorder(env.build_for(seed), policy)
         stack.callback(env.close, recorder.env)
+        env.load_statistics((recorder.env, recorder.env), statistics or {})
         while why == PAUSED:
             why = play(schedule, recorder, recorder, space.scale(), recorder, loop, TURN_STEPS)
             env.check_health(recorder.env)

@@ -20,7 +20,8 @@ CHOICE_STEPS = 40_000  # of the agent, which decide on how many starts a match m
 FIRST_STEPS = 10_000  # of those, which are the first examples
 ROUND_STEPS = 3_000  # that a controller plays at least, and that become examples
 SIZE_STEPS, SIZE_ROUNDS = 50_000, 25  # either ends the tries of one size
-SEARCH_STEPS = 450_000  # after which no smaller size is tried
+SEARCH_STEPS = 400_000  # after which no smaller size is tried
+FRESH_START_ROUNDS = 5  # after so many in vain, the next fit begins anew, out of a local optimum
 GROWING_ROUNDS = 3  # for each size on the way to one that is asked for
 
 
@@ -79,9 +80,10 @@ class Search:
         candidates = [self.best[size]] if size in self.best else []
         last_step = self.arena.steps + effort * SIZE_STEPS
         is_constant = size == 1 and not self.arena.interface.space.has_real_actions
-        for _ in range(1 if is_constant else effort * SIZE_ROUNDS):
+        rounds = 1 if is_constant else effort * SIZE_ROUNDS
+        for number in range(1, rounds + 1):
             candidates.append(latest := self._round(size, neurons))
-            neurons = latest.neurons
+            neurons = latest.neurons if number % FRESH_START_ROUNDS else None
             if latest.matches or self.arena.steps >= last_step:
                 break
         self.best[size] = min(candidates, key=_rank)

@@ -75,7 +75,8 @@ def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:
 
 def _draw_paths(axes: Axes, trainer: Trainer, view: View) -> None:
     env, cap = trainer.job.env, min(trainer.job.protocol.max_test_steps, PATH_STEPS)
-    for path in trajectories(env, trainer.learner.greedy, cap, PATHS, trainer.seed):
+    statistics = env.statistics(trainer.envs)
+    for path in trajectories(env, trainer.learner.greedy, cap, PATHS, trainer.seed, statistics):
         x, y = view.project(path.states).T
         axes.plot(x, y, color=ENDINGS[path.terminated][1], marker="o", markevery=[0], linewidth=1.4)
     axes.set_title("Greedy paths")

@@ -24,6 +24,7 @@ from adaptrl.present.pictures.view import view_of
 from adaptrl.present.publish import Content, Picture, Sheet
 from adaptrl.present.style import PALETTE, new_figure
 from adaptrl.present.tables import Table
+from adaptrl.runs.arrays import read_arrays
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.folder import RunFolder
 
@@ -71,7 +72,8 @@ def of_agent(
         if animate:
             contents.insert(1, animation(job, folder, seed, learner, view))
         cap = job.protocol.max_test_steps
-        paths = trajectories(job.env, learner.greedy, cap, seed=seed)
+        saved = read_arrays(folder.file("agents", seed))[0] if job.env.has_statistics else None
+        paths = trajectories(job.env, learner.greedy, cap, seed=seed, statistics=saved)
         contents.append(paths_picture(paths, view, "the greedy policy"))
         if not job.protocol.frozen_tests:
             contents.append(Paragraph(UPDATING))

@@ -3,7 +3,8 @@
 import itertools
 import math
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,20 +28,32 @@ MODE = "rgb_array"
 
 def video(folder: RunFolder, seed: int, trust_code: bool, modules: Sequence[Path]) -> Animation:
     """The first episodes of `adaptrl evaluate`, as a GIF."""
-    is_gymnasiums = folder.config["env"].get("code") == "gymnasium"
-    overrides = {"env.kwargs.render_mode": MODE} if is_gymnasiums else {}
+    overrides = _for_rendering(folder.config["env"])
     return with_player(folder, seed, _recorded, trust_code, modules, overrides)
+
+
+def _for_rendering(env: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes to a run's env that make it give frames."""
+    if env.get("code") != "gymnasium":
+        return {}
+    changes = {"env.kwargs.render_mode": MODE}
+    spec = gymnasium.registry.get(str(env.get("id")))
+    is_robot = spec and str(spec.entry_point).startswith("gymnasium.envs.mujoco.")
+    if is_robot and not any("camera" in key for key in env.get("kwargs", ())):
+        changes["env.kwargs.camera_name"] = "track"  # or it would walk out of the picture
+    return changes
 
 
 def _recorded(player: Player) -> Animation:
     # This is a process of its own, and nothing has been drawn in it yet.
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":
         os.environ.setdefault(driver, "dummy")
-    if os.uname().sysname == "Linux" and not os.environ.get("DISPLAY"):
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         os.environ.setdefault("MUJOCO_GL", "egl")
     camera, outcomes = _Camera(player), []
     for start in range(1 if player.has_one_episode else EPISODES):
         if camera.steps_left() > 0:
+            print(f"Recording episode {start + 1}...", file=sys.stderr, flush=True)
             outcomes.append(camera.film(start))
     scores = (f"{o.steps} steps and a return of {o.total_reward:.1f}" for o in outcomes)
     caption = f"The frozen agent, from the first starts of an evaluation: {'; '.join(scores)}."
@@ -92,7 +105,7 @@ def _rendered(env: Any) -> Any:
         raise UserError(f"the env cannot draw itself: {error}") from None
     except Exception as error:
         advice = f"it needs a render() for render_mode={MODE}"
-        if isinstance(env.unwrapped, gymnasium.Env) and hasattr(env.unwrapped, "mujoco_renderer"):
+        if hasattr(env.unwrapped, "mujoco_renderer"):
             advice = "without a display, MuJoCo needs EGL: apt install libegl1 libgl1-mesa-dri"
         raise UserError(f"the env cannot draw itself ({one_line(error)[:200]}); {advice}") from None
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (3, 4):

@@ -96,6 +96,8 @@ def run(args: Sequence[str]) -> int:
 
 def _way_on(stop: KeyboardInterrupt, args: Sequence[str]) -> str:
     """The command that goes on after a stop, or else why there is none."""
+    if args and args[0] in ("export", "show"):
+        return "Nothing was written."
     if (overrides := getattr(stop, "overrides", [])) is None:
         return f"{stop.__notes__[0].capitalize()}."
     replaced = tuple(override.partition("=")[0] + "=" for override in overrides)

@@ -40,6 +40,13 @@ class Aim(Sides):
         assert action in self.action_space
         return self.state, 1 - abs(5 + abs(self.state[0] - 1000) - action[0]), True, False, {}
 
+class Blind(Sides):
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state[1] = np.nan if self.state[0] > 1003.4 else 0
+        return self.state, {}
+
+gymnasium.register("Blind-v0", Blind)
 gymnasium.register("Sides-v0", Sides)
 gymnasium.register("Aim-v0", Aim)
 """
@@ -109,7 +116,8 @@ def test_two_laws_recover_the_slopes_of_a_kink():
         (Metric.RETURN, -4, True, "matches the agent to within 5%. On 40 new starts, its mean "),
         (Metric.RETURN, -9, True, "falls short on new starts. On 40 new starts, its mean score"),
         (Metric.STEPS, -9, True, "is 9.0 better than the agent's (95% interval: 8.7 to 9.3)"),
-        (Metric.STEPS, 0, False, "No controller was found"),
+        (Metric.RETURN, -5.2, True, "but on new starts its mean lies just beyond that"),
+        (Metric.STEPS, 0, False, "No controller matched"),
     ],
 )
 def test_the_verdict_needs_the_search_and_the_new_starts(metric, change, matched, words):
@@ -117,7 +125,7 @@ def test_the_verdict_needs_the_search_and_the_new_starts(metric, change, matched
     ours = agent + change + np.resize([1, -1], 40)
     scores = Scores(metric, agent, {3: ours}, 3, 0.05, matched, has_one_episode=False)
     assert words in scores.sentences()
-    assert scores.matches == (matched and metric.sign * change > -5)
+    assert scores.matches == (matched and metric.sign * change > -5.3)
 
 
 def test_an_algorithm_becomes_two_neurons_that_are_judged_on_the_starts_of_evaluate(capfd):
@@ -156,7 +164,13 @@ def test_a_controller_needs_no_statistics_of_a_normaliser():
     wrappers = "env.wrappers=[gymnasium.wrappers.NormalizeObservation]"
     act = export(run_of_policy("Sides-v0", "int(observation[0] > 0)", wrappers), "--neurons 2")
     assert [act([x, 0, 7]) for x in (999, 1001)] == [0, 1]
-    assert "from before NormalizeObservation" in Path("made/controller.c").read_text()
+    assert "as they enter NormalizeObservation" in Path("made/controller.c").read_text()
+
+
+def test_an_observation_that_is_nan_is_named():
+    run = run_of_policy("Blind-v0", "0")
+    with pytest.raises(UserError, match="observation that is NaN"):
+        export(run)
 
 
 def test_pictures_as_observations_and_untrusted_code_are_refused():
@@ -183,7 +197,7 @@ def test_a_controller_finds_its_way_round_a_wall_from_every_start(monkeypatch, u
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_can_be_exported(name):
     adaptrl(f"env=maze3 {light(name)} protocol.episodes=2 protocol.max_steps=10")
-    adaptrl(f"export {only_run('runs')} --within 100%")
+    adaptrl("export runs --within 100%")
     (path,) = Path("runs/export").glob("*/seed_0000/controller.py")
     assert runpy.run_path(path)["act"]([0.5, 0.5]) in range(4)
 
@@ -194,13 +208,14 @@ def test_without_a_match_the_closest_is_written_and_the_status_is_1(capsys, monk
     adaptrl("env=maze3 agent=grid_q protocol.episodes=3000 protocol.max_test_steps=200")
     run = only_run("runs")
     adaptrl(f"export {run} --out made", status=1)
-    assert "No controller was found to match the agent to within 5%" in capsys.readouterr().out
+    assert "No controller matched the agent to within 5%" in capsys.readouterr().out
     assert pd.read_csv("made/sizes.csv").neurons.dropna().tolist() == [2, 4]
 
     Path("mine").mkdir()
     Path("mine/controller.py").write_text("# my own")
     for words, message in {
         "--out mine": "controller.py would be replaced",
+        "--out mine/controller.py": "is a file",
         "--seed 3": "no agent for seed 3",
         "--neurons 0": "from 1 to 256",
         "--neurons 257": "from 1 to 256",

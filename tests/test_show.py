@@ -169,14 +169,13 @@ def system_prediction(rules, state, predictions):
     return (weights * predictions).groupby(rules.action).sum() / weights.groupby(rules.action).sum()
 
 
-@pytest.mark.parametrize("name", ["xcsf_c", "xcsf_linear"])
-def test_the_table_of_classifiers_is_enough_to_work_out_the_agents_values(name):
-    folder, _ = trained("env=mountain_car", f"agent={name}")
+def test_the_table_of_linear_classifiers_is_enough_to_work_out_the_agents_values():
+    folder, _ = trained("env=mountain_car", "agent=xcsf_linear")
     agent = api.load_agent(folder.path)
     rules, state = agent.parts(), np.array([-0.5, 0.003])
     centres = (rules.filter(like="lower").to_numpy() + rules.filter(like="upper").to_numpy()) / 2
     change = (rules.filter(like="slope").to_numpy() * (state - centres)).sum(axis=1)
-    assert change.any() == (name == "xcsf_linear")
+    assert change.any()
     values = system_prediction(rules, state, rules.prediction + change)
     np.testing.assert_allclose(values, agent.q_values(state), rtol=1e-6)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from own_code import train
-from support import DATA, edit, only_run
+from support import DATA, adaptrl, edit, only_run
 
 import adaptrl as api
 
@@ -44,6 +44,11 @@ def assert_plays_as_it_did(name):
 def test_a_stored_run_plays_as_it_did(name, capsys):
     assert_plays_as_it_did(name)
     assert "changed env" not in capsys.readouterr().err
+
+
+def test_an_old_run_with_a_new_copy_of_its_env_for_each_test_can_be_exported():
+    adaptrl(f"export {copied('plain_on_own_env')} --trust-code --neurons 2 --out made")
+    assert len(Path("made/neurons.csv").read_text().splitlines()) == 3
 
 
 def test_an_agents_own_file_opens_and_keeps_its_values_when_it_is_saved_again():

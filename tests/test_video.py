@@ -54,7 +54,7 @@ def test_a_video_has_the_envs_own_frames_at_its_own_rate():
     [
         ("Filmed-v0 env.kwargs.fault=library", "pip install crayons"),
         ("Filmed-v0 env.kwargs.fault=blank", r"render\(\) must return an array"),
-        ("Cue-v0", "render_mode"),
+        ("Cue-v0", "takes no render_mode"),
     ],
 )
 def test_an_env_that_cannot_draw_says_what_it_lacks(env, message):

@@ -40,6 +40,7 @@ def normalised():
     return gymnasium.wrappers.NormalizeObservation(gymnasium.make("CartPole-v1"))
 
 gymnasium.register("Normalised-v0", normalised)
+gymnasium.register("Pole-v0", lambda: gymnasium.make("CartPole-v1"))
 """
 
 
@@ -87,7 +88,7 @@ def test_a_wrapper_may_share_the_module_of_the_env():
 
 def test_gymnasiums_statistics_reach_tests_evaluations_and_longer_runs():
     wrapped = f"env=CartPole-v1 env.wrappers=[{STOCK}.NormalizeObservation] agent=cmac {SHORT}"
-    copied = f"env=shaping:Normalised-v0 agent=cmac {SHORT} protocol.max_steps=500"
+    copied = wrapped.replace("CartPole-v1", "shaping:Pole-v0") + " protocol.max_steps=500"
     train(wrapped)
     longer = [train(f"{line} protocol.episodes=30") for line in (wrapped, copied)]
     pd.testing.assert_frame_equal(*map(rows, longer))
@@ -96,6 +97,14 @@ def test_gymnasiums_statistics_reach_tests_evaluations_and_longer_runs():
     assert ours.steps.tolist() == theirs.steps.tolist()
     changed = api.evaluate(longer[0].run[0], "env.revision=2", episodes=10)
     assert changed.steps.tolist() == ours.steps.tolist()
+
+
+@pytest.mark.parametrize("env", ["shaping:Pole-v0", "CartPole-v1"])
+def test_one_test_does_not_shift_the_statistics_for_the_next(env):
+    wrappers = f"env.wrappers=[{STOCK}.NormalizeReward]"
+    train(f"env={env} {wrappers} agent=cmac {SHORT}")
+    played = api.evaluate("runs", episodes=20, trust_code=True)
+    assert np.ptp(played.total_reward / played.steps) < 1e-9  # each step pays the same
 
 
 def test_statistics_also_reach_a_new_instance_of_a_users_env():

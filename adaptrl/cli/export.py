@@ -19,7 +19,7 @@ def main(args: list[str]) -> int:
     )
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")
-    add("--seed", type=int, metavar="N", help="default: the first finished seed")
+    add("--seed", type=int, metavar="N", help="default: the first with a saved agent")
     add("--neurons", type=_neurons, metavar="N", help="default: the fewest that match the agent")
     add("--within", type=_percent, default=5, metavar="PERCENT", help="what matches; default: 5")
     add("--out", metavar="DIR", help="default: a folder in runs/export")
@@ -31,9 +31,11 @@ def main(args: list[str]) -> int:
     from adaptrl.engine.player import with_player
     from adaptrl.engine.stored_agent import chosen_seed
     from adaptrl.export.command import export
+    from adaptrl.present.outputs import PAGE, refuse_to_overwrite
 
     chosen = chosen_seed(options.run, options.seed)
     out = Path(options.out or chosen.place_in("runs/export")).expanduser()
+    refuse_to_overwrite(out, {"controller.py", "controller.c", PAGE})  # before the long search
     write = functools.partial(
         export, title=chosen.title, size=options.neurons, tolerance=options.within / 100, out=out
     )

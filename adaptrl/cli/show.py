@@ -26,7 +26,7 @@ def main(args: list[str]) -> int:
         description="Draw what one agent learned, or an env and its optimal values.",
     )
     parser.add_argument("words", nargs="+", metavar="RUN | env=NAME", help="a run folder or an env")
-    parser.add_argument("--seed", type=int, metavar="N", help="default: the first finished seed")
+    parser.add_argument("--seed", type=int, metavar="N", help="default: the first with an agent")
     parser.add_argument(
         "--slice", help="the plane to draw, with a colon for each of its two axes: --slice=:,0,:,0"
     )
@@ -61,6 +61,7 @@ def _publish(title: str, contents: list["Content"], out: str | Path) -> Shown:
 def _run(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.engine.stored_agent import chosen_seed
+    from adaptrl.present.page import Paragraph
     from adaptrl.present.pictures.gallery import job_to_draw, of_agent
     from adaptrl.present.pictures.video import video
 
@@ -72,11 +73,14 @@ def _run(options: argparse.Namespace) -> Shown:
     modules, trust_code = Catalogue(options.config_dir).module_folders, options.trust_code
     job = job_to_draw(folder, trust_code, modules, options.animate, options.video)
     films: list[Content] = [video(folder, seed, trust_code, modules)] if options.video else []
-    if job and job.is_algorithm and films and not (options.animate or options.slice):
-        return _publish(title, films, out)  # it has no values to draw
 
     def draw(job: "Job | None") -> Shown:
-        contents = of_agent(folder, seed, job, options.slice, trust_code, options.animate)
+        try:
+            contents = of_agent(folder, seed, job, options.slice, trust_code, options.animate)
+        except UserError as error:  # an agent that has only a policy can still be filmed
+            if not films or options.animate or options.slice:
+                raise
+            contents = [Paragraph(f"There are no other pictures: {error}.")]
         return _publish(title, [*films, *contents], out)
 
     return job.call(draw, seed) if job else draw(None)

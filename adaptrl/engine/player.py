@@ -21,7 +21,7 @@ from adaptrl.engine.drivers import Drivers, Outcome
 from adaptrl.engine.plain_learner import PlainLearner
 from adaptrl.engine.stored_agent import sound_seed
 from adaptrl.engine.trainer import Trainer
-from adaptrl.envs.gym.driver import Driver, episode_seed
+from adaptrl.envs.gym.driver import Driver, Tester, episode_seed
 from adaptrl.runs.folder import RunFolder
 from adaptrl.user.checks import new_policy
 from adaptrl.user.plain_agent import CurrentTest
@@ -55,6 +55,13 @@ class Player:
     def renew_env(self) -> None:
         """Take back whatever earlier episodes have changed in the env."""
         self._drivers.hold_test_env()
+
+    def prepare_envs(self, prepare: Callable[[Any], Any]) -> None:
+        """Pass each renewed env through `prepare`. It needs an env that is made anew or copied."""
+        tester = self._drivers.testing
+        assert isinstance(tester, Tester)
+        renew = tester.renew
+        tester.renew = lambda: prepare(renew())
 
     def agents_policy(self) -> Policy:
         """The frozen agent's policy for one episode."""

@@ -17,7 +17,7 @@ from adaptrl.engine.learner import Learner
 from adaptrl.engine.plain_learner import new_learner
 from adaptrl.runs.arrays import RNG_PATH, read_arrays
 from adaptrl.runs.files import DamagedFileError, parsing
-from adaptrl.runs.folder import RunFolder
+from adaptrl.runs.folder import RunFolder, find_runs
 from adaptrl.runs.status import Stage, StoredSeed, check_seed, stale_warnings
 
 
@@ -40,8 +40,14 @@ class ChosenSeed(NamedTuple):
 
 
 def chosen_seed(place: str, seed: int | None) -> ChosenSeed:
-    """A seed of the run folder at `place`: by default, the first that has an agent."""
+    """A seed of the one run at or below `place`: by default, the first that has an agent."""
     folder = RunFolder(place)
+    if folder.path.is_dir() and not folder.config_file.exists():
+        runs = find_runs([place])
+        if len(runs) > 1:
+            paths = text.listed([run.path for run in runs], most=3)
+            raise UserError(f"{place} holds {len(runs)} runs; name one of them: {paths}")
+        folder = runs[0] if runs else folder
     first = min(folder.seeds("agents") or folder.seeds(), default=0)
     return ChosenSeed(folder, first if seed is None else seed)
 

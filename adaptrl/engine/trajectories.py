@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Generator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from adaptrl.core.global_rngs import globals_kept
 from adaptrl.core.loop import PAUSED, check_stop, new_loop_state, play
 from adaptrl.core.protocol import Schedule
 from adaptrl.core.rng import Rng, stream
+from adaptrl.envs.gym.wrappers import freeze_statistics
 
 EPISODES = 12
 MAX_STEPS = 5000
@@ -60,7 +61,7 @@ def trajectories(
 ) -> list[Trajectory]:  # fmt: skip
     """Play episodes from starts that are the same for every policy.
 
-    `seed` makes the env, and its wrappers start from any `statistics` that learning has gathered.
+    `seed` makes the env, and its wrappers keep any `statistics` that learning has gathered.
     """
     count = 1 if env.deterministic and env.fixed_start() else count
     *_, paths = so_far(env, policy, min(cap, MAX_STEPS), count, seed, statistics)
@@ -79,7 +80,9 @@ def so_far(
     with globals_kept(), signals.interruptible(), contextlib.ExitStack() as stack:
         recorder = _Recorder(env.build_for(seed), policy)
         stack.callback(env.close, recorder.env)
-        env.load_statistics((recorder.env, recorder.env), statistics or {})
+        if statistics:
+            env.load_statistics((recorder.env, recorder.env), statistics)
+            freeze_statistics(cast(Any, recorder.env).call.driver.env)
         while why == PAUSED:
             why = play(schedule, recorder, recorder, space.scale(), recorder, loop, TURN_STEPS)
             env.check_health(recorder.env)

@@ -29,7 +29,13 @@ from adaptrl.envs import cart_pole_v1
 from adaptrl.envs.gym import spaces, stock
 from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
 from adaptrl.envs.gym.outline import Outline, outline_of
-from adaptrl.envs.gym.wrappers import STATISTICS, read_wrappers, statistics, with_statistics
+from adaptrl.envs.gym.wrappers import (
+    STATISTICS,
+    freeze_statistics,
+    read_wrappers,
+    statistics,
+    with_statistics,
+)
 
 REVISION = 1
 
@@ -203,7 +209,9 @@ class Settings(EnvSettings):
     def _new_for_each_round(self, learner: Driver, seed: int) -> Bridge:
         def renew() -> Any:
             env = self.make(seed)
-            return with_statistics(env, statistics(learner.env)) if self.has_statistics else env
+            if self.has_statistics:
+                freeze_statistics(with_statistics(env, statistics(learner.env)))
+            return env
 
         return bridge_to(Tester(learner, renew, closes=True))
 

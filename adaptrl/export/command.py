@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adaptrl.analysis.intervals import UNLIMITED
 from adaptrl.config.job import Job
+from adaptrl.core.metric import Metric
 from adaptrl.core.schema import spell
 from adaptrl.core.text import counted
 from adaptrl.engine.player import EVALUATION_STARTS, Player
@@ -43,6 +45,7 @@ def export(
     for n, source in sources.items():
         episodes = arena.episodes(loaded(source), EVALUATION_STARTS, range(len(agents)))
         played[n] = until_steps(episodes, most_steps, LEAST_EPISODES)
+    cap = player.job.protocol.max_test_steps
     scores = Scores(
         metric=arena.metric,
         agent=np.array([episode.score for episode in agents], float),
@@ -51,6 +54,8 @@ def export(
         tolerance=tolerance,
         matched_in_search=chosen.matches,
         has_one_episode=player.has_one_episode,
+        is_constant=len(controller) == 1 and controller.gains is None,
+        limits=(1, cap) if arena.metric == Metric.STEPS else UNLIMITED,
     )
 
     states = np.concatenate([episode.states for episode in played[len(controller)]])
@@ -89,5 +94,5 @@ def _remarks(job: Job, title: str, interface: Interface) -> list[str]:
         if job.env.in_python and env.get(key):
             remarks.append(f"The env has {key}={spell(env[key])}.")
     if interface.is_before_normaliser:
-        remarks.append("Give it the observations from before NormalizeObservation.")
+        remarks.append("Give it the observations as they enter NormalizeObservation.")
     return remarks

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaptrl.core.arrays import Array
+from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Metric
 from adaptrl.engine.player import Player
 from adaptrl.export.interface import Tap, interface_of, normaliser_of
@@ -43,6 +44,14 @@ class Arena:
         self.interface = interface_of(player.job, player.env)
         self.metric = Metric(player.job.env.metric)
         self._asks_values = player.acts_by_values and not self.interface.is_before_normaliser
+        self._tap: Tap | None = None
+        if self.interface.is_before_normaliser:
+            player.prepare_envs(self._tapped)
+
+    def _tapped(self, env: Any) -> Any:
+        normaliser = normaliser_of(env)
+        self._tap = normaliser.env = Tap(normaliser.env)
+        return env
 
     def agents_episodes(self, series: int, steps: int) -> list[Episode]:
         """The agent's episodes from the first starts of a series, for about so many steps."""
@@ -57,28 +66,23 @@ class Arena:
         An episode that is cut after `patience` steps is scored as if it went on alike to the cap.
         """
         self.player.renew_env()
-        tap, cap = None, self.job.protocol.max_test_steps
-        if self.interface.is_before_normaliser:
-            normaliser = normaliser_of(self.player.env)
-            tap = normaliser.env = Tap(normaliser.env)
+        cap = self.job.protocol.max_test_steps
         limit = min(patience or cap, cap)
         for start in starts:
-            episode, terminated = self._play(act, tap, series, start, limit)
+            episode, terminated = self._play(act, series, start, limit)
             self.steps += len(episode.states)
             if len(episode.states) == limit and not terminated:
                 episode = episode._replace(score=episode.score * (cap / limit))
             yield episode
 
-    def _play(
-        self, act: Act | None, tap: Tap | None, series: int, start: int, limit: int
-    ) -> tuple[Episode, bool]:
+    def _play(self, act: Act | None, series: int, start: int, limit: int) -> tuple[Episode, bool]:
         interface, states, seen = self.interface, [], []
         agent = None if act else self.player.agents_policy()
 
         def policy(observation: Any, info: dict[str, Any]) -> Any:
             if not self._asks_values:
                 seen.append(copy.deepcopy((observation, info)))
-            read = tap.latest if tap else observation
+            read = self._tap.latest if self._tap else observation
             states.append(interface.state(read))
             if act:
                 return interface.for_env(act(read))
@@ -86,6 +90,8 @@ class Arena:
             return agent(observation, info)
 
         outcome = self.player.play(policy, series, start, limit)
+        if not np.isfinite(states).all():
+            raise UserError("the env gave an observation that is NaN or infinite; mend the env")
         score = outcome.steps if self.metric == Metric.STEPS else outcome.total_reward
         return Episode(score, np.array(states), seen), outcome.terminated
 

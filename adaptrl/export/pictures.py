@@ -37,7 +37,7 @@ def sizes_picture(scores: Scores) -> Picture:
         f"The best controller of each size that was tried. {scores.metric.sentence('episode')}"
     )
     if not scores.has_one_episode:
-        caption += " Bars and the band are 95% intervals, over starts that chose nothing."
+        caption += " Bars and the band are 95% intervals, over starts that the search did not use."
     return Picture("sizes", caption, figure)
 
 

@@ -38,7 +38,7 @@ def replacing_outputs(folder: Path, command: str) -> Iterator[Path]:
 
 def _move_in(draft: Path, folder: Path, listing: Path) -> None:
     new = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
-    _refuse_to_overwrite(folder, new)
+    refuse_to_overwrite(folder, new)
     old, files = _listed(listing), {name: str(file_digest(draft / name)) for name in new - {PAGE}}
     for name, written in old.items():
         unedited = written, files.get(name), None
@@ -55,7 +55,10 @@ def _move_in(draft: Path, folder: Path, listing: Path) -> None:
     _write_list(listing, files)
 
 
-def _refuse_to_overwrite(folder: Path, names: set[str]) -> None:
+def refuse_to_overwrite(folder: Path, names: set[str]) -> None:
+    """Raise if writing these files into a folder would replace any that adaptrl did not write."""
+    if folder.is_file():
+        raise UserError(f"{folder} is a file; name a folder")
     page, listings = folder / PAGE, [*folder.glob(".*-files")]
     ours = set[str]().union(*map(_listed, listings))
     if page.is_file() and FOOTER in page.read_bytes():

@@ -18,7 +18,7 @@ from adaptrl.core.schema import spell
 from adaptrl.core.text import warn_once
 from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
 from adaptrl.envs.gym.outline import Outline, outline_of, time_limits
-from adaptrl.envs.gym.wrappers import layers
+from adaptrl.envs.gym.wrappers import freeze_statistics, layers
 from adaptrl.envs.gymnasium import Settings
 from adaptrl.runs.arrays import PICKLE_SUFFIX
 from adaptrl.user import old_files
@@ -148,9 +148,12 @@ class UsersEnv(Settings):
     def copy_for_tests(self, learner: Driver, seed: int) -> Bridge:
         def renew() -> Any:
             try:
-                return _deep_copy(learner.env)
+                env = _deep_copy(learner.env)
             except Exception as error:
                 raise _cannot_copy("it", one_line(error)[:200]) from None
+            if self.has_statistics:
+                freeze_statistics(env)
+            return env
 
         # No run learns on such an env, but one from an earlier release may be evaluated.
         if self.inspection.copy_flaw not in ("", DIFFERS):

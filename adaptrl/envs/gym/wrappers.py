@@ -113,6 +113,14 @@ def with_statistics(env: Any, arrays: Mapping[str, Array]) -> Any:
     return env
 
 
+def freeze_statistics(env: Any) -> None:
+    """Stop Gymnasium's normalisers from updating, so that one test does not shift the next."""
+    normalisers = gymnasium.wrappers.NormalizeObservation, gymnasium.wrappers.NormalizeReward
+    for layer in layers(env):
+        if isinstance(layer, normalisers):
+            layer.update_running_mean = False
+
+
 def _statistics(env: Any) -> Iterator[tuple[str, Any, str]]:
     """For each statistic: its key in a snapshot, the object that holds it, and its name there."""
     stock = [layer for layer in layers(env) if type(layer).__module__.startswith(STOCK)]

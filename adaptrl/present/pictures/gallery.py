@@ -79,7 +79,8 @@ def of_agent(
             contents.append(Paragraph(UPDATING))
     if module := structure(agent := watched(learner.agent)):
         contents += module.pictures(agent, view)
-        contents.append(_sheet(parts(agent, view.space)))
+    if (table := parts(agent, view.space)) is not None:
+        contents.append(_sheet(table))
     return contents
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -29,7 +30,15 @@ MODE = "rgb_array"
 def video(folder: RunFolder, seed: int, trust_code: bool, modules: Sequence[Path]) -> Animation:
     """The first episodes of `adaptrl evaluate`, as a GIF."""
     overrides = _for_rendering(folder.config["env"])
-    return with_player(folder, seed, _recorded, trust_code, modules, overrides)
+    try:
+        return with_player(folder, seed, _recorded, trust_code, modules, overrides)
+    except UserError as error:
+        if not re.search("argument 'render_mode'|takes no arguments", str(error)):
+            raise
+        raise UserError(
+            "the env cannot draw itself, as its __init__ takes no render_mode; give it that "
+            f"argument, and a render() that returns an image for {MODE}"
+        ) from None
 
 
 def _for_rendering(env: Mapping[str, Any]) -> dict[str, Any]:

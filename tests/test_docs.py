@@ -5,6 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import gymnasium
 import pytest
 from manual import blocks, write_files
 from reports import assert_compiles
@@ -80,6 +81,18 @@ def test_the_examples_run(page, request, monkeypatch):
             else:
                 assert program == "adaptrl"
                 adaptrl("", *shrunk(words))
+
+
+def test_the_readmes_controller_lands():
+    (source,) = (text for _, kind, text in blocks("README.md") if kind == "python")
+    exec(source, controller := {})
+    env, total_reward = gymnasium.make("LunarLander-v3"), 0
+    for seed in range(20):
+        (observation, _), ended = env.reset(seed=seed), []
+        while not any(ended):
+            observation, reward, *ended, _ = env.step(controller["act"](observation))
+            total_reward += reward
+    assert total_reward / 20 > 200  # which counts as solved
 
 
 @pytest.mark.parametrize("page", PAGES)

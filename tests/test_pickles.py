@@ -24,6 +24,8 @@ PAYS = "class Stairs(Base):\n def pay(s): return s.episodes"
 LINE = f"{GYM} --config-dir mine agent=own protocol.episodes=4 protocol.tests=1"
 SEARCH = "--trials 1 --confirm 0 seeds=1 agent.rate=1,2"
 WITHOUT_A_WORD = {
+    "export": "export RUN",
+    "video": "show RUN --video",
     "the same": LINE,
     "forced": f"{LINE} force=true seeds=2",
     "longer": f"{LINE} protocol.episodes=6",
@@ -40,6 +42,7 @@ WITHOUT_A_WORD = {
     "figures": "figures lanzi --dry-run",
 }
 WITH_A_WORD = {
+    "export": "export RUN --trust-code",
     "resumed": f"{LINE} seeds=2 reuse=true",
     "longer": f"{LINE} protocol.episodes=6 reuse=true",
     "init": f"{LINE} init=RUN reuse=true",

@@ -26,7 +26,7 @@ from adaptrl.core.schema import Schema, hashed_values, read
         ("repot", "did you mean report?"),
         ("stats runs", "did you mean status?"),
         ("figure --help", "did you mean figures?"),
-        ("qqq", "is not a command; choose from evaluate, figures"),
+        ("qqq", "is not a command; choose from evaluate, export"),
         ("env=maze3 report", "put any command first"),
         ("--dryrun", "did you mean --dry-run?"),
         ("force=stail", "did you mean stale?"),

@@ -85,7 +85,8 @@ def test_given_the_runners_steps_it_acts_and_learns_alike_whatever_else_is_asked
                 agent = api.load_agent(tmp_path / "mine.npz")
     assert same_arrays(arrays(agent), learned(runner))
     assert np.array_equal(agent.q_values(points[:9]), runner.learner.q_values(points[:9]))
-    assert len(parts := agent.parts()) and not parts.isna().any(axis=None)
+    parts = agent.parts()
+    assert len(parts) and not parts.isna().any(axis=None)
     values_of_parts = parts.filter(regex="^(q_|prediction|weight)").to_numpy()
     assert values_of_parts.size and values_of_parts.any() == agent.q_values(points).any()
 

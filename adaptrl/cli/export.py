@@ -4,7 +4,7 @@ import argparse
 import functools
 from pathlib import Path
 
-from adaptrl.cli import Parser
+from adaptrl.cli import Parser, count
 from adaptrl.core.text import columns, printable
 
 MAX_NEURONS = 256
@@ -48,9 +48,7 @@ def main(args: list[str]) -> int:
 
 
 def _neurons(text: str) -> int:
-    if not (text.isascii() and text.isdecimal() and 1 <= int(text[:9]) <= MAX_NEURONS):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {MAX_NEURONS}")
-    return int(text)
+    return count(text, MAX_NEURONS)
 
 
 def _percent(text: str) -> float:

@@ -69,6 +69,17 @@ class Reals(NamedTuple):
         return 0
 
 
+class EnvChoices:
+    """The `Choices` of a space in the form that its env takes."""
+
+    def __init__(self, space: Space) -> None:
+        self._arrays, self._first = space.encoding.arrays(), space.first_action
+
+    def __getitem__(self, action: int) -> Any:
+        """An array is a new one each time, since an env may change its action."""
+        return self._arrays[action].copy() if self._arrays else action + self._first
+
+
 def actions_of(space: Space) -> Any:
     """The `Choices` or the `Reals` of a space."""
     if bounds := space.encoding.bounds:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adaptrl.config.code import Code, located, machine_code
-from adaptrl.core.actions import actions_of
+from adaptrl.core.actions import EnvChoices, actions_of
 from adaptrl.core.agent import Agent, AgentSettings, overrides
 from adaptrl.core.arrays import Array, Arrays, State
 from adaptrl.core.containers import with_room
@@ -47,7 +47,7 @@ class Learner:
         self.settings, self.code, self.space, self.seed = settings, code, space, seed
         self.seen, self.rng = settings.seen(space), rng
         self.scale, self.actions = self.seen.scale(), actions_of(space)
-        self._env_actions = space.encoding.arrays()
+        self._env_choices = EnvChoices(space)
         self.agent: Any = rescaled(agent, settings, self.seen)  # what compiled code runs
         self._machine_code: dict[Any, tuple[Any, Callable[..., Any]]] = {}  # with its agent
 
@@ -151,8 +151,4 @@ class Learner:
             encoding, numbers = self.space.encoding, np.empty(len(action))
             self.actions.post(action, numbers)
             return numbers.astype(encoding.dtype).reshape(encoding.shape or ())
-        return (
-            self._env_actions[action].copy()
-            if self._env_actions
-            else action + self.space.first_action
-        )
+        return self._env_choices[action]

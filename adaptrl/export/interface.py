@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from adaptrl.config.job import Job
+from adaptrl.core.actions import EnvChoices
 from adaptrl.core.arrays import Array
 from adaptrl.core.encoding import REAL
 from adaptrl.core.env import Space
@@ -17,6 +18,7 @@ from adaptrl.core.scene import Scene
 from adaptrl.envs.gym import spaces
 from adaptrl.envs.gym.outline import effective_actions, outline_of
 from adaptrl.envs.gym.wrappers import layers
+from adaptrl.present.pictures.scenery import checked_scene
 
 
 @dataclass(frozen=True)
@@ -28,22 +30,18 @@ class Interface:
     is_before_normaliser: bool = False  # it reads what the env gives to NormalizeObservation
 
     @functools.cached_property
-    def _env_actions(self) -> list[Any]:
-        first, count = self.space.first_action, self.space.actions
-        return self.space.encoding.arrays() or list(range(first, first + count))
+    def _env_choices(self) -> EnvChoices:
+        return EnvChoices(self.space)
 
     @functools.cached_property
     def choices(self) -> list[Any]:
         """Each action as `controller.py` returns it: a number, or lists in place of arrays."""
-        return [_plain(action) for action in self._copies()]
+        return [_plain(self._env_choices[n]) for n in range(self.space.actions)]
 
     @functools.cached_property
     def choice_numbers(self) -> Array:
         """Each action as a row of numbers, as `controller.c` writes it."""
         return np.array([_flat(choice) for choice in self.choices])
-
-    def _copies(self) -> list[Any]:
-        return [_copy(action) for action in self._env_actions]
 
     def state(self, observation: Any) -> Array:
         """An observation as a new array of numbers."""
@@ -53,7 +51,7 @@ class Interface:
         """What `controller.py` has returned, with arrays of the env's type in place of lists."""
         if self.space.has_real_actions:
             return np.array(action, self.space.encoding.dtype)
-        return _copy(self._env_actions[self.choices.index(action)])
+        return self._env_choices[self.choices.index(action)]
 
     def numbers(self, action: Any) -> list[float]:
         """One of the env's actions as a row of numbers."""
@@ -63,7 +61,7 @@ class Interface:
 def interface_of(job: Job, env: Any) -> Interface:
     """The interface for a job's agent, which plays `env`. Raises if a controller can have none."""
     if not job.env.in_python:
-        return Interface(job.space, job.env.scenery())
+        return Interface(job.space, checked_scene(job.env))
     below = normaliser_of(env)
     wanted = getattr(job.env, "actions", None)
     if job.is_algorithm:  # it acts in the env's own space, however our agents would cut that
@@ -99,10 +97,6 @@ class Tap(gymnasium.ObservationWrapper[Any, Any, Any]):
     def observation(self, observation: Any) -> Any:
         self.latest = observation
         return observation
-
-
-def _copy(action: Any) -> Any:
-    return action if isinstance(action, int) else action.copy()
 
 
 def _plain(action: Any) -> Any:

@@ -109,6 +109,12 @@ def test_the_python_file_runs_without_numpy_and_refuses_a_short_observation(name
     assert done.stdout == f"{loaded(source)([0.5, -1, 2])}\n" and "ValueError" in done.stderr
 
 
+def test_an_agents_dict_of_actions_may_have_its_keys_in_any_order():
+    parts = spaces.Dict({"a": spaces.Discrete(2), "b": spaces.Discrete(3)})
+    interface = interface_for(VECTOR, spaces.Tuple([parts, spaces.MultiBinary(2)]))
+    assert interface.numbers([{"b": 2, "a": 1}, np.array([0, 1])]) == [1, 2, 0, 1]
+
+
 def test_names_cannot_become_code(tmp_path):
     plain = interface_for(spaces.Box(-2, 2, (4,)), spaces.Discrete(4))
     named = replace(plain, scene=replace(plain.scene, axis_names=HOSTILE, action_names=HOSTILE))

@@ -1,7 +1,6 @@
 """How a controller meets its env: the numbers that it reads, and the actions that it gives."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,7 +40,7 @@ class Interface:
     @functools.cached_property
     def choice_numbers(self) -> Array:
         """Each action as a row of numbers, as `controller.c` writes it."""
-        return np.array([_flat(choice) for choice in self.choices])
+        return np.array([self.numbers(choice) for choice in self.choices])
 
     def state(self, observation: Any) -> Array:
         """An observation as a new array of numbers."""
@@ -55,7 +54,7 @@ class Interface:
 
     def numbers(self, action: Any) -> list[float]:
         """One of the env's actions as a row of numbers."""
-        return _flat(_plain(action))
+        return _flat(action, self.space.encoding.nesting)
 
 
 def interface_of(job: Job, env: Any) -> Interface:
@@ -110,9 +109,12 @@ def _plain(action: Any) -> Any:
     return array.tolist()
 
 
-def _flat(action: Any) -> list[float]:
-    if isinstance(action, dict):
-        action = list(action.values())
-    if isinstance(action, Sequence):
-        return [number for part in action for number in _flat(part)]
-    return [action]
+def _flat(action: Any, nesting: dict[str, Any] | None) -> list[float]:
+    """An action's numbers, in the order of its space: see `NestedAction`."""
+    if nesting and "dict" in nesting:
+        parts = nesting["dict"]
+    elif nesting and "tuple" in nesting:
+        parts = enumerate(nesting["tuple"])
+    else:
+        return [*np.ravel(_plain(action)).tolist()]
+    return [number for key, part in parts for number in _flat(action[key], part)]

@@ -57,7 +57,7 @@ def train(*overrides: str, config_dir: Place | None = None, **keywords: Any) -> 
     from adaptrl.config.keywords import add_keywords
     from adaptrl.engine.execute import execute
     from adaptrl.engine.messages import cautions, failures, tracebacks
-    from adaptrl.engine.planning import one_for_each_folder
+    from adaptrl.engine.preflight import one_for_each_folder
 
     for word in overrides:
         if not isinstance(word, str):

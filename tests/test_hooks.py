@@ -1,5 +1,6 @@
 """The public hooks, and the four agents that are built on them."""
 
+import ast
 import json
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from manual import write_files
 from support import (
     AGENTS,
+    ROOT,
     PlainTrainer,
     adaptrl,
     agent,
@@ -26,10 +28,10 @@ from support import (
     table,
 )
 
-from adaptrl import load_agent
+from adaptrl import extend, load_agent
 from adaptrl.agents.parts import parts as parts_of
 from adaptrl.config.code import machine_code
-from adaptrl.core.agent import watched
+from adaptrl.core.agent import unwrapped
 from adaptrl.core.errors import UserError
 from adaptrl.core.rng import stream
 from adaptrl.engine.checkpoints import resume, save_checkpoint
@@ -254,7 +256,7 @@ def test_a_hook_that_returns_nonsense_stops_the_seed(slip):
 def test_any_operations_leave_the_gas_whole(name):
     line = f"{variant(name, SURGERY)} agent.added=8 protocol.episodes=25 protocol.max_steps=40"
     plain = play(line)
-    network = watched(plain.learner.agent).network
+    network = unwrapped(plain.learner.agent).network
     assert network.size() > 50
     assert network.indices_fit()
     assert network.edges.indices_fit()
@@ -390,3 +392,15 @@ def test_all_weight_on_the_nearest_neuron_is_the_papers_agent(name):
 def test_weights_that_make_no_mean_are_refused(count, first):
     with pytest.raises((UserError, ValueError), match="must"):
         play(f"{TINY} {variant('gng_q_plus', WEIGHTS, count=count, first=first)}")
+
+
+@pytest.mark.parametrize("name", ["adaptive_tiles", "gng_q_merge", "vqql", "xcsf_guided"])
+def test_four_agents_need_only_what_users_can_import(name):
+    source = (ROOT / "adaptrl" / "agents" / f"{name}.py").read_text("utf-8")
+    imported = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            assert not any(alias.name.startswith(("adaptrl", "numba")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module.startswith(("adaptrl", "numba")):
+            imported |= {alias.asname or alias.name for alias in node.names}
+    assert imported and imported <= set(extend.__all__)

@@ -100,14 +100,14 @@ def test_labels_name_only_what_differs(tmp_path):
         {"tilings": 1},
         {"tilings": 16},
         {"name": "xcsf_rtc", "tilings": None, "discount": 0.9},
-        {"name": "mine", "tilings": None, "revision": "aaa"},
-        {"name": "mine", "tilings": None, "revision": "bbb"},
+        {"name": "mine", "tilings": None, "code_digest": "aaa"},
+        {"name": "mine", "tilings": None, "code_digest": "bbb"},
     ]
     for number, agent in enumerate(agents):
         write_run(tmp_path / str(number), agent=agent)
     assert only_comparison(tmp_path).labels == [
         "tile_coding tilings=1", "tile_coding tilings=16", "xcsf_rtc",
-        "mine revision=aaa", "mine revision=bbb",
+        "mine code_digest=aaa", "mine code_digest=bbb",
     ]  # fmt: skip
 
 

@@ -83,7 +83,7 @@ def test_any_column_can_be_tested(tmp_path):
 
 def test_only_the_newest_edit_of_an_agent_is_tested_unless_asked(tmp_path):
     for edit, saved in ("old", 5), ("new", 9):
-        agent, facts = {"name": "mine", "revision": edit}, {"edited": {"agent": saved}}
+        agent, facts = {"name": "mine", "code_digest": edit}, {"edited": {"agent": saved}}
         write_run(tmp_path / edit, around(saved), agent=agent, facts=facts)
     result = Report(tmp_path)
     assert result.row().run.endswith("new") and "Only the newest edit of mine" in result.text

@@ -7,22 +7,13 @@ values for the halves that each split would give, which tell where a split pays.
 import math
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from adaptrl.extend import (
-    AgentSettings,
-    Array,
-    Count,
-    Fraction,
-    Growing,
-    Probability,
-    Rng,
-    Space,
-    State,
-    compiled_agent,
-    epsilon_greedy,
-    growing,
-    kernel,
-    zeros,
-)  # fmt: skip
+from adaptrl.core.agent import AgentSettings, compiled_agent, epsilon_greedy
+from adaptrl.core.arrays import Array, State, zeros
+from adaptrl.core.containers import Growing, growing
+from adaptrl.core.env import Space
+from adaptrl.core.jit import kernel
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Count, Fraction, Probability
 
 REVISION = 1
 

@@ -3,17 +3,12 @@
 import math
 from typing import NamedTuple
 
-from adaptrl.extend import (
-    Array,
-    Count,
-    Fraction,
-    GngQPlusSettings,
-    Neurons,
-    Rng,
-    compiled,
-    kernel,
-    zeros,
-)  # fmt: skip
+from adaptrl.agents.gng.neurons import Neurons
+from adaptrl.agents.gng_q_plus import Settings as GngQPlusSettings
+from adaptrl.core.arrays import Array, zeros
+from adaptrl.core.jit import compiled, kernel
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Count, Fraction
 
 REVISION = 1
 

@@ -280,7 +280,7 @@ class Settings(AgentSettings):
         return 2 * self.transitions * 8 * numbers + 2 * 5 * MAX_WEIGHTS, "lower agent.transitions"
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
-        found = {re.sub(r"^(watched\.)?former", r"\1average", p): arrays[p] for p in arrays}
+        found = {re.sub(r"^(inner\.)?former", r"\1average", p): arrays[p] for p in arrays}
         found = {re.sub(r"status\.(repeats|action)$", r"head.holds.\1", p): found[p] for p in found}
         for part in [path.removesuffix("active") for path in found if path.endswith(".active")]:
             slots = len(found[f"{part}weights"]) // len(found[f"{part}sums"])

@@ -153,5 +153,5 @@ class Settings(LayoutSettings):
         )  # fmt: skip
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
-        former = r"^(watched\.)?tables$"
+        former = r"^(inner\.)?tables$"
         return {re.sub(former, r"\1approximator.tables", path): arrays[path] for path in arrays}

@@ -3,19 +3,11 @@
 import math
 from typing import ClassVar, NamedTuple
 
-from adaptrl.extend import (
-    AgentSettings,
-    Array,
-    Count,
-    Fraction,
-    Probability,
-    Rng,
-    Space,
-    State,
-    compiled_agent,
-    epsilon_greedy,
-    zeros,
-)  # fmt: skip
+from adaptrl.core.agent import AgentSettings, compiled_agent, epsilon_greedy
+from adaptrl.core.arrays import Array, State, zeros
+from adaptrl.core.env import Space
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Count, Fraction, Probability
 
 REVISION = 1
 
@@ -152,4 +144,4 @@ class Settings(AgentSettings):
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
         gaps = zeros(self.codewords * self.samples_per_codeword)
-        return {"gaps": gaps, "watched.gaps": gaps} | arrays
+        return {"gaps": gaps, "inner.gaps": gaps} | arrays

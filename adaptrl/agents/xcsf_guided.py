@@ -6,7 +6,11 @@ choose the wider of two tiles ever less often as learning goes on.
 
 from typing import NamedTuple
 
-from adaptrl.extend import Count, Positive, Rng, Space, XcsfTileSettings, compiled
+from adaptrl.agents.xcsf_tiles import Settings as XcsfTileSettings
+from adaptrl.core.env import Space
+from adaptrl.core.jit import compiled
+from adaptrl.core.rng import Rng
+from adaptrl.core.schema import Count, Positive
 
 REVISION = 1
 

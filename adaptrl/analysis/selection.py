@@ -126,17 +126,17 @@ def newest_edits(runs: Sequence[Run], kept: Collection[Any]) -> tuple[list[Run],
     saved: dict[str, dict[str, float]] = {}
     for run, folder in ((each, folder) for each in runs for folder in each.folders):
         if moment := folder.edit_times(folder.config).get("agent"):
-            times, edit = saved.setdefault(run.agent, {}), run.settings["agent.revision"]
+            times, edit = saved.setdefault(run.agent, {}), run.settings["agent.code_digest"]
             times[edit] = max(moment, times.get(edit, 0))
     newest = {agent: max(times, key=times.__getitem__) for agent, times in saved.items()}
 
     def is_used(run: Run) -> bool:
-        edit = run.settings.get("agent.revision")
+        edit = run.settings.get("agent.code_digest")
         is_older = edit in saved.get(run.agent, ()) and edit != newest[run.agent]
         return not is_older or any(folder.path.resolve() in kept for folder in run.folders)
 
     return [*filter(is_used, runs)], [
-        f"Only the newest edit of {agent} is used (revision={newest[agent]}); "
+        f"Only the newest edit of {agent} is used (code_digest={newest[agent]}); "
         "for the older ones too, add --all-edits."
         for agent in sorted({run.agent for run in runs if not is_used(run)})
     ]

@@ -10,7 +10,7 @@ from adaptrl.runs.files import UNREADABLE, DamagedFileError
 from adaptrl.runs.inputs import files_in, why_changed
 from adaptrl.runs.status import Stage, StoredSeed, check_seed
 
-AGENTS_CODE = ("agent.name", "agent.code", "agent.revision")
+AGENTS_CODE = ("agent.name", "agent.code", "agent.code_digest")
 
 
 def list_seeds(run: Run) -> None:

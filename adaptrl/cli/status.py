@@ -8,7 +8,7 @@ from pathlib import Path
 
 from adaptrl.cli import Parser
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import edit_key
+from adaptrl.core.schema import CODE_DIGEST
 from adaptrl.core.text import by_cause, columns, duration, printable, size
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.folder import RunFolder, asked_seeds, find_runs
@@ -73,9 +73,9 @@ def _edits(folder: RunFolder) -> list[Edit]:
     found = []
     with contextlib.suppress(UserError, OSError):  # the run's line will say so
         for group, saved in folder.edit_times(folder.config).items():
-            own = folder.config[group]
-            name = f"{group}={own.get('id') if edit_key(own) == 'edit' else own.get('name')}"
-            found.append((saved, str(own.get(edit_key(own))), name))
+            settings = folder.config[group]
+            name = settings.get("id" if settings.get("code") == "gymnasium" else "name")
+            found.append((saved, str(settings.get(CODE_DIGEST)), f"{group}={name}"))
     return found
 
 

@@ -10,10 +10,8 @@ from adaptrl.config.python_values import plain, without_interpolation
 from adaptrl.core.agent import AgentSettings
 from adaptrl.core.errors import UserError, one_line
 from adaptrl.core.jit import is_built_in
-from adaptrl.core.schema import Schema
+from adaptrl.core.schema import LABELS, Schema
 from adaptrl.user.copied_class import ClassCopy
-
-RESERVED = ("name", "code", "revision")  # config.yaml has these beside an agent's settings
 
 
 class AgentClass(NamedTuple):
@@ -67,7 +65,7 @@ def _defaults(settings: type[Any]) -> dict[str, Any]:
     """The values in the class body, also where a subclass gives one without repeating its type."""
     defaults = {}
     for field in dataclasses.fields(settings):
-        if field.name in RESERVED:
+        if field.name in LABELS:
             raise UserError(f"a setting cannot be called {field.name}; rename it")
         if field.default_factory is not dataclasses.MISSING:
             defaults[field.name] = field.default_factory()

@@ -23,13 +23,14 @@ from adaptrl.core.metric import ENV_METRICS
 from adaptrl.core.protocol import ProtocolSettings, RunSettings
 from adaptrl.core.schema import (
     CHOSEN_ON,
+    CODE_DIGEST,
     GROUPS,
     KWARGS,
+    LABELS,
     S,
     Whole,
     convert,
     dotted,
-    edit_key,
     read,
     same_value,
     spell,
@@ -45,7 +46,6 @@ from adaptrl.user.gym_env import UsersEnv
 from adaptrl.user.helpers import Helper
 
 KEEP_CATEGORIES = "cmac, grid_q, multiscale and tile_coding"
-LABELS = ("name", "code")  # the keys of every group that are not settings
 
 
 @dataclasses.dataclass
@@ -216,8 +216,7 @@ def assign(tree: Tree, key: str, value: Any) -> None:
     if path and path[0] not in GROUPS:
         way_out = suggest(path[0], GROUPS).replace("?", f".{key.partition('.')[2]}?")
         raise UserError(f"unknown setting {key}; {way_out}")
-    is_label = last in ("name", edit_key(tree[path[0]])) if len(path) == 1 else False
-    if is_label:
+    if len(path) == 1 and last in ("name", CODE_DIGEST):
         raise UserError(f"{key} is not a setting; choose with {path[0]}=NAME")
     for step in path:
         if path[1:2] == [KWARGS] and tree.get(step) is None:
@@ -321,7 +320,7 @@ def build(
     if sources is not None:
         idle |= settle(tree["protocol"], sources)
     protocol = read_group(ProtocolSettings, tree, "protocol")
-    env = env.allowing(max(protocol.max_steps, protocol.max_test_steps))
+    env = env.with_step_limit_at_least(max(protocol.max_steps, protocol.max_test_steps))
     if shared := sorted(agent.columns.keys() & env.recorded_keys):
         raise UserError(f"env.record names {shared[0]}, a column of the agent's; rename that")
     names = {group: spell(tree[group].get("name", "")) for group in GROUPS}
@@ -371,6 +370,5 @@ copyreg.pickle(Job, _pickled)
 
 def read_group(schema: type[S], tree: Tree, group: str) -> S:
     """The checked settings of the env, the agent or the protocol in a tree."""
-    labels = "name", "code", edit_key(tree[group])
-    given = {key: value for key, value in tree[group].items() if key not in labels}
+    given = {key: value for key, value in tree[group].items() if key not in LABELS}
     return read(schema, given, f"{group}.")

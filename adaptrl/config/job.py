@@ -17,7 +17,7 @@ from adaptrl.core.env import EnvSettings, Space
 from adaptrl.core.errors import UserError
 from adaptrl.core.metric import Scoring, default_scoring
 from adaptrl.core.protocol import ProtocolSettings, RunSettings
-from adaptrl.core.schema import GROUPS, edit_key, hashed_values, values
+from adaptrl.core.schema import CODE_DIGEST, GROUPS, hashed_values, values
 from adaptrl.core.sources import digest, without_layout
 from adaptrl.runs.files import FORMAT
 from adaptrl.runs.folder import WITH_LENGTH, RunFolder, checksum, names_in
@@ -224,7 +224,7 @@ class Job:
             if group in self.code:
                 config[group]["code"] = Path(self.code[group].name).name
             if texts := [text for name, text in self._meaning.items() if name.startswith(group)]:
-                config[group][edit_key(config[group])] = digest("\0".join(texts))[:8]
+                config[group][CODE_DIGEST] = digest("\0".join(texts))[:8]
             config[group] |= values(getattr(self, group))
         with located([self.code["env"]]):
             optimum = self.env.optimum()

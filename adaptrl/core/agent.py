@@ -86,15 +86,22 @@ class Diagnostics(Protocol):
         """After each episode: write each column's value, and change nothing else."""
 
 
-def watched(agent: Any) -> Any:
-    """An agent without the wrappers that add diagnostics or find a scale."""
-    is_wrapper = is_built_in(type(agent)) and hasattr(agent, "watched")
-    return watched(agent.watched) if is_wrapper else agent
+def wrappers(agent: Any) -> list[Any]:
+    """Our wrappers around an agent, which add diagnostics or find a scale, outermost first."""
+    if is_built_in(type(agent)) and hasattr(agent, "inner"):
+        return [agent, *wrappers(agent.inner)]
+    return []
+
+
+def unwrapped(agent: Any) -> Any:
+    """An agent without our wrappers."""
+    around = wrappers(agent)
+    return around[-1].inner if around else agent
 
 
 def overrides(agent: object, *hooks: str) -> bool:
     """Whether an agent has its own version of any of these hooks."""
-    return any(getattr(type(watched(agent)), name) is not getattr(Hooks, name) for name in hooks)
+    return any(getattr(type(unwrapped(agent)), name) is not getattr(Hooks, name) for name in hooks)
 
 
 def with_hooks(cls: type[T], hooks: type) -> type[T]:
@@ -106,22 +113,22 @@ def with_hooks(cls: type[T], hooks: type) -> type[T]:
 
 
 class Wrapping:
-    """The hooks of an agent that holds another, as its field `watched`."""
+    """The hooks of an agent that holds another, as its field `inner`."""
 
-    watched: Any
+    inner: Any
     _replace: Any
 
     def forget_states(self) -> None:
-        self.watched.forget_states()
+        self.inner.forget_states()
 
     def is_full(self) -> bool:
-        return bool(self.watched.is_full())
+        return bool(self.inner.is_full())
 
     def grown(self) -> Any:
-        return self._replace(watched=self.watched.grown())
+        return self._replace(inner=self.inner.grown())
 
     def packed(self) -> Any:
-        return self._replace(watched=self.watched.packed())
+        return self._replace(inner=self.inner.packed())
 
 
 def compiled_wrapper(cls: type[T]) -> type[T]:
@@ -201,35 +208,33 @@ class AgentSettings(Schema):
 class Diagnosed(NamedTuple):
     """An agent together with the part that fills its extra columns."""
 
-    watched: Any
+    inner: Any
     diagnostics: Diagnostics
-    own_columns: int  # those of the watched agent, which come first
+    own_columns: int  # those of the inner agent, which come first
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
-        self.watched.start(state, learning, rng)
+        self.inner.start(state, learning, rng)
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        return int(self.watched.act(state, learning, rng))
+        return int(self.inner.act(state, learning, rng))
 
     def learn(
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
-        error: float = self.watched.learn(
-            state, action, reward, next_state, terminal, learning, rng
-        )
-        self.diagnostics.step(self.watched, state, action, reward, error, learning)
+        error: float = self.inner.learn(state, action, reward, next_state, terminal, learning, rng)
+        self.diagnostics.step(self.inner, state, action, reward, error, learning)
         return error
 
     def finish(self, learning: bool, rng: Rng) -> None:
-        self.watched.finish(learning, rng)
+        self.inner.finish(learning, rng)
 
     def predict(self, state: State, values: Array) -> None:
-        self.watched.predict(state, values)
+        self.inner.predict(state, values)
 
     def measure(self, sizes: Array) -> None:
-        self.watched.measure(sizes[: self.own_columns])
-        self.diagnostics.measure(self.watched, sizes[self.own_columns :])
+        self.inner.measure(sizes[: self.own_columns])
+        self.diagnostics.measure(self.inner, sizes[self.own_columns :])
 
 
 def new_agent(settings: AgentSettings, space: Space, rng: Rng) -> Agent:

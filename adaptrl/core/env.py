@@ -338,7 +338,7 @@ class EnvSettings(Schema):
         """The env's own cap on an episode, for protocols that set none."""
         return None
 
-    def allowing(self, steps: int) -> Self:
+    def with_step_limit_at_least(self, steps: int) -> Self:
         """These settings, with any cap of the env's own raised to so many steps."""
         return self
 

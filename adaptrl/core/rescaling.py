@@ -48,7 +48,7 @@ def unsquash(offsets: Array) -> Array:
 class Rescaled(NamedTuple):
     """An agent that takes states in the env's units, and hands them on to another, scaled."""
 
-    watched: Any
+    inner: Any
     axes: Array  # a record each
     status: Array  # one record
     review: Review
@@ -103,8 +103,8 @@ class Rescaled(NamedTuple):
         seen = self.scaled(state)
         if not status.has_started:
             status.has_started = True
-            self.watched.start(seen, learning, rng)
-        return self.watched.act(seen, learning, rng)
+            self.inner.start(seen, learning, rng)
+        return self.inner.act(seen, learning, rng)
 
     def learn(
         self, state: State, action: Any, reward: float, next_state: State, terminal: bool,
@@ -114,11 +114,11 @@ class Rescaled(NamedTuple):
         if not self.status[0].has_started:
             return 0.0
         seen, after = self.scaled(state), self.scaled(next_state)
-        error = float(self.watched.learn(seen, action, reward, after, terminal, learning, rng))
+        error = float(self.inner.learn(seen, action, reward, after, terminal, learning, rng))
         if self.review.is_due() and self.review.mend(self.axes):
             # Traces and match sets belong to the old scale, so the agent's episode ends here.
-            self.watched.finish(learning, rng)
-            self.watched.forget_states()
+            self.inner.finish(learning, rng)
+            self.inner.forget_states()
             self.status[0].has_started = False
         return error
 
@@ -126,14 +126,14 @@ class Rescaled(NamedTuple):
         self.status[0].episodes += 1
         self.review.window[0].episodes += 1
         if self.status[0].has_started:
-            self.watched.finish(learning, rng)
+            self.inner.finish(learning, rng)
 
     def predict(self, state: State, values: Array) -> None:
-        self.watched.predict(self.scaled(state), values)
+        self.inner.predict(self.scaled(state), values)
 
     def measure(self, sizes: Array) -> None:
         if self.status[0].is_ready:  # an agent may count on having made a step
-            self.watched.measure(sizes)
+            self.inner.measure(sizes)
 
     def indices_fit(self) -> bool:
         return within(self.status["states"], self.status["is_ready"], math.inf)

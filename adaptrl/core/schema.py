@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 from adaptrl.core.errors import UserError, suggest
 
 GROUPS = ("env", "agent", "protocol")
+CODE_DIGEST = "code_digest"  # tells one edit of a user's code from another
+LABELS = ("name", "code", CODE_DIGEST)  # config.yaml has these beside a group's settings
 SEARCH_SPACE = "search-space"  # in an agent's file; no setting can have such a name
 CHOSEN_ON = "chosen-on"  # likewise: the runs and seeds on which `tune` chose its values
 KWARGS = "kwargs"  # the setting that holds the arguments for another library
@@ -72,11 +74,6 @@ def read(schema: type[S], given: Mapping[str, Any], prefix: str = "") -> S:
         if name not in given and field.default is field.default_factory is dataclasses.MISSING:
             raise UserError(f"{prefix}{name} has no value; give it one")
     return schema(**{key: convert(prefix + key, given[key], hints[key]) for key in given})
-
-
-def edit_key(settings: Mapping[str, Any]) -> str:
-    """The key under which config.yaml has the digest of an edit: one version of a user's code."""
-    return "edit" if settings.get("code") == "gymnasium" else "revision"
 
 
 def values(settings: Any) -> dict[str, Any]:

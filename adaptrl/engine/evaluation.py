@@ -14,7 +14,7 @@ from adaptrl.config.compose import compose_env
 from adaptrl.config.job import Job
 from adaptrl.config.stored import has_code, stored_job
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import canonical, edit_key
+from adaptrl.core.schema import CODE_DIGEST, canonical
 from adaptrl.core.text import trials_left_out, warn
 from adaptrl.engine import frozen
 from adaptrl.engine.frozen import LEARNED_AGAIN, NEW
@@ -151,7 +151,7 @@ def _changes(job: Job, folder: RunFolder, but_for: str = "") -> dict[str, Any]:
             settings["kwargs"] = {**settings["kwargs"], but_for: None}
     del new["name"]
     if _has_same_source(job, folder):
-        del new[edit_key(new)]
+        del new[CODE_DIGEST]
     return {f"env.{key}": x for key, x in new.items() if canonical(x) != canonical(old.get(key))}
 
 

@@ -11,8 +11,8 @@ from adaptrl.config.job import Job
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import warn
 from adaptrl.engine import events, reuse
-from adaptrl.engine.planning import one_for_each_folder, plan
 from adaptrl.engine.pool import Pool
+from adaptrl.engine.preflight import one_for_each_folder, plan
 from adaptrl.engine.progress import Progress
 from adaptrl.engine.seeds import Key, SeedResult, SeedResults, read_result
 from adaptrl.runs.files import DamagedFileError

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from adaptrl.config.code import Code, located, machine_code
 from adaptrl.core.actions import EnvChoices, actions_of
-from adaptrl.core.agent import Agent, AgentSettings, overrides
+from adaptrl.core.agent import Agent, AgentSettings, overrides, wrappers
 from adaptrl.core.arrays import Array, Arrays, State
 from adaptrl.core.containers import with_room
 from adaptrl.core.env import Scale, Space
@@ -24,6 +24,7 @@ from adaptrl.core.text import listed
 from adaptrl.runs.arrays import flatten
 from adaptrl.runs.files import parsing
 from adaptrl.runs.restore import missing_arrays, restore
+from adaptrl.runs.upgrade import with_inner_paths
 from adaptrl.user.checks import check_numbers_kept
 from adaptrl.user.plain_agent import CurrentTest
 
@@ -113,6 +114,7 @@ class Learner:
 
     def restored(self, arrays: Arrays, path: Path) -> "Learner":
         """A learner like this one that holds the arrays of a file. Raises unless they all fit."""
+        arrays = with_inner_paths(arrays, len(wrappers(self.agent)))
         with parsing(path):
             arrays = with_review(self.settings.upgraded_arrays(arrays), flatten(self.agent))
         if missing := missing_arrays(self.agent, arrays):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from adaptrl.config.code import Code
-from adaptrl.core.agent import AgentSettings, new_agent, watched
+from adaptrl.core.agent import AgentSettings, new_agent, unwrapped
 from adaptrl.core.algorithm import AlgorithmSettings
 from adaptrl.core.arrays import Array, Arrays
 from adaptrl.core.env import Space
@@ -30,7 +30,7 @@ from adaptrl.user import old_files
 from adaptrl.user.checks import check_plain_agent, check_users_agent
 from adaptrl.user.pickles import ADVICE, AGENT_PICKLE, has_own_state_dict, pickled, unpickled
 from adaptrl.user.plain_agent import CurrentTest, PlainAgent
-from adaptrl.user.plain_bridge import bridge_to
+from adaptrl.user.plain_bridge import bridged_agent
 
 VALUES = "agent:values"  # in a snapshot: those that the agent must give once it is restored
 
@@ -53,10 +53,10 @@ def new_learner(settings: AgentSettings, code: Code, space: Space, seed: int) ->
         agent, generators = new_agent(settings, settings.seen(space), rng), global_states()
     if "torch" in sys.modules and not had_torch:  # it could not be seeded before its import
         return new_learner(settings, code, space, seed)
-    if isinstance(watched(agent), tuple):
+    if isinstance(unwrapped(agent), tuple):
         check_users_agent(agent, settings, code.text)
         return Learner(settings, code, space, seed, agent, rng)
-    check_plain_agent(watched(agent), settings, code.text)
+    check_plain_agent(unwrapped(agent), settings, code.text)
     plain = PlainAgent(agent, code.program, space.actions, rng, generators)
     return PlainLearner(settings, code, space, seed, plain)
 
@@ -87,7 +87,7 @@ class PlainLearner(Learner):
         self._faults: list[BaseException] = []
         self._set_aside: SetAside | None = None
         self._pickling_error = ""
-        bridge = bridge_to(plain, space.dims, len(settings.columns), self._faults)
+        bridge = bridged_agent(plain, space.dims, len(settings.columns), self._faults)
         super().__init__(settings, code, space, seed, bridge, plain.rng)
 
     @property
@@ -143,7 +143,7 @@ class PlainLearner(Learner):
 
     def _scale_arrays(self) -> Arrays:
         is_rescaled = isinstance(self.agent, Rescaled)
-        return flatten(self.agent._replace(watched=None)) if is_rescaled else {}
+        return flatten(self.agent._replace(inner=None)) if is_rescaled else {}
 
     def snapshot(self) -> Arrays:
         form = next(self._forms(), None)

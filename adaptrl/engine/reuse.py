@@ -24,7 +24,7 @@ def ask_before_reusing(jobs: Iterable[Job], command: Command) -> None:
     for job in jobs:
         is_answered = job.may_reuse or job.run.force is True
         if not is_answered and job.folder.path not in command.folders:
-            with contextlib.suppress(UserError, OSError):  # planning will say what is wrong
+            with contextlib.suppress(UserError, OSError):  # the preflight will say what is wrong
                 if seeds := _sound_seeds(job):
                     met[job.folder.path] = seeds
     if met:

@@ -10,7 +10,7 @@ from adaptrl.config.job import Job
 from adaptrl.config.stored import has_code, stored_job, stored_space
 from adaptrl.core.arrays import Arrays
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import same_value, spell
+from adaptrl.core.schema import LABELS, same_value, spell
 from adaptrl.core.text import name_seeds
 from adaptrl.engine.algorithm_trainer import AlgorithmTrainer
 from adaptrl.engine.base_trainer import BaseTrainer
@@ -46,7 +46,7 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
     stored = [check_seed(folder, n, kind) for n in sorted(seeds) for kind in ("episodes", "agents")]
     # A plain agent's state may hold any setting, as an optimiser's does its learning rate.
     free = () if any(seed.header.get("plain") for seed in stored) else FREE_SETTINGS
-    for key in ours.keys() - {"name", "code", "revision", *free}:
+    for key in ours.keys() - {*LABELS, *free}:
         if not same_value(ours[key], other.get(key)):
             raise UserError(
                 f"{culprit} learned with agent.{key}={spell(other.get(key))}, and this run "

@@ -27,7 +27,7 @@ from adaptrl.core.schema import Bound, Range, Whole, read, spell
 from adaptrl.core.text import warn_once
 from adaptrl.envs import cart_pole_v1
 from adaptrl.envs.gym import spaces, stock
-from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
+from adaptrl.envs.gym.driver import BridgedEnv, Driver, Tester, bridged_env
 from adaptrl.envs.gym.outline import Outline, outline_of
 from adaptrl.envs.gym.wrappers import (
     STATISTICS,
@@ -180,7 +180,7 @@ class Settings(EnvSettings):
     def step_limit(self) -> int | None:
         return self.outline.step_limit
 
-    def allowing(self, steps: int) -> Self:
+    def with_step_limit_at_least(self, steps: int) -> Self:
         if steps <= (limit := self.step_limit() or steps):
             return self
         longer = self.replaced(kwargs=self.kwargs | {TIME_LIMIT: steps})
@@ -193,29 +193,29 @@ class Settings(EnvSettings):
             warn_once(f"the protocol's cap of {steps} replaces env.kwargs.{TIME_LIMIT}={limit}")
         return longer
 
-    def build(self) -> Bridge:
+    def build(self) -> BridgedEnv:
         return self.build_for(0)
 
-    def build_for(self, seed: int) -> Bridge:
-        return bridge_to(Driver(self.make(seed), self.space(), self.is_users, self.record))
+    def build_for(self, seed: int) -> BridgedEnv:
+        return bridged_env(Driver(self.make(seed), self.space(), self.is_users, self.record))
 
-    def build_both(self, seed: int) -> tuple[Bridge, Bridge]:
+    def build_both(self, seed: int) -> tuple[BridgedEnv, BridgedEnv]:
         learning = self.build_for(seed)
         learner = learning.call.driver
         if self.test_env == "new":
             return learning, self._new_for_each_round(learner, seed)
         return learning, self.copy_for_tests(learner, seed)
 
-    def _new_for_each_round(self, learner: Driver, seed: int) -> Bridge:
+    def _new_for_each_round(self, learner: Driver, seed: int) -> BridgedEnv:
         def renew() -> Any:
             env = self.make(seed)
             if self.has_statistics:
                 freeze_statistics(with_statistics(env, statistics(learner.env)))
             return env
 
-        return bridge_to(Tester(learner, renew, closes=True))
+        return bridged_env(Tester(learner, renew, closes=True))
 
-    def copy_for_tests(self, learner: Driver, seed: int) -> Bridge:
+    def copy_for_tests(self, learner: Driver, seed: int) -> BridgedEnv:
         """Learning does not change the task of one of Gymnasium's envs, so a second one serves."""
         if self.has_statistics:
             return self._new_for_each_round(learner, seed)
@@ -270,7 +270,7 @@ def described(env: Any, given: Mapping[str, Any]) -> Settings:
         def aliases(self) -> tuple[str, ...]:
             return (name,)
 
-        def allowing(self, steps: int) -> Self:
+        def with_step_limit_at_least(self, steps: int) -> Self:
             return self
 
     return read(Described, {"id": name, "kwargs": {}, **given}, "env.")

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from adaptrl.core.agent import watched
+from adaptrl.core.agent import unwrapped
 from adaptrl.core.arrays import State
 from adaptrl.core.env import Scale
 from adaptrl.core.errors import DIVERGENCE, UserError
@@ -97,7 +97,7 @@ class Agent:
         return (
             learner.plain.user_agent
             if isinstance(learner, PlainLearner)
-            else watched(learner.agent)
+            else unwrapped(learner.agent)
         )
 
     def act(
@@ -223,7 +223,7 @@ class Agent:
         from adaptrl.agents.parts import parts  # it imports every agent
 
         with self._lock:
-            if (table := parts(watched(self._learner.agent), self._learner.found_space)) is None:
+            if (table := parts(unwrapped(self._learner.agent), self._learner.found_space)) is None:
                 raise UserError(f"agent={self._name} is of no built-in kind, so it has no parts")
             return table
 

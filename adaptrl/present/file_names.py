@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from adaptrl.analysis.comparisons import Comparison
-from adaptrl.core.schema import canonical, edit_key, spell
+from adaptrl.core.schema import CODE_DIGEST, canonical, spell
 from adaptrl.core.sources import digest
 from adaptrl.runs.folder import LENGTHS
 
@@ -27,8 +27,7 @@ def file_stems(comparisons: Sequence[Comparison]) -> list[str]:
 
 def _stem(comparison: Comparison) -> str:
     run = comparison.runs[0]
-    edit = "env." + edit_key({"code": run.settings.get("env.code")})
-    named = {"env.id", edit}.union(*(each.changed for each in comparison.runs))
+    named = {"env.id", f"env.{CODE_DIGEST}"}.union(*(each.changed for each in comparison.runs))
     own = {k: v for k, v in run.conditions.items() if k in named and (v or k not in LENGTHS)}
     text = " ".join([run.env, *(f"{k.partition('.')[2]} {spell(v)}" for k, v in own.items())])
     stem = "_".join(re.findall(r"[a-z0-9_]+(?:\.[0-9]+)?", text.lower())) or "env"

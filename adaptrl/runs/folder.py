@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from adaptrl.core.errors import UserError
-from adaptrl.core.schema import GROUPS, MAX_SEEDS, canonical, edit_key
+from adaptrl.core.schema import CODE_DIGEST, GROUPS, MAX_SEEDS, canonical
 from adaptrl.core.sources import digest
 from adaptrl.core.yaml_files import SafeLoader, as_yaml, load_yaml
 from adaptrl.runs.files import DamagedFileError, check_format, parsing, remove_leftovers, replacing
@@ -69,7 +69,7 @@ class RunFolder:
 
     def edit_times(self, config: Mapping[str, Any]) -> dict[str, float]:
         """When the user's own env and agent were saved; failing that, when they first ran."""
-        own = [group for group in GROUPS if edit_key(config[group]) in config[group]]
+        own = [group for group in GROUPS if CODE_DIGEST in config[group]]
         files = {group: self.source_file(group) for group in own}
         first_ran = {group: path.stat().st_mtime for group, path in files.items() if path.exists()}
         with parsing(self.config_file):

@@ -1,6 +1,11 @@
-"""Migrating the config.yaml of an earlier release to what today's would write."""
+"""Migrating the config.yaml and the agents of an earlier release to what today's would write."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from adaptrl.core.schema import CODE_DIGEST
+
+T = TypeVar("T")
 
 # The settings that were added later, by group and code, with the values that old runs had.
 ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
@@ -34,11 +39,36 @@ ADDED: dict[tuple[str, str | None], dict[str, Any]] = {
 
 
 def upgraded(config: dict[str, Any]) -> dict[str, Any]:
-    config = dict(config)
+    """A stored config, with today's names and with the settings that were added since."""
+    config = config | {group: _with_code_digest(config[group]) for group in ("env", "agent")}
     for (group, code), added in ADDED.items():
         if (settings := config[group]).get("code") == code:
-            if code == "gymnasium" and "actions" not in settings and "revision" in settings:
-                # This name was that of the code's digest, before it became a setting.
-                settings = settings | {"edit": settings["revision"], "revision": None}
             config[group] = settings | {k: v for k, v in added.items() if k not in settings}
     return config
+
+
+def _with_code_digest(settings: dict[str, Any]) -> dict[str, Any]:
+    """An env's or an agent's settings, with the digest of a user's code under today's key."""
+    if CODE_DIGEST in settings:
+        return settings
+    # A Gymnasium env's key became `edit` when it gained the settings `actions` and `revision`.
+    is_later_gymnasium = settings.get("code") == "gymnasium" and "actions" in settings
+    old_key = "edit" if is_later_gymnasium else "revision"
+    return {CODE_DIGEST if key == old_key else key: value for key, value in settings.items()}
+
+
+def with_inner_paths(arrays: Mapping[str, T], wrappers: int) -> dict[str, T]:
+    """A stored agent's arrays, with `inner` where older files say `watched`.
+
+    That is the field in which each of our `wrappers` holds the agent. A field of the agent itself
+    may have the same name, and keeps it.
+    """
+    renamed = {}
+    for path, array in arrays.items():
+        names = path.split(".")
+        for depth in range(min(wrappers, len(names))):
+            if names[depth] != "watched":
+                break
+            names[depth] = "inner"
+        renamed[".".join(names)] = array
+    return renamed

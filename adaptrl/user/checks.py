@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptrl.core.agent import AgentSettings, Hooks, overrides, watched
+from adaptrl.core.agent import AgentSettings, Hooks, overrides, unwrapped
 from adaptrl.core.algorithm import Policy
 from adaptrl.core.arrays import leaves
 from adaptrl.core.errors import UserError, nearest
@@ -70,7 +70,7 @@ def check_users_agent(agent: Any, settings: AgentSettings, source: str) -> None:
                 f"the agent's fields {one} and {other} share an array, and a checkpoint would part "
                 "them; give it to one alone, or set its flags.writeable to False"
             )
-    if not is_built_in(kind := type(watched(agent))):
+    if not is_built_in(kind := type(unwrapped(agent))):
         _check_agent_class(kind, source)
     inherited = (
         vars(base).get("columns", ()) for base in type(settings).__mro__ if is_built_in(base)

@@ -16,7 +16,7 @@ from adaptrl.core.env import Space
 from adaptrl.core.errors import CannotResumeError, UserError, one_line
 from adaptrl.core.schema import spell
 from adaptrl.core.text import warn_once
-from adaptrl.envs.gym.driver import Bridge, Driver, Tester, bridge_to
+from adaptrl.envs.gym.driver import BridgedEnv, Driver, Tester, bridged_env
 from adaptrl.envs.gym.outline import Outline, outline_of, time_limits
 from adaptrl.envs.gym.wrappers import freeze_statistics, layers
 from adaptrl.envs.gymnasium import Settings
@@ -145,7 +145,7 @@ class UsersEnv(Settings):
         self.code.register(seed)
         return super().make(seed)
 
-    def copy_for_tests(self, learner: Driver, seed: int) -> Bridge:
+    def copy_for_tests(self, learner: Driver, seed: int) -> BridgedEnv:
         def renew() -> Any:
             try:
                 env = _deep_copy(learner.env)
@@ -157,8 +157,8 @@ class UsersEnv(Settings):
 
         # No run learns on such an env, but one from an earlier release may be evaluated.
         if self.inspection.copy_flaw not in ("", DIFFERS):
-            return bridge_to(Tester(learner, lambda: learner.env, closes=False))
-        return bridge_to(Tester(learner, renew, closes=False))
+            return bridged_env(Tester(learner, lambda: learner.env, closes=False))
+        return bridged_env(Tester(learner, renew, closes=False))
 
     @property
     def why_not_resumable(self) -> str:

@@ -21,7 +21,7 @@ Callback = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)
 
 
 @compiled_agent
-class Bridge(NamedTuple):
+class BridgedAgent(NamedTuple):
     """The agent as the loop sees it. Each method leaves its arguments in arrays and calls back."""
 
     call: Any
@@ -64,15 +64,17 @@ class Bridge(NamedTuple):
             sizes[column] = self.sizes[column]
 
 
-def bridge_to(agent: PlainAgent, dims: int, columns: int, faults: list[BaseException]) -> Bridge:
+def bridged_agent(
+    agent: PlainAgent, dims: int, columns: int, faults: list[BaseException]
+) -> BridgedAgent:
     """A bridge that puts the agent's first error into `faults`, and then answers NaN."""
-    arrays = Bridge(None, *map(zeros, (dims, dims, 3, agent.actions, columns)))
+    arrays = BridgedAgent(None, *map(zeros, (dims, dims, 3, agent.actions, columns)))
     next(server := _serve(agent, arrays, faults))
     return arrays._replace(call=Callback(server.send))
 
 
 def _serve(
-    agent: PlainAgent, arrays: Bridge, faults: list[BaseException]
+    agent: PlainAgent, arrays: BridgedAgent, faults: list[BaseException]
 ) -> Generator[float, int, None]:
     """A generator for the same reason as `Driver.serve`: no exception may reach compiled code."""
     while True:
@@ -87,7 +89,7 @@ def _serve(
             faults.append(error)
 
 
-def _answer(agent: PlainAgent, arrays: Bridge, request: int) -> float:
+def _answer(agent: PlainAgent, arrays: BridgedAgent, request: int) -> float:
     method, learning = request & ~1, request & 1 == 1
     state = arrays.state.copy()  # the agent may keep it
     if method == ACT:

@@ -212,7 +212,7 @@ def episode_seed(rng: Rng) -> int:
 
 
 @compiled
-class Bridge(NamedTuple):
+class BridgedEnv(NamedTuple):
     """The env as the compiled loop sees it. It calls back into a `Driver` to reset and step."""
 
     call: Any
@@ -252,12 +252,12 @@ class Bridge(NamedTuple):
         self.seen[1] += beyond
 
 
-def bridge_to(driver: Driver) -> Bridge:
+def bridged_env(driver: Driver) -> BridgedEnv:
     next(server := driver.serve())
     call: Any = Callback(server.send)
     call.driver = driver
     space = driver.space
-    return Bridge(
+    return BridgedEnv(
         call, driver.mailbox, space.low, space.high, zeros(2, np.int64), driver.recorded,
         actions_of(space), driver.posted,
     )  # fmt: skip

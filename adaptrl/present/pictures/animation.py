@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adaptrl.config.job import Job
-from adaptrl.core.agent import watched
+from adaptrl.core.agent import unwrapped
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.trajectories import trajectories
@@ -58,7 +58,7 @@ def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:
     learner, states = trainer.learner, view.grid(PIXELS)
     view.heat_map(left, np.where(shown, learner.best_values(states), np.nan), "", **scale)
     left.set_title("Learned value")
-    if module := structure(agent := watched(learner.agent)):
+    if module := structure(agent := unwrapped(learner.agent)):
         middle.set_title(module.draw_partition(middle, agent, view))
     else:
         paint_policy(middle, view, learner.q_values(states).argmax(axis=-1))

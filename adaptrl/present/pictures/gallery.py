@@ -11,7 +11,7 @@ from adaptrl.agents.parts import parts
 from adaptrl.analysis.optimal import optimal_values
 from adaptrl.config.job import Job
 from adaptrl.config.stored import TRUST, UntrustedCodeError, stored_job
-from adaptrl.core.agent import watched
+from adaptrl.core.agent import unwrapped
 from adaptrl.core.errors import UserError
 from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.trajectories import random_policy, trajectories
@@ -77,7 +77,7 @@ def of_agent(
         contents.append(paths_picture(paths, view, "the greedy policy"))
         if not job.protocol.frozen_tests:
             contents.append(Paragraph(UPDATING))
-    if module := structure(agent := watched(learner.agent)):
+    if module := structure(agent := unwrapped(learner.agent)):
         contents += module.pictures(agent, view)
     if (table := parts(agent, view.space)) is not None:
         contents.append(_sheet(table))

@@ -34,7 +34,7 @@ NAME_LENGTH = 60
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One env, agent and protocol, for some seeds. `compose.py` builds and pickles jobs."""
+    """One env, agent and protocol, for some seeds. `build.py` builds and pickles jobs."""
 
     env: EnvSettings
     agent: AgentSettings

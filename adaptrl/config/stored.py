@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from adaptrl.config.build import build, find_gym_code, resolved_env, users_env
 from adaptrl.config.catalogue import CHOICES
 from adaptrl.config.code import FROM_CLASS, Code, from_texts
-from adaptrl.config.compose import assign, build, find_gym_code, resolved_env, take_map, users_env
+from adaptrl.config.compose import assign, take_map
 from adaptrl.config.hydra_adapter import resolved
 from adaptrl.config.job import HALF_HASH, Job
 from adaptrl.config.protocol_defaults import DEPENDENT, Source, default_interval, typed

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from adaptrl.config.build import read_group
 from adaptrl.config.code import Code, located
-from adaptrl.config.compose import read_group
 from adaptrl.config.hydra_adapter import Tree
 from adaptrl.config.stored import stored_code, stored_space
 from adaptrl.core import text

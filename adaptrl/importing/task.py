@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 
+from adaptrl.config.build import find_gym_code, read_group
 from adaptrl.config.catalogue import Catalogue
-from adaptrl.config.compose import assign, compose_env, find_gym_code, read_group
+from adaptrl.config.compose import assign, compose_env
 from adaptrl.config.hydra_adapter import Tree, interpolated
 from adaptrl.config.mappings import DEFAULT_STEP_LIMIT
 from adaptrl.core.errors import UserError

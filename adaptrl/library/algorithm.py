@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, cast
 
+from adaptrl.config.build import read_group
 from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.code import Code
-from adaptrl.config.compose import read_group
 from adaptrl.config.stored import stored_code, stored_job
 from adaptrl.core.algorithm import AlgorithmSettings, Policy
 from adaptrl.core.errors import UserError

@@ -23,7 +23,7 @@ from support import (
     only_run,
 )
 
-from adaptrl.engine import preflight
+from adaptrl.engine import resources
 from adaptrl.runs.episodes import read_header
 
 SHORT = "env=maze3 agent=xcsf_rtc protocol.episodes=120"
@@ -153,7 +153,7 @@ def test_rerun_uses_the_stored_settings_and_all_stored_seeds(tmp_path):
 def test_a_slurm_job_uses_only_the_cores_that_it_was_given(variable, monkeypatch):
     monkeypatch.setattr("loky.cpu_count", lambda: 64)
     monkeypatch.setenv(variable, "3")
-    assert preflight.cores() == 3
+    assert resources.cores() == 3
 
 
 def test_a_container_uses_only_the_cores_of_its_quota(monkeypatch):
@@ -167,7 +167,7 @@ def test_a_container_uses_only_the_cores_of_its_quota(monkeypatch):
             io.StringIO("300000 100000") if path == quota else real_open(path, *a, **k)
         ),
     )
-    assert preflight.cores() == 3
+    assert resources.cores() == 3
 
 
 def test_a_dry_run_counts_on_workers_for_a_gymnasium_env(tmp_path, capsys):
@@ -204,4 +204,4 @@ def test_make_with_too_old_a_python_leaves_no_venv(tmp_path):
 def test_a_slurm_job_counts_on_the_memory_of_its_cpus(monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "100")
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "3")
-    assert preflight.memory() == 300 * 2**20
+    assert resources.memory() == 300 * 2**20

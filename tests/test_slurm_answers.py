@@ -116,7 +116,7 @@ def test_a_forced_job_goes_on_with_the_seeds_that_are_left(monkeypatch):
 def test_a_users_seed_is_queued_again_for_its_checkpoint_only_with_reuse(word, goes_on):
     write_drifter()
     task = ClusterJob(job(line := f"{plain_agents.LINE} {word}"), minutes=5)
-    with mock.patch("adaptrl.engine.cluster_job.execute", lambda *_, **__: [interrupt(line)]):
+    with mock.patch("adaptrl.engine.cluster_job._run", lambda _: interrupt(line)):
         task()
     assert bool(task.checkpoint()) == goes_on
 

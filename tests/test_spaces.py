@@ -20,7 +20,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.rescaling import squash, unsquash
 from adaptrl.core.scale_review import LEAST_STEPS
 from adaptrl.core.text import listed, warn_once
-from adaptrl.engine.preflight import memory_per_seed
+from adaptrl.engine.resources import memory_per_seed
 
 pytestmark = pytest.mark.usefixtures("nothing_new_compiled")
 

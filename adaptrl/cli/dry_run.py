@@ -10,7 +10,7 @@ from adaptrl.config.command import Command, Refusal
 from adaptrl.config.job import Job
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import columns, counted, duration, size, warn
-from adaptrl.engine import preflight
+from adaptrl.engine import preflight, resources
 from adaptrl.engine.reuse import ask_before_reusing
 from adaptrl.runs.episodes import read_header
 from adaptrl.runs.folder import RunFolder, names_in
@@ -38,7 +38,7 @@ def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] 
         seconds += [each] * new
         busy += [job] * bool(new)
         time = "unknown" if each is None else duration(each * new)
-        memory = size(preflight.memory_per_seed(job))
+        memory = size(resources.memory_per_seed(job))
         rows.append((job.title, str(new), str(stored), memory, time, str(path)))
     for title, cause in refused:
         rows.append((title, "refused", "", "", "", ""))
@@ -54,9 +54,9 @@ def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] 
 
 
 def _totals(jobs: list[Job], seconds: list[float | None], here: bool) -> Iterator[str]:
-    workers = min(preflight.workers(jobs), len(seconds))
+    workers = min(resources.workers(jobs), len(seconds))
     if here:
-        memory = size(workers * preflight.memory_per_worker(jobs))
+        memory = size(workers * resources.memory_per_worker(jobs))
         yield f"Memory: about {memory} for {counted(workers, 'seed')} at a time."
     if not (known := [each for each in seconds if each is not None]):
         yield "Time: unknown, as no run of such an env and agent is stored."

@@ -47,7 +47,7 @@ def main(args: list[str]) -> int:
 
 def _describe(tuner: "Tuner", most: int, confirm: int) -> int:
     """For --dry-run: a line for each agent on each env, and the totals."""
-    from adaptrl.engine import preflight
+    from adaptrl.engine import resources
     from adaptrl.tuning.cost import sample
     from adaptrl.tuning.search_space import settings_in
 
@@ -68,7 +68,7 @@ def _describe(tuner: "Tuner", most: int, confirm: int) -> int:
             all_seeds, seconds, disk = all_seeds + seeds, seconds + time, disk + room
     print(columns(rows))
     print(f"At most {counted(all_trials, 'trial')} and {counted(all_seeds, 'seed')}.")
-    here = f", or {duration(seconds / preflight.workers(jobs))} here"
+    here = f", or {duration(seconds / resources.workers(jobs))} here"
     print(f"Time: about {duration(seconds)} of CPU{here * (not tuner.command.options.launcher)}.")
     print(f"Disk: about {size(disk)}.")
     print("Both are scaled from the defaults, and may be off severalfold. Stored seeds cost less.")

@@ -4,11 +4,10 @@ import dataclasses
 import time
 from typing import Any
 
-from adaptrl.config.command import Command
 from adaptrl.config.job import Job
 from adaptrl.core.errors import TOO_LARGE, UserError
-from adaptrl.engine.execute import execute
 from adaptrl.engine.seeds import SeedResult, SeedResults
+from adaptrl.engine.workload import Workload
 from adaptrl.runs.heartbeat import write_heartbeat
 from adaptrl.runs.status import diverged_seeds
 
@@ -32,7 +31,7 @@ class ClusterJob:
         self._before, self._began = _endings(self.job), time.monotonic()
         self._saved = _checkpoints(self.job)
         try:
-            return execute([self.job], Command(), on_node=True)[0]
+            return _run(self.job)
         except UserError as error:
             return dict.fromkeys(self.job.seeds, SeedResult(failure=str(error), is_refused=True))
 
@@ -58,6 +57,14 @@ class ClusterJob:
             return None
         rest = dataclasses.replace(job, seeds=left)  # or force=true would begin them all again
         return DelayedSubmission(ClusterJob(rest, self.minutes, in_vain))
+
+
+def _run(job: Job) -> SeedResults:
+    """Reuse or compute a job's seeds. The command that sent it has already asked about reuse."""
+    workload = Workload([job])
+    workload.reuse_stored(here=True)
+    workload.compute_here()
+    return workload.results_by_job()[0]
 
 
 def _endings(job: Job) -> set[tuple[int, int]]:

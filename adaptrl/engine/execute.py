@@ -1,82 +1,49 @@
 """The one function that runs jobs, for the command line, the Python API, `tune` and `figures`."""
 
-import contextlib
-import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from adaptrl.config.command import Command
 from adaptrl.config.hydra_adapter import environment
 from adaptrl.config.job import Job
-from adaptrl.core.errors import UserError
-from adaptrl.core.text import warn
-from adaptrl.engine import events, reuse
-from adaptrl.engine.pool import Pool
-from adaptrl.engine.preflight import one_for_each_folder, plan
+from adaptrl.engine import reuse
+from adaptrl.engine.cluster import Submission
 from adaptrl.engine.progress import Progress
-from adaptrl.engine.seeds import Key, SeedResult, SeedResults, read_result
-from adaptrl.runs.files import DamagedFileError
+from adaptrl.engine.seeds import SeedResults
+from adaptrl.engine.workload import Workload
 
 
 def execute(
-    jobs: Sequence[Job], command: Command, all_or_none: bool = False,
-    progress: Progress | None = None, on_node: bool = False,
-) -> list[SeedResults]:  # fmt: skip
+    jobs: Sequence[Job],
+    command: Command,
+    all_or_none: bool = False,
+    progress: Progress | None = None,
+) -> list[SeedResults]:
     """Reuse or compute every seed of the jobs, here or through the command's launcher.
 
     A job that must not run fails all its seeds, and the others go on. With `all_or_none` it raises
-    an error instead, before anything runs. `on_node` says that the jobs come from a command that
-    has asked about reusing their folders already.
+    an error instead, before anything runs.
     """
-    runs, results = one_for_each_folder(jobs), dict[Key, SeedResult]()
-    launcher, variables = command.options.launcher, command.options.job["env_set"]
-    if variables and jobs:  # a cluster's jobs inherit them
+    workload = Workload(jobs)
+    launcher = command.options.launcher
+    variables = _variables_to_set(jobs, command)
+    reuse.ask_before_reusing(workload.runs.values(), command)
+    with environment(variables):  # a cluster's jobs inherit them
+        workload.reuse_stored(here=not launcher, all_or_none=all_or_none)
+        reuse.take_folders(workload.runs.values(), command)
+        if launcher:
+            # The folders are created here, as a cluster's jobs would race to create them.
+            with workload.running(create_folders=True):
+                if missing := workload.missing():
+                    workload.results |= Submission(jobs, missing, command).run()
+        else:
+            workload.compute_here(progress)
+    return workload.results_by_job()
+
+
+def _variables_to_set(jobs: Sequence[Job], command: Command) -> dict[str, str]:
+    """The environment variables of `hydra.job.env_set`, interpolated from the first job."""
+    variables = command.options.job["env_set"]
+    if variables and jobs:
         variables = command.options.resolved(jobs[0].tree, Path())["job"]["env_set"]
-    if not on_node:
-        reuse.ask_before_reusing(runs.values(), command)
-    with environment({name: str(value) for name, value in variables.items()}):
-        for path, job in [*runs.items()]:
-            try:
-                results |= _reused(job, here=not launcher)
-            except UserError as error:
-                if all_or_none:
-                    raise UserError(f"{job.title}: " * (len(jobs) > 1) + str(error)) from None
-                refusal = SeedResult(failure=str(error), is_refused=True)
-                results |= {(path, seed): refusal for seed in runs.pop(path).seeds}
-        if not on_node:
-            reuse.take_folders(runs.values(), command)
-        asked = [(job, seed) for job in runs.values() for seed in job.seeds]
-        missing = [(job, seed) for job, seed in asked if (job.folder.path, seed) not in results]
-        _record(runs.values(), create=bool(launcher))  # a cluster's jobs would race to create them
-        with reuse.advising(jobs), contextlib.ExitStack() as stack:
-            stack.callback(_record, runs.values())  # another command may write at the same moment
-            if missing and launcher:
-                from adaptrl.engine.cluster import Submission  # its nodes call this function
-
-                results |= Submission(jobs, missing, command).run()
-            elif missing:
-                progress = progress or stack.enter_context(contextlib.closing(Progress()))
-                results |= Pool(missing, progress).run()
-    return [{seed: results[job.folder.path, seed] for seed in job.seeds} for job in jobs]
-
-
-def _reused(job: Job, here: bool) -> dict[Key, SeedResult]:
-    """The results of the stored seeds that a job can reuse."""
-    found = {}
-    for seed in sorted(plan(job, here, warn)):
-        try:
-            found[job.folder.path, seed] = dataclasses.replace(
-                read_result(job, seed), is_reused=True
-            )
-            events.write_stored(job, seed)
-        except DamagedFileError as error:
-            warn(f"{error}; seed {seed} is computed again")
-    return found
-
-
-def _record(jobs: Iterable[Job], create: bool = False) -> None:
-    """Bring each folder's config.yaml up to date. A read-only folder is reused as it is."""
-    for job in jobs:
-        if create or job.folder.path.exists():
-            with contextlib.suppress(OSError):
-                job.record()
+    return {name: str(value) for name, value in variables.items()}

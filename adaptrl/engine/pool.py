@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from adaptrl.config.job import Job
 from adaptrl.core import signals
 from adaptrl.core.errors import UserError
-from adaptrl.engine import preflight
+from adaptrl.engine import resources
 from adaptrl.engine.progress import News, Position, Progress
 from adaptrl.engine.seeds import Key, SeedResult, compute, end_heartbeat, fail, read_result
 from adaptrl.runs.status import Stage, check_seed
@@ -31,7 +31,7 @@ class Pool:
         self.waiting, self.progress = collections.deque(seeds), progress
         self.results: dict[Key, SeedResult] = {}
         self.learning: set[threading.Thread] = set()  # a stop waits for these; their seeds began
-        self.count = min(preflight.workers({job for job, _ in seeds}), len(seeds))
+        self.count = min(resources.workers({job for job, _ in seeds}), len(seeds))
         in_python = sum(job.env.in_python for job, _ in seeds)
         if in_python and not processes.CAN_FORK:
             self.count = 1

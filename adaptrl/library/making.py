@@ -18,7 +18,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.text import warn_once
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.plain_learner import new_learner
-from adaptrl.engine.preflight import check_size
+from adaptrl.engine.resources import check_size
 from adaptrl.engine.stored_agent import load_learner
 from adaptrl.engine.warm_start import whole_snapshot
 from adaptrl.envs.gym.wrappers import layers

@@ -12,7 +12,7 @@ from adaptrl.config.job import HALF_HASH, Job
 from adaptrl.config.mappings import entry_name
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import KWARGS, SEARCH_SPACE, dotted, spell, values
-from adaptrl.engine import preflight
+from adaptrl.engine import resources
 from adaptrl.tuning import search_space
 from adaptrl.tuning.search_space import Entry, SearchSpace, blaming
 
@@ -123,7 +123,7 @@ class Request:
             compose(env | {"agent": agent} | own, self.catalogue, self._shared) for env in self.envs
         ]
         for job in jobs if checked and self._is_here else ():
-            preflight.check_size(job)
+            resources.check_size(job)
         return jobs
 
     def shared_defaults(self, agent: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from release import release
 from tables import head, row
 from twins import twins
 
-from adaptrl.engine import preflight
+from adaptrl.engine import resources
 
 REPEATS = 5
 HEADLINE = "env=maze3 agent=xcsf_rtc seeds=10"
@@ -144,7 +144,7 @@ def tuning():
 
 
 if __name__ == "__main__":
-    print(f"{get_host_cpu_name()}, {preflight.cores()} cores, Numba {numba.__version__}")
+    print(f"{get_host_cpu_name()}, {resources.cores()} cores, Numba {numba.__version__}")
     for section in (
         peers,
         commands,

@@ -46,7 +46,7 @@ def test_the_aggregate_is_the_iqm_of_scores_normalised_within_each_env(tmp_path,
     }
     table = (result.out / "all_envs-last.tex").read_text()
     assert r"a & \textbf{\boldmath 25.00 $\pm$ 12.91} & \textbf{\boldmath 550.0 $" in table
-    assert "the highest aggregate over the 2 envs is that of a;" in result.text
+    assert "a ends best over the 2 envs." in result.text
     (row,) = result.csv("improvement").itertuples()
     assert (row.setting, row.over, row.probability) == ("a", "b", pytest.approx((1 + 7 / 8) / 2))
     assert "fewer is better (maze1)" in table and "higher is better (poles)" in table
@@ -113,7 +113,7 @@ def test_a_label_that_joins_settings_across_envs_gives_them_one_style(tmp_path, 
         write_run(tmp_path / f"{env}-{tilings}", agent={"tilings": tilings}, env={"name": env})
     result = Report(tmp_path, "--label", "tilings=1=Mine", "--label", "tilings=4=Mine")
     assert len(styles) == 2 and len(set(styles)) == 1
-    assert " and equally " in result.text  # as all have the same scores
+    assert " end equally well" in result.text  # as all have the same scores
 
 
 def test_a_folder_without_runs_is_named(tmp_path):

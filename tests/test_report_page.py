@@ -48,7 +48,7 @@ def test_a_sweep_ranks_all_and_plots_the_best_and_the_baseline(tmp_path, monkeyp
     assert set(re.findall(r'href="./(.*?)"', page)) == files
     opening = page.partition("<details")[0]
     assert [opening.count(tag) for tag in ("<img", "<table")] == [1, 1]
-    assert "The best is tilings=20, with a mean of 19.63 (steps)" in opening
+    assert "tilings=20 ends best, with a mean of 19.63 steps" in opening
 
 
 def test_curves_show_the_mean_its_band_the_optimum_and_the_size(tmp_path):
@@ -126,12 +126,12 @@ def test_the_best_and_those_that_do_not_differ_from_it_are_bold(tmp_path):
         assert [row.split(" & ")[table == "ranking"] for row in rows if "textbf" in row] == [
             "alone"
         ]
-    assert "these seeds allow no test" in result.text
+    assert "has one seed, and a test needs at least two" in result.text
     shutil.rmtree(tmp_path / "alone")
     result = Report(tmp_path)
     bold = re.findall(r"<strong>(\S+)", (result.out / "index.html").read_text())
     assert set(bold) == {"52.50", "53.50"}
-    assert "The best is a, " in result.text and "no difference was found from b." in result.text
+    assert "a ends best, " in result.text and "difference from b may be chance." in result.text
 
 
 def test_every_agent_has_a_colour_that_stands_apart():

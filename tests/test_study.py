@@ -70,7 +70,7 @@ def test_a_report_goes_by_the_searchs_score_and_keeps_its_confirmation():
     adaptrl(f"{line} --confirm 3")
     adaptrl(f"{line} --confirm 0")
     report = Report(search())
-    assert "(return) over the tests of the first" in report.text
+    assert re.search(r"a mean return of \S+ in the tests of the first", report.text)
     assert set(report.csv("summary").seeds) == {3} and "flatters" not in report.text
     shutil.copytree(search(), "apart")
     with pytest.raises(UserError, match=r"the search's runs, such as .* are gone"):
@@ -126,8 +126,11 @@ def test_a_dry_run_writes_nothing_and_counts_what_the_search_then_stores(capsys)
     before = stamps(Path())
     adaptrl(f"{line} --space space.yaml --dry-run")
     assert stamps(Path()) == before
+    assert "At most 12 trials and 40 seeds.\nTime: unknown" in capsys.readouterr().out
+    adaptrl(f"-m {ONE.removeprefix('tune ')} env=maze1,maze3 agent=tile_coding,grid_q seeds=1")
+    adaptrl(f"{line} --space space.yaml --dry-run")
     said = capsys.readouterr().out
-    assert "At most 12 trials and 40 seeds." in said and re.search(r"Time: about \d", said)
+    assert re.search(r"Time: about \d", said)
     adaptrl(f"{line} --space space.yaml")
     stored = [path for path in Path("runs").glob("maze*/**/*") if path.is_file()]
     assert 32 <= sum(path.suffix == ".parquet" for path in stored) <= 40

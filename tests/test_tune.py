@@ -318,7 +318,7 @@ def test_a_large_batch_is_no_random_search(aim):
 def test_a_small_grid_is_tried_once_and_the_search_is_recorded(aim, capsys):
     adaptrl(line := f"{aim} agent.x=0.1,0.5,0.7 agent.y=1,5,30,99 --confirm 0 seeds=1")
     assert len(read("trials")) == len(read("trials").groupby(["agent.x", "agent.y"])) == 12
-    assert "needed only 12" in capsys.readouterr().out
+    assert "needed only 12" in " ".join(capsys.readouterr().out.split())
     record = yaml.safe_load(next(Path("runs").glob("tuning/*/search.yaml")).read_text())
     assert (record["command"], record["optuna"]) == (f"adaptrl {line}", optuna.__version__)
 

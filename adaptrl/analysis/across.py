@@ -104,7 +104,7 @@ class Across:
     def aggregates(self) -> list[Aggregate]:
         """The IQM of normalised scores, by measure."""
         return [
-            Aggregate(name, measure, *stratified_iqm(own))
+            Aggregate(name, measure, *stratified_iqm(own, limits=(0, 1)))
             for measure in self.measures
             for name, own in self.normalised[measure].items()
         ]

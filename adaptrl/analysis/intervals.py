@@ -4,20 +4,16 @@ A bootstrap cannot reach past its data, and so covers far less than 95% with few
 intervals can. Scores over several envs come as strata: one sample for each env.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from adaptrl.analysis.statistics import ALPHA, margin
+from adaptrl.analysis.statistics import ALPHA, UNLIMITED, Limits, margin
 from adaptrl.core.arrays import Array
 
 Strata = Sequence[Array]
-Limits = tuple[float, float]
-
-UNLIMITED = -math.inf, math.inf
 
 
 class Estimate(NamedTuple):

@@ -5,8 +5,8 @@ They follow from a run's settings, as a report runs no env. A user's env has no 
 
 import math
 
-from adaptrl.analysis.intervals import UNLIMITED, Limits
 from adaptrl.analysis.runs import Run
+from adaptrl.analysis.statistics import UNLIMITED, Limits
 from adaptrl.core.metric import Metric
 
 PENDULUMS_WORST = -(math.pi**2 + 0.1 * 8**2 + 0.001 * 2**2)

@@ -18,6 +18,9 @@ ALPHA = 0.05
 RESAMPLES = 1999
 ROUNDING = 1e-12  # a relative spread below this is no spread
 
+Limits = tuple[float, float]  # the least and the greatest value that is possible
+UNLIMITED = -math.inf, math.inf
+
 
 class Summary(NamedTuple):
     seeds: int
@@ -56,33 +59,48 @@ def margin(values: Array) -> Array:
 
 
 def summarise(values: Array) -> Summary:
-    def iqm(sample: Array, axis: int = 0) -> Array:
-        return np.asarray(scipy.stats.trim_mean(sample, 0.25, axis))
-
+    """The estimates of one sample. With one seed, there is no spread and no interval."""
     mean, median = float(values.mean()), float(np.median(values))
     if len(values) == 1:
-        return Summary(1, mean, None, None, None, median, mean, None, None)
-    half = float(margin(values))
-    low, high = scipy.stats.bootstrap(
-        (values,), iqm, n_resamples=RESAMPLES, batch=500, confidence_level=1 - ALPHA,
-        method="percentile", rng=np.random.default_rng(0),
-    ).confidence_interval  # fmt: skip
-    middle = float(iqm(values))
+        return Summary(1, mean, None, None, None, median, *stratified_iqm([values]))
+    sd, half = float(values.std(ddof=1)), float(margin(values))
     return Summary(
-        len(values), mean, float(values.std(ddof=1)), mean - half, mean + half,
-        median, middle, *_widened(middle, low, high, len(values)),
-    )  # fmt: skip
+        len(values), mean, sd, mean - half, mean + half, median, *stratified_iqm([values])
+    )
 
 
-def _widened(estimate: float, low: float, high: float, seeds: int) -> tuple[float, float]:
-    """A percentile bootstrap interval, stretched as Student's t stretches the normal one.
+def stratified_iqm(
+    strata: Sequence[Array], limits: Limits = UNLIMITED
+) -> tuple[float, float | None, float | None]:
+    """The interquartile mean over some samples of equal weight, and the ends of its 95% interval.
 
-    The bootstrap takes the spread of the seeds for exact, so with few it covers far less than 95%.
+    The bootstrap draws within each stratum (Agarwal and others, 2021). Like theirs, the mean drops
+    the weight of ⌊n/4⌋ whole scores at each end. The interval is cut to the scores' `limits`.
     """
-    level = 1 - ALPHA / 2
-    factor = scipy.stats.t.ppf(level, seeds - 1) / scipy.stats.norm.ppf(level)
-    factor *= math.sqrt(seeds / (seeds - 1))
-    return float(estimate + factor * (low - estimate)), float(estimate + factor * (high - estimate))
+    count = sum(map(len, strata))
+    trimmed = count // 4
+    weights = np.concatenate([np.full(len(s), count / len(strata) / len(s)) for s in strata])
+
+    def iqm(pooled: Array) -> Array:
+        order = np.argsort(pooled, axis=-1)
+        edges = np.clip(np.cumsum(weights[order], axis=-1), trimmed, count - trimmed)
+        shares = np.diff(edges, prepend=trimmed, axis=-1)
+        return np.asarray(np.average(np.take_along_axis(pooled, order, -1), -1, shares))
+
+    estimate = float(iqm(np.concatenate(strata)))
+    seeds = min(map(len, strata))
+    if seeds < 2:
+        return estimate, None, None
+    rng = np.random.default_rng(0)
+    resamples = np.hstack([rng.choice(s, (RESAMPLES, len(s))) for s in strata])
+    iqms = np.concatenate([iqm(batch) for batch in np.array_split(resamples, 8)])  # spares memory
+    ends = np.quantile(iqms, [ALPHA / 2, 1 - ALPHA / 2])
+    # The bootstrap takes the seeds' spread for exact, so with few it covers far less than 95%.
+    # Its interval is therefore stretched, as Student's t stretches the normal one.
+    stretch = scipy.stats.t.ppf(1 - ALPHA / 2, seeds - 1) / scipy.stats.norm.ppf(1 - ALPHA / 2)
+    stretch *= math.sqrt(seeds / (seeds - 1))
+    low, high = np.clip(estimate + stretch * (ends - estimate), *limits)
+    return estimate, float(low), float(high)
 
 
 def varies(sample: Array) -> bool:
@@ -195,28 +213,3 @@ def _welch(sample: Array, baseline: Array) -> Contrast:
     half = float(scipy.stats.t.ppf(1 - ALPHA / 2, df) * error)
     p = float(2 * scipy.stats.t.sf(abs(difference) / error, df))
     return Contrast(difference, difference - half, difference + half, p)
-
-
-def stratified_iqm(strata: Sequence[Array]) -> tuple[float, float | None, float | None]:
-    """The interquartile mean over all strata, each with the same weight, and its 95% interval.
-
-    Scores lie from 0 to 1. The bootstrap draws within each stratum (Agarwal and others, 2021).
-    Like theirs, it drops the weight of ⌊n/4⌋ whole scores at each end.
-    """
-    count = sum(map(len, strata))
-    cut = count // 4 / count
-    weights = np.concatenate([np.full(len(s), 1 / len(s) / len(strata)) for s in strata])
-
-    def iqm(pooled: Array) -> Array:
-        order = np.argsort(pooled, axis=-1)
-        edges = np.clip(np.cumsum(weights[order], axis=-1), cut, 1 - cut)
-        shares = np.diff(edges, prepend=cut, axis=-1) / (1 - 2 * cut)
-        return np.asarray(np.sum(np.take_along_axis(pooled, order, -1) * shares, axis=-1))
-
-    estimate, rng = float(iqm(np.concatenate(strata))), np.random.default_rng(0)
-    if min(map(len, strata)) < 2:
-        return estimate, None, None
-    drawn = np.hstack([rng.choice(s, (RESAMPLES, len(s))) for s in strata])
-    low, high = np.quantile(iqm(drawn), [ALPHA / 2, 1 - ALPHA / 2])
-    low, high = _widened(estimate, low, high, min(map(len, strata)))
-    return estimate, max(low, 0.0), min(high, 1.0)

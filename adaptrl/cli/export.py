@@ -5,7 +5,6 @@ import functools
 from pathlib import Path
 
 from adaptrl.cli import Parser, count
-from adaptrl.core.text import columns, printable
 
 MAX_NEURONS = 256
 
@@ -32,6 +31,7 @@ def main(args: list[str]) -> int:
     from adaptrl.engine.stored_agent import chosen_seed
     from adaptrl.export.command import export
     from adaptrl.present.outputs import PAGE, refuse_to_overwrite
+    from adaptrl.present.terminal import section
 
     chosen = chosen_seed(options.run, options.seed)
     out = Path(options.out or chosen.place_in("runs/export")).expanduser()
@@ -41,9 +41,8 @@ def main(args: list[str]) -> int:
     )
     modules = Catalogue(options.config_dir).module_folders
     scores, page = with_player(chosen.folder, chosen.seed, write, options.trust_code, modules)
-    table = scores.table()
-    print(printable(chosen.title), columns([table.header, *table.rows], "  "), sep="\n")
-    print(f"{scores.sentences()}\nController: {out / 'controller.py'}\nPage: {page}")
+    print(section(chosen.title, scores.sentences(), scores.table()))
+    print(f"\nController: {out / 'controller.py'}\nPage: {page}")
     return 0 if scores.matches else 1
 
 

@@ -18,6 +18,7 @@ MAX_TRIALS = 10_000
 
 
 def main(args: list[str]) -> int:
+    """Search the agents' settings, confirm the winners, and write the search's page."""
     options = _parser().parse_intermixed_args(args)
     if max(options.trials, options.batch) > MAX_TRIALS:
         raise UserError(f"--trials and --batch may be at most {MAX_TRIALS:,}")
@@ -29,7 +30,7 @@ def main(args: list[str]) -> int:
     from adaptrl.tuning.request import requests
     from adaptrl.tuning.tuner import Tuner
 
-    command = parse(options.words + [f"--config-dir={own}" for own in options.config_dir])
+    command = parse(options.words + [f"--config-dir={path}" for path in options.config_dir])
     space = None if options.space is None else Path(options.space).expanduser()
     metric = "total_reward" if options.metric == "return" else options.metric
     asked = requests(command, space, options.per_env)
@@ -45,33 +46,39 @@ def main(args: list[str]) -> int:
     return 0
 
 
-def _describe(tuner: "Tuner", most: int, confirm: int) -> int:
-    """For --dry-run: a line for each agent on each env, and the totals."""
+def _describe(tuner: "Tuner", most_trials: int, confirm: int) -> int:
+    """For --dry-run: print a line for each agent on each env, and the totals."""
+    from adaptrl.cli.dry_run import Seconds, total_time
     from adaptrl.engine import resources
-    from adaptrl.tuning.cost import sample
+    from adaptrl.engine.costs import expected_cost
     from adaptrl.tuning.search_space import settings_in
 
-    rows, jobs = [("env", "agent", "trials", "seeds", "CPU time", "disk")], []
-    all_trials, all_seeds, seconds, disk = 0, 0, 0.0, 0.0
+    rows = [("env", "agent", "trials", "seeds", "CPU time", "disk")]
+    jobs = []
+    seconds: list[Seconds] = []  # of each seed
+    all_trials, all_bytes = 0, 0.0
     for contest, agent in itertools.product(tuner.contests, tuner.agents):
-        trials = int(min(most, 1 + settings_in(contest.request.spaces[agent])))
+        trials = int(min(most_trials, 1 + settings_in(contest.request.spaces[agent])))
         all_trials += trials
         for env, job in zip(contest.envs, contest.request.defaults[agent], strict=True):
-            cost = sample(job)
-            seeds = trials * len(job.seeds) + 2 * confirm
-            time, room = (
-                seeds * cost.seconds,
-                seeds * cost.table_bytes + 2 * confirm * cost.agent_bytes,
-            )
-            rows.append((env, agent, str(trials), str(seeds), duration(time), size(room)))
             jobs.append(job)
-            all_seeds, seconds, disk = all_seeds + seeds, seconds + time, disk + room
+            confirmed = 2 * confirm  # of the defaults and the winner; only these save agents
+            seeds = trials * len(job.seeds) + confirmed
+            cost = expected_cost(job)
+            seconds += [cost.seconds if cost else None] * seeds
+            time = disk = "unknown"
+            if cost:
+                stored_bytes = seeds * cost.table_bytes + confirmed * cost.agent_bytes
+                all_bytes += stored_bytes
+                time, disk = duration(seeds * cost.seconds), size(stored_bytes)
+            rows.append((env, agent, str(trials), str(seeds), time, disk))
+
     print(columns(rows))
-    print(f"At most {counted(all_trials, 'trial')} and {counted(all_seeds, 'seed')}.")
-    here = f", or {duration(seconds / resources.workers(jobs))} here"
-    print(f"Time: about {duration(seconds)} of CPU{here * (not tuner.command.options.launcher)}.")
-    print(f"Disk: about {size(disk)}.")
-    print("Both are scaled from the defaults, and may be off severalfold. Stored seeds cost less.")
+    print(f"At most {counted(all_trials, 'trial')} and {counted(len(seconds), 'seed')}.")
+    print(total_time(seconds, None if tuner.command.options.launcher else resources.workers(jobs)))
+    if all_bytes:
+        print(f"Disk: about {size(all_bytes)}.")
+        print("Both are scaled from stored runs, and may be off severalfold.")
     return 0
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptrl.analysis.intervals import UNLIMITED
+from adaptrl.analysis.statistics import UNLIMITED
 from adaptrl.config.job import Job
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import spell

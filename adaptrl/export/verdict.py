@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptrl.analysis import intervals
+from adaptrl.analysis.statistics import UNLIMITED, Limits
 from adaptrl.core.arrays import Array
 from adaptrl.core.metric import Metric
 from adaptrl.core.text import counted
@@ -24,7 +25,7 @@ class Scores(NamedTuple):
     matched_in_search: bool
     has_one_episode: bool
     is_constant: bool = False  # the chosen controller always takes the same action
-    limits: intervals.Limits = intervals.UNLIMITED  # of any mean score
+    limits: Limits = UNLIMITED  # of any mean score
 
     def lead(self) -> intervals.Estimate:
         """By how much the chosen controller beats the agent on the same starts."""

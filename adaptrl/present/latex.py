@@ -1,24 +1,24 @@
-"""Writing tables as LaTeX, at a size that can be read, with all text escaped.
+"""Writing tables as LaTeX, with all text escaped.
 
-A table that is too wide wraps its text columns, and then stacks its other columns in blocks. One
-that is too long goes on in further floats, since `longtable` fails in two columns.
+TeX sets the columns, wraps long text and scales a table down to the margins. So that it need not
+scale much, a table of many columns is split into parts, one below the other. A long table goes on
+in further floats, since `longtable` fails in two columns.
 """
 
-import itertools
+import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from adaptrl.core.text import printable
 from adaptrl.present.tables import Bold, Table
 from adaptrl.runs.files import replacing
 
-POINTS = {"column": 228.0, "page": 466.0}  # just within those of a two-column `article`
-GAP = 6.0  # between two columns, or twice that where there is room
-MIN_TEXT = 55.0  # the width below which a text column is not wrapped
-MAX_LINES, HEAD_LINES = 44, 3  # of one float; of a block's header and rules
-FLOATS_AT_ONCE = 8
+CHARACTERS = {"column": 50, "page": 104}  # in a line of a two-column `article`, at 8 pt
+MAX_LINES = 44  # of one float
+HEAD_LINES = 3  # of a tabular's header and rules
+FLOATS_AT_ONCE = 8  # LaTeX can hold back only so many
 
 SYMBOLS = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
@@ -61,112 +61,113 @@ def _character(char: str) -> str:
     return f"\\ifdefined\\Umathchar {char}\\else {instead}\\fi{{}}"
 
 
-def _width(text: str) -> float:
-    """The width of a text in points, in Computer Modern at 8 pt, erring on the wide side."""
-    narrow, wide = " .,:;'!|il[]()ftjr", "mwMW%=+±×<>−…-"
-    return (1.15 if isinstance(text, Bold) else 1) * sum(
-        3.4 if c in narrow else 8.0 if c in wide else 42.0 if "U+" in _character(c)
-        else 6.8 if c.isupper() else 4.75 if c.isalpha() else 4.3
-        for c in text
-    )  # fmt: skip
-
-
 def write_latex(table: Table, path: Path, width: str = "page") -> None:
     """Write a table as LaTeX, labelled `tab:` + the file's stem. Line 1 names its packages."""
-    around = "table*" if width == "page" else "table"
+    environment = "table*" if width == "page" else "table"
     label = re.sub(r"[^A-Za-z0-9_.-]", "-", path.stem)
+    layout = _Layout(table, CHARACTERS[width])
     lines = [r"% \usepackage{array,booktabs,graphicx}"]
-    gap = 2 * GAP if sum(_widths(table)) + 2 * GAP * len(table.header) <= POINTS[width] else GAP
-    for number, blocks in enumerate(_floats(table, POINTS[width])):
-        lines += [r"\clearpage"] * (number > 0 and number % FLOATS_AT_ONCE == 0)
-        lines += [rf"\begin{{{around}}}[tbp]", r"\centering"]
-        if number:
-            lines.append(r"\addtocounter{table}{-1}\caption[]{Continued.}")
-        else:
+    for number, tabulars in enumerate(layout.floats()):
+        if number > 0 and number % FLOATS_AT_ONCE == 0:
+            lines.append(r"\clearpage")
+        lines += [rf"\begin{{{environment}}}[tbp]", r"\centering"]
+        if number == 0:
             lines += [rf"\caption{{{latex(table.caption)}}}", rf"\label{{tab:{label}}}"]
-        lines += [
-            rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}",
-            *blocks,
-            rf"\end{{{around}}}",
-        ]
+        else:
+            lines.append(r"\addtocounter{table}{-1}\caption[]{Continued.}")
+        lines.append(r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}")
+        lines += [layout.tabular(columns, rows) for columns, rows in tabulars.items()]
+        lines.append(rf"\end{{{environment}}}")
     with replacing(path) as file:
         file.write("\n".join([*lines, ""]).encode())
 
 
-def _widths(table: Table) -> list[float]:
-    return [max(map(_width, column)) for column in zip(table.header, *table.rows, strict=True)]
+Row = Sequence[str]
+Columns = tuple[int, ...]
 
 
-def _floats(table: Table, room: float) -> Iterator[list[str]]:
-    natural = _widths(table)
-    texts, others = range(table.text_columns), range(table.text_columns, len(natural))
-    # Text gives way down to a quarter of the room, before the numbers are stacked.
-    numbers = [natural[i] + GAP for i in others]
-    allowed = min(max(room - sum(numbers), 0.25 * room), room - max(numbers, default=0))
-    widths = [
-        *_shrunk([natural[i] for i in texts], allowed - GAP * (len(texts) - 1)),
-        *natural[len(texts) :],
-    ]
-    blocks, left = [[*texts]], room + GAP - sum(widths[i] + GAP for i in texts)
-    for i in others:
-        if sum(widths[j] + GAP for j in blocks[-1] if j in others) + widths[
-            i
-        ] + GAP > left + 0.01 and len(blocks[-1]) > len(texts):
-            blocks.append([*texts])
-        blocks[-1].append(i)
+class _Layout:
+    """Which columns of a table wrap, and which cells go into which tabular and float."""
 
-    kinds = [
-        "r" if i in others else "l" if widths[i] == natural[i]
-        else rf">{{\raggedright\arraybackslash}}p{{{widths[i]:.0f}pt}}"
-        for i in range(len(widths))
-    ]  # fmt: skip
+    def __init__(self, table: Table, line_length: int) -> None:
+        self.table = table
+        self.line_length = line_length
+        cells = zip(table.header, *table.rows, strict=True)
+        lengths = [max(map(_length, column)) for column in cells]
+        self.texts = tuple(range(table.text_columns))
+        numbers = sum(length + 1 for length in lengths[len(self.texts) :])
+        longest_text = max((line_length - numbers) // max(len(self.texts), 1), line_length // 3)
+        self.wrapped = [i for i in self.texts if lengths[i] > longest_text]
+        self.lengths = [longest_text if i in self.wrapped else n for i, n in enumerate(lengths)]
 
-    def line(row: Sequence[str], block: list[int]) -> str:
-        own = (
-            _broken(row[i], widths[i]) if widths[i] < natural[i] else latex(row[i]) for i in block
-        )
-        return " & ".join(own) + r" \\"
-
-    def tabular(rows: Sequence[Sequence[str]], block: list[int]) -> str:
-        return "\n".join([
-            # In a narrower class than the one aimed at, smaller is better than over the margin.
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{@{{}}{''.join(kinds[i] for i in block)}@{{}}}}",
-            r"\toprule", line(table.header, block), r"\midrule",
-            *(line(row, block) for row in rows), r"\bottomrule", r"\end{tabular}}\par\smallskip",
-        ])  # fmt: skip
-
-    floats: list[dict[int, list[Sequence[str]]]] = [{0: []}]  # the rows of each, by block
-    used = HEAD_LINES + _width(table.caption) * 1.5 / room
-    wrapped = [i for i in texts if widths[i] < natural[i]]
-    for block, row in itertools.product(range(len(blocks)), table.rows):
-        height = 1 + max((int(1.2 * _width(row[i]) / widths[i]) for i in wrapped), default=0)
-        used += height + HEAD_LINES * (block not in floats[-1])
-        if used > MAX_LINES and any(floats[-1].values()):
-            floats.append({})
-            used = height + HEAD_LINES
-        floats[-1].setdefault(block, []).append(row)
-    for own in floats:
-        yield [tabular(rows, blocks[block]) for block, rows in own.items()]
-
-
-def _shrunk(widths: list[float], room: float) -> list[float]:
-    """Column widths narrowed to fit `room`, the widest first, but not below MIN_TEXT."""
-    limit = max(widths, default=0)
-    while limit > MIN_TEXT and sum(min(width, limit) for width in widths) > room:
-        limit -= 1
-    return [min(width, limit) for width in widths]
-
-
-def _broken(text: str, width: float) -> str:
-    """A text as LaTeX, with break points in each word that is wider than `width`."""
-
-    def pieces(word: str) -> list[str]:
-        parts = [""]
-        for char in unicodedata.normalize("NFC", word):
-            if parts[-1] and _width(parts[-1] + char) > width:
-                parts.append("")
-            parts[-1] += char
+    def _parts(self) -> list[Columns]:
+        """The columns of each part. All begin with the text columns, which name the rows."""
+        parts = [self.texts]
+        for column in range(len(self.texts), len(self.lengths)):
+            length = sum(self.lengths[i] + 1 for i in parts[-1]) + self.lengths[column]
+            if length > self.line_length and parts[-1] != self.texts:
+                parts.append(self.texts)
+            parts[-1] += (column,)
         return parts
 
-    return " ".join(r"\allowbreak{}".join(map(latex, pieces(word))) for word in text.split())
+    def floats(self) -> list[dict[Columns, list[Row]]]:
+        """For each float, the rows that it has of each part."""
+        parts = self._parts()
+        floats: list[dict[Columns, list[Row]]] = [{parts[0]: []}]
+        used = HEAD_LINES + 1.5 * len(self.table.caption) / self.line_length  # in a larger font
+        for part in parts:
+            for row in self.table.rows:
+                used += self._height(row)
+                if part not in floats[-1]:
+                    used += HEAD_LINES
+                if used > MAX_LINES and any(floats[-1].values()):
+                    floats.append({})
+                    used = HEAD_LINES + self._height(row)
+                floats[-1].setdefault(part, []).append(row)
+        return floats
+
+    def _height(self, row: Row) -> int:
+        """The lines of a row. Wrapped text seldom fills its lines."""
+        heights = [math.ceil(1.2 * _length(row[i]) / self.lengths[i]) for i in self.wrapped]
+        return max([1, *heights])
+
+    def tabular(self, columns: Columns, rows: Sequence[Row]) -> str:
+        """Some columns and rows as LaTeX."""
+        lines = [
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{@{{}}{''.join(map(self._alignment, columns))}@{{}}}}",
+            r"\toprule",
+            self._line(self.table.header, columns),
+            r"\midrule",
+            *(self._line(row, columns) for row in rows),
+            r"\bottomrule",
+            r"\end{tabular}}\par\smallskip",
+        ]
+        return "\n".join(lines)
+
+    def _alignment(self, column: int) -> str:
+        if column in self.wrapped:
+            share = self.lengths[column] / self.line_length
+            return rf">{{\raggedright\arraybackslash}}p{{{share:.2f}\linewidth}}"
+        return "l" if column in self.texts else "r"
+
+    def _line(self, row: Row, columns: Columns) -> str:
+        cells = [
+            _breakable(row[i], self.lengths[i]) if i in self.wrapped else latex(row[i])
+            for i in columns
+        ]
+        return " & ".join(cells) + r" \\"
+
+
+def _length(text: str) -> int:
+    """The characters that pdflatex prints for a text. It prints one that it lacks as a code."""
+    return sum(len("[U+4E2D]") if "U+" in _character(char) else 1 for char in text)
+
+
+def _breakable(text: str, line_length: int) -> str:
+    """A text as LaTeX, in which a word that may not fit a line can break anywhere."""
+    words = []
+    for word in unicodedata.normalize("NFC", text).split():
+        may_not_fit = _length(word) > 0.8 * line_length
+        words.append(r"\allowbreak{}".join(map(latex, word)) if may_not_fit else latex(word))
+    return " ".join(words)

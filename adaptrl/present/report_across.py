@@ -26,7 +26,8 @@ class AllEnvs:
     def __init__(self, study: Study, across: Across, phase: str) -> None:
         self.study, self.across, self.phase = study, across, phase
         self.stem, self.titles = PHASES[phase][1], _titles(across.envs)
-        self.remarks = _remarks(across.envs, self.titles)
+        self.title = f"All envs{PHASES[phase][0]}"
+        self.remarks = caveats(across.envs)
         self.aggregates = across.aggregates()
         scores = {own.setting: own.iqm for own in self.aggregates if own.measure == study.measure}
         self.order = sorted(across.runs, key=lambda name: -scores.get(name, -1))
@@ -36,10 +37,10 @@ class AllEnvs:
         self.improvements = list(across.improvements(self.leaders))
 
     def part(self) -> Part:
-        return Part(f"All envs{PHASES[self.phase][0]}", self._answer(), self._rest())
+        return Part(self.title, self._answer(), self._rest())
 
     def _answer(self) -> Iterator[Content]:
-        yield Paragraph(self._verdict())
+        yield Paragraph(self.verdict())
         yield self._curves()
         yield self._by_env(self.study.measure)
         notes = [
@@ -66,22 +67,24 @@ class AllEnvs:
         best = self.study.findings(env).measures[measure].best
         return any(env.runs[n] is self.across.runs[name][position] for n in best)
 
-    def _verdict(self) -> str:
+    def verdict(self) -> str:
+        """Which setting is best over all envs, and how sure that is."""
         count, measure = len(self.titles), self.study.measure
         if len(self.across.complete) < 2:
             which = f"Only {self.order[0]}" if self.across.complete else "No setting"
             return f"{which} has a score on all {count} envs, so there is no ranking over them."
         level = self._level_with_best(measure)
-        best = [each.setting for each in level if each.iqm == level[0].iqm]
-        outcome = "no other setting's interval reaches its own"
+        best = [aggregate.setting for aggregate in level if aggregate.iqm == level[0].iqm]
+        close = [aggregate.setting for aggregate in level[len(best) :]]
         if level[0].ci_low is None:
-            outcome = "these seeds allow no test"
-        elif others := [each.setting for each in level[len(best) :]]:
-            outcome = f"its interval overlaps that of {listed(others, 5)}"
-        return (
-            f"By the measure {measure}, the highest aggregate over the {count} envs is that of "
-            f"{' and equally '.join(best[:5])}; {outcome}."
-        )
+            certainty = "It has one seed on some env, and an interval needs at least two."
+        elif close:
+            certainty = f"Its 95% interval overlaps that of {listed(close, 5)}."
+        elif len(best) > 1:
+            certainty = "No other setting's 95% interval overlaps theirs."
+        else:
+            certainty = "Its 95% interval overlaps no other's."
+        return f"{report_sentences.are_best(best, measure)} over the {count} envs. {certainty}"
 
     def _level_with_best(self, measure: str) -> list[Aggregate]:
         """The best aggregate, and then those whose interval reaches its own."""
@@ -198,10 +201,10 @@ def _titles(envs: Sequence[Comparison]) -> list[str]:
     )
 
 
-def _remarks(envs: Sequence[Comparison], titles: list[str]) -> str:
-    """The caveats for a caption. One that holds for only some envs names them."""
+def caveats(envs: Sequence[Comparison]) -> str:
+    """The caveats for a caption over several envs. One that holds for only some names them."""
     said: dict[str, list[str]] = {}
-    for env, title in zip(envs, titles, strict=True):
+    for env, title in zip(envs, _titles(envs), strict=True):
         for sentence in report_sentences.circumstances(env, across=True):
             said.setdefault(sentence, []).append(title)
     return " ".join(

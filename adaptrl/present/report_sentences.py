@@ -7,17 +7,19 @@ from adaptrl.analysis.findings import MAX_POSTHOC, Findings
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
 from adaptrl.analysis.unequal_spreads import why_no_verdict
-from adaptrl.core.metric import DIVERGED
+from adaptrl.core.metric import DIVERGED, Metric
 from adaptrl.core.text import counted, listed
-from adaptrl.present.tables import (
-    decimals,
-    number,
-    p_value,
-)
+from adaptrl.present.tables import decimals, number, p_value
 
 TRAINING = "These are training episodes, with their exploration, and no tests."
 CONTINUING = "The task has no episodes: this is what the agents earned while they learned."
 BOLD = "Bold are the best, and those that a Games-Howell test cannot tell from it."
+BEST = {  # by measure: what a verdict says of one setting, and of several
+    "first": ("starts best", "start equally well"),
+    "last": ("ends best", "end equally well"),
+    "curve": ("learns best", "learn equally well"),
+    "area": ("learns best", "learn equally well"),
+}
 TESTING = {
     True: "Tests were frozen: they changed nothing in the agent.",
     False: "Tests were not frozen: the agents still updated values.",
@@ -112,22 +114,45 @@ def coverage(comparison: Comparison) -> str:
 
 
 def answer(findings: Findings, measure: str) -> str:
-    """One sentence on which setting is best."""
+    """The plain verdict of a comparison: which setting is best, and how sure that is."""
     comparison, measured = findings.comparison, findings.measures[measure]
     means = {comparison.labels[n]: measured.summaries[n].mean for n in measured.best or [0]}
-    best = measured.summaries[measured.ranking[0]].mean
-    first = " and equally ".join([label for label in means if means[label] == best][:5])
-    others = [label for label in means if means[label] != best]
-    mean = number(best, measure_digits(findings, measure))
-    score = f"a mean of {mean} ({comparison.metric.noun}) over {describe(comparison, measure)}"
+    best_mean = measured.summaries[measured.ranking[0]].mean
+    best = [label for label in means if means[label] == best_mean]
+    close = [label for label in means if label not in best]
+    score = mean_of(comparison.metric, number(best_mean, measure_digits(findings, measure)))
+    score += f" in {describe(comparison, measure)}"
     if len(comparison.runs) == 1:
-        return f"{first} has {score}."
-    outcome = "it differs from every other setting that was tested"
-    if not measured.verdict or len(measured.samples[measured.ranking[0]]) == 1:
-        outcome = "these seeds allow no test"
-    elif others:
-        outcome = f"no difference was found from {listed(others, 5)}"
-    return f"The best is {first}, with {score}; {outcome}."
+        return f"{best[0]} has {score}."
+    if cause := why_no_verdict(measured.samples):
+        certainty = cause
+    elif len(measured.samples[measured.ranking[0]]) == 1:
+        certainty = "It has one seed, and a test needs at least two."
+    elif close:
+        certainty = f"The difference from {listed(close, 5)} may be chance."
+    elif len(best) == len(comparison.runs):
+        certainty = "No difference was found."
+    elif any(len(sample) == 1 for sample in measured.samples):
+        certainty = "The lead over every setting with two seeds or more is significant."
+    else:
+        certainty = "The lead over every other setting is significant."
+    return f"{are_best(best, measure)}, with {score}. {certainty}"
+
+
+def are_best(names: Sequence[str], measure: str) -> str:
+    """The beginning of a verdict, such as "multiscale ends best"."""
+    singular, plural = BEST[measure]
+    if len(names) == 1:
+        return f"{names[0]} {singular}"
+    subject = " and ".join(names) if len(names) == 2 else listed(names, 5)
+    return f"{subject} {plural}"
+
+
+def mean_of(metric: Metric, value: str) -> str:
+    """A mean in words, such as "a mean of 21.3 steps" or "a mean return of 234"."""
+    if metric.sign > 0:
+        return f"a mean {metric.noun} of {value}"
+    return f"a mean of {value} {metric.noun}"
 
 
 def verdict(findings: Findings, measure: str) -> str:

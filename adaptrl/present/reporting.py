@@ -1,6 +1,5 @@
 """Making a report from its flags, for `adaptrl report` and `adaptrl.report` alike."""
 
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,12 +13,12 @@ from adaptrl.analysis.searches import Searches, refuse_rivals
 from adaptrl.analysis.selection import Selection
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import Count, Schema, read
-from adaptrl.core.text import columns, printable, warn
-from adaptrl.present import report_sentences, report_tables
+from adaptrl.core.text import printable, warn
 from adaptrl.present.against import sweeps_of
 from adaptrl.present.publish import Content
 from adaptrl.present.report import write_report
 from adaptrl.present.study import Study
+from adaptrl.present.terminal import overview
 from adaptrl.runs.folder import find_runs
 
 MAX_TOP = 32
@@ -114,34 +113,5 @@ def make_report(
     except OSError as error:
         raise UserError(f"cannot write to {out} ({error.strerror}); use --out DIR") from None
     page = write_report(study, out, warnings + remarks, selection, options.against, keep)
-    overviews = [f"{_overview(findings, options.top)}\n" for findings in everything]
-    return Written(page, "\n".join([*overviews, *map(printable, remarks), f"Report: {page}"]))
-
-
-def _overview(findings: Findings, top: int) -> str:
-    comparison, table = findings.comparison, report_tables.ranked(findings)
-    lines = columns([table.header, *table.rows[:top]]).split("\n")
-    if len(table.rows) > top:
-        lines.append(f"and {len(table.rows) - top} more")
-    verdicts = {
-        measure: report_sentences.verdict(findings, measure) for measure in findings.measures
-    }
-    if len(set(verdicts.values())) == 1:
-        lines.append(f"{verdicts['last']}")
-    else:
-        lines += [f"{measure + ':':<7}{verdict}" for measure, verdict in verdicts.items()]
-    remarks = report_sentences.coverage(comparison), *report_sentences.circumstances(comparison)
-    lines += textwrap.wrap(" ".join(remarks), 98)
-    if findings.baseline is not None and (tests := report_tables.contrasts(findings)):
-        paired = [each.paired for each in findings.measures["last"].contrasts.values()]
-        kind = "paired t-tests" if all(paired) else "t-tests" if any(paired) else "Welch's t-tests"
-        lines.append(
-            f"Minus {comparison.labels[findings.baseline]}; {kind}, p after Holm's correction:"
-        )
-        lines += columns([tests.header, *tests.rows[: len(findings.measures) * top]], "  ").split(
-            "\n"
-        )
-    if saved := report_tables.evaluations(comparison):
-        lines.append("The saved agents, frozen:")
-        lines += columns([saved.header, *saved.rows[:top]], "  ").split("\n")
-    return "\n  ".join(map(printable, [comparison.title, *lines]))
+    ending = "\n".join([*map(printable, remarks), f"Report: {page}"])
+    return Written(page, "\n\n".join([*overview(study), ending]))

@@ -1,6 +1,5 @@
 """The page of a search, with its tables."""
 
-import dataclasses
 import itertools
 import shlex
 from collections.abc import Iterator
@@ -10,21 +9,21 @@ import pandas as pd
 
 from adaptrl.analysis.comparisons import comparisons
 from adaptrl.analysis.findings import Findings
-from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.statistics import Contrast
 from adaptrl.analysis.unequal_spreads import best_of
 from adaptrl.core import CONF, VERSION
 from adaptrl.core.metric import LEARN
 from adaptrl.core.schema import KWARGS, spell
-from adaptrl.core.text import columns, counted, name_seeds, printable
+from adaptrl.core.text import counted, name_seeds, printable
 from adaptrl.core.yaml_files import as_yaml
 from adaptrl.present.page import Folded, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, TextFile, publish
 from adaptrl.present.report import parts
-from adaptrl.present.report_across import all_envs
+from adaptrl.present.report_across import all_envs, caveats
 from adaptrl.present.report_sentences import BOLD
 from adaptrl.present.study import Study
 from adaptrl.present.tables import Table, bold, decimals, interval, number, p_value, spread
+from adaptrl.present.terminal import overview, section
 from adaptrl.tuning import plots
 from adaptrl.tuning.contest import Contest
 from adaptrl.tuning.search_space import spell_values
@@ -44,24 +43,33 @@ def write_page(tuner: Tuner, trials: int, confirm: int, line: str) -> str:
 
     `trials` and `confirm` are the counts that the command `line` asked for.
     """
-    agents, method = tuner.agents, _method(tuner, trials, confirm)
-    title = f"Tuning {', '.join(agents)} on {_envs(tuner)}"
-    page = publish("tune", title, _contents(tuner, method, line), tuner.folder)
-    tables = [winners(tuner)]
-    if tuner.confirmations:
-        tables += filter(None, [results(tuner), paired_tests(tuner).table])
-    texts = (
-        f"{table.caption}\n"
-        + columns([[*map(printable, row)] for row in (table.header, *table.rows)], "  ")
-        for table in tables
-    )
+    method, study = _method(tuner, trials, confirm), _study(tuner)
+    title = f"Tuning {', '.join(tuner.agents)} on {_envs(tuner)}"
+    page = publish("tune", title, _contents(tuner, study, method, line), tuner.folder)
+    sections = [section("The winners", method, winners(tuner))]
+    if study:
+        sections += overview(study)
+    return "\n\n".join([*sections, f"{_next_steps(tuner)}\nPage: {page}"])
+
+
+def _study(tuner: Tuner) -> Study | None:
+    """The confirmation runs as a report sees them, if any has a score."""
+    runs = [run for env in tuner.confirmations for run in env.runs.values()]
+    findings = [Findings(comparison) for comparison in comparisons(runs)]
+    return Study(findings, 2 * len(tuner.agents), measure=tuner.measure) if findings else None
+
+
+def _next_steps(tuner: Tuner) -> str:
     folder = shlex.quote(str(tuner.folder))
-    use = f"--config-dir {folder} agent={agents[0]}_tuned"
     files = tuner.command.catalogue.files("env")
-    if not all(files[job.names["env"]].is_relative_to(CONF) for job in tuner.tasks):
+    if all(files[job.names["env"]].is_relative_to(CONF) for job in tuner.tasks):
+        use = f"--config-dir {folder} agent={tuner.agents[0]}_tuned"
+    else:
         use = f"copy it from {folder}/agent into the folder `agent` of your --config-dir"
-    more = f"For a paper: adaptrl report {folder}\n" * bool(confirm)
-    return "\n\n".join([method, *texts, f"To use a winner: {use}\n{more}Page: {page}"])
+    lines = [f"To use a winner: {use}"]
+    if tuner.confirmations:
+        lines.append(f"For a paper: adaptrl report {folder}")
+    return "\n".join(lines)
 
 
 def _method(tuner: Tuner, trials: int, confirm: int) -> str:
@@ -104,7 +112,7 @@ def _envs(tuner: Tuner) -> str:
     return "each of " * (len(tuner.contests) > 1) + ", ".join(c.title for c in tuner.contests)
 
 
-def results(tuner: Tuner) -> Table:
+def results(tuner: Tuner, study: Study | None) -> Table:
     rows = []
     for each, metric in zip(tuner.confirmations, tuner.metrics, strict=True):
         samples = {key: run.scores(each.measure) for key, run in each.runs.items() if run.seeds}
@@ -115,18 +123,10 @@ def results(tuner: Tuner) -> Table:
             [each.env, metric.noun, agent, *(x for key, x in cells.items() if key[0] == agent)]
             for agent in tuner.agents
         ]
-    caption = f"Mean ± sd of the measure {tuner.measure} over the fresh seeds. {_sense(tuner)}"
+    caption = f"Mean ± sd of the measure {tuner.measure} over the fresh seeds."
+    if study:
+        caption += f" {BOLD} {caveats(study.comparisons)}"
     return Table(["env", "metric", "agent", "default", "tuned"], rows, caption, 3)
-
-
-def _sense(tuner: Tuner) -> str:
-    episode = "training episode" if tuner.scoring(tuner.tasks[0]).phase == LEARN else "test"
-    words = [metric.sentence(episode) for metric in dict.fromkeys(tuner.metrics)]
-    tasks = zip(tuner.envs, tuner.tasks, strict=True)
-    if mazes := [env for env, job in tasks if is_reconstruction(job.config["env"])]:
-        which = "" if len(mazes) == len(tuner.envs) else f" ({', '.join(mazes)})"
-        words.append(f"The mazes are reconstructions{which}.")
-    return " ".join(words)
 
 
 def paired_tests(tuner: Tuner) -> Sheet:
@@ -158,17 +158,13 @@ def winners(tuner: Tuner) -> Table:
     return Table(header[first:], [row[first:] for row in rows], caption, 4 - first)
 
 
-def _contents(tuner: Tuner, method: str, line: str) -> Iterator[Content]:
-    runs = [run for each in tuner.confirmations for run in each.runs.values()]
-    if found := comparisons(runs):
-        study = Study([*map(Findings, found)], 2 * len(tuner.agents), measure=tuner.measure)
+def _contents(tuner: Tuner, study: Study | None, method: str, line: str) -> Iterator[Content]:
+    if study:
         yield from parts(study, all_envs(study))[0].answer
     yield Notice([*dict.fromkeys(tuner.warnings)])
     yield Paragraph(method + f" {NORMALISED}" * (tuner.contests[0].metric is None))
     if tuner.confirmations:
-        table = results(tuner)
-        table = dataclasses.replace(table, caption=f"{table.caption} {BOLD}")
-        confirmed = Sheet("confirmation", table, _confirmed_numbers(tuner))
+        confirmed = Sheet("confirmation", results(tuner, study), _confirmed_numbers(tuner))
         yield Folded("What tuning gained", [confirmed, paired_tests(tuner)])
     yield Folded("The winners", [Sheet("winners", winners(tuner)), *_files(tuner, line)])
     for count, contest in enumerate(tuner.contests, 1):

@@ -80,6 +80,8 @@ class AllEnvs:
             certainty = "It has one seed on some env, and an interval needs at least two."
         elif close:
             certainty = f"Its 95% interval overlaps that of {listed(close, 5)}."
+        elif len(best) == len(self.across.complete):
+            certainty = "No difference was found."
         elif len(best) > 1:
             certainty = "No other setting's 95% interval overlaps theirs."
         else:

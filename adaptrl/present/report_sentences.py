@@ -121,7 +121,10 @@ def answer(findings: Findings, measure: str) -> str:
     best = [label for label in means if means[label] == best_mean]
     close = [label for label in means if label not in best]
     score = mean_of(comparison.metric, number(best_mean, measure_digits(findings, measure)))
-    score += f" in {describe(comparison, measure)}"
+    if measure in ("first", "last"):
+        score += f" in {describe(comparison, measure)}"
+    else:
+        score += " over the learning curve"
     if len(comparison.runs) == 1:
         return f"{best[0]} has {score}."
     if cause := why_no_verdict(measured.samples):

@@ -5,13 +5,13 @@ defaults:
   - env: maze1
   - agent: xcsf_rtc
 
-reading: default        # literal: the papers' agents as printed; it only chooses defaults
+reading: default        # literal: the papers' agents as printed (docs/agents.md, Two readings)
 seeds: 1                # how many seeds
-first_seed: 0           # counted from which
-workers: null           # seeds at a time; null: the cores that this process may use
+first_seed: 0           # the number of the first seed
+workers: null           # seeds that run in parallel; null: one for each usable core
 out: runs               # the results folder
-init: null              # a run folder: each seed goes on learning from its agent there
+init: null              # a run folder: each seed starts from that run's saved agent
 force: false            # true: compute finished seeds again; stale: only the stale ones
-reuse: false            # true: use what earlier commands stored with your own code
+reuse: false            # true: reuse stored seeds even if the agent or env is your own code
 checkpoint_every: 30    # seconds between checkpoints of a long seed
-tensorboard: false      # true: also write each seed's curves for TensorBoard, as they come
+tensorboard: false      # true: also write each seed's curves for TensorBoard while it runs

@@ -1,9 +1,10 @@
 # Adaptive tile coding: one tile, halved wherever that pays (after Whiteson, Taylor and Stone)
 code: adaptive_tiles
 patience: 150        # p: split after so many updates in which no tile's error reached a new low
-criterion: value     # split where halves differ most; policy: where a half would most often act otherwise
+criterion: value     # value: split where the halves' values differ most;
+                     # policy: where a half would most often choose another action
 width_power: 3       # a split's gain is weighted by this power of the tile's width; null: not at all
-max_tiles: 1000
+max_tiles: 1000      # splitting stops at this many tiles
 learning_rate: 0.4   # α
 discount: {default: 0.99, maze: 0.95, continuous_world: 0.95}   # γ
 exploration: 0.3     # ε: the chance of a random action while learning

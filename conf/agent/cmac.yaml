@@ -9,7 +9,7 @@ learning_rate:       # α: the share of the error by which an update moves the l
 discount: {default: 0.99, mountain_car: 1, MountainCar-v0: 1, puddle_world: 1, acrobot: 1}   # γ
 trace_decay: {default: 0.9, tabular: 0.3}   # λ
 min_trace: 0.01      # smaller traces are dropped
-exploration:         # ε
+exploration:         # ε: the chance of a random action while learning
   {default: 0.05, maze: 0.01, mountain_car: 0, MountainCar-v0: 0, puddle_world: 0, acrobot: 0}
 
 search-space:   # for `adaptrl tune`

@@ -3,13 +3,13 @@ code: fourier
 order:           # the highest frequency along an axis
   {default: 1, 1d: 5, 2d: 5, 3d: 5, 4d: 3, 5d: 2, 6d: 2,
    maze: 20, mountain_car: 20, MountainCar-v0: 20}
-learning_rate:   # α; each feature's is divided by the norm of its coefficients
+learning_rate:   # α; for each feature, it is divided by the norm of that feature's coefficients
   {default: 0.001, mountain_car: 0.005, MountainCar-v0: 0.005}
 discount:        # γ
   {default: 0.99, continuous_world: 0.9, mountain_car: 1, MountainCar-v0: 1, acrobot: 1}
 trace_decay:     # λ
   {default: 0.9, mountain_car: 0.96, MountainCar-v0: 0.96}
-exploration:     # ε; zero weights explore by themselves, but only where all rewards are costs
+exploration:     # ε; 0 suffices where all rewards are costs, as zero weights are then optimistic
   {default: 0.05, maze: 0, continuous_world: 0, puddle_world: 0, acrobot: 0,
    mountain_car: 0, MountainCar-v0: 0}
 

@@ -4,10 +4,11 @@ defaults: [_q_lambda, _self_]
 code: gng_q
 insert_every: 1000            # λ_insert: steps between two new neurons
 max_age: 300                  # age_max: older connections are removed
-move_rate: 0.05               # ε_b: how far a neuron moves towards its regional states
-neighbour_move_rate: 0.0006   # ε_n: how far its neighbours do
-error_decay: 0.9999           # β: per step
-stopping_rule: {default: true, literal: false}   # GNG-Q+'s: adapt only while Σerror > |N|
+move_rate: 0.05               # ε_b: how far a neuron moves towards the states seen in its region
+neighbour_move_rate: 0.0006   # ε_n: how far that neuron's neighbours move
+error_decay: 0.9999           # β: each step multiplies the neurons' errors by this
+# Move and add neurons only while the sum of the errors exceeds the number of neurons
+stopping_rule: {default: true, literal: false}
 
 # Section 5.4: plain Q-learning at a constant rate.
 learning_rate: 0.1

@@ -2,7 +2,7 @@
 defaults: [gng_q_plus, _self_]
 
 code: gng_q_merge
-merge_every:        # episodes without need of refinement, before each merge
+merge_every:        # a merge waits for this many episodes in which no new neuron was needed
   {default: 12, continuous_world: 120, acrobot: 42, mountain_car: 60}
 merge_tolerance:    # how far two Q-vectors may differ, as a share of the range of all values
   {default: 0.03, acrobot: 0.0005}

@@ -2,7 +2,7 @@
 defaults: [_layout, _self_]
 
 code: tile_coding
-tilings: {default: 48, 1d: 4, 2d: 16, 3d: 27, 4d: 16, 5d: 32, 6d: 64}   # t: in a grid, a d-th power
+tilings: {default: 48, 1d: 4, 2d: 16, 3d: 27, 4d: 16, 5d: 32, 6d: 64}   # t: a d-th power in d-D
 resolution:          # r: the offset between tilings
   {default: 0.06, 1d: 0.05, 2d: 0.05, 3d: 0.05, 4d: 0.05, 5d: 0.1, 6d: 0.125,
    mountain_car: 0.025, MountainCar-v0: 0.025}
@@ -10,7 +10,7 @@ learning_rate:       # the share of the error by which one update moves the pred
   {default: 0.2, tabular: 0.1, literal: 0.1}
 discount: {default: 0.99, maze: 0.95, continuous_world: 0.95}   # γ
 exploration: {default: 0.1, literal: 1}   # p_explr: the chance of a random action while learning
-acts_before_update: false   # true: it chooses by the values that gave the last target, as XCSF does
+acts_before_update: false   # true: choose the next action before the last step's update, like XCSF
 
 search-space:   # for `adaptrl tune`
   tilings:

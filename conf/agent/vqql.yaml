@@ -1,8 +1,8 @@
 # VQQL: Q-learning on a codebook that Lloyd's algorithm fits first (after Fernández and Borrajo)
 code: vqql
-codewords: 800
-samples_per_codeword: 50    # it first takes so many random steps for each
-spread: true                # the first codewords lie far apart; false: evenly spaced in time
+codewords: 800              # the number of regions
+samples_per_codeword: 50    # the first random walk has this many steps for each codeword
+spread: true                # start from codewords far apart; false: evenly spaced along the walk
 iterations: 10              # of Lloyd's algorithm
 learning_rate: 0.5          # α
 discount: {default: 0.99, maze: 0.95, continuous_world: 0.95}   # γ

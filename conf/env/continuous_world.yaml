@@ -5,7 +5,7 @@ defaults:
 
 env:
   code: continuous_world
-  dims: 2           # d
+  dims: 2           # d: the number of dimensions
   step_size: 0.05   # s_step: the length of a move, and the side of the goal
 protocol:
   episodes: {default: 5000, 2d: 10000}

@@ -9,11 +9,12 @@ env:
   kwargs: {}        # passed on to gymnasium.make: env.kwargs.NAME=VALUE
   wrappers: []      # innermost first: a dotted name, or {a dotted name: its arguments}
   record: []        # keys of `info`, such as is_success; their last values become columns
-  low: null         # bounds of the observations; null: the env's own. inf: the agent finds a scale
+  low: null         # bounds of the observations; null: the env's own; inf: estimate a scale
   high: null
-  actions: null     # for a Box of actions: real, or so many evenly spaced choices on each axis; null: real if the agent can, else 3 or 2
-  categories: null  # the dimensions whose numbers are mere names; null: those that are not from a Box
+  actions: null     # for a Box of actions: `real`, or the number of choices on each axis;
+                    # null: real if the agent takes real actions, and otherwise 3 or 2
+  categories: null  # the dimensions whose values have no order; null: all that are not from a Box
   revision: null    # any text; a new one starts a new run folder
-  test_env: copy    # what tests play on. copy: the env as learning has left it; new: a new instance
+  test_env: copy    # copy: tests play on a copy of the learning env; new: on a new instance
 protocol:
   max_steps: null   # null: the env's own time limit, or else 1000

@@ -9,4 +9,4 @@ env:
     - [0.64, 0, 0.66, 0.85]
     - [0.84, 0.15, 0.86, 1]
 protocol:
-  episodes: {default: 2000}   # a mapping, so that the protocol's literal entry stays
+  episodes: {default: 2000}   # a mapping, so that reading=literal keeps its 600 episodes

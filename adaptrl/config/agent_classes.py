@@ -15,49 +15,51 @@ from adaptrl.user.copied_class import ClassCopy
 
 
 class AgentClass(NamedTuple):
-    """All that a job needs of such a class."""
+    """What a job needs of an agent that was given as a class."""
 
     name: str  # the agent's, unless the user gives another
     code: Code
     defaults: dict[str, Any]
 
 
-def agent_class(given: Any) -> AgentClass:
+def agent_class(settings: Any) -> AgentClass:
     """Check and copy a class of settings, as it is now."""
-    _check_kind(given)
-    defaults = _defaults(given)
+    _check_kind(settings)
+    defaults = _defaults(settings)
     try:
-        copy = ClassCopy.of(given, f"agent={given.__name__}")
+        copy = ClassCopy.of(settings, f"agent={settings.__name__}")
     except Exception as error:  # pickling runs anyone's code
         raise UserError(
-            f"agent={given.__name__} cannot be copied to a seed's process ({one_line(error)}); "
+            f"agent={settings.__name__} cannot be copied to a seed's process ({one_line(error)}); "
             "it uses such an object as a global or an attribute, so make that in build() instead"
         ) from error
     code = Code("agent", FROM_CLASS, copy.text, copy.helpers, pickle=copy.data)
-    return AgentClass(_name(given, copy), code, without_interpolation(defaults))
+    return AgentClass(_name(settings, copy), code, without_interpolation(defaults))
 
 
-def _check_kind(given: Any) -> None:
-    if isinstance(given, AgentSettings):
+def _check_kind(settings: Any) -> None:
+    """Refuse anything but a user's subclass of `AgentSettings` whose types can be resolved."""
+    if isinstance(settings, AgentSettings):
         raise UserError(
-            f"agent is an instance of {type(given).__name__}; give the class itself, and its "
+            f"agent is an instance of {type(settings).__name__}; give the class itself, and its "
             'values as in **{"agent.learning_rate": 0.1}'
         )
-    if not (isinstance(given, type) and issubclass(given, AgentSettings)):
+    if not (isinstance(settings, type) and issubclass(settings, AgentSettings)):
         raise UserError(
-            f"agent cannot be {given!r:.60}; give a name, or a subclass of AlgorithmSettings or "
+            f"agent cannot be {settings!r:.60}; give a name, or a subclass of AlgorithmSettings or "
             "AgentSettings whose build() returns your agent"
         )
-    if is_built_in(given):
+    if is_built_in(settings):
         raise UserError(
-            f"agent={given.__module__}.{given.__name__} is adaptrl's own class; "
+            f"agent={settings.__module__}.{settings.__name__} is adaptrl's own class; "
             "give a name from `adaptrl list`, or a subclass of yours"
         )
     try:
-        typing.get_type_hints(given)
+        typing.get_type_hints(settings)
     except NameError as error:
         raise UserError(
-            f"a setting of {given.__name__} has an unknown type ({error}); import that at the top"
+            f"a setting of {settings.__name__} has an unknown type ({error}); "
+            "import that at the top"
         ) from None
 
 
@@ -69,17 +71,21 @@ def _defaults(settings: type[Any]) -> dict[str, Any]:
             raise UserError(f"a setting cannot be called {field.name}; rename it")
         if field.default_factory is not dataclasses.MISSING:
             defaults[field.name] = field.default_factory()
-        if hasattr(settings, field.name) and field.name not in defaults:
+        elif hasattr(settings, field.name):
             defaults[field.name] = getattr(settings, field.name)
     return {name: plain(f"agent.{name}", value) for name, value in defaults.items()}
 
 
 def _name(settings: type, copy: ClassCopy) -> str:
-    """`Dyna` for `DynaSettings`. A mere `Settings` goes by its module, or by what it builds."""
+    """The agent's name: `Dyna` for `DynaSettings`.
+
+    A class that is called just `Settings` takes the name of its module, or of what it builds.
+    """
     if name := settings.__name__.removesuffix("Settings").strip("_"):
         return name
     if "." not in settings.__qualname__ and settings.__module__ not in ("__main__", "builtins"):
         return settings.__module__.rpartition(".")[2]
     used = [cls.__name__ for cls in copy.classes if not issubclass(cls, Schema)]
     returned = [name for name in re.findall(r"return (\w+)\(", copy.text) if name in used]
-    return next(iter(returned + used), "Settings")
+    candidates = returned or used
+    return candidates[0] if candidates else "Settings"

@@ -28,6 +28,7 @@ class Catalogue:
 
     @functools.cached_property
     def hydra(self) -> Hydra:
+        """Hydra, set up to read this catalogue's folders."""
         return Hydra(self.folders)
 
     def _add(self, folder: Path) -> None:
@@ -48,17 +49,25 @@ class Catalogue:
     @property
     def module_folders(self) -> list[Path]:
         """Where the module of a Gymnasium id may lie, beside Python's path."""
-        return [Path.cwd(), *(place for own in self.folders[1:] for place in (own, own / "env"))]
+        folders = [Path.cwd()]
+        for folder in self._users_folders:
+            folders += [folder, folder / "env"]
+        return folders
+
+    @property
+    def _users_folders(self) -> list[Path]:
+        return [folder for folder in self.folders if folder != CONF]
 
     def files(self, group: str) -> dict[str, Path]:
-        """The choices of a group. Names that start with `_` are parts of others."""
-        paths = (
-            path for folder in self.folders for path in sorted(folder.glob(f"{group}/[!_.]*.yaml"))
-        )
-        return {path.stem: path for path in paths}
+        """A group's YAML files by name, but for those with a leading `_`, which are parts."""
+        return {
+            path.stem: path
+            for folder in self.folders
+            for path in sorted(folder.glob(f"{group}/[!_.]*.yaml"))
+        }
 
     def _refuse_choice(self, group: str, name: str) -> None:
-        for folder in self.folders[1:]:
+        for folder in self._users_folders:
             for place in f"{name}.yaml", f"{name}.yml", f"{group}/{name}.yml":
                 if (stray := folder / place).is_file():
                     raise UserError(
@@ -69,15 +78,20 @@ class Catalogue:
     @functools.cached_property
     def env_names(self) -> set[str]:
         """Every env's name, and every name that an env's `code` may have."""
-        modules = (path.stem for path in PACKAGE.glob("envs/[!_]*.py"))
-        own = (path.name for folder in self.folders[1:] for path in folder.glob("env/*.py"))
-        return {*self.files("env"), *modules, *own}
+        names = set(self.files("env"))
+        names.update(path.stem for path in PACKAGE.glob("envs/[!_]*.py"))
+        for folder in self._users_folders:
+            names.update(path.name for path in folder.glob("env/*.py"))
+        return names
 
     @staticmethod
     def overrides(choices: dict[str, str], words: Sequence[str] = ()) -> tuple[str, ...]:
         """The overrides that make these choices, in Hydra's grammar, followed by `words`."""
-        own = (f"{'+' * (g == 'experiment')}{g}={quoted(name)}" for g, name in choices.items())
-        return *own, *words
+        overrides = []
+        for group, name in choices.items():
+            key = "+experiment" if group == "experiment" else group  # no default list has it
+            overrides.append(f"{key}={quoted(name)}")
+        return *overrides, *words
 
     def compose(self, choices: dict[str, str], words: Sequence[str] = ()) -> Composed:
         """Merge the files that some choices lead to into one tree, which the caller may change.
@@ -86,28 +100,33 @@ class Catalogue:
         """
         overrides = self.overrides(choices, words)
         if overrides not in self._composed:
-            agent_class = self.classes.get(choices.get("agent", ""))
-            for group, name in choices.items():
-                if name not in self.files(group) and not (group == "agent" and agent_class):
-                    self._refuse_choice(group, name)
-            files = choices | {"agent": "_class"} if agent_class else choices
-            tree, chosen, *_ = composed = self.hydra.compose(self.overrides(files, words))
-            if agent_class:
-                chosen["agent"] = choices["agent"]
-                tree["agent"] = agent_class.defaults | tree["agent"] | {"code": FROM_CLASS}
-            for group in GROUPS:
-                if not isinstance(tree.get(group), dict):
-                    raise UserError(f"{group}={chosen[group]} has no settings under `{group}`")
-                tree[group]["name"] = chosen[group]
-            self._composed[overrides] = composed
+            self._composed[overrides] = self._merge_files(choices, words)
         composed = self._composed[overrides]
         return composed._replace(tree=copy.deepcopy(composed.tree))
 
+    def _merge_files(self, choices: dict[str, str], words: Sequence[str]) -> Composed:
+        agent_class = self.classes.get(choices.get("agent", ""))
+        for group, name in choices.items():
+            if name not in self.files(group) and not (group == "agent" and agent_class):
+                self._refuse_choice(group, name)
+        files = choices | {"agent": "_class"} if agent_class else choices
+        composed = self.hydra.compose(self.overrides(files, words))
+        tree = composed.tree
+        if agent_class:
+            composed.choices["agent"] = choices["agent"]
+            tree["agent"] = agent_class.defaults | tree["agent"] | {"code": FROM_CLASS}
+        for group in GROUPS:
+            name = composed.choices[group]
+            if not isinstance(tree.get(group), dict):
+                raise UserError(f"{group}={name} has no settings under `{group}`")
+            tree[group]["name"] = name
+        return composed
+
 
 def summary(path: Path) -> str:
-    """A file's first comment."""
+    """The comment at the top of a YAML file, which says what the file is for."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return next(
-        (line[1:].strip() for line in lines[:2] if line.startswith("#") and "@package" not in line),
-        "",
-    )
+    for line in lines[:2]:  # the first may be Hydra's `# @package`
+        if line.startswith("#") and "@package" not in line:
+            return line.removeprefix("#").strip()
+    return ""

@@ -55,7 +55,7 @@ class Code:
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """It travels without its `program`."""
+        """Pickle it without its cached `program`, which each process imports anew."""
         return Code, (self.group, self.name, self.source, self.helpers, self.seed, self.pickle)
 
     def for_seed(self, seed: int) -> "Code":
@@ -65,11 +65,14 @@ class Code:
     @property
     def texts(self) -> dict[str, str]:
         """All of the user's code, under names such as `agent` and `agent/helper`."""
+        if not self.source:
+            return {}
         helpers = {f"{self.group}/{helper.path}": helper.text for helper in self.helpers}
-        return {self.group: self.source} | helpers if self.source else {}
+        return {self.group: self.source} | helpers
 
     @property
     def text(self) -> str:
+        """All of the user's code as one text."""
         return "\n".join(self.texts.values())
 
     @property
@@ -79,19 +82,23 @@ class Code:
 
     @property
     def files(self) -> list[str]:
+        """The paths of the user's files, by which their lines are found in a traceback."""
         return self.program.files if self.source else []
 
     def settings_class(self, base: type[T]) -> type[T]:
-        built_in = f"adaptrl.{self.group}s.{self.name}"
-        module = self.program.main if self.source else importlib.import_module(built_in)
-        found = getattr(module, "Settings", None)
-        if not (isinstance(found, type) and issubclass(found, base)):
+        """The code's class `Settings`, which must derive from `base`."""
+        if self.source:
+            module = self.program.main
+        else:
+            module = importlib.import_module(f"adaptrl.{self.group}s.{self.name}")
+        settings = getattr(module, "Settings", None)
+        if not (isinstance(settings, type) and issubclass(settings, base)):
             raise UserError(
                 f"{self.group}.code={self.name} needs a class Settings({base.__name__})"
             )
         if self.source:
-            check_settings_class(found, self.text)
-        return found
+            check_settings_class(settings, self.text)
+        return settings
 
     @functools.cached_property
     def program(self) -> Program:
@@ -114,7 +121,28 @@ class Code:
 
 
 def settings_of(code: str) -> Any:
-    """The class `Settings` of a built-in agent, by the `code` in its YAML file."""
+    """Get the settings class of a built-in agent, to derive a variant of that agent from it.
+
+    Args:
+        code: The value of `code` in the agent's YAML file. That is often the agent's name, as
+            with `"tile_coding"`, but `xcsf_rtc` has `"xcsf_tiles"`.
+
+    Returns:
+        The agent's class `Settings`. Its defaults are in the YAML file, so start your own
+        agent's file with `defaults: [tile_coding]`, or the like.
+
+    Raises:
+        ValueError: If no built-in agent has that code.
+
+    Example:
+        ```python
+        from adaptrl.extend import settings_of
+
+
+        class Settings(settings_of("tile_coding")):
+            bonus: float = 0.0  # a new setting, agent.bonus
+        ```
+    """
     return Code("agent", code).settings_class(AgentSettings)
 
 
@@ -131,14 +159,14 @@ def find_code(group: str, name: str) -> Code:
         ) from None
     program = Program(name, text, None, seed=0)
     code = Code(group, name, text, program.helpers)
-    vars(code)["program"] = program
+    vars(code)["program"] = program  # fill the cached property, so the file is imported only once
     return code
 
 
 def from_texts(
     group: str, name: str, texts: Mapping[str, str], file: Path, pickle: bytes = b""
 ) -> Code:
-    """Code from its stored `texts`. `file` is where the one named `group` lies."""
+    """The code whose `texts` were stored. `file` is the path of the stored main file."""
     if not name.endswith(".py"):
         return Code(group, name)
     helpers = tuple(
@@ -155,8 +183,11 @@ def revisions(*settings: object, seen: Space | None = None) -> dict[str, int]:
 
     If the agent has to find a scale for the space that it has `seen`, that code counts too.
     """
-    named = (cls.__module__ for own in settings for cls in type(own).__mro__)
-    built_in = [name[8:] for name in named if re.fullmatch(r"adaptrl\.(envs|agents)\.\w+", name)]
+    built_in = []
+    for env_or_agent in settings:
+        for cls in type(env_or_agent).__mro__:
+            if re.fullmatch(r"adaptrl\.(envs|agents)\.\w+", cls.__module__):
+                built_in.append(cls.__module__.removeprefix("adaptrl."))
     if seen is not None and any(seen.unbounded):
         built_in.append("core.rescaling")
     return {module: revision(module) for module in (LOOP, *built_in)}
@@ -164,7 +195,8 @@ def revisions(*settings: object, seen: Space | None = None) -> dict[str, int]:
 
 def fingerprint(codes: Iterable[Code]) -> str:
     """A digest of all the source that can reach compiled code. It is the cache key's main part."""
-    return digest(repr([source_digest(), *(code.meaning for code in codes if code.source)]))[:16]
+    users_texts = [code.meaning for code in codes if code.source]
+    return digest(repr([source_digest(), *users_texts]))[:16]
 
 
 def machine_code(
@@ -176,31 +208,34 @@ def machine_code(
 ) -> Callable[..., Any]:
     """Compile a function for arguments made by these codes. `key` is their fingerprint."""
     key = key or fingerprint(codes)
-    if own := [code for code in codes if code.source]:
-        key += "".join(_constants_digest(code.program) for code in own)
-        # A pickle holds globals that no text shows.
-        key += "".join(hashlib.sha256(code.pickle).hexdigest() for code in own if code.pickle)
-        if {function.__code__.co_filename for function in USERS_FUNCTIONS} - IMPORTED_FILES:
+    users_codes = [code for code in codes if code.source]
+    if users_codes:
+        key += "".join(_constants_digest(code.program) for code in users_codes)
+        for code in users_codes:
+            if code.pickle:  # it holds globals that no text shows
+                key += hashlib.sha256(code.pickle).hexdigest()
+        compiled_files = {compiled.__code__.co_filename for compiled in USERS_FUNCTIONS}
+        if compiled_files - IMPORTED_FILES:
             # The key does not cover those files, such as an installed package's.
             key += _COMMAND
-    with _importable(own):  # the cache names a user's classes by their modules
+    with _importable(users_codes):  # the cache names a user's classes by their modules
         return specialise(function, args, key, announce)
 
 
 def _constants_digest(program: Program) -> str:
     """A digest of the values that Numba builds into machine code. They may come from a file."""
-    found = hashlib.sha256()
+    hasher = hashlib.sha256()
     for _, module in sorted(program.modules.items()):
-        public = [value for name, value in vars(module).items() if not name.startswith("__")]
+        variables = [value for name, value in vars(module).items() if not name.startswith("__")]
         for function in USERS_FUNCTIONS:
             if function.__globals__ is vars(module):
-                public += [cell.cell_contents for cell in function.__closure__ or ()]
-        for _, value in leaves(tuple(public)):
+                variables += [cell.cell_contents for cell in function.__closure__ or ()]
+        for _, value in leaves(tuple(variables)):
             if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-                found.update(f"{value.dtype} {value.shape}".encode() + value.tobytes())
+                hasher.update(f"{value.dtype} {value.shape}".encode() + value.tobytes())
             elif isinstance(value, CONSTANTS):
-                found.update(ascii(value).encode())
-    return found.hexdigest()
+                hasher.update(ascii(value).encode())
+    return hasher.hexdigest()
 
 
 @contextlib.contextmanager
@@ -217,6 +252,7 @@ def located(codes: Collection[Code]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _importable(codes: Iterable[Code]) -> Iterator[None]:
+    """A block in which the modules of any user's code among these can be imported by name."""
     with contextlib.ExitStack() as stack:
         for code in codes:
             if code.source:

@@ -27,8 +27,7 @@ MAX_JOBS = 10_000
 SETTING_NAME = r"\w[\w.-]*"
 SWITCHES = "force", "reuse", "tensorboard"
 KEYS = (*GROUPS, "seeds", "first_seed", "workers", "out", "init", *SWITCHES)
-
-
+# Hydra's flags that adaptrl lacks, and what to do instead.
 OTHER_WAYS = {
     ("--config-name", "-cn"): "move it to DIR/experiment; use --config-dir DIR +experiment=NAME",
     ("--config-path", "-cp"): "write --config-dir DIR",
@@ -36,7 +35,7 @@ OTHER_WAYS = {
     ("--info", "-i"): "see `adaptrl list`, and --cfg",
     ("--hydra-help",): "see adaptrl --help",
     ("--experimental-rerun",): "use `adaptrl rerun RUN`",
-}  # fmt: skip
+}
 
 
 @dataclass
@@ -54,61 +53,82 @@ class Command:
     folders: set[Path] = field(default_factory=set)  # the runs that it has begun to work on
 
     @functools.cached_property
-    def _by_experiment(self) -> dict[str | None, HydraOptions]:
+    def _options_by_experiment(self) -> dict[str | None, HydraOptions]:
+        """Hydra's settings under each chosen experiment. The key None stands for no experiment."""
         words = [f"{key}={text}" for key, text in self.sweep.items()] + self.overrides
-        named = [word for word in words if re.match(r"\+*experiment=", word)]
-        if not (named or self.hydra_overrides or "experiment" in self.keywords):
+        experiment_words = [word for word in words if re.match(r"\+*experiment=", word)]
+        if not (experiment_words or self.hydra_overrides or "experiment" in self.keywords):
             return {None: HydraOptions()}
-        chosen = (read_overrides(named, self.catalogue, True) | self.keywords).get("experiment")
-        names: Sequence[str | None] = [*map(spell, chosen)] if chosen else (None,)
-        return {name: hydra_options(self.hydra_overrides, name, self.catalogue) for name in names}
+        axes = read_overrides(experiment_words, self.catalogue, sweeping=True) | self.keywords
+        names: Sequence[str | None] = [spell(name) for name in axes.get("experiment", ())]
+        return {
+            name: hydra_options(self.hydra_overrides, name, self.catalogue)
+            for name in names or [None]
+        }
 
     @property
     def options(self) -> HydraOptions:
         """Hydra's settings, which all the jobs of a command share."""
-        first, *others = self._by_experiment.values()
-        if any(other != first for other in others):
+        first, *rest = self._options_by_experiment.values()
+        if any(options != first for options in rest):
             raise UserError("these experiments differ in their launchers; give each a command")
         return first
 
     def combinations(self) -> Iterator[dict[str, Any]]:
         """The overrides of each job. The command line wins over hydra.sweeper.params."""
-        for name, options in self._by_experiment.items():
+        for experiment, options in self._options_by_experiment.items():
             sweep = [f"{key}={spell(text)}" for key, text in (options.sweep | self.sweep).items()]
             has_lists = any(len(values) > 1 for values in self.keywords.values())
             if options.mode == "RUN" and (sweep or self.multirun or has_lists):
                 raise UserError(
                     "--run or hydra.mode=RUN asks for one job, and this is a sweep; drop it"
                 )
-            axes = read_overrides(sweep, self.catalogue, True)
+            axes = read_overrides(sweep, self.catalogue, sweeping=True)
             sweeping = self.multirun or options.mode == "MULTIRUN"
             axes |= read_overrides(self.overrides, self.catalogue, sweeping) | self.keywords
-            yield from expand(
-                axes | ({} if name is None else {"experiment": [name]}), self.catalogue
-            )
+            if experiment is not None:
+                axes["experiment"] = [experiment]
+            yield from expand(axes, self.catalogue)
 
     def jobs(self) -> tuple[list[Job], list[Refusal]]:
         """The jobs, and the combinations that make none. Those do not hold up the others."""
-        jobs, refusals = [], []
-        idle: dict[str, str | None] = {}  # why a key has no effect, or None once it has had one
+        jobs = []
+        refusals = []
+        idle = {}  # the keys that have no effect in some job, and why
+        effective = set()  # the keys that have an effect in some job
         shared = Shared()
         for overrides in list(self.combinations()):
             try:
-                jobs.append(job := compose(overrides, self.catalogue, shared))
-                idle |= {key: idle.get(key, "?") and job.idle.get(key) for key in overrides}
+                job = compose(overrides, self.catalogue, shared)
             except UserError as error:
-                own = (key for key in overrides if key.split(".")[0] in GROUPS)
-                refusals.append((" ".join(f"{k}={spell(overrides[k])}" for k in own), str(error)))
+                refusals.append((_title(overrides), str(error)))
+                continue
+            jobs.append(job)
+            for key in overrides:
+                if reason := job.idle.get(key):
+                    idle[key] = reason
+                else:
+                    effective.add(key)
         if not jobs and len({cause for _, cause in refusals}) == 1:
             raise UserError(refusals[0][1])
-        for key in filter(idle.get, idle):
-            warn(f"{key} has no effect, as {idle[key]}")
+        for key, reason in idle.items():
+            if key not in effective:
+                warn(f"{key} has no effect, as {reason}")
         return jobs, refusals
+
+
+def _title(overrides: Mapping[str, Any]) -> str:
+    """The overrides of the env, the agent and the protocol, as the words of a command."""
+    keys = [key for key in overrides if key.split(".")[0] in GROUPS]
+    return " ".join(f"{key}={spell(overrides[key])}" for key in keys)
 
 
 def parse(args: Sequence[str], config_dir: str | os.PathLike[str] | None = None) -> Command:
     """Read a command line, whose flags may stand anywhere. `config_dir` wins over its flag."""
-    command, words, folders = Command(), list(args), []
+    command = Command()
+    words = list(args)
+    folders = []
+    has_cfg = any(re.match("--cfg|-c$", word) for word in words)
     while words:
         word = words.pop(0)
         flag, equals, value = word.partition("=")
@@ -118,7 +138,7 @@ def parse(args: Sequence[str], config_dir: str | os.PathLike[str] | None = None)
             command.hydra_overrides.append("hydra.mode=RUN")
         elif word == "--dry-run":
             command.dry_run = True
-        elif word == "--resolve" and any(re.match("--cfg|-c$", other) for other in args):
+        elif word == "--resolve" and has_cfg:
             pass  # what --cfg prints is always resolved
         elif flag in ("--config-dir", "-cd"):
             folders.append(words.pop(0) if words and not equals else value)
@@ -131,22 +151,8 @@ def parse(args: Sequence[str], config_dir: str | os.PathLike[str] | None = None)
             if value not in ("", "job", "hydra", "all"):
                 raise UserError(f"--cfg {value} is unknown; choose from job, hydra, all")
             command.printed = value or "job"
-        elif word.startswith("~"):
-            raise UserError(f"{word} cannot be deleted; give it another value, such as null")
-        elif swept := re.fullmatch(r"\+*hydra\.sweeper\.params\.([^=]+)=(['\"]?)(.*)\2", word):
-            command.sweep[swept[1]] = swept[3]
-        elif flag.lstrip("+") == "hydra.sweeper.params":
-            raise UserError(f"{flag} takes one at a time; write {flag}.NAME=VALUES")
-        elif flag.lstrip("+") == "hydra.searchpath":
-            raise UserError(f"hydra.searchpath cannot be set; {WAYS_OUT['searchpath']}")
-        elif equals:
-            is_hydras = re.match(r"\+*hydra[./=]", word)
-            (command.hydra_overrides if is_hydras else command.overrides).append(word)
         else:
-            raise UserError(
-                f"{word} has no value; write NAME=VALUE without spaces, as in env=maze3, "
-                "and put any command first, as in `adaptrl list`"
-            )
+            _add_override(command, word)
     if not all(folders):
         raise UserError("--config-dir needs a folder after it")
     if len(set(folders)) > 1:
@@ -155,35 +161,67 @@ def parse(args: Sequence[str], config_dir: str | os.PathLike[str] | None = None)
     return command
 
 
+def _add_override(command: Command, word: str) -> None:
+    """Put a word NAME=VALUE among the command's overrides, Hydra's overrides or its sweep."""
+    key, equals, _ = word.partition("=")
+    if word.startswith("~"):
+        raise UserError(f"{word} cannot be deleted; give it another value, such as null")
+    if swept := re.fullmatch(r"\+*hydra\.sweeper\.params\.([^=]+)=(['\"]?)(.*)\2", word):
+        name, _quote, values = swept.groups()
+        command.sweep[name] = values
+    elif key.lstrip("+") == "hydra.sweeper.params":
+        raise UserError(f"{key} takes one at a time; write {key}.NAME=VALUES")
+    elif key.lstrip("+") == "hydra.searchpath":
+        raise UserError(f"hydra.searchpath cannot be set; {WAYS_OUT['searchpath']}")
+    elif not equals:
+        raise UserError(
+            f"{word} has no value; write NAME=VALUE without spaces, as in env=maze3, "
+            "and put any command first, as in `adaptrl list`"
+        )
+    elif re.match(r"\+*hydra[./=]", word):
+        command.hydra_overrides.append(word)
+    else:
+        command.overrides.append(word)
+
+
 def _way_out(flag: str, value: str) -> str:
+    """What to write in place of an unknown flag."""
     if flag == "--resolve":
         return "add --cfg"
-    for flags in (flags for flags in OTHER_WAYS if flag in flags):
-        return OTHER_WAYS[flags]
+    for spellings, advice in OTHER_WAYS.items():
+        if flag in spellings:
+            return advice
     name = flag.lstrip("-")
-    meant = name if "." in name else nearest(name, (*KEYS, *(known[2:] for known in FLAGS)))
-    if f"--{meant}" in FLAGS:
+    flag_names = [long_flag.removeprefix("--") for long_flag in FLAGS]
+    meant = name if "." in name else nearest(name, (*KEYS, *flag_names))
+    if meant in flag_names:
         return f"did you mean --{meant}?"
     if meant:
-        return f"write {meant}={value or ('true' if meant in SWITCHES else 'VALUE')}"
+        example = "true" if meant in SWITCHES else "VALUE"
+        return f"write {meant}={value or example}"
     return "see adaptrl --help"
 
 
 def read_overrides(
     words: Sequence[str], catalogue: Catalogue, sweeping: bool
 ) -> dict[str, list[Any]]:
-    """Each key with the values that it takes. A later word replaces an earlier one."""
+    """Parse words NAME=VALUE into the values of each key. A later word replaces an earlier one.
+
+    A key may have several values only if the command is `sweeping`.
+    """
     axes: dict[str, list[Any]] = {}
     for word in words:
         key, _, text = word.lstrip("+").partition("=")
         if not re.fullmatch(SETTING_NAME, key):
             raise UserError(f"{key} is not the name of a setting; write one such as agent.tilings")
         is_name = key in (*CHOICES, "env.map", "env.revision", "init") and text != "null"
-        if key == "out" or (is_name and not re.search(r"[,'\"]|^\w+\(", text)):
+        needs_parser = re.search(r"[,'\"]|^\w+\(", text)  # a list, quotes, or a call like glob()
+        if key == "out" or (is_name and not needs_parser):
             # A path or a name may hold any character, so it is taken as typed.
-            axes[key] = [text[1:-1] if re.fullmatch(r"'.*'|\".*\"", text) else text]
+            is_quoted = re.fullmatch(r"'.*'|\".*\"", text)
+            axes[key] = [text[1:-1] if is_quoted else text]
         else:
-            names = [*catalogue.files(key)] if key in CHOICES else []
+            names = list(catalogue.files(key)) if key in CHOICES else []
             axes[key] = catalogue.hydra.values(key, text, sweeping, MAX_JOBS + 1, names)
     return axes
 
@@ -197,30 +235,39 @@ def single_values(words: Sequence[str], catalogue: Catalogue, rule: str) -> dict
 
 
 def expand(axes: Mapping[str, list[Any]], catalogue: Catalogue) -> list[dict[str, Any]]:
-    """Every combination of the values."""
+    """The overrides of each job in a sweep: every combination of the keys' values."""
     count = math.prod(map(len, axes.values()))
     if not 1 <= count <= MAX_JOBS:
         raise UserError(
             f"the sweep has {count:,} jobs or more, and the limits are 1 to {MAX_JOBS:,}; "
             "change its lists"
         )
-    every = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
-    return [_in_full(overrides, catalogue) for overrides in every]
+    return [
+        _with_env_id(dict(zip(axes, values, strict=True)), catalogue)
+        for values in itertools.product(*axes.values())
+    ]
 
 
-def _in_full(overrides: dict[str, Any], catalogue: Catalogue) -> dict[str, Any]:
+def _with_env_id(overrides: dict[str, Any], catalogue: Catalogue) -> dict[str, Any]:
     """Overrides with `env=CartPole-v1` written out as `env=gymnasium env.id=CartPole-v1`."""
     name = spell(overrides.get("env", ""))
-    unversioned = (known.rpartition("-v")[0] or known for known in gymnasium.registry)
+    unversioned = (env_id.rpartition("-v")[0] or env_id for env_id in gymnasium.registry)
     is_id = re.search(r"-v\d+$|:", name) or name in unversioned
     if not is_id or name in catalogue.files("env"):
         return overrides
     if "env.id" in overrides:
         raise UserError(f"env={name} is an id already; leave out env.id")
-    return {"env": "gymnasium", "env.id": name} | {k: v for k, v in overrides.items() if k != "env"}
+    rest = {key: value for key, value in overrides.items() if key != "env"}
+    return {"env": "gymnasium", "env.id": name} | rest
 
 
 def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The paths among some words, and the overrides."""
-    settings = [w for w in words if re.match(r"\+*[\w.]+=", w) and not Path(w).exists()]
-    return [word for word in words if word not in settings], settings
+    """Sort words into paths and overrides. One that looks like both is a path if that exists."""
+    paths = []
+    overrides = []
+    for word in words:
+        if re.match(r"\+*[\w.]+=", word) and not Path(word).exists():
+            overrides.append(word)
+        else:
+            paths.append(word)
+    return paths, overrides

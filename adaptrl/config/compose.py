@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ KEEP_CATEGORIES = "cmac, grid_q, multiscale and tile_coding"
 
 @dataclasses.dataclass
 class Shared:
-    """What the jobs of one command have in common."""
+    """What the jobs of one command have in common, so that each is loaded only once."""
 
     code: dict[tuple[str, str], Code] = dataclasses.field(default_factory=dict)
     gym_code: dict[str, GymCode | None] = dataclasses.field(default_factory=dict)
@@ -46,9 +46,12 @@ class Shared:
 
 
 def compose(
-    overrides: Mapping[str, Any], catalogue: Catalogue, shared: Shared | None = None,
-    env: EnvSettings | None = None, is_played: bool = True,
-) -> Job:  # fmt: skip
+    overrides: Mapping[str, Any],
+    catalogue: Catalogue,
+    shared: Shared | None = None,
+    env: EnvSettings | None = None,
+    is_played: bool = True,
+) -> Job:
     """The job of one combination of overrides, with the defaults of the files that they choose.
 
     The jobs of one command pass the same `shared`, so that users' code is looked at only once.
@@ -56,49 +59,26 @@ def compose(
     Unless the job `is_played`, its agent need not suit its env.
     """
     shared = shared or Shared()
-    choices = {group: spell(overrides[group]) for group in CHOICES if group in overrides}
-    if overrides.get("env.map") is not None:
-        if "env.obstacles" in overrides:
-            raise UserError("env.map gives the obstacles; leave out it or env.obstacles")
-        if not choices.keys() & {"env", "experiment"}:
-            choices["env"] = "gridworld"  # else the run would bear the default maze's name
+    choices = _chosen_files(overrides)
     tree = catalogue.compose(choices).tree
-    chosen_on = {
-        str(run): convert(f"{CHOSEN_ON}.{run}", seeds, list[Whole])
-        for run, seeds in convert(CHOSEN_ON, tree["agent"].pop(CHOSEN_ON, {}), dict).items()
-    }
+    chosen_on = _take_chosen_on(tree["agent"])
     reading = overrides.get("reading", tree.pop("reading"))
-    is_idle = not choose_reading(tree, reading) and reading == LITERAL
+    has_two_readings = choose_reading(tree, reading)
     for key, value in overrides.items():
         if key not in (*CHOICES, "reading"):
             assign(tree, key, value)
     sources = take_sources(tree["protocol"], overrides)
-    tree, code = interpolated(tree), {}
-    for group, example in ("env", "gridworld"), ("agent", "xcsf_rtc"):
-        if "code" not in tree[group]:
-            raise UserError(
-                f"{group}={tree[group]['name']} names no code; start its file with "
-                f"`defaults: [{example}]`, or give it `code: FILE.py`"
-            )
-        name = group, spell(tree[group]["code"])
-        if name == ("agent", FROM_CLASS) and tree[group]["name"] in catalogue.classes:
-            code[group] = catalogue.classes[tree[group]["name"]].code
-            continue
-        if name not in shared.code:
-            shared.code[name] = find_code(*name)
-        code[group] = shared.code[name]
+    tree = interpolated(tree)
+
+    code = {group: _code_of(tree, group, catalogue, shared) for group in ("env", "agent")}
     if "wrappers" in tree["env"] and not code["env"].source and code["env"].name != "gymnasium":
         raise UserError(
             "env.wrappers needs a Gymnasium env; name a built-in one by its id, "
             "as in env=adaptrl/Maze3-v0"
         )
-    given = dict(tree["env"])
-    drawn = take_map(tree["env"])
-    if not env:
-        gym_key = spell([tree["env"].get("id"), wrapper_modules(tree["env"])])
-        if gym_key not in shared.gym_code:
-            shared.gym_code[gym_key] = find_gym_code(tree["env"], catalogue.module_folders)
-        env = users_env(tree, shared.gym_code[gym_key])
+    env_as_given = dict(tree["env"])
+    map_name = take_map(tree["env"])
+    env = env or users_env(tree, _gym_code_of(tree["env"], catalogue, shared))
     env = resolved_env(tree, code, env)
     job = build(tree, code, catalogue.env_names, sources, env=env, is_played=is_played)
     if job.agent.mixes_categories and max(job.space.counts) > 2:
@@ -106,75 +86,132 @@ def compose(
             f"agent={job.names['agent']} takes categories, such as a Discrete observation, for "
             f"points on a line, so it may learn little; {KEEP_CATEGORIES} keep them apart"
         )
+
     with located([code["env"]]):
-        changed = _changes(job, given, choices, catalogue)
-    if drawn is not None and "env.map" in overrides:
-        changed = f"env.map={drawn}", *changed
+        changed = _changes(job, env_as_given, choices, catalogue)
+    if map_name is not None and "env.map" in overrides:
+        changed.insert(0, f"env.map={map_name}")
     idle = dict(job.idle)
-    if is_idle:
+    if reading == LITERAL and not has_two_readings:
         idle["reading"] = "this agent has only one reading"
     if not (job.run.reuse or job.has_users_code):
         idle["reuse"] = "seeds of built-in code are always reused; use force=true"
     return dataclasses.replace(
         job,
         env=shared.envs.setdefault((type(job.env), spell(values(job.env))), job.env),
-        changed=changed,
+        changed=tuple(changed),
         idle=idle,
-        edited={group: _edit_time(each) for group, each in code.items() if each.source},
+        edited={group: _edit_time(code[group]) for group in code if code[group].source},
         chosen_on=chosen_on,
     )
 
 
+def compose_env(
+    overrides: Mapping[str, Any],
+    catalogue: Catalogue,
+    needs_space: bool = True,
+    prefers_real_actions: bool = False,
+) -> Job:
+    """A job of which only the env and the protocol matter. Its agent suits any `Space`."""
+    has_real_actions = prefers_real_actions or overrides.get("env.actions") == REAL
+    agent = "multiscale" if has_real_actions else "grid_q"
+    return compose({**overrides, "agent": agent}, catalogue, is_played=needs_space)
+
+
+def _chosen_files(overrides: Mapping[str, Any]) -> dict[str, str]:
+    """The names of the YAML files that some overrides choose, by group."""
+    choices = {group: spell(overrides[group]) for group in CHOICES if group in overrides}
+    if overrides.get("env.map") is not None:
+        if "env.obstacles" in overrides:
+            raise UserError("env.map gives the obstacles; leave out it or env.obstacles")
+        if "env" not in choices and "experiment" not in choices:
+            choices["env"] = "gridworld"  # else the run would bear the default maze's name
+    return choices
+
+
+def _take_chosen_on(agent: Tree) -> dict[str, Sequence[int]]:
+    """Remove and return the seeds on which `tune` chose an agent's settings, by run."""
+    seeds_by_run = convert(CHOSEN_ON, agent.pop(CHOSEN_ON, {}), dict)
+    return {
+        str(run): convert(f"{CHOSEN_ON}.{run}", seeds, list[Whole])
+        for run, seeds in seeds_by_run.items()
+    }
+
+
+def _code_of(tree: Tree, group: str, catalogue: Catalogue, shared: Shared) -> Code:
+    """The code that a tree's env or agent names."""
+    name = tree[group]["name"]
+    if "code" not in tree[group]:
+        example = "gridworld" if group == "env" else "xcsf_rtc"
+        raise UserError(
+            f"{group}={name} names no code; start its file with "
+            f"`defaults: [{example}]`, or give it `code: FILE.py`"
+        )
+    code_name = spell(tree[group]["code"])
+    if group == "agent" and code_name == FROM_CLASS and name in catalogue.classes:
+        return catalogue.classes[name].code
+    if (group, code_name) not in shared.code:
+        shared.code[group, code_name] = find_code(group, code_name)
+    return shared.code[group, code_name]
+
+
+def _gym_code_of(env: Tree, catalogue: Catalogue, shared: Shared) -> GymCode | None:
+    """`find_gym_code`, called once for each id and set of wrappers in a command."""
+    key = spell([env.get("id"), wrapper_modules(env)])
+    if key not in shared.gym_code:
+        shared.gym_code[key] = find_gym_code(env, catalogue.module_folders)
+    return shared.gym_code[key]
+
+
 def _edit_time(code: Code) -> float:
-    """When a user's files were last saved. Of a class, the edit that is given now is the newest."""
+    """When a user's files were last saved. A class has no file, and counts as edited just now."""
     if code.pickle:
         return time.time()
     files = code.name, *(helper.file for helper in code.helpers)
     return max(Path(file).stat().st_mtime for file in files)
 
 
-def compose_env(
-    overrides: Mapping[str, Any], catalogue: Catalogue, needs_space: bool = True,
-    prefers_real_actions: bool = False,
-) -> Job:  # fmt: skip
-    """A job of which only the env and the protocol matter. Its agent suits any `Space`."""
-    is_real = prefers_real_actions or overrides.get("env.actions") == REAL
-    agent = "multiscale" if is_real else "grid_q"
-    return compose({**overrides, "agent": agent}, catalogue, is_played=needs_space)
-
-
-def _changes(job: Job, env: Tree, choices: dict[str, str], catalogue: Catalogue) -> tuple[str, ...]:
-    """The settings that differ from the defaults of the chosen env, agent and protocol."""
-    plain, changed = {group: job.names[group] for group in job.code}, []
-    defaults = catalogue.compose(choices if choices.keys() <= plain.keys() else plain).tree
-    if defaults["protocol"]["name"] != job.names["protocol"]:
+def _changes(
+    job: Job, env_as_given: Tree, choices: dict[str, str], catalogue: Catalogue
+) -> list[str]:
+    """The settings that differ from the defaults of the chosen files, each as key=value."""
+    changed = []
+    if "protocol" in choices or "experiment" in choices:  # what these set counts as a change
+        choices = {"env": job.names["env"], "agent": job.names["agent"]}
+    files = catalogue.compose(choices).tree
+    if files["protocol"]["name"] != job.names["protocol"]:
         changed.append(f"protocol={job.names['protocol']}")
-        defaults = catalogue.compose(dict(job.names)).tree
-    if defaults["protocol"].get("max_test_steps") == FOLLOWS_CAP:
+        files = catalogue.compose(dict(job.names)).tree
+    defaults = _defaults(job, files, catalogue)
+    for group in GROUPS:
+        checked = values(getattr(job, group))
+        if group == "agent":
+            checked = dotted(checked)
+        given = env_as_given if group == "env" else checked  # an env may fill in gaps of its own
+        for key, value in checked.items():
+            if key in given and not same_value(given[key], defaults[group].get(key)):
+                changed.append(f"{group}.{key}={spell(value)}")
+    return changed
+
+
+def _defaults(job: Job, files: Tree, catalogue: Catalogue) -> Tree:
+    """The value that each of a job's settings has by default, from the tree of its files."""
+    if files["protocol"].get("max_test_steps") == FOLLOWS_CAP:
         # A test cap that merely follows a changed learning cap is no change of its own.
-        defaults["protocol"]["max_test_steps"] = job.protocol.max_steps
-    defaults["agent"].pop(CHOSEN_ON, None)
-    choose_reading(defaults)
-    defaults = interpolated(defaults)
+        files["protocol"]["max_test_steps"] = job.protocol.max_steps
+    files["agent"].pop(CHOSEN_ON, None)
+    choose_reading(files)
+    defaults = interpolated(files)
     choose_for_env(defaults, job.env, catalogue.env_names)
     defaults["protocol"] |= _dependent_defaults(defaults["protocol"], job.protocol)
-    for group in GROUPS:
-        typed = values(getattr(job, group))
-        if group == "agent":
-            typed, defaults[group] = dotted(typed), dotted(defaults[group])
-        given = env if group == "env" else typed  # an env may fill in gaps of its own
-        changed += [
-            f"{group}.{key}={spell(typed[key])}"
-            for key in typed
-            if key in given and not same_value(given[key], defaults[group].get(key))
-        ]
-    return tuple(changed)
+    defaults["agent"] = dotted(defaults["agent"])
+    return defaults
 
 
-def _dependent_defaults(plain: Tree, protocol: ProtocolSettings) -> Tree:
+def _dependent_defaults(in_files: Tree, protocol: ProtocolSettings) -> Tree:
     """The values of a protocol's dependent settings that are no change, given its other ones."""
     chosen = values(protocol)
-    implied = chosen | {name: plain.get(name) for name in DEPENDENT}
+    implied = chosen | {name: in_files.get(name) for name in DEPENDENT}
     if protocol.test_every_steps or protocol.continuing:
         implied["frozen_tests"] = True
     if implied["test_every_steps"] is None:
@@ -190,8 +227,9 @@ def assign(tree: Tree, key: str, value: Any) -> None:
         raise UserError(f"unknown setting {key}; {way_out}")
     if len(path) == 1 and last in ("name", CODE_DIGEST):
         raise UserError(f"{key} is not a setting; choose with {path[0]}=NAME")
+    is_in_kwargs = len(path) > 1 and path[1] == KWARGS
     for step in path:
-        if path[1:2] == [KWARGS] and tree.get(step) is None:
+        if is_in_kwargs and tree.get(step) is None:
             tree[step] = {}
         if not isinstance(tree.get(step), dict):
             raise UserError(f"unknown setting {key}; {step} has no parts")
@@ -207,11 +245,15 @@ def take_map(env: dict[str, Any]) -> str | None:
 
     Returns the map's name. A goal or a start among the settings wins over the map's.
     """
-    if env["code"] != "maze" or (name := env.pop("map", None)) is None:
+    if env["code"] != "maze":
+        return None
+    name = env.pop("map", None)
+    if name is None:
         return None
     from adaptrl.envs.mazes.text_map import map_settings  # SciPy is slow to import
 
     path = Path(spell(name) if isinstance(name, int | float | list) else name).expanduser()
-    drawn = map_settings(path, needs_goal=env.get("goal") is None)
-    env |= {key: value for key, value in drawn.items() if key == "obstacles" or not env.get(key)}
+    for key, value in map_settings(path, needs_goal=env.get("goal") is None).items():
+        if key == "obstacles" or not env.get(key):
+            env[key] = value
     return path.stem

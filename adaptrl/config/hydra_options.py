@@ -11,11 +11,13 @@ from adaptrl.config.hydra_adapter import NO_SWEEPER, Tree, resolved
 from adaptrl.core.errors import UserError
 
 PRESET_MEMORY = 4  # mem_gb in conf/hydra/launcher/slurm.yaml
+# Patterns of the keys under `hydra` that adaptrl acts on, and of those that Hydra itself fills in.
 HONOURED = r"launcher\.|mode$|sweeper\.params|job\.(name$|env_set|env_copy)"
-HYDRAS_OWN = r"runtime\.|overrides\.|job\.(override_dirname|config_name)$"
-AS_WE_DO = {"job.chdir": False, "output_subdir": None}
+SET_BY_HYDRA = r"runtime\.|overrides\.|job\.(override_dirname|config_name)$"
+HARMLESS_VALUES = {"job.chdir": False, "output_subdir": None}  # they ask for what we do anyway
 SILENT = ("none", "disabled")  # Hydra's choices of logging that ask for what we do anyway
 NO_LOGS = "adaptrl writes no log files; redirect its output, and see `adaptrl status`"
+# The advice for a key that cannot be set, by how the key starts. The first match counts.
 WAYS_OUT = {
     "run.dir": "write out=FOLDER; a run's folder within it is named for its settings",
     "sweep.": "write out=FOLDER; a run's folder within it is named for its settings",
@@ -44,24 +46,18 @@ class HydraOptions:
 
     def resolved(self, settings: Tree, logs: Path) -> Tree:
         """The launcher's and the job's options, interpolated from the first job's `settings`."""
-        own = {"launcher": self.launcher, "job": self.job, "sweep": {"dir": str(logs)}}
-        return dict(resolved(own, settings, "hydra"))
+        hydra = {"launcher": self.launcher, "job": self.job, "sweep": {"dir": str(logs)}}
+        return dict(resolved(hydra, settings, "hydra"))
 
 
 def hydra_options(words: list[str], experiment: str | None, catalogue: Catalogue) -> HydraOptions:
     """Read the overrides under `hydra` and those of an experiment, and refuse any other."""
     choices = {} if experiment is None else {"experiment": experiment}
-    hydra, plain = catalogue.compose(choices, words).hydra, catalogue.compose({}).hydra
-    given, usual = dict(_leaves(hydra)), dict(_leaves(plain))
-    for key in [*given, *usual]:
-        is_silenced = hydra["runtime"]["choices"].get(f"hydra/{key.split('.')[0]}") in SILENT
-        if given.get(key) in (usual.get(key), AS_WE_DO.get(key, usual.get(key))) or is_silenced:
-            continue
-        if not re.match(f"{HONOURED}|{HYDRAS_OWN}", key):
-            way_out = next(text for start, text in WAYS_OUT.items() if key.startswith(start))
-            raise UserError(f"hydra.{key} cannot be set; {way_out}")
+    hydra = catalogue.compose(choices, words).hydra
+    defaults = catalogue.compose({}).hydra
+    _refuse_unsupported(hydra, defaults)
     job = {key: hydra["job"][key] for key in HydraOptions().job}
-    if job["name"] == plain["job"]["name"]:
+    if job["name"] == defaults["job"]["name"]:
         job["name"] = "adaptrl"
     return HydraOptions(
         words=catalogue.overrides(choices, words),
@@ -72,24 +68,45 @@ def hydra_options(words: list[str], experiment: str | None, catalogue: Catalogue
     )
 
 
+def _refuse_unsupported(hydra: Tree, defaults: Tree) -> None:
+    """Refuse any change to Hydra's settings that adaptrl would not act on."""
+    values = dict(_leaves(hydra))
+    default_values = dict(_leaves(defaults))
+    for key in [*values, *default_values]:
+        value = values.get(key)
+        if value == default_values.get(key) or re.match(f"{HONOURED}|{SET_BY_HYDRA}", key):
+            continue
+        if key in HARMLESS_VALUES and value == HARMLESS_VALUES[key]:
+            continue
+        group = key.split(".")[0]
+        if hydra["runtime"]["choices"].get(f"hydra/{group}") in SILENT:
+            continue
+        way_out = next(text for start, text in WAYS_OUT.items() if key.startswith(start))
+        raise UserError(f"hydra.{key} cannot be set; {way_out}")
+
+
 def _launcher(settings: Tree, words: list[str]) -> Tree | None:
+    """The launcher's checked settings, or None if the jobs are to run here."""
     if settings["_target_"].endswith("BasicLauncher"):
-        for key in settings.keys() - {"_target_"}:
-            raise UserError(f"hydra.launcher.{key} needs a launcher; add hydra/launcher=slurm")
+        if strays := [key for key in settings if key != "_target_"]:
+            raise UserError(
+                f"hydra.launcher.{strays[0]} needs a launcher; add hydra/launcher=slurm"
+            )
         return None
-    given = settings | (settings.get("additional_parameters") or {})
-    per_part = [key for key in given if re.fullmatch("mem.per.[cg]pu", key) and given[key]]
-    if per_part and settings.get("mem_gb"):
+    slurm = settings | (settings.get("additional_parameters") or {})
+    memory_keys = [key for key in slurm if re.fullmatch("mem.per.[cg]pu", key) and slurm[key]]
+    if memory_keys and settings.get("mem_gb"):
         if settings["mem_gb"] != PRESET_MEMORY or any(".mem_gb=" in word for word in words):
             raise UserError(
-                f"Slurm takes only one of mem_gb and {per_part[0]}; "
+                f"Slurm takes only one of mem_gb and {memory_keys[0]}; "
                 "write hydra.launcher.mem_gb=null"
             )
-        return settings | {"mem_gb": None}
+        return settings | {"mem_gb": None}  # the preset gives way
     return settings
 
 
 def _leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value in a tree, with its dotted key."""
     for key, value in tree.items():
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{key}.")

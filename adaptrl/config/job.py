@@ -27,9 +27,9 @@ from adaptrl.user.processes import CAN_FORK, in_new_process
 
 T = TypeVar("T")
 
-HALF_HASH = 6
+HALF_HASH = 6  # the number of characters in each half of a run's hash
 PROBE = "env.probe"  # a Gymnasium env's values and answers, which are hashed but not stored
-NAME_LENGTH = 60
+NAME_LENGTH = 60  # the most characters in a folder's name, before its hash
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +56,15 @@ class Job:
 
     @property
     def title(self) -> str:
+        """The job as the words of a command: its env, its agent and its changed settings."""
         words = [f"env={self.names['env']}", f"agent={self.names['agent']}", *self.changed]
-        return " ".join(words + [f"init={self.warm_start_label}"] * bool(self.warm_start))
+        if self.warm_start:
+            words.append(f"init={self.warm_start_label}")
+        return " ".join(words)
 
     @functools.cached_property
     def space(self) -> Space:
+        """The env's states and actions."""
         with located([self.code["env"]]):
             return self.env.space()
 
@@ -115,13 +119,14 @@ class Job:
 
     @property
     def opens_pickles(self) -> bool:
+        """Whether the user has allowed it to load stored pickles, which can run any code."""
         return self.run.reuse or self.trusts_code
 
     def for_seed(self, seed: int) -> "Job":
         """This job as it is sent to a seed's own process, which imports the user's files anew."""
         code = {group: code.for_seed(seed) for group, code in self.code.items()}
         job = replace(self, code=code)
-        vars(job).update(config=self.config, folder=self.folder)
+        vars(job).update(config=self.config, folder=self.folder)  # keep these cached properties
         return job
 
     def with_modules_installed(self) -> "Job":
@@ -134,7 +139,7 @@ class Job:
     def call(
         self, function: Callable[["Job"], T], seed: int, prefers_own_process: bool = False
     ) -> T:
-        """`function(job)`: in a new process of this seed's if it needs one, and else here.
+        """Call `function(job)`: in a new process for this seed if the job needs one, or else here.
 
         Other work may prefer a new process too, for its one thread and its own variables.
         """
@@ -146,16 +151,17 @@ class Job:
     @functools.cached_property
     def own_code(self) -> dict[str, str]:
         """The texts of the user's code, by name in `source/`, and a Gymnasium env's answers."""
-        texts = {k: v for code in self.code.values() for k, v in code.texts.items()}
+        texts = self.code["env"].texts | self.code["agent"].texts
         if isinstance(self.env, UsersEnv):
             texts |= {PROBE: self.env.behaviour} | self.env.code.texts
         return texts
 
     @functools.cached_property
-    def _meaning(self) -> dict[str, str]:
-        """`own_code` as it counts: without comments and layout."""
+    def _hashed_code(self) -> dict[str, str]:
+        """The texts of the user's code as they are hashed: without comments and layout."""
         return {
-            k: text if k == PROBE else without_layout(text) for k, text in self.own_code.items()
+            name: text if name == PROBE else without_layout(text)
+            for name, text in self.own_code.items()
         }
 
     @functools.cached_property
@@ -168,21 +174,24 @@ class Job:
         }
         if self.code["agent"].pickle:  # a class's defaults are its values, and may be globals
             content |= {f"agent.{key}": value for key, value in values(self.agent).items()}
-        content |= {f"{g}.code": code.name for g, code in self.code.items() if not code.source}
-        content |= {f"{name}.source": text for name, text in self._meaning.items()}
+        for group, code in self.code.items():
+            if not code.source:
+                content[f"{group}.code"] = code.name
+        content |= {f"{name}.source": text for name, text in self._hashed_code.items()}
         if self.warm_start:
             content["init"] = self.warm_start_label.rpartition("-")[2]
-        any_length = {key: value for key, value in content.items() if key not in WITH_LENGTH}
-        halves = (json.dumps(part, sort_keys=True) for part in (any_length, content))
-        return "".join(digest(half)[:HALF_HASH] for half in halves)
+        without_length = {key: value for key, value in content.items() if key not in WITH_LENGTH}
+        return _half_hash(without_length) + _half_hash(content)
 
     @functools.cached_property
     def revisions(self) -> dict[str, int]:
+        """The revision of each built-in module that the results depend on."""
         seen = None if self.is_algorithm else self.agent.seen(self.space)
         return revisions(self.env, self.agent, seen=seen)
 
     @functools.cached_property
     def fingerprint(self) -> str:
+        """A digest of all the source that can reach the job's compiled code."""
         return fingerprint(self.code.values())
 
     @functools.cached_property
@@ -190,30 +199,37 @@ class Job:
         """The folder with this hash, whatever name it was once given, or else a new one."""
         parent = Path(self.run.out).expanduser()
         for group in "env", "agent":
+            name = self.names[group]
             # A stranger's config.yaml must not lead out of the results folder.
-            if Path(name := self.names[group]).name != name or name[:1] in ".":
+            if not name or name.startswith(".") or Path(name).name != name:
                 raise UserError(
                     f"{group}.name is not a file name; mend it in the run's config.yaml"
                 )
             parent /= name
         ending = f"-{self.hash}"
-        names = [self.known_folder] if self.known_folder.endswith(ending) else names_in(parent)
-        found = [name for name in names if name.endswith(ending)]
-        begun = [f"init={self.warm_start_label.rpartition('-')[0]}"] * bool(self.warm_start)
-        return RunFolder(parent / min(found, default=folder_name([*begun, *self.changed]) + ending))
+        if self.known_folder.endswith(ending):
+            return RunFolder(parent / self.known_folder)
+        if existing := [name for name in names_in(parent) if name.endswith(ending)]:
+            return RunFolder(parent / min(existing))
+        changes = list(self.changed)
+        if self.warm_start:
+            changes.insert(0, f"init={self.warm_start_label.rpartition('-')[0]}")
+        return RunFolder(parent / (folder_name(changes) + ending))
 
     @functools.cached_property
     def other_lengths(self) -> list["Job"]:
         """This job at each other length that has a folder."""
-        parent, start, found = self.folder.path.parent, f"-{self.hash[:HALF_HASH]}", []
-        names = {name for name in names_in(parent) if name[:-HALF_HASH].endswith(start)}
+        parent = self.folder.path.parent
+        first_half = f"-{self.hash[:HALF_HASH]}"
+        names = {name for name in names_in(parent) if name[:-HALF_HASH].endswith(first_half)}
+        length_keys = [key.removeprefix("protocol.") for key in WITH_LENGTH]
+        jobs = []
         for name in sorted(names - {self.folder.path.name}):
             with contextlib.suppress(UserError, OSError, KeyError, TypeError):
                 stored = RunFolder(parent / name).config["protocol"]
-                keys = (key.removeprefix("protocol.") for key in WITH_LENGTH)
-                plan = replace(self.protocol, **{key: stored[key] for key in keys})
-                found.append(replace(self, protocol=plan, known_folder=name))
-        return [job for job in found if job.known_folder.endswith(job.hash)]
+                protocol = replace(self.protocol, **{key: stored[key] for key in length_keys})
+                jobs.append(replace(self, protocol=protocol, known_folder=name))
+        return [job for job in jobs if job.known_folder.endswith(job.hash)]
 
     @functools.cached_property
     def config(self) -> dict[str, Any]:
@@ -223,12 +239,18 @@ class Job:
             config[group] = {"name": self.names[group]}
             if group in self.code:
                 config[group]["code"] = Path(self.code[group].name).name
-            if texts := [text for name, text in self._meaning.items() if name.startswith(group)]:
+            texts = [text for name, text in self._hashed_code.items() if name.startswith(group)]
+            if texts:
                 config[group][CODE_DIGEST] = digest("\0".join(texts))[:8]
             config[group] |= values(getattr(self, group))
+        facts = self._facts()
+        facts["checksum"] = checksum(config | {"facts": facts})
+        return config | {"seeds": self.run.seeds, "first_seed": self.run.first_seed, "facts": facts}
+
+    def _facts(self) -> dict[str, Any]:
+        """What config.yaml adds, so that reading a run needs neither defaults nor an env's code."""
         with located([self.code["env"]]):
             optimum = self.env.optimum()
-        # So that reading a run needs neither the defaults nor the env's code.
         facts: dict[str, Any] = {
             "hash": self.hash,
             "changed": list(self.changed),
@@ -241,8 +263,7 @@ class Job:
         if self.warm_start:  # the path is relative, so that a results folder can move
             path = os.path.relpath(self.warm_start.path.resolve(), self.folder.path.resolve())
             facts["init"] = {"run": self.warm_start_label, "path": path}
-        facts["checksum"] = checksum(config | {"facts": facts})
-        return config | {"seeds": self.run.seeds, "first_seed": self.run.first_seed, "facts": facts}
+        return facts
 
     @property
     def tree(self) -> dict[str, Any]:
@@ -264,8 +285,10 @@ class Job:
     @property
     def trial_seeds(self) -> set[int]:
         """The seeds on which `tune` has tried these settings, at any length."""
-        lists = [other.folder.seeds("trials") for other in self.other_lengths]
-        return set(self.chosen_on.get(self.hash[:HALF_HASH], ())).union(*lists)
+        seeds = set(self.chosen_on.get(self.hash[:HALF_HASH], ()))
+        for job in self.other_lengths:
+            seeds.update(job.folder.seeds("trials"))
+        return seeds
 
     def named_files(self) -> dict[str, Digests]:
         """The files that the settings of a user's code or a Gymnasium env name now, by group."""
@@ -275,18 +298,28 @@ class Job:
         return {group: named_files(values(getattr(self, group))) for group in sorted(groups)}
 
 
+def _half_hash(content: Mapping[str, Any]) -> str:
+    return digest(json.dumps(content, sort_keys=True))[:HALF_HASH]
+
+
 def folder_name(changed: Iterable[str]) -> str:
     """A folder's name, from as many changed settings as fit. No number is ever cut short."""
     name = ""
     for change in changed:
-        change = re.sub(r"^(env|agent|protocol)\.", "", change)
-        # No `=`: Parquet readers would take such a folder for a column.
-        cuts = [change[: comma.start()] for comma in re.finditer(",", change[: 2 * NAME_LENGTH])]
-        for text in change, *cuts[::-1]:
-            word = re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")
-            if len(longer := f"{name}_{word}" if name else word) <= NAME_LENGTH:
-                name = longer
-                break
-        else:
+        longer = _name_with(name, re.sub(r"^(env|agent|protocol)\.", "", change))
+        if longer is None:
             return name or "changed"
+        name = longer
     return name or "default"
+
+
+def _name_with(name: str, change: str) -> str | None:
+    """A name with one more change, which may be cut at a comma. None if no part of it fits."""
+    commas = [comma.start() for comma in re.finditer(",", change[: 2 * NAME_LENGTH])]
+    for end in len(change), *reversed(commas):
+        # No `=`: Parquet readers would take such a folder for a column.
+        word = re.sub(r"[^A-Za-z0-9_.]+", "-", change[:end]).strip("-.")
+        longer = f"{name}_{word}" if name else word
+        if len(longer) <= NAME_LENGTH:
+            return longer
+    return None

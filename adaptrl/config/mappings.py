@@ -16,8 +16,10 @@ from adaptrl.core.errors import UserError, nearest, suggest
 from adaptrl.core.schema import KWARGS, arguments, spell
 from adaptrl.core.text import warn_once
 
-DEFAULT, LITERAL = READINGS = "default", "literal"
-ANY_ID = "gymnasium"  # the name of all such envs, so an id says more
+DEFAULT = "default"
+LITERAL = "literal"  # the reading that takes a paper's agent as printed
+READINGS = (DEFAULT, LITERAL)
+ANY_ID = "gymnasium"  # the name of every env that is given by its Gymnasium id
 DEFAULT_STEP_LIMIT = 1000
 NEARLY_AN_ID = 0.85  # the likeness to a registered id from which another counts as misspelt
 
@@ -29,17 +31,18 @@ def choose_reading(tree: Tree, reading: object = DEFAULT) -> bool:
     """
     if reading not in READINGS:
         raise UserError(f"reading={spell(reading)} is unknown; {suggest(spell(reading), READINGS)}")
-    groups = set()
+    agent_has_literal = False
     for group in "agent", "protocol":
         for setting, entries in tree[group].items():
             if not (isinstance(entries, dict) and LITERAL in entries):
                 continue
-            groups.add(group)
-            printed = entries.pop(LITERAL)
+            if group == "agent":
+                agent_has_literal = True
+            literal = entries.pop(LITERAL)
             if reading == LITERAL:
-                entries = entries | printed if isinstance(printed, dict) else {"default": printed}
-            tree[group][setting] = entries["default"] if [*entries] == ["default"] else entries
-    return "agent" in groups
+                entries = entries | literal if isinstance(literal, dict) else {"default": literal}
+            tree[group][setting] = entries["default"] if list(entries) == ["default"] else entries
+    return agent_has_literal
 
 
 def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> dict[str, str]:
@@ -47,17 +50,22 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
 
     Returns the entries that were passed over, such as `agent.discount.maze`, with the reason.
     """
-    name, code = tree["env"]["name"], Path(str(tree["env"]["code"])).name
+    name = tree["env"]["name"]
+    code = Path(str(tree["env"]["code"])).name
     kinds = _kinds(env)
-    names = (*env.aliases(), name) if name == ANY_ID else (name, *env.aliases())
-    fitting = (*names, *filter(kinds.get, kinds), code, f"{env.space().dims}d", "default")
-    known = {*kinds, *fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
+    # The keys that fit this env, with the most specific first.
+    fitting = [*env.aliases(), name] if name == ANY_ID else [name, *env.aliases()]
+    fitting += [kind for kind, applies in kinds.items() if applies]
+    fitting += [code, f"{env.space().dims}d", "default"]
+    valid_keys = {*kinds, *fitting, *env_names, *(f"{dims}d" for dims in range(1, MAX_DIMS + 1))}
+
     passed_over: dict[str, str] = {}
     for setting, holder, place in list(_mappings(tree)):
         entries = holder[place]
         for key in entries:
-            _check_key(setting, str(key), known)
-        if (best := next((key for key in fitting if key in entries), None)) is None:
+            _check_key(setting, str(key), valid_keys)
+        best = next((key for key in fitting if key in entries), None)
+        if best is None:
             raise UserError(f"{setting} has no entry for env={name}; add one named `default`")
         holder[place] = entries[best]
         if entries[best] is None and setting.startswith(f"agent.{KWARGS}."):
@@ -73,13 +81,13 @@ def choose_for_env(tree: Tree, env: EnvSettings, env_names: Collection[str]) -> 
 def _kinds(env: EnvSettings) -> dict[str, bool]:
     """Whether an env's space is of each kind, in the order in which their entries win."""
     space = env.space()
-    lines = space.dims - len(space.categories)
-    is_rich = lines > 10  # too many dimensions to resolve them all
+    continuous_dims = space.dims - len(space.categories)
+    is_rich = continuous_dims > 10  # too many to resolve them all
     return {
-        "real_small": space.has_real_actions and lines <= 3,
+        "real_small": space.has_real_actions and continuous_dims <= 3,
         "real_rich": space.has_real_actions and is_rich,
         "real": space.has_real_actions,
-        "tabular": space.dims > 0 and lines == 0,
+        "tabular": space.dims > 0 and continuous_dims == 0,
         "rich": is_rich and not env.cuts_actions(),
         # Its states fill little of their box.
         "loose": space.dims > 6 and env.has_own_bounds(),
@@ -106,15 +114,17 @@ def entry_name(job: Job) -> str:
     return job.env.aliases()[0] if job.names["env"] == ANY_ID else job.names["env"]
 
 
-def _check_key(setting: str, key: str, known: set[str]) -> None:
-    if key in known or key in gymnasium.registry or ":" in key:
+def _check_key(setting: str, key: str, valid_keys: set[str]) -> None:
+    """Refuse a key of a mapping that can fit no env."""
+    if key in valid_keys or key in gymnasium.registry or ":" in key:
         return
     if re.fullmatch(r".+-v\d+", key) and not nearest(key, gymnasium.registry, cutoff=1):
-        if meant := nearest(key, gymnasium.registry, NEARLY_AN_ID):  # another script may have it
+        # Another script may register this id, so even a likely misspelling only gets a warning.
+        if meant := nearest(key, gymnasium.registry, NEARLY_AN_ID):
             warn_once(
                 f"{setting} has an entry for {key}, which is not registered; did you mean {meant}?"
             )
         return
-    meant = nearest(key, gymnasium.registry, NEARLY_AN_ID) or nearest(key, sorted(known))
+    meant = nearest(key, gymnasium.registry, NEARLY_AN_ID) or nearest(key, sorted(valid_keys))
     way_out = f"did you mean {meant}?" if meant else "name an env, 2d, 3d, ... or default"
     raise UserError(f"{setting} has an entry for {key}, which is no env; {way_out}")

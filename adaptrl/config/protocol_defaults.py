@@ -1,4 +1,4 @@
-"""The protocol's settings whose defaults follow from others, and which of two rivals wins."""
+"""The protocol's settings whose defaults follow from others, and which wins if two conflict."""
 
 import enum
 import math
@@ -30,39 +30,47 @@ def marker(name: str) -> str:
     return f"_{name}_given"
 
 
-def take_sources(plan: dict[str, Any], overrides: Mapping[str, Any]) -> Sources:
+def take_sources(protocol: dict[str, Any], overrides: Mapping[str, Any]) -> Sources:
     """The sources of a composed protocol's settings. This removes the markers from it."""
-    in_files = {name: Source.FILE for name in DEPENDENT if plan.pop(marker(name), False)}
-    return in_files | typed(overrides)
+    sources = {}
+    for name in DEPENDENT:
+        if protocol.pop(marker(name), False):
+            sources[name] = Source.FILE
+    return sources | command_line_sources(overrides)
 
 
-def typed(overrides: Mapping[str, Any]) -> dict[str, Source]:
-    """The protocol's settings that some overrides give."""
+def command_line_sources(overrides: Mapping[str, Any]) -> dict[str, Source]:
+    """The source of each of the protocol's settings that some overrides give."""
     names = (key.split(".")[1] for key in overrides if key.startswith("protocol."))
     return dict.fromkeys(names, Source.COMMAND_LINE)
 
 
-def settle(plan: dict[str, Any], sources: Sources) -> dict[str, str]:
+def settle(protocol: dict[str, Any], sources: Sources) -> dict[str, str]:
     """Set the dependent settings of a protocol. Returns those without effect, with the reason."""
-    budget = convert("protocol.total_steps", plan.get("total_steps"), Steps | None)
+    budget = convert("protocol.total_steps", protocol.get("total_steps"), Steps | None)
     if budget and "episodes" not in sources:
-        plan["episodes"] = None
-    if convert("protocol.tests", plan.get("tests", 1), Tests) == 0:
-        plan |= {"test_every": None, "test_every_steps": None, "frozen_tests": True}
+        protocol["episodes"] = None
+    if convert("protocol.tests", protocol.get("tests", 1), Tests) == 0:
+        protocol |= {"test_every": None, "test_every_steps": None, "frozen_tests": True}
         return {f"protocol.{name}": NO_TESTS for name in DEPENDENT if name != "episodes"}
-    if plan.get("test_every_steps") is not None and plan.get("test_every") is not None:
+
+    if protocol.get("test_every_steps") is not None and protocol.get("test_every") is not None:
         cause = "protocol.test_every and protocol.test_every_steps both say when to test"
-        plan[_loser("test_every", "test_every_steps", sources, cause)] = None
+        protocol[_loser("test_every", "test_every_steps", sources, cause)] = None
     for name in "test_every_steps", "continuing":  # other tests would disturb the episode
-        if plan.get(name) and plan.get("frozen_tests") is False:
+        if protocol.get(name) and protocol.get("frozen_tests") is False:
             cause = f"protocol.{name} needs frozen tests, and protocol.frozen_tests is false"
             if _loser("frozen_tests", name, {name: Source.FILE, **sources}, cause) == name:
                 raise UserError(f"{cause}; leave one out")
-            plan["frozen_tests"] = True
-    is_open = plan.get("test_every_steps") is None and "test_every_steps" not in sources
-    is_open &= plan.get("test_every") is None or "test_every" not in sources
-    if budget and plan.get("frozen_tests") is True and is_open:
-        plan |= {"test_every": None, "test_every_steps": default_interval(budget)}
+            protocol["frozen_tests"] = True
+
+    is_schedule_chosen = (
+        protocol.get("test_every_steps") is not None
+        or "test_every_steps" in sources
+        or (protocol.get("test_every") is not None and "test_every" in sources)
+    )
+    if budget and protocol.get("frozen_tests") is True and not is_schedule_chosen:
+        protocol |= {"test_every": None, "test_every_steps": default_interval(budget)}
     return {}
 
 
@@ -71,9 +79,10 @@ def default_interval(total_steps: int) -> int:
     return math.ceil(total_steps / ROUNDS)
 
 
-def _loser(one: str, other: str, sources: Sources, conflict: str) -> str:
+def _loser(first: str, second: str, sources: Sources, conflict: str) -> str:
     """Which of two settings that exclude each other must give way."""
-    ranks = {name: sources.get(name, Source.DEFAULT) for name in (one, other)}
-    if ranks[one] == ranks[other]:
+    first_source = sources.get(first, Source.DEFAULT)
+    second_source = sources.get(second, Source.DEFAULT)
+    if first_source == second_source:
         raise UserError(f"{conflict}; leave one out")
-    return min(ranks, key=ranks.__getitem__)
+    return first if first_source < second_source else second

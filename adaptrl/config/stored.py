@@ -10,9 +10,14 @@ from adaptrl.config.build import build, find_gym_code, resolved_env, users_env
 from adaptrl.config.catalogue import CHOICES
 from adaptrl.config.code import FROM_CLASS, Code, from_texts
 from adaptrl.config.compose import assign, take_map
-from adaptrl.config.hydra_adapter import resolved
+from adaptrl.config.hydra_adapter import Tree, resolved
 from adaptrl.config.job import HALF_HASH, Job
-from adaptrl.config.protocol_defaults import DEPENDENT, Source, default_interval, typed
+from adaptrl.config.protocol_defaults import (
+    DEPENDENT,
+    Source,
+    command_line_sources,
+    default_interval,
+)
 from adaptrl.core import CONF
 from adaptrl.core.env import Space
 from adaptrl.core.errors import UserError
@@ -61,12 +66,14 @@ def stored_code(folder: RunFolder, group: str, trust_code: bool) -> Code:
 
 def has_code(folder: RunFolder, code: Code) -> bool:
     """Whether a run's env or agent is this code, whatever its comments and layout."""
-    own = {name: text for name, text in folder.sources.items() if name.startswith(code.group)}
-    is_named = code.source or folder.config[code.group].get("code") == code.name
-    return bool(is_named) and {k: without_layout(text) for k, text in own.items()} == code.meaning
+    texts = {name: text for name, text in folder.sources.items() if name.startswith(code.group)}
+    if not code.source and folder.config[code.group].get("code") != code.name:
+        return False
+    return {name: without_layout(text) for name, text in texts.items()} == code.meaning
 
 
 def stored_space(folder: RunFolder) -> Space:
+    """The states and actions of a run's env, as its config.yaml records them."""
     with parsing(folder.config_file):
         return Space.from_data(folder.config["facts"])
 
@@ -79,84 +86,127 @@ def stored_job(
     known: Mapping[str, Code] | None = None,
     with_init: bool = True,
 ) -> Job:
-    """The stored run again: by default all its seeds, in the results folder that it lies in.
+    """The job that repeats a stored run: by default all its seeds, in the same results folder.
 
-    Stored code that equals the `known` code needs no trust.
+    `modules` are the folders in which a Gymnasium env's module may lie. Stored code that equals
+    the `known` code needs no trust. Without `with_init`, the run's warm start is left out.
     """
     config = upgraded(folder.read_config())
     _refuse_import(folder)
-    is_gymnasiums = config["env"].get("code") == "gymnasium"
-    if ":" in spell(config["env"].get("id", "")) and not trust_code:
-        raise UntrustedCodeError(f"env.id={config['env']['id']} imports a module; {TRUST}")
-    for wrapper in read_wrappers(config["env"].get("wrappers", ())) if is_gymnasiums else ():
-        if not (trust_code or wrapper.is_harmless):
-            raise UntrustedCodeError(f"env.wrappers runs {wrapper.module}.{wrapper.name}; {TRUST}")
-    tree = load_yaml(CONF / "config.yaml")
-    del tree["defaults"], tree["reading"]
-    kept = *GROUPS, "seeds", "first_seed"
-    tree |= {key: copy.deepcopy(config[key]) for key in kept if key in config}
-    for place in folder.path.resolve(), folder.path:
-        if place.parts[-3:-1] == (config["env"].get("name"), config["agent"].get("name")):
-            tree["out"] = str(place.parents[2])
-    facts = config.get("facts") or {}
+    if not trust_code:
+        _refuse_gym_code(config["env"])
+    tree = _stored_tree(folder, config)
     warm_start, label = folder.warm_start(config)
     if warm_start and with_init:
         tree["init"] = str(warm_start.path)
-    for key, value in overrides.items():
-        if key in (*CHOICES, "reading"):
-            raise UserError(f"rerun keeps the run's {key}; change single settings, or start anew")
-        assign(tree, key, resolved(value, tree, "given") if "${" in spell(value) else value)
-    if overrides.get("env.map") is not None:  # with its own goal and start
-        tree["env"] |= {key: None for key in ("goal", "start") if f"env.{key}" not in overrides}
-        take_map(tree["env"])
-    stored = []
-    if folder.has_whole_envs and not overrides.keys() & {"env.id", "env.wrappers"}:
-        stored = stored_helpers(spell(tree["env"].get("id")), folder.sources)
-    env = users_env(tree, find_gym_code(tree["env"], modules, stored))
-    code = {}
-    for group in GROUPS[:2]:
-        is_known = known and known[group].source and has_code(folder, known[group])
-        code[group] = known[group] if known and is_known else stored_code(folder, group, trust_code)
-    sources = _stored_sources(config, overrides) | typed(overrides)
-    if "test_every_steps" not in sources:
-        tree["protocol"]["test_every_steps"] = None
-    env = resolved_env(tree, code, env)
-    job = build(tree, code, (), sources, "" if "init" in overrides else label, env)
+    _apply_overrides(tree, overrides)
 
-    changed = dict(spell(change).partition("=")[::2] for change in facts.get("changed", []))
-    for group in GROUPS:
-        now, before = values(getattr(job, group)), config[group]
-        if group == "agent":
-            now, before = dotted(now), dotted(before)
-        for key, value in now.items():
-            is_new_argument = "." in key and key not in before
-            if is_new_argument or not same_value(value, before.get(key, value)):
-                changed[f"{group}.{key}"] = spell(value)
-    if "test_every_steps" not in sources:
+    helpers = []
+    if folder.has_whole_envs and not overrides.keys() & {"env.id", "env.wrappers"}:
+        helpers = stored_helpers(spell(tree["env"].get("id")), folder.sources)
+    env = users_env(tree, find_gym_code(tree["env"], modules, helpers))
+    code = {}
+    for group in "env", "agent":
+        if known and known[group].source and has_code(folder, known[group]):
+            code[group] = known[group]
+        else:
+            code[group] = stored_code(folder, group, trust_code)
+
+    sources = _stored_sources(config, overrides) | command_line_sources(overrides)
+    has_default_interval = "test_every_steps" not in sources
+    if has_default_interval:
+        tree["protocol"]["test_every_steps"] = None
+    if "init" in overrides:
+        label = ""
+    env = resolved_env(tree, code, env)
+    job = build(tree, code, sources=sources, warm_start_label=label, env=env)
+
+    changed = _stored_changes(config) | _new_changes(job, config)
+    if has_default_interval:
         changed.pop("protocol.test_every_steps", None)
-    seeds = {*job.seeds}
+    seeds = set(job.seeds)
     if not overrides.keys() & {"seeds", "first_seed"}:
-        seeds |= {*asked_seeds(config), *folder.seeds()}
+        seeds.update(asked_seeds(config), folder.seeds())
+    stored_hash = str((config.get("facts") or {}).get("hash"))
     return dataclasses.replace(
         job,
         seeds=tuple(sorted(seeds)),
         changed=tuple(f"{key}={text}" for key, text in changed.items()),
         edited=folder.edit_times(config),
         trusts_code=trust_code,
-        chosen_on={str(facts.get("hash"))[:HALF_HASH]: folder.seeds("trials")},
+        chosen_on={stored_hash[:HALF_HASH]: folder.seeds("trials")},
     )
+
+
+def _refuse_gym_code(env: Tree) -> None:
+    """Refuse an env whose id or wrappers would run code that the user has not allowed."""
+    if ":" in spell(env.get("id", "")):
+        raise UntrustedCodeError(f"env.id={env['id']} imports a module; {TRUST}")
+    if env.get("code") != "gymnasium":
+        return
+    for wrapper in read_wrappers(env.get("wrappers", ())):
+        if not wrapper.is_harmless:
+            raise UntrustedCodeError(f"env.wrappers runs {wrapper.module}.{wrapper.name}; {TRUST}")
+
+
+def _stored_tree(folder: RunFolder, config: Mapping[str, Any]) -> Tree:
+    """A run's settings, with `out` at its results folder and defaults for what is not stored."""
+    tree = load_yaml(CONF / "config.yaml")
+    del tree["defaults"], tree["reading"]
+    for key in *GROUPS, "seeds", "first_seed":
+        if key in config:
+            tree[key] = copy.deepcopy(config[key])
+    for path in folder.path.resolve(), folder.path:  # a run lies in OUT/ENV/AGENT/RUN
+        if path.parts[-3:-1] == (config["env"].get("name"), config["agent"].get("name")):
+            tree["out"] = str(path.parents[2])
+    return tree
+
+
+def _apply_overrides(tree: Tree, overrides: Mapping[str, Any]) -> None:
+    for key, value in overrides.items():
+        if key in (*CHOICES, "reading"):
+            raise UserError(f"rerun keeps the run's {key}; change single settings, or start anew")
+        if "${" in spell(value):
+            value = resolved(value, tree, "given")
+        assign(tree, key, value)
+    if overrides.get("env.map") is not None:  # a new map brings its own goal and start
+        tree["env"] |= {key: None for key in ("goal", "start") if f"env.{key}" not in overrides}
+        take_map(tree["env"])
+
+
+def _stored_changes(config: Mapping[str, Any]) -> dict[str, str]:
+    """The settings of a run that were not at their defaults, with their values as text."""
+    changes = {}
+    for change in (config.get("facts") or {}).get("changed", []):
+        key, _, text = spell(change).partition("=")
+        changes[key] = text
+    return changes
+
+
+def _new_changes(job: Job, config: Mapping[str, Any]) -> dict[str, str]:
+    """The settings in which a job differs from a stored run, with their values as text."""
+    changes = {}
+    for group in GROUPS:
+        now = values(getattr(job, group))
+        before = config[group]
+        if group == "agent":
+            now, before = dotted(now), dotted(before)
+        for key, value in now.items():
+            is_new_argument = "." in key and key not in before
+            if is_new_argument or not same_value(value, before.get(key, value)):
+                changes[f"{group}.{key}"] = spell(value)
+    return changes
 
 
 def _stored_sources(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Source]:
     """The stored protocol's dependent settings that count as chosen, and so are kept."""
-    plan = config["protocol"]
-    kept = {name for name in DEPENDENT if plan.get(name) is not None}
-    if "protocol.total_steps" in overrides and not plan["total_steps"]:
+    protocol = config["protocol"]
+    kept = {name for name in DEPENDENT if protocol.get(name) is not None}
+    if "protocol.total_steps" in overrides and not protocol["total_steps"]:
         # A first budget of steps takes the place of what it would in a new command.
-        changes = (config.get("facts") or {}).get("changed", [])
-        changed = {spell(change).partition("=")[0] for change in changes}
+        changed = _stored_changes(config)
         kept = {name for name in kept - {"episodes"} if f"protocol.{name}" in changed}
-    is_default = plan["test_every_steps"] == default_interval(plan["total_steps"] or 0)
+    is_default = protocol["test_every_steps"] == default_interval(protocol["total_steps"] or 0)
     if is_default and overrides.get("protocol.total_steps") is not None:  # it follows the budget
         kept.discard("test_every_steps")
     return dict.fromkeys(kept, Source.FILE)

@@ -26,32 +26,37 @@ if TYPE_CHECKING:
     from adaptrl.library.algorithm import TrainedAlgorithm
     from adaptrl.present.notebook import Report
 
-Place = str | os.PathLike[str]
+StrPath = str | os.PathLike[str]
 
 
-def train(*overrides: str, config_dir: Place | None = None, **keywords: Any) -> pd.DataFrame:
+def train(*overrides: str, config_dir: StrPath | None = None, **keywords: Any) -> pd.DataFrame:
     """Train agents as the command `adaptrl` does, and return their episodes.
 
-    Finished seeds are reused; those of your own code only with `reuse=True`.
+    The results are stored below `runs/`, or below `out=FOLDER`. Seeds that are already there are
+    reused. If the env or the agent is your own code, that needs `reuse=True`.
 
     Args:
-        *overrides: The words of a command line, such as "seeds=10", or "-m" for a sweep.
-        config_dir: The folder with your own env/ and agent/.
-        **keywords: Further overrides, with Python's values. A list for `env`, `agent`, `protocol`
-            or `experiment` is a sweep, and any other list is one value. An agent is a name, a
-            class of settings, or a dict that gives names to such classes.
+        *overrides: The words of a command line, such as `"seeds=10"`, or `"-m"` for a sweep.
+        config_dir: The folder with your own `env/` and `agent/`.
+        **keywords: More settings, with Python's values, such as `seeds=10`. Pass a name with a
+            dot as `**{"agent.discount": 0.9}`. A list for `env`, `agent`, `protocol` or
+            `experiment` is a sweep, and any other list is one value. An agent is a name, a
+            subclass of `AgentSettings` or `AlgorithmSettings`, or a dict from names to such
+            classes.
 
     Returns:
-        A row for each episode of the seeds asked for, as from `load_runs`.
+        A DataFrame with a row for each episode of the seeds that you asked for. Its columns are
+        those of `load_runs`.
 
     Raises:
-        ValueError: On bad settings, and if a seed fails, once the others have finished.
+        ValueError: If a setting is bad, or if a seed fails. The other seeds finish first.
 
     Example:
-        >>> episodes = adaptrl.train(
-        ...     env="CartPole-v1", agent=[Settings, "multiscale"], seeds=5,
-        ...     **{"protocol.total_steps": 5000},
-        ... )
+        ```python
+        episodes = adaptrl.train(
+            env="maze1", agent=["grid_q", "tile_coding"], seeds=5, **{"protocol.episodes": 100}
+        )
+        ```
     """
     from adaptrl.config.command import parse
     from adaptrl.config.keywords import add_keywords
@@ -82,38 +87,44 @@ def train(*overrides: str, config_dir: Place | None = None, **keywords: Any) -> 
     return _frame([(job.folder, job.seeds) for job in one_for_each_folder(jobs).values()])
 
 
-def report(path: Place | Iterable[Place] = "runs", *more: Place, **flags: Any) -> "Report":
-    """Write a report as `adaptrl report` does, and return its numbers and figures.
+def report(path: StrPath | Iterable[StrPath] = "runs", *more: StrPath, **flags: Any) -> "Report":
+    """Write a report on stored runs as `adaptrl report` does, and return its numbers and figures.
 
     Args:
         path: A folder with runs at or below it, or a list of such folders.
-        *more: Further folders.
-        **flags: Those of `adaptrl report`: out, top, baseline, against, seeds, until, window,
-            smooth, x, phase, metric, label, width and all_edits. `seeds` is a range, and `label`
-            a dict from a setting or an env to its new name.
+        *more: More such folders.
+        **flags: The flags of `adaptrl report`: `out`, `top`, `baseline`, `against`, `seeds`,
+            `until`, `window`, `smooth`, `x`, `phase`, `metric`, `label`, `width` and `all_edits`.
+            `seeds` is a `range`, and `label` is a dict from a setting or an env to its new name.
 
     Returns:
-        A result that a notebook shows. It has `summary`, a DataFrame; `figures`, a dict of
-        matplotlib figures by name; and `page`, the path of index.html.
+        A `Report`, which a notebook shows as a table with figures. Its `summary` is a DataFrame,
+        its `figures` are a dict of matplotlib figures by name, and its `page` is the path of
+        `index.html`.
 
     Raises:
-        ValueError: On a bad flag, and if there is nothing to report.
+        ValueError: If a flag is bad, or if there is nothing to report.
 
     Example:
-        >>> result = adaptrl.report("runs/gymnasium", baseline="multiscale", seeds=range(5))
-        >>> result.summary.query("measure == 'last'")
+        ```python
+        result = adaptrl.report("runs/maze1", baseline="grid_q", seeds=range(5))
+        print(result.summary.query("measure == 'last'"))
+        ```
     """
     from adaptrl.present.notebook import Report
 
-    is_several = isinstance(path, Iterable) and not isinstance(path, str)
-    places: list[Any] = [*path, *more] if is_several else [path, *more]  # type: ignore[misc]
-    if not places or not all(isinstance(place, str | os.PathLike) for place in places):
-        raise UserError(f"a report needs the paths of folders, such as runs, not {places!r:.60}")
-    given = {name: _flag(name, value) for name, value in flags.items()}
-    return Report([os.fspath(place) for place in places], given)
+    paths: list[Any]
+    if isinstance(path, Iterable) and not isinstance(path, str):
+        paths = [*path, *more]
+    else:
+        paths = [path, *more]
+    if not paths or not all(isinstance(folder, str | os.PathLike) for folder in paths):
+        raise UserError(f"a report needs the paths of folders, such as runs, not {paths!r:.60}")
+    options = {name: _report_option(name, value) for name, value in flags.items()}
+    return Report([os.fspath(folder) for folder in paths], options)
 
 
-def _flag(name: str, value: Any) -> Any:
+def _report_option(name: str, value: Any) -> Any:
     """A keyword of `report` as the command's parser would give it."""
     if name == "seeds" and value is not None:
         if isinstance(value, str) and (ends := re.fullmatch(r"([0-9]+):([0-9]+)", value)):
@@ -130,70 +141,97 @@ def _flag(name: str, value: Any) -> Any:
 
 @sharing_servers()
 def evaluate(
-    *words: str | os.PathLike[str],
+    *words: StrPath,
     episodes: int = 1000,
-    config_dir: str | os.PathLike[str] | None = None,
+    config_dir: StrPath | None = None,
     trust_code: bool = False,
     seeds: Collection[int] | None = None,
 ) -> pd.DataFrame:
-    """Play saved agents, frozen, on fresh starts, as `adaptrl evaluate` does.
+    """Test saved agents on new start states, without learning, as `adaptrl evaluate` does.
+
+    Each run also stores its evaluation, for later reports.
 
     Args:
-        *words: Folders with runs at or below them, and changes to the env, as "env.noise=0.01".
-        episodes: How many each seed plays.
-        config_dir: The folder with your own env/ and agent/.
-        trust_code: Whether the code and the pickles that a run stores may be run.
-        seeds: The seeds to play. By default, all but those of a search's trials.
+        *words: Folders with runs at or below them, and any changes to the env, such as
+            `"env.noise=0.01"`.
+        episodes: How many episodes each seed's agent plays.
+        config_dir: The folder with your own `env/` and `agent/`.
+        trust_code: Whether to run the code and open the pickles that a run stores. An env or an
+            agent of your own needs this. Allow it only for runs that you trust.
+        seeds: The seeds whose agents play. By default, all but those on which `adaptrl tune`
+            chose the settings.
 
     Returns:
-        A row for each episode.
+        A DataFrame with a row for each episode. Its columns are `run`, `seed`, `episode`,
+        `steps`, `total_reward`, `terminated`, and those that `env.record` names.
+
+    Raises:
+        ValueError: If there are no saved agents, or if a change to the env does not suit them.
 
     Example:
-        >>> adaptrl.evaluate("runs/maze3", episodes=100).groupby("run")["steps"].mean()
+        ```python
+        episodes = adaptrl.evaluate("runs/maze1", episodes=100)
+        print(episodes.groupby("run")["steps"].mean())
+        ```
     """
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.engine.evaluation import as_frame, evaluations
 
-    found = evaluations(
+    by_run = evaluations(
         [os.fspath(word) for word in words], episodes, Catalogue(config_dir), trust_code, seeds
     )
-    return as_frame(dict(found))
+    return as_frame(dict(by_run))
 
 
-def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
+def load_runs(path: StrPath = "runs") -> pd.DataFrame:
     """Read the episodes of stored runs. None of their code is run.
 
+    A seed that is stored twice counts once. One that diverged, or whose file is damaged, is left
+    out with a warning.
+
     Args:
-        path: A folder with runs at or below it. A seed that is found twice counts once.
+        path: A folder with runs at or below it.
 
     Returns:
-        A row for each episode. Beside the stored columns there are `run` (its folder), `env` and
-        `agent`, and one such as `agent.tilings` for each setting that differs between the runs.
+        A DataFrame with a row for each episode, in learning or in a test. Its columns are:
+
+        - those that a run stores, such as `seed`, `episode`, `phase` (`"learn"` or `"test"`),
+          `steps`, `total_reward` and `terminated`
+        - `run`, which is the run's folder, and the names `env` and `agent`
+        - one for each setting that differs between the runs, such as `agent.tilings`
+
+    Raises:
+        ValueError: If there is no finished seed.
 
     Example:
-        >>> episodes = adaptrl.load_runs("runs/maze3")
-        >>> episodes.query("phase == 'test'").groupby("agent")["steps"].mean()
+        ```python
+        episodes = adaptrl.load_runs("runs/maze1")
+        print(episodes.query("phase == 'test'").groupby("agent")["steps"].mean())
+        ```
     """
-    runs, seen = [], set()
+    runs = []
+    seen = set()  # the settings and the seed of all that is in `runs`
     for folder in find_runs([path]):
         try:
-            identity = canonical(
-                [*map(folder.config.get, GROUPS), folder.warm_start(folder.config)[1] or None]
-            )
+            groups = [folder.config.get(group) for group in GROUPS]
+            settings = canonical([*groups, _warm_start_label(folder)])
         except DamagedFileError as error:
             warnings.warn(f"{error}; its run is left out", stacklevel=2)
             continue
         if diverged := diverged_seeds(folder):
             warnings.warn(f"{folder.path}: {name_seeds(diverged)} diverged: no rows", stacklevel=2)
-        new = [n for n in folder.seeds() if (identity, n) not in seen and n not in diverged]
-        stored = [check_seed(folder, seed) for seed in new]
+        stored = [
+            check_seed(folder, seed)
+            for seed in folder.seeds()
+            if (settings, seed) not in seen and seed not in diverged
+        ]
         damaged = [
             f"{seed.cause}; it is left out" for seed in stored if seed.stage == Stage.DAMAGED
         ]
         for message in damaged + stale_warnings(folder, stored):
             warnings.warn(message, stacklevel=2)
         if seeds := [seed.number for seed in stored if seed.stage != Stage.DAMAGED]:
-            seen |= {(identity, seed) for seed in seeds}
+            seen |= {(settings, seed) for seed in seeds}
             runs.append((folder, seeds))
     if not runs:
         raise UserError(f"there are no finished seeds in {path}; name a results folder or a run")
@@ -201,25 +239,34 @@ def load_runs(path: str | os.PathLike[str] = "runs") -> pd.DataFrame:
 
 
 def make_agent(
-    name: str, env: Any, seed: int = 0, *, config_dir: str | os.PathLike[str] | None = None,
-    **settings: Any,
-) -> "Agent":  # fmt: skip
-    """Make a new agent for a Gymnasium env, to use in a loop of your own.
+    name: str, env: Any, seed: int = 0, *, config_dir: StrPath | None = None, **settings: Any
+) -> "Agent":
+    """Make a new agent for a Gymnasium env, to train in a loop of your own.
 
     Args:
-        name: An agent from `adaptrl list`.
-        env: Its spaces, id and wrappers are read, and it is never stepped.
-        seed: That of the agent's random numbers.
-        config_dir: The folder with your own agent/.
-        **settings: The agent's settings, `reading`, and the `low`, `high`, `categories` and
-            `actions` of `env=gymnasium`. Bad ones raise ValueError.
+        name: The name of an agent, from `adaptrl list`. An algorithm with a loop of its own, such
+            as `sb3_ppo`, needs `train` instead.
+        env: One env from `gymnasium.make`, and not a vector env. Its spaces, id and wrappers are
+            read, and it is never stepped.
+        seed: The seed of the agent's random numbers.
+        config_dir: The folder with your own `agent/`.
+        **settings: The agent's settings, without `agent.` before them, such as `discount=0.9`.
+            You may also give `reading`, and the `low`, `high`, `categories` and `actions` of a
+            Gymnasium env. The defaults are those of the command `adaptrl`.
 
     Returns:
-        An agent with `act`, `learn`, `q_values`, `parts` and `save`.
+        An `Agent` that has learned nothing yet.
+
+    Raises:
+        ValueError: If a setting is bad, or if the agent does not suit the env.
 
     Example:
-        >>> agent = adaptrl.make_agent("gng_q_plus", env, insert_every=20)
-        >>> action = agent.act(env.reset()[0], learning=True)
+        ```python
+        env = gymnasium.make("MountainCar-v0")
+        agent = adaptrl.make_agent("gng_q_plus", env, insert_every=20)
+        observation, _ = env.reset(seed=0)
+        action = agent.act(observation, learning=True)
+        ```
     """
     from adaptrl.library.making import new_agent
 
@@ -227,27 +274,36 @@ def make_agent(
 
 
 def load_agent(
-    run: str | os.PathLike[str], seed: int | None = None, *, trust_code: bool = False
+    run: StrPath, seed: int | None = None, *, trust_code: bool = False
 ) -> "Agent | TrainedAlgorithm":
-    """Load what one seed of a run has learned, or the agent in a file from `save`.
+    """Load the trained agent of one seed of a run, or an agent that `Agent.save` wrote.
 
     Args:
-        run: A run's folder, or an .npz file.
-        seed: Which of the run's seeds; by default, 0.
-        trust_code: Whether stored code may be run, which a user's own agent needs.
+        run: A run's folder, as in the column `run` of `train`'s result, or an `.npz` file.
+        seed: Which of the run's seeds to load. The default is 0. A file holds only one.
+        trust_code: Whether to run the code that is stored with the agent. An agent of your own
+            needs this. Allow it only for files that you trust.
 
     Returns:
-        An agent like that of `make_agent`. An algorithm with a loop of its own has only `act`,
-        `end_episode` and `policy`.
+        An `Agent`, which can act and go on learning. For an algorithm with a loop of its own, such
+        as `sb3_ppo`, it is a `TrainedAlgorithm`, which can only act.
+
+    Raises:
+        ValueError: If there is no such agent, or if it needs `trust_code`.
 
     Example:
-        >>> episodes = adaptrl.train(env="maze3", agent="tile_coding")
-        >>> adaptrl.load_agent(episodes["run"][0], seed=0).act([0.1, 0.9])
+        ```python
+        episodes = adaptrl.train(env="maze1", agent="tile_coding")
+        agent = adaptrl.load_agent(episodes["run"][0], seed=0)
+        print(agent.act([0.1, 0.9]))
+        ```
     """
     from adaptrl.library.making import stored_agent
 
     warn = functools.partial(warnings.warn, stacklevel=3)
-    return stored_agent(Path(run).expanduser(), seed and int(seed), trust_code, warn)
+    if seed is not None:
+        seed = int(seed)  # it may be NumPy's, from a DataFrame
+    return stored_agent(Path(run).expanduser(), seed, trust_code, warn)
 
 
 def _frame(runs: Sequence[tuple[RunFolder, Sequence[int]]]) -> pd.DataFrame:
@@ -271,11 +327,21 @@ def _frame(runs: Sequence[tuple[RunFolder, Sequence[int]]]) -> pd.DataFrame:
 
 
 def _labels(folder: RunFolder) -> dict[str, Any]:
+    """A run's folder, names and settings, by the names of the columns that they may become."""
     labels: dict[str, Any] = {"run": str(folder.path)}
     for group in GROUPS:
-        labels[group] = folder.config[group].get("name")
         settings = folder.config[group]
-        for key, value in (dotted(settings) if group == "agent" else settings).items():
+        labels[group] = settings.get("name")
+        if group == "agent":
+            settings = dotted(settings)
+        for key, value in settings.items():
             if key not in ("name", "code"):
                 labels[f"{group}.{key}"] = spell(value) if isinstance(value, list | dict) else value
-    return labels | {"init": folder.warm_start(folder.config)[1] or None}
+    labels["init"] = _warm_start_label(folder)
+    return labels
+
+
+def _warm_start_label(folder: RunFolder) -> str | None:
+    """The env and the hash of the run from whose agents this one began, if it has `init`."""
+    _, label = folder.warm_start(folder.config)
+    return label or None

@@ -28,17 +28,26 @@ from adaptrl.library.observations import MISFITS, as_rows
 from adaptrl.runs.arrays import read_arrays
 from adaptrl.user.plain_agent import CurrentTest
 
-START, ACT, LEARN, FINISH = 1, 2, 4, 8  # bits of a request
-FULL = math.inf
+# The bits of a request. One function answers all requests, so an agent is compiled only once.
+START, ACT, LEARN, FINISH = 1, 2, 4, 8
+FULL = math.inf  # the answer of an agent that must grow before it can act
 MANY_REPEATS = 100  # times in a row that a loop goes back a step, before a warning
 
 
 def respond(
-    agent: Any, scale: Scale, rng: Rng, request: int, state: State, action: Any, reward: float,
-    next_state: State, terminal: bool,
-) -> tuple[Any, float]:  # fmt: skip
+    agent: Any,
+    scale: Scale,
+    rng: Rng,
+    request: int,
+    state: State,
+    action: Any,
+    reward: float,
+    next_state: State,
+    terminal: bool,
+) -> tuple[Any, float]:
     """Call the requested methods of an agent. Returns the action, and the TD error or `FULL`."""
-    answer, seen = 0.0, scale.apply(state)
+    answer = 0.0
+    seen = scale.apply(state)
     if request & ACT:
         if needs_room(agent):
             return action, FULL
@@ -53,31 +62,53 @@ def respond(
 
 
 class Agent:
-    """An agent that takes an env's own observations, and gives its own actions.
+    """An agent for a loop of your own, from `adaptrl.make_agent` or `adaptrl.load_agent`.
 
-    While it learns, `act(observation, learning=True)` and `learn` take turns. Any other method may
-    be called at any time, and has no effect on learning. A refused call changes nothing.
+    It takes observations as the env gives them, and returns actions as the env takes them.
+
+    To train it, call `act(observation, learning=True)` and `learn(...)` in turn. `q_values`,
+    `parts` and `act` without `learning` may be called at any time, and never affect learning.
+    A call that is out of order, or has an argument of the wrong shape, raises `ValueError` and
+    changes nothing. `copy.deepcopy` and `pickle` work between two steps.
+
+    Example:
+        ```python
+        env = gymnasium.make("MountainCar-v0")
+        agent = adaptrl.make_agent("multiscale", env)
+        observation, _ = env.reset(seed=0)
+        for _ in range(1000):
+            action = agent.act(observation, learning=True)
+            after, reward, terminated, truncated, _ = env.step(action)
+            agent.learn(observation, action, reward, after, terminated, truncated)
+            observation = env.reset()[0] if terminated or truncated else after
+        ```
     """
 
     def __init__(
-        self, learner: Learner, name: str, reached: State | None = None,
-        watch: AutoresetWatch | None = None, make_whole: Callable[[], Learner] | None = None,
-    ) -> None:  # fmt: skip
-        """`make_whole` gives a learner that can learn on, if this one can only predict."""
-        self._learner, self._name, self._make_whole = learner, name, make_whole
+        self,
+        learner: Learner,
+        name: str,
+        reached: State | None = None,
+        watch: AutoresetWatch | None = None,
+        make_whole: Callable[[], Learner] | None = None,
+    ) -> None:
+        self._learner = learner
+        self._name = name
+        # If `learner` can only predict, this gives one that can learn on.
+        self._make_whole = make_whole
         self._space = learner.space
         # For where an action is needed, but ignored.
         self._any_action = (0.0,) * self._space.actions if self._space.has_real_actions else 0
         self._reached = reached  # the latest state of the episode under way
-        self._left: State | None = None  # the one before
-        self._repeats = 0  # how many times in a row `act` has gone back to `_left`
+        self._previous: State | None = None  # the state before that one
+        self._repeats = 0  # how many times in a row `act` has gone back to `_previous`
         self._chosen: Any = None  # the action that awaits `learn`
         self._watch = watch or AutoresetWatch()
         self._is_autoreset = False  # whether that action only makes the env reset itself
         self._is_first_step = False  # whether it is the first of its episode
         self._has_diverged = False
         self._episodes_ended = 0  # by `end_episode`
-        self._lock = threading.Lock()  # compiled code releases Python's
+        self._lock = threading.Lock()  # compiled code releases the GIL
 
     def __repr__(self) -> str:
         space = self._space
@@ -87,38 +118,54 @@ class Agent:
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles go through the agent's file."""
         with tempfile.TemporaryDirectory() as folder:
-            self.save(path := Path(folder, "agent.npz"))
+            path = Path(folder, "agent.npz")
+            self.save(path)
             return _from_content, (path.read_bytes(),)
 
     @property
     def unwrapped(self) -> Any:
-        """The object that a user's own `Settings.build` returned."""
-        learner = self._learner
-        return (
-            learner.plain.user_agent
-            if isinstance(learner, PlainLearner)
-            else unwrapped(learner.agent)
-        )
+        """For an agent of your own, the object that its `Settings.build` returned."""
+        if isinstance(self._learner, PlainLearner):
+            return self._learner.plain.user_agent
+        return unwrapped(self._learner.agent)
 
     def act(
         self, observation: Any, learning: bool = False, *, info: dict[str, Any] | None = None
     ) -> Any:
-        """An action as the env takes it: the first of the best, or with `learning` any to try.
+        """Choose an action for one observation.
 
-        An observation that the last step did not lead to begins a new episode. Without `learning`,
-        an agent that has `policy()` plays one policy, which gets `info`, until `end_episode()`.
+        Args:
+            observation: One observation, as the env gives it.
+            learning: If false, the agent takes its best action, and the first one in a tie.
+                If true, it may explore, and `learn` must follow before the next such call.
+                An observation that the last step did not lead to then begins a new episode.
+            info: The env's `info`, for an agent of your own that has a method `policy()`.
+                Without `learning`, such an agent plays one policy until `end_episode()`.
+
+        Returns:
+            An action for `env.step`.
+
+        Example:
+            ```python
+            observation, _ = env.reset()
+            env.step(agent.act(observation))
+            ```
         """
+        if learning:
+            return self._learning_action(self._state(observation))
+        return self._best_action(observation, info or {})
+
+    def _best_action(self, observation: Any, info: dict[str, Any]) -> Any:
+        with self._learner.testing(lambda: CurrentTest(self._episodes_ended, info)):
+            values = self._predicted(observation).ravel()
         is_real = self._space.has_real_actions
-        if not learning:
-            with self._learner.testing(lambda: CurrentTest(self._episodes_ended, info or {})):
-                values = self._predicted(observation).ravel()
-            if len(values) != self._learner.actions.prediction_size():
-                way_out = "" if is_real else "; for many, use q_values(...).argmax(axis=-1)"
-                raise UserError(f"act takes one observation{way_out}")
-            return self._learner.env_action(
-                self._learner.actions.greedy(values) if is_real else int(values.argmax())
-            )
-        state = self._state(observation)
+        if len(values) != self._learner.actions.prediction_size():
+            way_out = "" if is_real else "; for many, use q_values(...).argmax(axis=-1)"
+            raise UserError(f"act takes one observation{way_out}")
+        action = self._learner.actions.greedy(values) if is_real else int(values.argmax())
+        return self._learner.env_action(action)
+
+    def _learning_action(self, state: State) -> Any:
         with self._lock:
             if self._chosen is not None:
                 raise UserError(
@@ -141,22 +188,51 @@ class Agent:
                 action, answer = self._call(request, state, self._any_action)
             if not self._learner.actions.allows(action):
                 raise UserError(f"the agent chose an action outside 0 to {self._space.actions - 1}")
-            self._reached, self._chosen = state, action
-            return self._learner.env_action(self._chosen)
+            self._reached = state
+            self._chosen = action
+            return self._learner.env_action(action)
 
     def learn(
-        self, observation: Any, action: Any, reward: float, next_observation: Any,
-        terminated: bool, truncated: bool,
-    ) -> float:  # fmt: skip
-        """Learn from the step that `act` has just chosen, and return its TD error.
+        self,
+        observation: Any,
+        action: Any,
+        reward: float,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool,
+    ) -> float:
+        """Learn from the step that `act(observation, learning=True)` has just chosen.
 
-        Either flag ends the episode. A step in which `Autoreset` resets the env is left out.
+        Args:
+            observation: The observation that `act` was given.
+            action: The action that `act` returned. An agent learns only from its own choices.
+            reward: The reward from `env.step`.
+            next_observation: The observation from `env.step`.
+            terminated: Whether the step reached a terminal state. This ends the episode.
+            truncated: Whether the episode was cut short, as by a time limit. This ends it too.
+
+        Returns:
+            The step's TD error. If the env given to `make_agent` has the wrapper `Autoreset`,
+            a step that only resets the env is left out, and gives 0.
+
+        Raises:
+            ValueError: If the step is not the one that `act` chose, or if the agent diverges.
+
+        Example:
+            ```python
+            action = agent.act(observation, learning=True)
+            after, reward, terminated, truncated, _ = env.step(action)
+            error = agent.learn(observation, action, reward, after, terminated, truncated)
+            ```
         """
-        state, next_state = self._state(observation), self._state(next_observation)
-        reward, is_terminal = _number("reward", reward), _flag("terminated", terminated)
+        state = self._state(observation)
+        next_state = self._state(next_observation)
+        reward = _number("reward", reward)
+        is_terminal = _flag("terminated", terminated)
         is_over = _flag("truncated", truncated) or is_terminal
         with self._lock:
-            if (chosen := self._chosen) is None:
+            chosen = self._chosen
+            if chosen is None:
                 raise UserError("learn must follow act(observation, learning=True)")
             if state != (self._watch.final if self._is_autoreset else self._reached):
                 raise UserError(
@@ -178,25 +254,51 @@ class Agent:
                 self._watch.note_later_step(is_eventful=reward != 0 or is_terminal)
             self._watch.note_outcome(next_state if is_over else None)
             self._chosen = None
-            self._left, self._reached = (None, None) if is_over else (state, next_state)
+            self._previous = None if is_over else state
+            self._reached = None if is_over else next_state
             request = LEARN | FINISH if is_over else LEARN
             _, error = self._call(request, state, chosen, reward, next_state, is_terminal)
             if not math.isfinite(error):
                 self._has_diverged = True
-                self._prepare()
+                raise self._divergence_error()
             return error
 
     def end_episode(self) -> None:
-        """Cut the episode under way short, with any step that awaits `learn`."""
+        """End the current episode early, and give up any step that awaits `learn`.
+
+        After `learn` with `terminated` or `truncated`, there is no need for it. An agent of your
+        own that has a method `policy()` gets a new policy at the next `act`.
+
+        Example:
+            ```python
+            agent.end_episode()
+            observation, _ = env.reset()
+            ```
+        """
         with self._lock:
             self._end_episode()
             self._watch.is_reset_declared = True
             self._episodes_ended += 1
 
     def q_values(self, observation: Any) -> NDArray[np.float64]:
-        """Each action's value at an observation, or a row of them for each of a batch.
+        """Get the agent's estimate of each action's value.
 
-        A batch is a list of observations, or what a vector env gives.
+        Args:
+            observation: One observation, or a batch. A batch is a list of observations, or what
+                a vector env gives.
+
+        Returns:
+            An array with a value for each action. A batch gives one such row for each
+            observation.
+
+        Raises:
+            ValueError: If the agent's actions are real numbers. `make_agent(..., actions=3)`
+                gives an agent that chooses among a few instead.
+
+        Example:
+            ```python
+            best_actions = agent.q_values([[-0.5, 0.0], [0.3, 0.05]]).argmax(axis=-1)
+            ```
         """
         if self._space.has_real_actions:
             raise UserError(
@@ -206,6 +308,7 @@ class Agent:
         return self._predicted(observation)
 
     def _predicted(self, observation: Any) -> NDArray[np.float64]:
+        """The learner's predictions for an observation or a batch, which is checked first."""
         try:
             rows = as_rows(observation, self._space)
         except MISFITS:
@@ -219,16 +322,43 @@ class Agent:
             return self._learner.q_values(rows)
 
     def parts(self) -> pd.DataFrame:
-        """A row for each of the agent's neurons, classifiers or cells, in the env's units."""
+        """Get a table of what the agent has learned.
+
+        Returns:
+            A DataFrame with a row for each neuron, classifier, cell, tiling or feature. Positions
+            are in the env's units, and the columns depend on the kind of agent.
+
+        Raises:
+            ValueError: If the agent is of no built-in kind. Use `unwrapped` for your own.
+
+        Example:
+            ```python
+            agent.parts().to_csv("parts.csv")
+            ```
+        """
         from adaptrl.agents.parts import parts  # it imports every agent
 
         with self._lock:
-            if (table := parts(unwrapped(self._learner.agent), self._learner.found_space)) is None:
+            table = parts(unwrapped(self._learner.agent), self._learner.found_space)
+            if table is None:
                 raise UserError(f"agent={self._name} is of no built-in kind, so it has no parts")
             return table
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .npz file. `load_agent` gives an agent from it that learns on as this one."""
+        """Write the agent to one file, from which it can go on learning exactly as it would here.
+
+        Args:
+            path: The file to write, such as `"mine.npz"`. An existing one is replaced.
+
+        Raises:
+            ValueError: Between `act(observation, learning=True)` and `learn`.
+
+        Example:
+            ```python
+            agent.save("mine.npz")
+            agent = adaptrl.load_agent("mine.npz")
+            ```
+        """
         with self._lock:
             if self._chosen is not None:
                 raise UserError("a step awaits learn(...); save after that, or after end_episode()")
@@ -239,35 +369,55 @@ class Agent:
     def _prepare(self) -> None:
         """Make sure that the agent can learn."""
         if self._has_diverged:
-            raise UserError(f"{DIVERGENCE}; {self._learner.settings.on_divergence}")
+            raise self._divergence_error()
         if self._make_whole:
-            self._learner, self._make_whole = self._make_whole(), None
+            self._learner = self._make_whole()
+            self._make_whole = None
+
+    def _divergence_error(self) -> UserError:
+        return UserError(f"{DIVERGENCE}; {self._learner.settings.on_divergence}")
 
     def _warn_if_stuck(self, state: State) -> None:
-        """A loop that never updates its observation looks like one with a cap of one step."""
-        if self._left is None:
+        """Warn of a loop that never updates its observation, so that each episode has one step."""
+        if self._previous is None:
             return
-        self._repeats = self._repeats + 1 if state == self._left else 0
+        self._repeats = self._repeats + 1 if state == self._previous else 0
         if self._repeats == MANY_REPEATS:
             warnings.warn(
                 f"{MANY_REPEATS} times in a row, act(learning=True) got the observation of the "
                 "step before; pass that step's next_observation, or call end_episode() first",
-                stacklevel=3,
+                stacklevel=4,  # the caller of `act`
             )
 
     def _end_episode(self) -> None:
-        state, self._reached, self._left, self._chosen = self._reached, None, None, None
+        state = self._reached
+        self._reached = self._previous = self._chosen = None
         if state and not self._has_diverged:
             self._call(FINISH, state, self._any_action)
 
     def _call(
-        self, request: int, state: State, action: Any, reward: float = 0.0,
-        next_state: State | None = None, terminal: bool = False,
-    ) -> tuple[Any, float]:  # fmt: skip
-        learner, after = self._learner, next_state or state
-        return learner.call(respond, learner.rng, request, state, action, reward, after, terminal)
+        self,
+        request: int,
+        state: State,
+        action: Any,
+        reward: float = 0.0,
+        next_state: State | None = None,
+        terminal: bool = False,
+    ) -> tuple[Any, float]:
+        """Send a request to `respond`, with placeholders for the arguments that it ignores."""
+        return self._learner.call(
+            respond,
+            self._learner.rng,
+            request,
+            state,
+            action,
+            reward,
+            next_state or state,
+            terminal,
+        )
 
     def _state(self, observation: Any) -> State:
+        """One observation as a tuple of finite numbers."""
         try:
             if self._space.encoding.parts:
                 numbers = as_rows(observation, self._space)
@@ -284,9 +434,12 @@ class Agent:
 
 
 def _from_content(content: bytes) -> Agent:
+    """The agent whose file has this content. Pickles of an `Agent` name this function."""
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "agent.npz")).write_bytes(content)
-        return Agent(*read_agent(path, read_arrays(path, only_header=True)[1], trust_code=True))
+        path = Path(folder, "agent.npz")
+        path.write_bytes(content)
+        _, header = read_arrays(path, only_header=True)
+        return Agent(*read_agent(path, header, trust_code=True))
 
 
 def _is_same(action: Any, chosen: Any) -> bool:
@@ -312,6 +465,7 @@ def _flag(name: str, value: Any) -> bool:
     if value is False or value is True:
         return value
     with contextlib.suppress(*MISFITS):
-        if (flag := np.asarray(value).item()) in (0, 1):
+        flag = np.asarray(value).item()
+        if flag in (0, 1):
             return bool(flag)
     raise UserError(f"{name} must be True or False, not {value!r:.60}")

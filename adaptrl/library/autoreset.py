@@ -29,7 +29,7 @@ class AutoresetWatch:
     once too many episodes have begun like an autoreset, and none in another way.
     """
 
-    wrapper: Any = None
+    wrapper: Any = None  # the env's `Autoreset`, if the agent was made with that env
     true_start: FirstStep | None = None  # of an episode that followed no other's end
     final: State | None = None  # where an episode has ended, until the next step
     is_reset_declared: bool = False  # by `end_episode`, since that end
@@ -52,7 +52,7 @@ class AutoresetWatch:
         """Take note of an episode's first step. Raises if the loop learns from autoresets."""
         if self.final is None or self.is_reset_declared:
             self.true_start = self.true_start or step
-        elif step != (self.final, True):
+        elif step.state != self.final or not step.is_quiet:
             self.loop_resets = True
         elif not self.loop_resets and self.true_start not in (None, step):
             # Where most steps are quiet, a quiet one says little.
@@ -65,10 +65,12 @@ class AutoresetWatch:
             self.suspects += 1
 
     def note_later_step(self, is_eventful: bool) -> None:
+        """Count a step other than an episode's first."""
         self.later_steps += 1
         if is_eventful:
             self.eventful_steps += 1
 
     def note_outcome(self, final: State | None) -> None:
-        """`final` is the state in which a step has ended its episode, if it has."""
-        self.final, self.is_reset_declared = final, False
+        """Take note of the state in which a step ended its episode, or None if that goes on."""
+        self.final = final
+        self.is_reset_declared = False

@@ -21,7 +21,7 @@ from adaptrl.runs.files import FORMAT, Header, parsing, replacing
 def write_agent(
     path: Path, learner: Learner, name: str, reached: State | None, watch: AutoresetWatch
 ) -> None:
-    """`reached` is the latest state of an episode that is under way."""
+    """Write an agent's file. `reached` is the latest state of an episode that is under way."""
     try:
         arrays = learner.saved() if learner.is_plain else learner.snapshot()
         if learner.why_not_resumable:
@@ -41,7 +41,8 @@ def write_agent(
         "seed": learner.seed,
         "snapshot": True,
         "plain": learner.is_plain,
-        "reached": None if learner.is_plain else reached,  # its state is that between episodes
+        # A plain agent is saved as it is between episodes.
+        "reached": None if learner.is_plain else reached,
         "true_start": watch.true_start,  # the rest of the watch is about a loop that may be over
     }
     if code.pickle:
@@ -53,11 +54,14 @@ def write_agent(
 def read_agent(
     path: Path, header: Header, trust_code: bool
 ) -> tuple[Learner, str, State | None, AutoresetWatch]:
-    """What `write_agent` was given."""
+    """Read an agent's file. Returns what `write_agent` was given, which makes an `Agent`."""
     with parsing(path):
-        space, name, texts = Space.from_data(header["space"]), header["code"], {**header["source"]}
-        settings, seed = {**header["settings"]["agent"]}, int(header["seed"])
-        reached = tuple(map(float, header["reached"] or ())) or None
+        space = Space.from_data(header["space"])
+        code_name = header["code"]
+        texts = {**header["source"]}
+        settings = {**header["settings"]["agent"]}
+        seed = int(header["seed"])
+        reached = tuple(map(float, header["reached"])) if header["reached"] else None
         if reached and len(reached) != space.dims:
             raise ValueError("its latest state has another size")
         watch = AutoresetWatch()
@@ -67,5 +71,6 @@ def read_agent(
         if texts and not trust_code:
             raise UntrustedCodeError(f"{path} holds the code of a user's agent; {TRUST}")
         pickle = base64.b64decode(header.get("class", ""))
-        code = from_texts("agent", name, texts, path / "agent.py", pickle)
-        return from_arrays(code, settings, space, seed, path), str(header["name"]), reached, watch
+        code = from_texts("agent", code_name, texts, path / "agent.py", pickle)
+        learner = from_arrays(code, settings, space, seed, path)
+        return learner, str(header["name"]), reached, watch

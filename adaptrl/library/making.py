@@ -34,9 +34,13 @@ from adaptrl.runs.status import check_seed, why_revised
 
 
 def new_agent(
-    name: str, env: Any, seed: int, settings: Mapping[str, Any],
+    name: str,
+    env: Any,
+    seed: int,
+    settings: Mapping[str, Any],
     config_dir: str | os.PathLike[str] | None,
-) -> Agent:  # fmt: skip
+) -> Agent:
+    """An agent that has learned nothing yet, for `adaptrl.make_agent`."""
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise UserError(
             "env must be one env from gymnasium.make, not a vector env, since an agent learns "
@@ -44,17 +48,19 @@ def new_agent(
         )
     if not isinstance(env, gymnasium.Env):
         raise UserError(f"env must be one env from gymnasium.make, not {env!r:.80}")
-    plain = {key: _plain(value) for key, value in settings.items()}
-    of_env = dict.fromkeys(VIEW) | {k: plain.pop(k) for k in VIEW if k in plain}
     catalogue = Catalogue(config_dir)
-    # One of our own envs gets the defaults that it has in the runner.
-    own = env.spec.kwargs.get("name") if env.spec and env.spec.namespace == "adaptrl" else None
-    overrides = {key if key == "reading" else f"agent.{key}": value for key, value in plain.items()}
-    overrides |= {"agent": name, "env": own if own in catalogue.files("env") else "gymnasium"}
+    env_settings = dict.fromkeys(VIEW)
+    overrides = {}
+    for key, value in settings.items():
+        if key in VIEW:
+            env_settings[key] = _without_numpy(value)
+        else:
+            overrides[key if key == "reading" else f"agent.{key}"] = _without_numpy(value)
+    overrides["agent"] = name
+    overrides["env"] = _env_name(env, catalogue)
+    overrides["first_seed"] = _without_numpy(seed)
     try:
-        job = compose(
-            overrides | {"first_seed": _plain(seed)}, catalogue, env=described(env, of_env)
-        )
+        job = compose(overrides, catalogue, env=described(env, env_settings))
         check_size(job)
     except UserError as error:  # name the arguments as the caller writes them
         message = re.sub(rf"env\.({'|'.join(VIEW)})|first_(seed)", r"\1\2", str(error))
@@ -67,9 +73,22 @@ def new_agent(
     return Agent(learner, name, watch=AutoresetWatch(next(resetters, None)))
 
 
-def _plain(value: Any) -> Any:
+def _env_name(env: gymnasium.Env[Any, Any], catalogue: Catalogue) -> str:
+    """The env's name in the runner, so that a built-in one gets the defaults that it has there."""
+    if env.spec and env.spec.namespace == "adaptrl":
+        name = env.spec.kwargs.get("name")
+        if name in catalogue.files("env"):
+            return str(name)
+    return "gymnasium"
+
+
+def _without_numpy(value: Any) -> Any:
+    """A value with Python's numbers and lists in place of NumPy's.
+
+    Unlike `python_values.plain`, it keeps the exact value of a float32, as in a space's bounds.
+    """
     if isinstance(value, list | tuple):
-        return [*map(_plain, value)]
+        return [_without_numpy(item) for item in value]
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
@@ -78,27 +97,32 @@ def stored_agent(
 ) -> Agent | TrainedAlgorithm:
     """The agent in a file, or that of one seed of a run."""
     if path.suffix == ".npz" or path.is_file():
-        header = read_arrays(path, only_header=True)[1]
+        _, header = read_arrays(path, only_header=True)
         with parsing(path):
             if seed not in (None, header["seed"]):
                 raise UserError(f"{path} holds one agent, of seed {header['seed']}; leave out seed")
-            if "space" in header:
+            if "space" in header:  # the file is from `Agent.save`
                 if revised := why_revised(header):
                     warn(f"{path} was {revised}")
                 return Agent(*read_agent(path, header, trust_code))
-            path, seed = path.absolute().parent.parent, int(header["seed"])  # one of a run's files
-    folder, seed = RunFolder(path), seed or 0
+            # The file is one of a run's, in RUN/agents.
+            seed = int(header["seed"])
+            path = path.absolute().parent.parent
+    folder = RunFolder(path)
+    seed = seed or 0
     saved = check_seed(folder, seed, "agents").header
     if saved.get("algorithm"):
         return load_algorithm(folder, seed, trust_code, warn)
     learner = load_learner(folder, seed, trust_code, warn)
-    is_whole = saved.get("snapshot") and not saved.get("flaw")
-    make_whole = functools.partial(_made_whole, folder, seed, trust_code)
     name = str(folder.config["agent"].get("name"))
-    return Agent(learner, name, make_whole=None if is_whole else make_whole)
+    if saved.get("snapshot") and not saved.get("flaw"):
+        return Agent(learner, name)
+    make_whole = functools.partial(_whole_learner, folder, seed, trust_code)
+    return Agent(learner, name, make_whole=make_whole)
 
 
-def _made_whole(folder: RunFolder, seed: int, trust_code: bool) -> Learner:
+def _whole_learner(folder: RunFolder, seed: int, trust_code: bool) -> Learner:
+    """A seed's learner with all that it needs to learn on, where the run has stored less."""
     job = stored_job(folder, {}, trust_code, Catalogue().module_folders)
     with located(job.code.values()):
         arrays = whole_snapshot(job, folder, seed)

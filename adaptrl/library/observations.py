@@ -10,7 +10,7 @@ import numpy as np
 from adaptrl.core.arrays import Array
 from adaptrl.core.env import Space
 
-MISFITS = ValueError, TypeError, LookupError
+MISFITS = ValueError, TypeError, LookupError  # what a value of the wrong form may raise
 
 
 def as_rows(observation: Any, space: Space) -> Array:
@@ -29,7 +29,7 @@ def as_rows(observation: Any, space: Space) -> Array:
         with contextlib.suppress(*MISFITS):
             return _from_parts(observation, space)
         with contextlib.suppress(*MISFITS):
-            return np.stack([as_rows(each, space) for each in observation])
+            return np.stack([as_rows(item, space) for item in observation])
     return _rows(observation, (space.dims,))
 
 
@@ -37,7 +37,8 @@ def _from_parts(observation: Any, space: Space) -> Array:
     """The rows of a nested observation, whose parts may all be batches."""
     parts = space.encoding.leaves(observation)
     rows = [_rows(part, shape) for part, shape in zip(parts, space.shapes, strict=True)]
-    if len({each.shape[:-1] for each in rows}) > 1:  # no batch, but a part may have a spare axis
+    batch_shapes = {part_rows.shape[:-1] for part_rows in rows}
+    if len(batch_shapes) > 1:  # no batch, but a part may have a spare axis
         return space.encoding.flat(observation, space.dims)
     is_listing = isinstance(observation, list | np.ndarray) or (
         isinstance(observation, tuple) and any(isinstance(part, tuple) for part in parts)
@@ -49,15 +50,16 @@ def _from_parts(observation: Any, space: Space) -> Array:
 
 def _rows(value: Any, shape: tuple[int, ...]) -> Array:
     """An array of this shape as one row, or a batch of such arrays as many."""
-    given, size = np.asarray(value, float), math.prod(shape)
-    if shape and given.shape[-len(shape) :] == shape:
-        batch = given.shape[: -len(shape)]
-    elif given.ndim > 1 and given.shape[-1] == size:  # flat already
-        batch = given.shape[:-1]
+    array = np.asarray(value, float)
+    size = math.prod(shape)
+    if shape and array.shape[-len(shape) :] == shape:
+        batch = array.shape[: -len(shape)]
+    elif array.ndim > 1 and array.shape[-1] == size:  # flat already
+        batch = array.shape[:-1]
     elif not shape:
-        batch = given.shape
-    elif given.size == size:
+        batch = array.shape
+    elif array.size == size:
         batch = ()
     else:
-        batch = given.shape[:1]
-    return given.reshape(*batch, size)
+        batch = array.shape[:1]
+    return array.reshape(*batch, size)

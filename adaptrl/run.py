@@ -8,18 +8,19 @@ import importlib
 import os
 import re
 import shlex
+import signal
 import sys
 import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
+from adaptrl.cli import SUBCOMMANDS, chosen_command
 from adaptrl.core import VERSION
 from adaptrl.core.errors import UserError, suggest
 
 COMPLETION = ("-sc", "--shell-completion")  # the flags for tab completion
-# Each names a module of `cli` with `main(args: list[str]) -> int`.
-SUBCOMMANDS = {"list": "listing", "import": "importing", "tune": "tune", "export": "export"}
-SUBCOMMANDS |= {name: name for name in ("status", "report", "evaluate", "show", "rerun", "figures")}
+SIGNALLED = 128  # a shell's exit status after a signal is this plus the signal's number
+BROKEN_PIPE = SIGNALLED + 13  # Windows has no signal.SIGPIPE
 
 HELP = """\
 adaptrl: reinforcement learning with function approximators that adapt their own resolution
@@ -68,19 +69,21 @@ Flags:
 
 def run(args: Sequence[str]) -> int:
     """Carry out a command line, and return its exit status."""
-    first, module = args[0] if args else "-", "train"
+    command = chosen_command(args)
+    first = args[0] if args else ""
     if first in COMPLETION:
         from adaptrl.cli import completion
 
-        return completion.main(list(args[1:]), SUBCOMMANDS)
+        return completion.main(list(args[1:]))
+    is_flag_or_setting = first.startswith(("-", "~")) or "=" in first
     if first in SUBCOMMANDS:
-        module, args = SUBCOMMANDS[first], args[1:]
-    elif first != "help" and not first.startswith(("-", "~")) and "=" not in first:
+        args = args[1:]
+    elif args and first != "help" and not is_flag_or_setting:
         raise UserError(
             f"{first} is not a command; {suggest(first, [*SUBCOMMANDS, 'help'])} "
             "(for an experiment, write NAME=VALUE without spaces, as in env=maze3)"
         )
-    elif first == "help" or {"-h", "--help"} & set(args):
+    elif first == "help" or "-h" in args or "--help" in args:
         print(HELP)
         return 0
     elif "--version" in args:
@@ -90,15 +93,18 @@ def run(args: Sequence[str]) -> int:
 
     # If the words hint at a user's code, its server starts while this process does its imports.
     hint = re.search(r"--config-dir|--trust-code|env(\.id)?=[\w.]+:", " ".join(args))
-    with sharing_servers(start_one=bool(hint) and module in ("train", "tune", "evaluate", "rerun")):
-        return int(importlib.import_module(f"adaptrl.cli.{module}").main(list(args)))
+    with sharing_servers(start_one=bool(hint) and command.runs_seeds):
+        module = importlib.import_module(f"adaptrl.cli.{command.module}")
+        return int(module.main(list(args)))
 
 
-def _way_on(stop: KeyboardInterrupt, args: Sequence[str]) -> str:
+def _advice_after_stop(stop: KeyboardInterrupt, args: Sequence[str]) -> str:
     """The command that goes on after a stop, or else why there is none."""
-    if args and args[0] in ("export", "show"):
+    if chosen_command(args).writes_only_at_end:
         return "Nothing was written."
-    if (overrides := getattr(stop, "overrides", [])) is None:
+    # `engine.reuse.advising` attaches these. None means that no command can go on, as a note says.
+    overrides = getattr(stop, "overrides", [])
+    if overrides is None:
         return f"{stop.__notes__[0].capitalize()}."
     replaced = tuple(override.partition("=")[0] + "=" for override in overrides)
     kept = [word for word in args if not word.lstrip("+").startswith(replaced)]
@@ -111,6 +117,7 @@ def _way_on(stop: KeyboardInterrupt, args: Sequence[str]) -> str:
 
 
 def main() -> NoReturn:
+    """The program `adaptrl`: run its command line, print any error in one line, and exit."""
     # Imports make many objects and no garbage; collecting over them is a fifth of a short run.
     gc.set_threshold(100_000)
     for stream in sys.stdout, sys.stderr:
@@ -119,16 +126,17 @@ def main() -> NoReturn:
         status = run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
-        os._exit(141)
+        os._exit(BROKEN_PIPE)
     except (UserError, OSError) as error:
         print(f"{getattr(error, 'traceback', '')}error: {error}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt as stop:
-        print(f"\nStopped. {_way_on(stop, sys.argv[1:])}", file=sys.stderr, flush=True)
-        status = 128 + next((arg for arg in stop.args if isinstance(arg, int)), 2)
+        print(f"\nStopped. {_advice_after_stop(stop, sys.argv[1:])}", file=sys.stderr, flush=True)
+        signal_number = next((arg for arg in stop.args if isinstance(arg, int)), signal.SIGINT)
+        status = SIGNALLED + signal_number
         if threading.active_count() > 1:
             os._exit(status)  # a thread that is still compiling would crash an orderly exit
-    gc.freeze()
+    gc.freeze()  # Python need not collect garbage as it exits
     sys.exit(status)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import AGENTS, BASELINES, ENVS, adaptrl, catalogue
 
-from adaptrl.run import SUBCOMMANDS
+from adaptrl.cli import SUBCOMMANDS
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from manual import blocks, write_files
 from reports import assert_compiles
 from support import ROOT, adaptrl
 
+from adaptrl.cli import SUBCOMMANDS
 from adaptrl.present import publish
-from adaptrl.run import SUBCOMMANDS
 
 PAGES = [
     "README.md",

@@ -14,8 +14,8 @@ from plain_agents import interrupt, write_drifter
 from support import AGENTS, adaptrl, job, light, only_run, rewrite_arrays, rewrite_header
 
 import adaptrl as api
+from adaptrl.cli import SUBCOMMANDS
 from adaptrl.core.errors import UserError
-from adaptrl.run import SUBCOMMANDS
 from adaptrl.runs.arrays import array_names
 
 pytestmark = pytest.mark.usefixtures("uncompiled_here", "no_report_pictures")

@@ -22,7 +22,7 @@ def _seeds(text: str) -> int | str:
     return int(text)
 
 
-def main(args: list[str]) -> int:
+def _parser() -> Parser:
     parser = Parser(
         "adaptrl figures",
         usage="adaptrl figures [PAPER[/ITEM] ...] [--reading default|literal|both] "
@@ -32,15 +32,18 @@ def main(args: list[str]) -> int:
         "force=stale or protocol.episodes=100 apply to every run.",
     )
     parser.add_argument(
-        "words", nargs="*", metavar="PAPER[/ITEM]",
+        "words",
+        nargs="*",
+        metavar="PAPER[/ITEM]",
         help="lanzi, baumann, or a part such as lanzi/table1, baumann/figure9 or lanzi/claims; "
         "default: both papers. robustness tests the maze claims on random layouts. auto sets "
         "auto and multiscale beside the papers' agents",
-    )  # fmt: skip
+    )
     parser.add_argument(
-        "--reading", choices=("default", "literal", "both"),
+        "--reading",
+        choices=("default", "literal", "both"),
         help="literal: the agents as printed; default: default, and both for robustness",
-    )  # fmt: skip
+    )
     parser.add_argument(
         "--seeds",
         type=_seeds,
@@ -50,7 +53,11 @@ def main(args: list[str]) -> int:
     parser.add_argument("--out", metavar="DIR", help="for the page; default: runs/figures")
     parser.add_argument("--force", action="store_true", help="compute finished seeds again")
     parser.add_argument("--dry-run", action="store_true", help="say what would be computed")
-    options = parser.parse_intermixed_args(args)
+    return parser
+
+
+def main(args: list[str]) -> int:
+    options = _parser().parse_intermixed_args(args)
 
     from adaptrl.cli import dry_run
     from adaptrl.config.command import parse
@@ -59,19 +66,22 @@ def main(args: list[str]) -> int:
     from adaptrl.papers.suite import choose, contents, require, require_retrials, to_retry
     from adaptrl.present.publish import publish
 
-    readings = {None: (), "both": READINGS}.get(options.reading, (options.reading,))
+    readings: tuple[str, ...] = ()
+    if options.reading:
+        readings = READINGS if options.reading == "both" else (options.reading,)
     chosen = choose([word for word in options.words if "=" not in word], readings)
     command = parse([word for word in options.words if "=" in word])
     if command.options.sweep or command.sweep:
         raise UserError("figures cannot sweep; give each setting one value")
-    results = Results(command.overrides + ["force=true"] * options.force, command.catalogue)
+    overrides = [*command.overrides, "force=true"] if options.force else command.overrides
+    results = Results(overrides, command.catalogue)
     if "seeds" in results.given:
         raise UserError("seeds= is not a setting of figures; write --seeds N or --seeds paper")
     if "reading" in results.given:
         raise UserError("reading= is not a setting of figures; write --reading literal")
     require(chosen, results, options.seeds)
     if options.dry_run:
-        status = dry_run.describe(command, [*results.jobs.values()])
+        status = dry_run.describe(command, list(results.jobs.values()))
         if to_retry(chosen):
             print("A claim that fails as printed adds runs: its own, under each open point.")
         return status
@@ -79,7 +89,8 @@ def main(args: list[str]) -> int:
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the runs
 
     # A figure without its failed seeds would look better than the truth, so there is none.
-    if not (causes := results.compute(command)):
+    causes = results.compute(command)
+    if not causes:
         require_retrials(chosen, results)
         causes = results.compute(command, needs_means=False)
     if causes:
@@ -93,7 +104,7 @@ def main(args: list[str]) -> int:
         warnings.insert(
             0, f"Settings were changed, so these are not the papers' experiments: {changed}"
         )
-    notices = warnings + [FEW_SEEDS] * results.short_of_seeds
+    notices = [*warnings, FEW_SEEDS] if results.short_of_seeds else warnings
     title = "The papers' tables and figures"
     page = publish("figures", title, contents(chosen, results, notices), out)
     for warning in warnings:

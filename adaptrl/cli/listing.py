@@ -1,4 +1,4 @@
-"""`adaptrl list`."""
+"""`adaptrl list`: print the envs, agents, protocols and experiments to choose from."""
 
 from adaptrl.cli import Parser
 
@@ -6,11 +6,11 @@ from adaptrl.cli import Parser
 def main(args: list[str]) -> int:
     parser = Parser("adaptrl list", description="The envs, agents, protocols and experiments.")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="list your own files too")
-    own = parser.parse_args(args).config_dir
+    options = parser.parse_args(args)
 
     from adaptrl.config.catalogue import CHOICES, Catalogue, summary
 
-    catalogue = Catalogue(own)
+    catalogue = Catalogue(options.config_dir)
     for group in CHOICES:
         print("+experiment=" if group == "experiment" else f"{group}=")
         for name, path in catalogue.files(group).items():

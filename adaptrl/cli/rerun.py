@@ -1,4 +1,4 @@
-"""`adaptrl rerun RUN [OVERRIDE ...]`."""
+"""`adaptrl rerun`: run a stored run again, from its own config.yaml."""
 
 from adaptrl.cli import Parser
 
@@ -14,7 +14,7 @@ def main(args: list[str]) -> int:
     parser.add_argument(
         "--trust-code", action="store_true", help="allow the code stored in the run"
     )
-    known, rest = parser.parse_known_args(args)
+    options, words = parser.parse_known_args(args)
 
     from adaptrl.cli.train import carry_out
     from adaptrl.config.command import parse
@@ -23,11 +23,14 @@ def main(args: list[str]) -> int:
     from adaptrl.runs.files import DamagedFileError
     from adaptrl.runs.folder import RunFolder
 
-    command = parse(rest)
-    folder, modules = RunFolder(known.run), command.catalogue.module_folders
-    jobs = [stored_job(folder, each, known.trust_code, modules) for each in command.combinations()]
+    command = parse(words)
+    folder = RunFolder(options.run)
+    jobs = [
+        stored_job(folder, overrides, options.trust_code, command.catalogue.module_folders)
+        for overrides in command.combinations()
+    ]
     try:
-        _ = folder.config
+        _ = folder.config  # reading it verifies its checksum
     except DamagedFileError:
         warn(f"{folder.config_file} was edited; it is run as it now stands, in the folder for that")
     return carry_out(command, jobs)

@@ -1,4 +1,4 @@
-"""`adaptrl show RUN` and `adaptrl show env=NAME`."""
+"""`adaptrl show`: draw what one agent learned, or an env before any training."""
 
 import argparse
 import re
@@ -41,8 +41,8 @@ def main(args: list[str]) -> int:
 
     from adaptrl.config.command import split
 
-    is_setting = split(options.words[:1])[1]
-    title, page, notices = _env(options) if is_setting else _run(options)
+    paths, _ = split(options.words[:1])
+    title, page, notices = _show_run(options) if paths else _show_env(options)
     for line in notices:
         warn(line)
     print(f"{printable(title)}\nPictures: {page}")
@@ -54,23 +54,29 @@ def _publish(title: str, contents: list["Content"], out: str | Path) -> Shown:
     from adaptrl.present.publish import publish
 
     page = publish("show", title, contents, Path(out).expanduser())
-    notices = [line for part in contents if isinstance(part, Notice) for line in part.lines]
+    notices: list[str] = []
+    for content in contents:
+        if isinstance(content, Notice):
+            notices += content.lines
     return title, page, notices
 
 
-def _run(options: argparse.Namespace) -> Shown:
+def _show_run(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.engine.stored_agent import chosen_seed
     from adaptrl.present.page import Paragraph
     from adaptrl.present.pictures.gallery import job_to_draw, of_agent
     from adaptrl.present.pictures.video import video
 
-    place, *others = options.words
-    if others:
-        raise UserError(f"show takes one run and no settings for it; leave out {others[0]}")
-    folder, seed = chosen = chosen_seed(place, options.seed)
-    title, out = chosen.title, options.out or chosen.place_in("runs/show")
-    modules, trust_code = Catalogue(options.config_dir).module_folders, options.trust_code
+    run, *strays = options.words
+    if strays:
+        raise UserError(f"show takes one run and no settings for it; leave out {strays[0]}")
+    chosen = chosen_seed(run, options.seed)
+    folder, seed = chosen
+    title = chosen.title
+    out = options.out or chosen.place_in("runs/show")
+    modules = Catalogue(options.config_dir).module_folders
+    trust_code = options.trust_code
     job = job_to_draw(folder, trust_code, modules, options.animate, options.video)
     films: list[Content] = [video(folder, seed, trust_code, modules)] if options.video else []
 
@@ -86,7 +92,7 @@ def _run(options: argparse.Namespace) -> Shown:
     return job.call(draw, seed) if job else draw(None)
 
 
-def _env(options: argparse.Namespace) -> Shown:
+def _show_env(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.config.command import parse, single_values
     from adaptrl.config.compose import compose_env

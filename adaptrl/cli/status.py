@@ -1,10 +1,12 @@
-"""`adaptrl status [DIR ...]`: a line for each run."""
+"""`adaptrl status`: print a line for each run, with its seeds, cost and age."""
 
 import contextlib
+import itertools
 import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from adaptrl.cli import Parser
 from adaptrl.core.errors import UserError
@@ -13,37 +15,56 @@ from adaptrl.core.text import by_cause, columns, duration, printable, size
 from adaptrl.runs.files import DamagedFileError
 from adaptrl.runs.folder import RunFolder, asked_seeds, find_runs
 
-Edit = tuple[float, str, str]  # of a user's code: when it was saved, its digest, and whose it is
+
+class Edit(NamedTuple):
+    """The version of a user's env or agent that a run has."""
+
+    saved: float  # when its files were saved
+    digest: str
+    group: str
+    name: str
 
 
 def main(args: list[str]) -> int:
     parser = Parser("adaptrl status", description="A line for each run: its seeds, cost and age.")
     parser.add_argument("dirs", nargs="*", default=["runs"], metavar="DIR", help="default: runs")
-    places = parser.parse_args(args).dirs
-    if not (folders := find_runs(places)):
-        print(f"There are no runs in {', '.join(places)}.")
+    dirs = parser.parse_args(args).dirs
+    folders = find_runs(dirs)
+    if not folders:
+        print(f"There are no runs in {', '.join(dirs)}.")
         return 0
     edits = {folder: _edits(folder) for folder in folders}
-    newest = {name: edit for _, edit, name in sorted(e for own in edits.values() for e in own)}
+    oldest_first = sorted(itertools.chain.from_iterable(edits.values()))
+    newest_digest = {(edit.group, edit.name): edit.digest for edit in oldest_first}
     rows = [["run", "done", "CPU", "size", "age", "notes"]]
     for folder in folders:
-        notes = [
-            f"{name.partition('=')[0]} {edit}: {'newest' if newest[name] == edit else 'older'} edit"
-            for _, edit, name in edits[folder]
-        ]
-        try:
-            done, cpu_seconds, remarks = _seeds(folder)
-        except (UserError, OSError) as error:
-            done, cpu_seconds = "", 0.0
-            remarks = ["damaged: " * isinstance(error, DamagedFileError) + str(error)]
-        files = list(_files(folder.path))
-        age = max(time.time() - max((file.st_mtime for file in files), default=0), 0)
-        cost = duration(cpu_seconds), size(sum(file.st_size for file in files)), duration(age)
-        rows.append(
-            [printable(str(folder.path)), done, *cost, printable("; ".join(notes + remarks))]
-        )
+        notes = []
+        for edit in edits[folder]:
+            rank = "newest" if edit.digest == newest_digest[edit.group, edit.name] else "older"
+            notes.append(f"{edit.group} {edit.digest}: {rank} edit")
+        rows.append(_row(folder, notes))
     print(columns(rows))
     return 0
+
+
+def _row(folder: RunFolder, notes: list[str]) -> list[str]:
+    """A run's line. Remarks on its seeds follow the given notes."""
+    try:
+        done, cpu_seconds, remarks = _seeds(folder)
+    except (UserError, OSError) as error:
+        done = ""
+        cpu_seconds = 0.0
+        remarks = [f"damaged: {error}" if isinstance(error, DamagedFileError) else str(error)]
+    files = list(_files(folder.path))
+    last_written = max((file.st_mtime for file in files), default=0)
+    return [
+        printable(str(folder.path)),
+        done,
+        duration(cpu_seconds),
+        size(sum(file.st_size for file in files)),
+        duration(max(time.time() - last_written, 0)),
+        printable("; ".join(notes + remarks)),
+    ]
 
 
 def _seeds(folder: RunFolder) -> tuple[str, float, list[str]]:
@@ -57,26 +78,29 @@ def _seeds(folder: RunFolder) -> tuple[str, float, list[str]]:
     states: dict[int, str] = dict.fromkeys(asked_seeds(folder.config) - begun, Stage.MISSING)
     stored = [check_seed(folder, seed, with_agent=True) for seed in begun]
     states |= {seed.number: str(seed).replace(f"{folder.path}{os.sep}", "") for seed in stored}
-    others = {seed: state for seed, state in states.items() if state != Stage.DONE}
+    not_done = {seed: state for seed, state in states.items() if state != Stage.DONE}
+
     env_metric = (folder.config.get("facts") or {}).get("metric", Metric.STEPS)
-    plan = folder.config["protocol"]
-    _, metric = default_scoring(plan.get("tests", 1), plan["continuing"], env_metric)
-    recent = metric.recently(read_heartbeat(folder, s.number).recent for s in stored if s.running)
-    return (
-        f"{len(states) - len(others)} of {len(states)}",
-        sum(seed.header.get("cpu_seconds", 0) for seed in stored),
-        [recent] * bool(recent) + [f"{seeds} {state}" for state, seeds in by_cause(others).items()],
+    protocol = folder.config["protocol"]
+    _, metric = default_scoring(protocol.get("tests", 1), protocol["continuing"], env_metric)
+    recent = metric.recently(
+        read_heartbeat(folder, seed.number).recent for seed in stored if seed.running
     )
+    remarks = [recent] if recent else []
+    remarks += [f"{seeds} {state}" for state, seeds in by_cause(not_done).items()]
+    cpu_seconds = sum(seed.header.get("cpu_seconds", 0) for seed in stored)
+    return f"{len(states) - len(not_done)} of {len(states)}", cpu_seconds, remarks
 
 
 def _edits(folder: RunFolder) -> list[Edit]:
-    found = []
+    """The edits of a run's env and agent, where those are a user's code."""
+    edits = []
     with contextlib.suppress(UserError, OSError):  # the run's line will say so
         for group, saved in folder.edit_times(folder.config).items():
             settings = folder.config[group]
             name = settings.get("id" if settings.get("code") == "gymnasium" else "name")
-            found.append((saved, str(settings.get(CODE_DIGEST)), f"{group}={name}"))
-    return found
+            edits.append(Edit(saved, str(settings.get(CODE_DIGEST)), group, str(name)))
+    return edits
 
 
 def _files(folder: str | Path) -> Iterator[os.stat_result]:

@@ -5,6 +5,7 @@ import statistics
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from adaptrl.cli import dry_run
 from adaptrl.config.command import Command, Refusal, parse
@@ -18,6 +19,18 @@ from adaptrl.engine.messages import cautions, failures, no_better_than_chance, t
 from adaptrl.engine.seeds import SeedResult, SeedResults
 
 NO_SCORE = "none"
+FAILED = "failed"
+
+
+class Row(NamedTuple):
+    """A job's line in a sweep's table. The fields are the table's headings."""
+
+    job: str
+    seeds: str
+    metric: str = ""
+    first: str = ""
+    last: str = ""
+    folder: str = ""
 
 
 def main(args: list[str]) -> int:
@@ -37,40 +50,49 @@ def carry_out(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal]
     if jobs:  # they may take long, so the refusals are named at once
         for title, cause in refusals:
             warn(f"{title} is left out: {cause}")
-    results, remarks = execute(jobs, command, all_or_none=not is_sweep), list[str]()
-    rows: list[tuple[str, ...]] = [("job", "seeds", "metric", "first", "last", "folder")]
-    for job, own in zip(jobs, results, strict=True):
-        rows.append(_row(job, own, remarks))
+    results = execute(jobs, command, all_or_none=not is_sweep)
+
+    remarks: list[str] = []
+    rows = [_row(job, by_seed, remarks) for job, by_seed in zip(jobs, results, strict=True)]
     if is_sweep:
-        print(columns(rows + [(title, "failed", "", "", "", "") for title, _ in refusals]))
-    elif rows[1][1] != "failed":
-        print(_in_full(jobs[0], results[0], rows[1]))
+        rows += [Row(title, FAILED) for title, _ in refusals]
+        print(columns([Row._fields, *rows]))
+    elif rows[0].seeds != FAILED:
+        print(_summary(jobs[0], results[0], rows[0]))
     notes = *cautions(jobs, results), *no_better_than_chance(jobs, results)
-    for line in *dict.fromkeys(remarks), *(f"Note: {note}." for note in notes):
-        print(printable(line))
+    for remark in dict.fromkeys(remarks):
+        print(printable(remark))
+    for note in notes:
+        print(printable(f"Note: {note}."))
     sys.stdout.flush()
+
     print(tracebacks(results), end="", file=sys.stderr)
-    for line in (causes := failures(jobs, results, refusals)):
-        print(f"error: {line}", file=sys.stderr)
+    causes = failures(jobs, results, refusals)
+    for cause in causes:
+        print(f"error: {cause}", file=sys.stderr)
     return 1 if causes else 0
 
 
-def _row(job: Job, results: SeedResults, remarks: list[str]) -> tuple[str, ...]:
+def _row(job: Job, results: SeedResults, remarks: list[str]) -> Row:
     """A job's row in a sweep's table. It adds to `remarks` if other seeds count than usual."""
     finished = {seed: result for seed, result in results.items() if not result.failure}
     if not finished:
-        return job.title, "failed", "", "", "", ""
-    seeds = str(len(finished)) + f" of {len(results)}" * (len(finished) < len(results))
+        return Row(job.title, FAILED)
+    seeds = str(len(finished))
+    if len(finished) < len(results):
+        seeds += f" of {len(results)}"
     if reused := sum(result.is_reused for result in finished.values()):
         seeds += f" ({reused} reused)"
     phase, metric = job.scoring
     cap = job.protocol.max_steps if phase == LEARN else job.protocol.max_test_steps
     worst = diverged_score(metric, cap)
-    lost = [worst or 0.0 for result in results.values() if result.failure.startswith(DIVERGENCE)]
+    diverged_scores = [
+        worst or 0.0 for result in results.values() if result.failure.startswith(DIVERGENCE)
+    ]
     digits = 3 if job.protocol.continuing else 1
-    first = _first(job, finished.values(), lost, digits, remarks)
-    last = _spread([result.last for result in finished.values()] + lost, digits)
-    if lost:
+    first = _first(finished.values(), diverged_scores, digits, remarks)
+    last = _spread([result.last for result in finished.values()] + diverged_scores, digits)
+    if diverged_scores:
         remarks.append(DIVERGED[worst is not None])
         if worst is None:
             first = last = "diverged"
@@ -78,15 +100,17 @@ def _row(job: Job, results: SeedResults, remarks: list[str]) -> tuple[str, ...]:
         remarks.append(
             f"These means include {name_seeds(tried)} of a search; reports leave those out."
         )
-    return job.title, seeds, metric.noun, first, last, str(job.folder.path)
+    return Row(job.title, seeds, metric.noun, first, last, str(job.folder.path))
 
 
 def _first(
-    job: Job, finished: Collection[SeedResult], lost: list[float], digits: int, remarks: list[str]
+    finished: Collection[SeedResult], diverged_scores: list[float], digits: int, remarks: list[str]
 ) -> str:
     """The measure `first`, over the stretch that the tests of all seeds cover."""
     curves = [
-        (each.beginning, each.spacing) for each in finished if each.beginning and each.spacing
+        (result.beginning, result.spacing)
+        for result in finished
+        if result.beginning and result.spacing
     ]
     if len(curves) < len(finished):
         remarks.append("There is no score where the budget ran out within the first episode.")
@@ -99,16 +123,22 @@ def _first(
             "protocol.test_every_steps tests from step 0."
         )
         return NO_SCORE
-    return _spread(scores + lost, digits) + (f" (from step {start})" if start else "")
+    spread = _spread(scores + diverged_scores, digits)
+    return f"{spread} (from step {start})" if start else spread
 
 
-def _in_full(job: Job, results: SeedResults, row: tuple[str, ...]) -> str:
+def _summary(job: Job, results: SeedResults, row: Row) -> str:
     """The summary of a single job: its row, its optimum and its further columns."""
-    (title, seeds, metric, first, last, folder), plan = row, job.protocol
+    protocol = job.protocol
     window = min(result.spacing.window for result in results.values() if result.spacing)
     span = f"{window} {_span_words(job)}"
-    rows = [("seeds", seeds), (f"{metric}, first {span}", first), (f"{metric}, last {span}", last)]
-    if (optimum := job.env.optimum()) and not plan.continuing:
+    rows = [
+        ("seeds", row.seeds),
+        (f"{row.metric}, first {span}", row.first),
+        (f"{row.metric}, last {span}", row.last),
+    ]
+    optimum = job.env.optimum()
+    if optimum and not protocol.continuing:
         caveat = "" if optimum.exact else " (an estimate)"
         rows.append(("optimal steps", f"{optimum.steps:.2f}{caveat}"))
     for name in job.columns:
@@ -116,19 +146,21 @@ def _in_full(job: Job, results: SeedResults, row: tuple[str, ...]) -> str:
             result.sizes.get(name, math.nan) for result in results.values() if not result.failure
         ]
         rows.append((Metric(name).noun, _spread(sizes, 3 if max(sizes) < 1 else 1)))
-    tests = "frozen" if plan.frozen_tests else "not frozen: still updating values"
-    rows.append(("tests", tests if plan.tests else "none"))
-    return f"{title}\n{columns(rows, '  ')}\nResults: {folder}"
+    tests = "frozen" if protocol.frozen_tests else "not frozen: still updating values"
+    rows.append(("tests", tests if protocol.tests else "none"))
+    return f"{row.job}\n{columns(rows, '  ')}\nResults: {row.folder}"
 
 
 def _span_words(job: Job) -> str:
     """What the windows of `first` and `last` hold."""
-    plan = job.protocol
+    protocol = job.protocol
     if job.scoring.phase == LEARN:
-        return "learning steps" if plan.total_steps or plan.continuing else "learning episodes"
-    if plan.total_steps:
+        return (
+            "learning steps" if protocol.total_steps or protocol.continuing else "learning episodes"
+        )
+    if protocol.total_steps:
         return "steps' tests"
-    return "test problems" if plan.test_every == plan.tests == 1 else "episodes' tests"
+    return "test problems" if protocol.test_every == protocol.tests == 1 else "episodes' tests"
 
 
 def _spread(numbers: Sequence[float], digits: int = 1) -> str:
@@ -140,14 +172,17 @@ def _spread(numbers: Sequence[float], digits: int = 1) -> str:
 
 
 def _print_settings(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal]) -> None:
-    """For --cfg."""
+    """Print what --cfg asks for: the jobs' settings, Hydra's, or both."""
     options = command.options
-    for job in jobs if command.printed != "hydra" else ():
-        print(f"# {job.folder.path}\n{as_yaml(job.config)}")
+    if command.printed != "hydra":
+        for job in jobs:
+            print(f"# {job.folder.path}\n{as_yaml(job.config)}")
     if refusals:
         raise UserError(refusals[0][1])
     if command.printed != "job":
-        mode = "MULTIRUN" if command.multirun or len(jobs) > 1 else options.mode or "RUN"
-        own = {"mode": mode, "sweeper": {"params": options.sweep | command.sweep or None}}
+        is_sweep = command.multirun or len(jobs) > 1
+        mode = "MULTIRUN" if is_sweep else options.mode or "RUN"
+        sweep = options.sweep | command.sweep
+        hydra = {"mode": mode, "sweeper": {"params": sweep or None}}
         logs = Path(jobs[0].run.out, "_logs", "DATE")
-        print(as_yaml({"hydra": own | options.resolved(jobs[0].tree, logs)}))
+        print(as_yaml({"hydra": hydra | options.resolved(jobs[0].tree, logs)}))

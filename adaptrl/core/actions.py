@@ -1,4 +1,7 @@
-"""The two kinds of action: one of some choices, or a real number for each of some axes."""
+"""The two kinds of action: one of some choices, or a real number for each of some axes.
+
+`Choices` and `Reals` have the same methods, so that the loop need not tell them apart.
+"""
 
 from typing import Any, NamedTuple
 
@@ -16,19 +19,23 @@ class Choices(NamedTuple):
     size: int
 
     def prediction_size(self) -> int:
+        """How many numbers an agent's `predict` writes."""
         return self.size
 
     def greedy(self, prediction: Array) -> int:
+        """The best action according to a prediction."""
         return best_action(prediction)
 
     def random(self, rng: Rng) -> int:
+        """A uniformly random action."""
         return rng.below(self.size)
 
     def allows(self, action: int) -> bool:
+        """Whether an agent's action is a valid one."""
         return 0 <= action < self.size
 
     def post(self, action: int, numbers: Array) -> int:
-        """Hand an action to Python. A choice travels as the result."""
+        """Hand an action to a Python env: return the request for its `Driver`."""
         return action
 
 
@@ -61,7 +68,7 @@ class Reals(NamedTuple):
         return is_within
 
     def post(self, action: State, numbers: Array) -> int:
-        """Hand an action to Python: write it into `numbers`, in the env's units."""
+        """Hand an action to a Python env: write it into `numbers`, in the env's units."""
         for axis in range(len(action)):
             low, high = self.low[axis], self.high[axis]
             x = (low + high) / 2 + action[axis] * (high - low) / 2
@@ -70,18 +77,20 @@ class Reals(NamedTuple):
 
 
 class EnvChoices:
-    """The `Choices` of a space in the form that its env takes."""
+    """Maps the number of one of a space's `Choices` to the action that its env takes."""
 
     def __init__(self, space: Space) -> None:
-        self._arrays, self._first = space.encoding.arrays(), space.first_action
+        self._arrays = space.encoding.arrays()
+        self._first = space.first_action
 
     def __getitem__(self, action: int) -> Any:
-        """An array is a new one each time, since an env may change its action."""
+        """The env's action. An array is copied each time, since an env may change it."""
         return self._arrays[action].copy() if self._arrays else action + self._first
 
 
 def actions_of(space: Space) -> Any:
     """The `Choices` or the `Reals` of a space."""
-    if bounds := space.encoding.bounds:
-        return Reals(*(tuple(map(float, side)) for side in bounds))
+    if space.encoding.bounds:
+        low, high = space.encoding.bounds
+        return Reals(tuple(map(float, low)), tuple(map(float, high)))
     return Choices(space.actions)

@@ -13,94 +13,120 @@ from adaptrl.core.schema import Schema
 
 T = TypeVar("T")
 
-# Those of every table of episodes, and those that pandas and `load_runs` add.
+# The columns of every table of episodes, and those that pandas and `load_runs` add.
 RESERVED_COLUMNS = (*BASE_COLUMNS, "is_test", "index", "run", "env", "agent", "protocol", "init")
 
 
 class Agent(Protocol):
-    """A learner, as a `@compiled_agent` NamedTuple. It sees states scaled to the unit cube.
+    """The methods that every agent has. It is a `@compiled_agent` NamedTuple.
 
+    An agent sees states scaled to the unit cube, and draws random numbers only from `rng`.
     `learning` is false in a test that is not frozen: there the agent acts greedily and updates
     its values, but not its structure. A frozen test calls `predict` alone.
 
-    All that changes must live in arrays. The agent, and any part of it, may have two more methods,
-    which run in Python. `scratch()` returns the arrays that carry nothing from one episode to the
-    next; a saved agent holds zeros there. `indices_fit()` says whether all that compiled code will
-    use as an index is in range; it is asked of whatever is loaded from a file.
+    All that changes must live in arrays. `Hooks` lists the optional methods. The agent, and any
+    part of it, may also have these two, which run in Python:
+
+    - `scratch()` returns the arrays that carry nothing from one episode to the next. A saved
+      agent holds zeros there.
+    - `indices_fit()` says whether every number that compiled code will use as an index is in
+      range. It is asked of whatever is loaded from a file.
     """
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        """Choose an action in the state that `start` or `learn` saw last."""
+        """Return the number of the action to take, counted from 0.
+
+        `state` is the one that `start` or `learn` saw last.
+        """
 
     def learn(
-        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
-        learning: bool, rng: Rng,
-    ) -> float:  # fmt: skip
-        """Learn from one step. Return the TD error, which the loop watches for divergence."""
+        self,
+        state: State,
+        action: int,
+        reward: float,
+        next_state: State,
+        terminal: bool,
+        learning: bool,
+        rng: Rng,
+    ) -> float:
+        """Learn from one step, and return the TD error. If that is not finite, the seed stops.
+
+        `terminal` says that `next_state` ends the task. It is false if the episode is only cut off.
+        """
 
     def predict(self, state: State, values: Array) -> None:
-        """Write each action's value into `values`. No call of it may affect learning."""
+        """Write the value of each action in `state` into `values`, without affecting learning."""
 
 
 class Hooks:
-    """The methods that an agent may leave out."""
+    """The methods that an agent may leave out, with their defaults."""
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
-        """An episode begins in `state`."""
+        """Begin an episode in `state`. Frozen tests do not call it."""
 
     def finish(self, learning: bool, rng: Rng) -> None:
-        """The episode is over."""
+        """End an episode, whether it terminated or was cut off. Frozen tests do not call it."""
 
     def forget_states(self) -> None:
-        """An unbounded axis has got a new scale, so stored states no longer mean what they did."""
+        """Drop any stored states, because an unbounded axis has got a new scale."""
 
     def measure(self, sizes: Array) -> None:
-        """Write the value of each of `AgentSettings.columns` into `sizes`."""
+        """After each episode, write the value of each of `AgentSettings.columns` into `sizes`."""
 
     def is_full(self) -> bool:
-        """Whether the next step might run out of room. Compiled code cannot allocate."""
+        """Whether the next step might run out of room in the agent's arrays.
+
+        It is asked before each step. Compiled code cannot allocate, so the loop then returns to
+        Python, and goes on with `grown()`.
+        """
         return False
 
     def with_capacity(self, spare: bool) -> Self:
-        """The same agent, with its growing arrays cut to what is in use, or with room to spare."""
+        """Return the same agent with its growing arrays resized. It runs in Python.
+
+        With `spare`, the arrays have room to grow. Otherwise they are cut to what is in use.
+        """
         return self
 
     def grown(self) -> Self:
-        """A copy with larger arrays. Not compiled, since it allocates."""
+        """Return a copy that differs only by larger arrays. It runs in Python."""
         return self.with_capacity(spare=True)
 
     def packed(self) -> Self:
-        """The agent as it is saved. If an agent overrides this, its saved form cannot learn on."""
+        """Return the agent as it is to be saved. It runs in Python.
+
+        If an agent overrides this, its saved form can act but cannot go on learning.
+        """
         return self.with_capacity(spare=False)
 
 
 class Diagnostics(Protocol):
-    """A part that fills `AgentSettings.extra_columns`."""
+    """A `@compiled` part that watches an agent, and fills its `AgentSettings.extra_columns`."""
 
     def step(
         self, agent: Any, state: State, action: int, reward: float, error: float, learning: bool
     ) -> None:
-        """Called after the agent has learned from a step, with its TD error."""
+        """Take note of a step that the agent has just learned from. `error` is its TD error."""
 
     def measure(self, agent: Any, columns: Array) -> None:
-        """After each episode: write each column's value, and change nothing else."""
+        """After each episode, write each extra column's value, and change nothing else."""
 
 
 def wrappers(agent: Any) -> list[Any]:
-    """Our wrappers around an agent, which add diagnostics or find a scale, outermost first."""
+    """adaptrl's wrappers around an agent (`Rescaled`, `Diagnosed`), outermost first."""
     if is_built_in(type(agent)) and hasattr(agent, "inner"):
         return [agent, *wrappers(agent.inner)]
     return []
 
 
 def unwrapped(agent: Any) -> Any:
-    """An agent without our wrappers."""
-    around = wrappers(agent)
-    return around[-1].inner if around else agent
+    """The agent inside any of adaptrl's wrappers."""
+    layers = wrappers(agent)
+    return layers[-1].inner if layers else agent
 
 
 def overrides(agent: object, *hooks: str) -> bool:
-    """Whether an agent has its own version of any of these hooks."""
+    """Whether an agent replaces the default of any of the named `Hooks`."""
     return any(getattr(type(unwrapped(agent)), name) is not getattr(Hooks, name) for name in hooks)
 
 
@@ -113,7 +139,7 @@ def with_hooks(cls: type[T], hooks: type) -> type[T]:
 
 
 class Wrapping:
-    """The hooks of an agent that holds another, as its field `inner`."""
+    """The default hooks of a wrapper. They pass each call on to the agent in its field `inner`."""
 
     inner: Any
     _replace: Any
@@ -132,16 +158,37 @@ class Wrapping:
 
 
 def compiled_wrapper(cls: type[T]) -> type[T]:
+    """Like `compiled_agent`, for a wrapper that holds another agent in its field `inner`."""
     return compiled_agent(with_hooks(cls, Wrapping))
 
 
 def compiled_agent(cls: type[T]) -> type[T]:
-    """Like `compiled`, for a class that is an `Agent`."""
+    """Class decorator that makes a NamedTuple a compiled agent.
+
+    The class needs three methods, in which a state is a tuple of floats in the unit cube:
+
+    - `act(state, learning, rng)` returns the number of an action, counted from 0.
+    - `learn(state, action, reward, next_state, terminal, learning, rng)` returns the TD error.
+    - `predict(state, values)` writes each action's value into `values`, and learns nothing.
+
+    It may also have these, which the decorator otherwise fills in:
+
+    - `start(state, learning, rng)` and `finish(learning, rng)` are called at the two ends of each
+      episode that is not a frozen test.
+    - `measure(sizes)` fills the `columns` of its settings after each episode.
+    - `is_full()` is asked before each step. If it is true, `grown()` runs in Python and returns a
+      copy of the agent that differs only by larger arrays.
+
+    Keep all that changes in fields that are arrays. The rules of `compiled` apply.
+    """
     return compiled(with_hooks(cls, Hooks))
 
 
 def check_column_name(name: Any, owner: str) -> None:
-    """Refuse a name that a table of episodes cannot give to a further column."""
+    """Raise a UserError if a table of episodes cannot have a further column of this name.
+
+    `owner` begins the message, as in "the agent's column".
+    """
     if name in RESERVED_COLUMNS or not isinstance(name, str) or "." in name:
         raise UserError(
             f"{owner} {name} cannot have that name; choose one without a dot, "
@@ -150,53 +197,97 @@ def check_column_name(name: Any, owner: str) -> None:
 
 
 class AgentSettings(Schema):
-    """An agent's settings, and the facts about it that Python needs."""
+    """The settings of an agent that goes step by step, and the way to build it.
 
-    columns: ClassVar[dict[str, type]] = {}  # the agent's own result columns: int or float
-    extra_columns: ClassVar[dict[str, type]] = {}  # those of `column_diagnostics`
-    mixes_categories: ClassVar[bool] = False  # its method must take their numbers for a line
-    leaves_cube: ClassVar[bool] = False  # it takes states beyond 0 and 1 on an unbounded axis
-    takes_real_actions: ClassVar[bool] = False  # besides choices; see `core.actions`
-    max_dims: ClassVar[int] = 32  # the most dimensions that it takes
+    Derive a class `Settings` from it. Give each setting as a typed attribute, put its value in the
+    agent's YAML file, and return the agent from `build`:
+
+    ```python
+    class Settings(AgentSettings):
+        bins: Count
+        learning_rate: Fraction
+
+        def build(self, space, rng):
+            return Boxes(space, self.bins, self.learning_rate)
+    ```
+
+    A subclass may set these class attributes, without a type:
+
+    - `columns`: the result columns that the agent's `measure` fills, as in `{"boxes": int}`.
+      Each is `int` or `float`.
+    - `extra_columns`: further columns, which the part from `column_diagnostics` fills.
+    - `max_dims`: the most dimensions that the agent takes. The default is 32.
+    - `mixes_categories`: true if the agent cannot keep the values of a categorical axis apart.
+      A run on an env with such an axis then warns.
+    - `leaves_cube`: true if the agent takes states below 0 and above 1 on an unbounded axis.
+      Otherwise far states are squashed into the unit interval.
+    """
+
+    columns: ClassVar[dict[str, type]] = {}
+    extra_columns: ClassVar[dict[str, type]] = {}
+    max_dims: ClassVar[int] = 32
+    mixes_categories: ClassVar[bool] = False
+    leaves_cube: ClassVar[bool] = False
+    takes_real_actions: ClassVar[bool] = False  # only for built-in agents; see `core.actions`
 
     def __init_subclass__(cls) -> None:
+        """Append the class's `extra_columns` to its `columns`, in place of those of its bases."""
         super().__init_subclass__()
-        inherited = {
-            name for base in cls.__mro__[1:] for name in vars(base).get("extra_columns", ())
-        }
-        own = {name: kind for name, kind in cls.columns.items() if name not in inherited}
-        for name in own.keys() & cls.extra_columns.keys():
-            raise UserError(f"extra_columns has {name}, which the agent has already; rename it")
-        cls.columns = own | cls.extra_columns
+        inherited_extras: set[str] = set()
+        for base in cls.__mro__[1:]:
+            inherited_extras.update(vars(base).get("extra_columns", ()))
+        columns = {name: kind for name, kind in cls.columns.items() if name not in inherited_extras}
+        for name in cls.extra_columns:
+            if name in columns:
+                raise UserError(f"extra_columns has {name}, which the agent has already; rename it")
+        cls.columns = columns | cls.extra_columns
         for name in cls.columns:
             check_column_name(name, "the agent's column")
 
     @property
     def on_divergence(self) -> str:
-        """What to advise if learning diverges."""
-        return (
-            "lower agent.learning_rate" if hasattr(self, "learning_rate") else "learn more slowly"
-        )
+        """The advice that ends the error if learning diverges, such as "lower agent.discount"."""
+        if hasattr(self, "learning_rate"):
+            return "lower agent.learning_rate"
+        return "learn more slowly"
 
     def build(self, space: Space, rng: Rng) -> Agent:
+        """Return a new agent for one seed. Every subclass must define it.
+
+        - `space`: the env's `Space`, which gives `space.dims` and `space.actions`.
+        - `rng`: the seed's `Rng`, for random initial values.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a method build()")
 
     def column_diagnostics(self, space: Space) -> Diagnostics | None:
+        """Return the `@compiled` part that fills `extra_columns`, or None if there are none.
+
+        The part's `step(agent, state, action, reward, error, learning)` follows each step that the
+        agent learns from. Its `measure(agent, columns)` follows each episode, and must change only
+        `columns`.
+        """
         return None
 
     def seen(self, space: Space) -> Space:
-        """The space that the agent is built for. It may set aside bounds that it does not trust."""
+        """Return the space that the agent is built for. By default it is the env's `space`.
+
+        An agent that does not trust some bounds makes them infinite here, so that each seed finds
+        a scale for those axes.
+        """
         return space
 
     def check(self, space: Space) -> None:
-        """Raise a UserError if the settings do not suit the space."""
+        """Raise a ValueError if these settings do not suit the env's space, before any run."""
 
     def idle_settings(self, space: Space) -> dict[str, str]:
-        """The settings that have no effect in a space, given the others, each with the reason."""
+        """Map each setting that has no effect, in this space and given the others, to why not."""
         return {}
 
     def memory(self, space: Space) -> tuple[float, str]:
-        """The bytes that the agent is expected to need, and how to need fewer."""
+        """Return the bytes that one agent is expected to need, and advice on needing fewer.
+
+        A run that would not fit into memory is refused with that advice.
+        """
         return 0.0, ""
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
@@ -210,7 +301,7 @@ class Diagnosed(NamedTuple):
 
     inner: Any
     diagnostics: Diagnostics
-    own_columns: int  # those of the inner agent, which come first
+    own_columns: int  # how many columns the inner agent has; they come first
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
         self.inner.start(state, learning, rng)
@@ -219,9 +310,15 @@ class Diagnosed(NamedTuple):
         return int(self.inner.act(state, learning, rng))
 
     def learn(
-        self, state: State, action: int, reward: float, next_state: State, terminal: bool,
-        learning: bool, rng: Rng,
-    ) -> float:  # fmt: skip
+        self,
+        state: State,
+        action: int,
+        reward: float,
+        next_state: State,
+        terminal: bool,
+        learning: bool,
+        rng: Rng,
+    ) -> float:
         error: float = self.inner.learn(state, action, reward, next_state, terminal, learning, rng)
         self.diagnostics.step(self.inner, state, action, reward, error, learning)
         return error
@@ -238,17 +335,19 @@ class Diagnosed(NamedTuple):
 
 
 def new_agent(settings: AgentSettings, space: Space, rng: Rng) -> Agent:
-    """A new agent, with its diagnostics if it has any."""
-    agent, extra = settings.build(space, rng), len(settings.extra_columns)
-    watcher = settings.column_diagnostics(space)
-    if (watcher is None) != (extra == 0):
+    """Build an agent, wrapped with its diagnostics if it has any."""
+    agent = settings.build(space, rng)
+    diagnostics = settings.column_diagnostics(space)
+    if diagnostics is None and not settings.extra_columns:
+        return agent
+    if diagnostics is None or not settings.extra_columns:
         raise UserError("an agent's extra_columns and column_diagnostics() need each other")
-    return agent if watcher is None else Diagnosed(agent, watcher, len(settings.columns) - extra)
+    return Diagnosed(agent, diagnostics, len(settings.columns) - len(settings.extra_columns))
 
 
 @kernel
 def best_action(values: Array) -> int:
-    """The first of the best actions."""
+    """The first action with the highest value."""
     best = 0
     for action in range(1, len(values)):
         if values[action] > values[best]:
@@ -258,12 +357,13 @@ def best_action(values: Array) -> int:
 
 @kernel
 def best_value(values: Array) -> float:
+    """The highest of the actions' values."""
     return float(values[best_action(values)])
 
 
 @kernel
 def any_best_action(values: Array, tolerance: float, rng: Rng) -> int:
-    """One of the actions within `tolerance` of the best, each as likely."""
+    """A uniform draw among the actions whose value is within `tolerance` of the highest."""
     enough = best_value(values) - tolerance
     chosen = ties = 0
     for action in range(len(values)):
@@ -276,7 +376,18 @@ def any_best_action(values: Array, tolerance: float, rng: Rng) -> int:
 
 @kernel
 def epsilon_greedy(values: Array, exploration: float, learning: bool, rng: Rng) -> int:
-    """A random action with probability `exploration` while learning, or else one of the best."""
+    """Choose an action ε-greedily, and return its number. It works in plain and compiled code.
+
+    - `values`: an array with the value of each action.
+    - `exploration`: ε, the probability of a uniformly random action.
+    - `learning`: if false, the choice is always greedy.
+    - `rng`: the `Rng` to draw from. It also breaks ties between the best actions.
+
+    ```python
+    def act(self, state, learning, rng):
+        return epsilon_greedy(self.q[self.box(state)], 0.1, learning, rng)
+    ```
+    """
     if learning and rng.random() < exploration:
         return rng.below(len(values))
     return any_best_action(values, 0.0, rng)

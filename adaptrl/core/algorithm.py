@@ -19,32 +19,57 @@ class Algorithm(Protocol):
     """
 
     def train(self, steps: int) -> None:
-        """Learn from the env. It allows at most `steps` steps, and ends the call after its last."""
+        """Learn from the env, in any loop over its `reset` and `step`. It is called once.
+
+        `steps` is the most that the env allows. A step past the end of the run raises an exception
+        that ends this call.
+        """
 
     def policy(self) -> Policy:
-        """The function that chooses the actions of one test episode."""
+        """Return a function `(observation, info) -> action`, which plays one test episode."""
 
 
 class AlgorithmSettings(AgentSettings):
-    """The settings of an algorithm with a loop of its own.
+    """The settings of an algorithm with a loop of its own, and the way to build it.
 
-    Give each setting as a typed attribute, and return the algorithm from `build`:
+    Derive a class `Settings` from it. Give each setting as a typed attribute, put its value in the
+    agent's YAML file, and return the algorithm from `build`:
 
-        class Settings(AlgorithmSettings):
-            learning_rate: Positive
+    ```python
+    class Settings(AlgorithmSettings):
+        learning_rate: Positive
 
-            def build(self, env, seed):
-                return Mine(env, seed, self.learning_rate)
+        def build(self, env, seed):
+            return Mine(env, seed, self.learning_rate)
+    ```
+
+    A subclass may set these class attributes, without a type:
+
+    - `columns`: the result columns that the algorithm's `measure` fills, as in `{"loss": float}`.
+    - `libraries`: the packages whose versions each seed records, as in `("torch",)`.
     """
 
-    libraries: ClassVar[tuple[str, ...]] = ()  # the packages whose versions each seed records
+    libraries: ClassVar[tuple[str, ...]] = ()
     max_dims: ClassVar[int] = MAX_DIMS  # an env with more has no `Space`, so any number will do
 
     def build(self, env: gymnasium.Env[Any, Any], seed: int) -> Algorithm:  # type: ignore[override]
-        """A new algorithm for one seed. `env` has the task's own spaces, observations and info."""
+        """Return a new algorithm for one seed. Every subclass must define it.
+
+        - `env`: a Gymnasium env with the task's own spaces, observations and `info`. It may be
+          reset here, but not stepped.
+        - `seed`: the seed's number, for the algorithm's own generators.
+
+        The algorithm is any object with two methods. `train(steps)` runs a loop over `env`, of at
+        most `steps` steps. `policy()` returns a function `(observation, info) -> action`, which
+        plays one test episode. It may also have `measure(sizes)`, which fills `columns` after each
+        episode, and `state_dict()` with `load_state_dict(state)`, which say what to save.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a method build(env, seed)")
 
     def check_spaces(
         self, observations: gymnasium.Space[Any], actions: gymnasium.Space[Any]
     ) -> None:
-        """Raise a ValueError if the algorithm cannot act in such an env, before anything runs."""
+        """Raise a ValueError if the algorithm cannot act in an env with these Gymnasium spaces.
+
+        It is called before anything runs. By default, all spaces are accepted.
+        """

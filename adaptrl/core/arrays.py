@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+"""The type of a field that is a NumPy array, such as one from `zeros` or `records`."""
 Arrays: TypeAlias = dict[str, Array]  # by name, as in a file
 Record: TypeAlias = Any  # one row of an array made by `records`
 # A tuple's length is part of its type, so loops over the dimensions are unrolled.
 State: TypeAlias = tuple[float, ...]
-Cell: TypeAlias = tuple[int, ...]
+"""The type of a state in compiled code: a tuple with one float for each dimension."""
+Cell: TypeAlias = tuple[int, ...]  # a whole number for each dimension
 # An array that follows from the settings, so a stored copy of it is never read.
 Constant: TypeAlias = Annotated[Array, "constant"]
 
@@ -22,7 +24,16 @@ CACHE_LINE = 128
 
 
 def zeros(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
-    """An array on cache lines of its own, so that seeds on other cores never contend for them."""
+    """Return a new array of zeros, for a field of a compiled env, agent or part.
+
+    `shape` and `dtype` are as for `numpy.zeros`. The array has cache lines of its own, so seeds on
+    other cores never contend for them. Call it in `build`, since compiled code cannot allocate.
+
+    ```python
+    q = zeros((100, space.actions))
+    visits = zeros(100, int)
+    ```
+    """
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 2 * CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
@@ -30,8 +41,17 @@ def zeros(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
 
 
 def records(count: int, **fields: Any) -> Array:
-    """Zeroed rows whose fields are attributes: `records(1, steps=int)[0].steps += 1`."""
-    return zeros(count, np.dtype((np.record, np.dtype([*fields.items()], align=True))))
+    """Return a new array of `count` zeroed records, whose fields are read as attributes.
+
+    Each keyword names a field and gives its NumPy type. `(float, (2,))` is a field of two floats.
+
+    ```python
+    rows = records(10, steps=int, point=(float, (2,)))
+    rows[0].steps += 1
+    rows[0].point[1] = 0.5
+    ```
+    """
+    return zeros(count, np.dtype((np.record, np.dtype(list(fields.items()), align=True))))
 
 
 def resized(array: Array, *shape: int) -> Array:
@@ -43,7 +63,7 @@ def resized(array: Array, *shape: int) -> Array:
 
 
 class Grows(tuple[str | None, ...]):
-    """Names an array's leading axes, or None for one that does not grow.
+    """Marks an array that `resize` changes. It names each leading axis, or None for a fixed one.
 
     A field `errors: Annotated[Array, Grows("neurons")]` follows `resize(agent, neurons=64)`.
     """
@@ -56,7 +76,8 @@ def parts_of(tree: Any) -> dict[Any, Any]:
     """The parts of a tuple, by name or else by position. Anything else has none."""
     if not isinstance(tree, tuple):
         return {}
-    return dict(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
+    names = getattr(tree, "_fields", range(len(tree)))
+    return dict(zip(names, tree, strict=True))
 
 
 def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -68,9 +89,15 @@ def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def marks(tree: object) -> dict[str, Any]:
-    """For each field of a NamedTuple, what `Annotated` says of it, or None."""
+    """For each field of a NamedTuple, the mark in its `Annotated` type, such as a `Grows`.
+
+    A field without one has None.
+    """
     hints = inspect.get_annotations(type(tree))
-    return {name: getattr(hint, "__metadata__", [None])[0] for name, hint in hints.items()}
+    return {
+        name: hint.__metadata__[0] if hasattr(hint, "__metadata__") else None
+        for name, hint in hints.items()
+    }
 
 
 def resize(tree: T, **lengths: int) -> T:
@@ -79,7 +106,10 @@ def resize(tree: T, **lengths: int) -> T:
     for name, mark in marks(tree).items():
         part = getattr(tree, name)
         if isinstance(mark, Grows):
-            shape = (lengths.get(axis or "", n) for axis, n in zip(mark, part.shape, strict=False))
+            shape = [
+                lengths.get(axis, length) if axis else length
+                for axis, length in zip(mark, part.shape, strict=False)
+            ]
             parts[name] = resized(part, *shape)
         elif hasattr(part, "_fields"):
             parts[name] = resize(part, **lengths)
@@ -88,5 +118,5 @@ def resize(tree: T, **lengths: int) -> T:
 
 
 def within(values: Any, low: Any, high: Any) -> bool:
-    """Whether all values lie from `low` to `high`, both included. NaN does not."""
+    """Whether all values lie from `low` to `high`, both included. NaN counts as outside."""
     return bool(np.all((low <= values) & (values <= high)))

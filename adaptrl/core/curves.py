@@ -16,8 +16,8 @@ MEASURES = ("first", "last", "curve", "area")
 # Lanzi and Loiacono's curves average the last 10 test problems, and are sampled every 100.
 SMOOTHING = 10
 SAMPLE_EVERY = 100
-MAX_POINTS = 200
-STEP_POINTS = 50  # few, as one early episode may span several
+MAX_POINTS = 200  # of a plot along episodes
+STEP_POINTS = 50  # of a plot along steps; few, as one early episode may span several
 
 
 class Spacing(NamedTuple):
@@ -25,10 +25,10 @@ class Spacing(NamedTuple):
 
     length: int
     window: int  # of `first` and `last`
-    sample_every: int
-    smoothing: int  # what a sample averages
+    sample_every: int  # between two samples of the measure `curve`
+    smoothing: int  # the span that a sample averages
     stride: int  # between two plotted points
-    smooth: int = 0  # what a plotted point averages, if that is more than the stride
+    smooth: int = 0  # the span that a plotted point averages, if it is more than the stride
     start: int = 0  # where measures begin: by then, every seed of the comparison has had a test
     is_whole: bool = False  # the run ends at `length`, or with the episode that passes it
 
@@ -45,51 +45,60 @@ def by_episodes(episodes: int, test_every: int | None, window: int | None = None
     The default window is 100 episodes if each is tested, and else about an eighth of the run.
     `test_every` is None for tests by steps.
     """
-    is_each_tested, test_every = test_every == 1, test_every or 1
-    default = 100 if is_each_tested else max(episodes // 8 // test_every, 1) * test_every
-    wanted = max(episodes / MAX_POINTS, min(SMOOTHING, episodes / SMOOTHING))
-    every, stride = (math.ceil(n / test_every) * test_every for n in (SAMPLE_EVERY, wanted))
-    return Spacing(episodes, min(window or default, episodes), every, SMOOTHING, stride)
+    period = test_every or 1
+    default_window = 100 if test_every == 1 else max(episodes // 8 // period, 1) * period
+    least_stride = max(episodes / MAX_POINTS, min(SMOOTHING, episodes / SMOOTHING))
+    return Spacing(
+        length=episodes,
+        window=min(window or default_window, episodes),
+        sample_every=math.ceil(SAMPLE_EVERY / period) * period,
+        smoothing=SMOOTHING,
+        stride=math.ceil(least_stride / period) * period,
+    )
 
 
 def by_steps(steps: int, window: int | None = None) -> Spacing:
     """The spacing along steps. The default window is a tenth of the run."""
-    tenth, stride = max(steps // 10, 1), math.ceil(steps / STEP_POINTS)
+    tenth = max(steps // 10, 1)
+    stride = math.ceil(steps / STEP_POINTS)
     return Spacing(steps, min(window or tenth, steps), tenth, stride, stride)
 
 
 class Curve:
-    """Values that each hold for the stretch since the one before, as learning episodes do."""
+    """A curve whose values each hold since the place before, as those of learning episodes do."""
 
     def __init__(self, places: Array, values: Array) -> None:
         """`places` are sorted. Rows whose value is NaN or infinite are left out."""
         is_known = np.isfinite(values)
         self.places, self.values = places[is_known], values[is_known].astype(float)
-        gaps = int(np.argmax(is_known)) if len(self.places) else 0  # before the first value
-        self._origin = int(places[gaps - 1]) if gaps else 0
+        leading_gaps = int(np.argmax(is_known)) if len(self.places) else 0
+        self._origin = int(places[leading_gaps - 1]) if leading_gaps else 0
 
     def measures(self, spacing: Spacing) -> dict[str, float]:
-        """Each of `MEASURES`. One that the curve cannot give is NaN."""
-        found = dict.fromkeys(MEASURES, math.nan)
+        """The value of each of `MEASURES`, by name. One that the curve cannot give is NaN."""
+        scores = dict.fromkeys(MEASURES, math.nan)
         if not len(self.places):
-            return found
+            return scores
         spacing = spacing._replace(start=max(spacing.start, self.start))
-        found |= {"first": self.first(spacing), "last": self.last(spacing)}
+        scores |= {"first": self.first(spacing), "last": self.last(spacing)}
         if spacing.start < self.end(spacing) and len(spacing.samples):
-            found["curve"] = float(self.smoothed(spacing.samples, spacing.smoothing).mean())
-            found["area"] = self.mean_between(spacing.start, self.end(spacing))
-        return found
+            scores["curve"] = float(self.smoothed(spacing.samples, spacing.smoothing).mean())
+            scores["area"] = self.mean_between(spacing.start, self.end(spacing))
+        return scores
 
     def first(self, spacing: Spacing) -> float:
+        """The mean over the run's first window. NaN if measures begin after that window."""
         if spacing.start >= spacing.window:
             return math.nan
         return float(self.values[self.places <= max(spacing.window, self.places[0])].mean())
 
     def last(self, spacing: Spacing) -> float:
+        """The mean over the run's last window, or at the last place if the window is empty."""
         start = min(spacing.length - spacing.window, self.places[-1] - 1)
         return float(self.values[self.places > start].mean())
 
     def mean_between(self, start: int, end: int) -> float:
+        """The area under the curve between two places, divided by their distance."""
         places, means = self.rounds()
         edges = np.concatenate([[start], np.clip(places[:-1], start, end), [end]])
         return _weighted(means, np.diff(edges))
@@ -106,12 +115,12 @@ class Curve:
         return self._origin
 
     def end(self, spacing: Spacing) -> int:
-        """The place up to which it is known. Where a report cuts a run, its last value holds."""
+        """The place up to which this curve is known. In a cut run, its last value holds on."""
         return min(int(self.places[-1]), spacing.length) if spacing.is_whole else spacing.length
 
     @property
     def first_point(self) -> int:
-        """The place from which it is plotted."""
+        """The place from which this curve is plotted."""
         return int(self.places[0])
 
     def points(self, spacing: Spacing) -> Array:
@@ -119,14 +128,14 @@ class Curve:
         return np.union1d(_every(spacing.stride, spacing.length), [spacing.length])
 
     def smoothed(self, points: Array, span: int) -> Array:
-        """At each point, the mean of the values within `span` of the latest."""
+        """At each point, the mean of the values within `span` of the latest value by then."""
         stops = self._counts_until(points)
         starts = np.searchsorted(self.places, self.places[stops - 1] - span, "right")
         totals = np.concatenate([[0], np.cumsum(self.values)])
         return np.asarray((totals[stops] - totals[starts]) / (stops - starts))
 
     def latest(self, points: Array) -> Array:
-        """At each point, the latest single value, as is plotted of an agent's size."""
+        """At each point, the latest single value. Plots of an agent's size use it."""
         return np.asarray(self.values[self._counts_until(points) - 1])
 
     def rounds(self) -> tuple[Array, Array]:
@@ -142,7 +151,7 @@ class Curve:
 
 
 class RewardRate(Curve):
-    """The reward a step of a continuing task. A row counts by its steps, in every measure."""
+    """The reward per step of a continuing task. Every measure weighs a row by its steps."""
 
     @property
     def first_point(self) -> int:
@@ -159,7 +168,7 @@ class RewardRate(Curve):
 
 
 class Rounds(Curve):
-    """Tests after every so many episodes, along episodes. As in the papers, rounds are averaged."""
+    """Rounds of tests after every so many episodes, which are averaged as in the papers."""
 
     def first(self, spacing: Spacing) -> float:
         return super().first(spacing) if self.places[0] <= spacing.window else math.nan
@@ -205,7 +214,10 @@ class Interpolated(Curve):
 
 
 def kind_of_curve(scoring: Scoring, follows_rounds: bool) -> type[Curve]:
-    """`follows_rounds`: the axis counts episodes, and tests come after every so many of them."""
+    """The class of curve that suits a run's scoring.
+
+    `follows_rounds` says that the axis counts episodes, and tests come after every so many of them.
+    """
     if scoring.phase == TEST:
         return Rounds if follows_rounds else Interpolated
     return RewardRate if scoring.metric == Metric.RATE else Curve

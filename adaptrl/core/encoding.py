@@ -11,7 +11,7 @@ import numpy as np
 from adaptrl.core.arrays import Array
 
 REAL = "real"  # as `env.actions`: a Box of actions is not cut into choices
-MANY_ACTIONS = 100
+MANY_ACTIONS = 100  # with more than these, a Box gets only two choices on each axis by default
 
 
 class NestedAction(NamedTuple):
@@ -30,18 +30,23 @@ class NestedAction(NamedTuple):
 
 
 def _nested(numbers: Iterator[float], nesting: dict[str, Any]) -> Any:
+    """Take as many numbers as a nesting needs, and arrange them by it."""
     if "tuple" in nesting:
         return tuple(_nested(numbers, part) for part in nesting["tuple"])
     if "dict" in nesting:
         return {key: _nested(numbers, part) for key, part in nesting["dict"]}
-    if not (shape := nesting["shape"]):
+    shape = nesting["shape"]
+    if not shape:
         return next(numbers)
     return np.fromiter(numbers, nesting["dtype"], math.prod(shape)).reshape(shape)
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """By default, an observation is some numbers, and an action is one of a range."""
+    """The form of an env's own observations and actions.
+
+    The default is for observations that are an array of numbers, and actions that are integers.
+    """
 
     # For a nested observation, each part in turn: [the keys that lead to it, its size].
     parts: list[Any] | None = None
@@ -57,27 +62,30 @@ class Encoding:
     bounds: list[list[float]] | None = None
 
     def __eq__(self, other: object) -> bool:
-        """Choices count as equal up to rounding, which differs between releases."""
+        """Compare the choices only up to rounding, which differs between releases."""
         if not isinstance(other, Encoding):
             return False
-        exact = "parts", "shape", "dtype", "nesting", "bounds"
-        if any(getattr(self, name) != getattr(other, name) for name in exact):
+        exact_fields = "parts", "shape", "dtype", "nesting", "bounds"
+        if any(getattr(self, name) != getattr(other, name) for name in exact_fields):
             return False
         return all(
-            len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-12, atol=1e-12)
-            for ours, theirs in zip(self.choices or (), other.choices or (), strict=True)
+            len(axis) == len(other_axis) and np.allclose(axis, other_axis, rtol=1e-12, atol=1e-12)
+            for axis, other_axis in zip(self.choices or (), other.choices or (), strict=True)
         )
 
     def flat(self, observation: Any, size: int) -> Array:
         """An observation as `size` numbers. Raises an error unless every part has its size."""
         if self.parts is None:
             return np.asarray(observation, float).reshape(size)
-        sized = zip(self.leaves(observation), self.parts, strict=True)
-        return np.concatenate([np.asarray(part, float).reshape(n) for part, (_, n) in sized])
+        arrays = [
+            np.asarray(part, float).reshape(part_size)
+            for part, (_, part_size) in zip(self.leaves(observation), self.parts, strict=True)
+        ]
+        return np.concatenate(arrays)
 
     def leaves(self, observation: Any) -> list[Any]:
         """The value of each part of a nested observation."""
-        found = []
+        values = []
         for keys, _ in self.parts or ():
             part = observation
             for depth, key in enumerate(keys):
@@ -85,10 +93,11 @@ class Encoding:
                 if is_first_item and len(part) != self._width(keys[:depth]):
                     raise ValueError(f"a tuple has {len(part)} items")
                 part = part[key]
-            found.append(part)
-        return found
+            values.append(part)
+        return values
 
     def _width(self, path: list[Any]) -> int:
+        """The number of items in the Tuple or Dict that some keys lead to."""
         depth = len(path)
         return len({keys[depth] for keys, _ in self.parts or () if keys[:depth] == path})
 
@@ -97,10 +106,10 @@ class Encoding:
 
         The last axis varies fastest. An env is given a `copy()`, since it may change its action.
         """
-        every = itertools.product(*self.choices) if self.choices else ()
+        actions = itertools.product(*self.choices) if self.choices else ()
         if self.nesting:
-            return [NestedAction(action, self.nesting) for action in every]
-        return [np.array(action, self.dtype).reshape(self.shape or ()) for action in every]
+            return [NestedAction(action, self.nesting) for action in actions]
+        return [np.array(action, self.dtype).reshape(self.shape or ()) for action in actions]
 
 
 def usual_choices(axes: int) -> int:
@@ -110,6 +119,8 @@ def usual_choices(axes: int) -> int:
 
 def evenly(low: float, high: float, count: int) -> list[float]:
     """`count` evenly spaced values. Inner ones are rounded, so that the middle of ±0.3 is 0."""
-    digits = 12 if high - low > 1e-3 or high == low else 12 - math.floor(math.log10(high - low))
+    digits = 12
+    if high != low and high - low <= 1e-3:  # a narrow range needs more
+        digits -= math.floor(math.log10(high - low))
     between = np.linspace(low, high, count)[1:-1].round(digits).clip(low, high)
     return [low, *between.tolist(), high]

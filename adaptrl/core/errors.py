@@ -13,7 +13,7 @@ class UserError(ValueError):
 
 
 class CannotResumeError(UserError):
-    """Some state of an agent or an env cannot be saved, so no seed may go on from a file."""
+    """Some state of an agent or an env cannot be saved, so a seed cannot be resumed from a file."""
 
 
 class AgentError(UserError):
@@ -24,18 +24,18 @@ class AgentError(UserError):
         self.traceback = traceback  # within the user's code
 
 
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.5) -> str | None:
-    """The known name that a misspelt one most resembles."""
-    names = {name.lower().replace("-", "_"): name for name in known}
-    close = difflib.get_close_matches(word.lower().replace("-", "_"), names, 1, cutoff)
-    return names[close[0]] if close else None
+def nearest(word: str, names: Iterable[str], cutoff: float = 0.5) -> str | None:
+    """The name that a misspelt word most resembles, or None if no similarity reaches `cutoff`."""
+    by_spelling = {name.lower().replace("-", "_"): name for name in names}
+    matches = difflib.get_close_matches(word.lower().replace("-", "_"), by_spelling, 1, cutoff)
+    return by_spelling[matches[0]] if matches else None
 
 
-def suggest(word: str, known: Collection[str], prefix: str = "") -> str:
-    """Advice on a misspelt name: the nearest known one, or else a list of them all."""
-    if name := nearest(word, known):
+def suggest(word: str, names: Collection[str], prefix: str = "") -> str:
+    """Advice on a misspelt word: the nearest of the valid names, or else a list of them all."""
+    if name := nearest(word, names):
         return f"did you mean {prefix}{name}?"
-    return f"choose from {', '.join(sorted(known))}"
+    return f"choose from {', '.join(sorted(names))}"
 
 
 def one_line(error: BaseException) -> str:

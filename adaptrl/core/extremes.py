@@ -14,7 +14,7 @@ from adaptrl.core.jit import compiled
 
 BOTTOM, TOP = 0, 1
 KEPT = 8  # distinct values at each end; all but the innermost may be strays
-STRAY_SHARE = 1 / 3  # of the readings, the most that are strays at each end
+STRAY_SHARE = 1 / 3  # at most this share of the readings are strays at each end
 STRAY_GAP = 10.0  # a stray is more than so many ranges of the other readings away from them
 
 
@@ -26,13 +26,16 @@ class Extremes(NamedTuple):
     counts: Array
 
     def clear(self) -> None:
+        """Forget all readings."""
         self.values.fill(-math.inf)
         self.counts.fill(0)
 
     def is_empty(self, axis: int) -> bool:
+        """Whether an axis has had no reading."""
         return bool(self.counts[axis, TOP, 0] == 0)
 
     def add(self, axis: int, reading: float) -> None:
+        """Take note of one reading of an axis."""
         self.rank(axis, BOTTOM, -reading)
         self.rank(axis, TOP, reading)
 
@@ -51,9 +54,10 @@ class Extremes(NamedTuple):
         counts[place] += 1
 
     def usual_range(self, axis: int, readings: int) -> tuple[float, float]:
-        """The least and the most of an axis's readings. They are equal only if all readings are.
+        """The least and the most of an axis's readings, strays aside. `readings` is their number.
 
         It sets aside all that might be strays, and takes back the nearest until a wide gap comes.
+        The two results are equal only if all readings are.
         """
         bottom, top = self.suspects(axis, BOTTOM, readings), self.suspects(axis, TOP, readings)
         while True:
@@ -77,13 +81,14 @@ class Extremes(NamedTuple):
         return KEPT - 1
 
     def gap(self, axis: int, end: int, place: int) -> float:
-        """The distance from a value to the next one outwards, if there is one."""
+        """The distance from a value to the next one outwards; infinite for the outermost."""
         if place == 0:
             return math.inf
         return float(self.values[axis, end, place - 1] - self.values[axis, end, place])
 
 
 def new_extremes(dims: int) -> Extremes:
+    """`Extremes` for so many axes, without readings."""
     extremes = Extremes(zeros((dims, 2, KEPT)), zeros((dims, 2, KEPT), np.int64))
     extremes.clear()
     return extremes

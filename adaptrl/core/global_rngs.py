@@ -20,6 +20,7 @@ def seed_globals(seed: int) -> None:
 
 
 def global_states() -> dict[str, Any]:
+    """The current state of each global generator, by library."""
     states = {"random": random.getstate(), "numpy": np.random.get_state(legacy=False)}
     if torch := sys.modules.get("torch"):
         states["torch"] = torch.get_rng_state()
@@ -27,20 +28,20 @@ def global_states() -> dict[str, Any]:
 
 
 def set_global_states(states: Mapping[str, Any]) -> None:
+    """Put the global generators into states that `global_states` has returned."""
     random.setstate(states["random"])
-    numpy = states["numpy"]
-    if numpy["bit_generator"] == "MT19937":  # it reads a list ten times as fast as an array
-        numpy = numpy | {
-            "state": numpy["state"] | {"key": np.asarray(numpy["state"]["key"]).tolist()}
-        }
-    np.random.set_state(numpy)
+    numpy_state = states["numpy"]
+    if numpy_state["bit_generator"] == "MT19937":  # it reads a list ten times as fast as an array
+        key = np.asarray(numpy_state["state"]["key"]).tolist()
+        numpy_state = numpy_state | {"state": numpy_state["state"] | {"key": key}}
+    np.random.set_state(numpy_state)
     if "torch" in states:
         sys.modules["torch"].set_rng_state(states["torch"])
 
 
 @contextlib.contextmanager
 def globals_kept() -> Iterator[None]:
-    """Put the generators back as they were, after the block."""
+    """After the block, put the global generators back as they were."""
     states = global_states()
     try:
         yield
@@ -57,7 +58,8 @@ def seeded(
     Afterwards they are as before. A generator of NumPy or `random` that the block makes without a
     seed gets one from `entropy`, which by default follows from `seed` too.
     """
-    draw, seed_python = (entropy or random.Random(seed)).getrandbits, random.Random.seed
+    draw = (entropy or random.Random(seed)).getrandbits
+    seed_python = random.Random.seed
 
     def seed_unseeded(generator: random.Random, a: Any = None, version: int = 2) -> None:
         seed_python(generator, draw(128) if a is None else a, version)

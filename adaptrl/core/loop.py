@@ -23,6 +23,7 @@ REVISION = 1  # of this loop, and of all else in `core` that it or an agent comp
 # Why `play` returned.
 DONE, PAUSED, NEW_PHASE, AGENT_FULL, ROWS_FULL, DIVERGED, BAD_ACTION, BAD_STEP, BAD_RESET = range(9)
 
+# The numbers of a seed's independent random streams.
 AGENT_STREAM, LEARNING_STREAM, TEST_STREAM, EVALUATION_STREAM = range(4)
 
 
@@ -37,7 +38,7 @@ class LoopState(NamedTuple):
     sizes: Array  # (episodes, the agent's columns)
     clock: Array  # one record
     learning_row: Array  # one record, which joins `rows` when its episode ends
-    state: Array
+    state: Array  # of the learning episode under way
     test_state: Array
     landmark: Array  # an earlier state of this test, to recognise a cycle by
     actions: Any  # `Choices` or `Reals`
@@ -45,26 +46,28 @@ class LoopState(NamedTuple):
     agent_rng: Rng
     env_rng: Rng  # a new branch for each episode, so that all agents meet the same starts
     test_rng: Rng  # the same, for tests
-    learning_root: Rng
+    learning_root: Rng  # what `env_rng` branches from
     test_root: Rng
 
     def skip_cycle(self, state: State, row: Record, cap: int) -> None:
-        """Brent's cycle detection; on finding one, count all whole rounds up to the cap."""
+        """If a frozen test is in a cycle, count all its laps up to the cap (Brent's method)."""
         now = self.clock[0]
         if row.steps > 1 and state == as_state(self.landmark, state):
             length = row.steps - now.landmark_steps
-            rounds = (cap - row.steps) // length
-            row.total_reward += rounds * (row.total_reward - now.landmark_reward)
-            row.steps += rounds * length
-        elif row.steps & (row.steps - 1) == 0:
+            laps = (cap - row.steps) // length
+            row.total_reward += laps * (row.total_reward - now.landmark_reward)
+            row.steps += laps * length
+        elif row.steps & (row.steps - 1) == 0:  # a power of two
             copy_into(self.landmark, state)
             now.landmark_steps, now.landmark_reward = row.steps, row.total_reward
 
     def has_learned_enough(self, schedule: Schedule) -> bool:
+        """Whether the budget of learning episodes, or that of steps, is used up."""
         now = self.clock[0]
         return bool(now.learned >= schedule.episodes or now.spent >= schedule.total_steps)
 
     def steps_learned(self) -> int:
+        """The steps learned from so far, including those of the episode under way."""
         return int(self.clock[0].spent + self.learning_row[0].steps)
 
     def branch_for_episode(self, schedule: Schedule, learning: bool) -> None:
@@ -83,6 +86,7 @@ class LoopState(NamedTuple):
         return self.learning_step_limit(schedule)
 
     def learning_step_limit(self, schedule: Schedule) -> int:
+        """The `step_limit` of the learning episode under way, even while tests are due."""
         if schedule.ends_at_budget:
             return min(schedule.max_steps, int(schedule.total_steps - self.clock[0].spent))
         return schedule.max_steps
@@ -101,7 +105,9 @@ class LoopState(NamedTuple):
         return bool(self.clock[0].learned % schedule.test_every == 0)
 
     def end_learning_episode(self, schedule: Schedule) -> None:
-        now, row = self.clock[0], self.learning_row[0]
+        """Append the learning episode's row, and begin a round of tests if one is due."""
+        now = self.clock[0]
+        row = self.learning_row[0]
         now.spent += row.steps
         now.learned += 1
         row.learned, row.spent = now.learned, now.spent
@@ -112,6 +118,7 @@ class LoopState(NamedTuple):
             now.tests_due = schedule.tests
 
     def end_test(self, schedule: Schedule) -> None:
+        """Complete the test's row. If all tests of a round are alike, copy it for the others."""
         now = self.clock[0]
         row = self.rows[now.episode]
         if not schedule.frozen_tests:
@@ -137,10 +144,13 @@ class LoopState(NamedTuple):
 
     def played(self, episode: int | None = None) -> "LoopState":
         """This state without the rows after an episode, by default the one under way."""
-        end = (self.clock[0].episode if episode is None else episode) + 1
+        if episode is None:
+            episode = self.clock[0].episode
+        end = episode + 1
         return self._replace(rows=self.rows[:end], sizes=self.sizes[:end])
 
     def indices_fit(self) -> bool:
+        """Whether compiled code can safely go on from this state. See `Agent`."""
         is_finite = np.isfinite(self.state).all() and np.isfinite(self.test_state).all()
         return self.clock[0].episode >= 0 and bool(is_finite)
 
@@ -148,22 +158,29 @@ class LoopState(NamedTuple):
 def _new_rows(count: int) -> Array:
     """Rows of episodes. `learned` and `spent` are the episodes and steps learned from by then."""
     return records(
-        count, total_reward=float, spent=int, steps=np.int32, learned=np.int32, terminated=bool,
+        count,
+        total_reward=float,
+        spent=int,
+        steps=np.int32,
+        learned=np.int32,
+        terminated=bool,
         is_test=bool,
-    )  # fmt: skip
+    )
 
 
 def new_loop_state(seed: int, rows: int, columns: int, space: Space) -> LoopState:
-    dims, actions = space.dims, actions_of(space)
+    """The state of a seed before its first step, with room for `rows` episodes."""
+    dims = space.dims
+    actions = actions_of(space)
     return LoopState(
         rows=_new_rows(rows),
         sizes=zeros((rows, columns)),
         clock=records(
             1,
-            episode=int,
+            episode=int,  # the index of the next row
             learned=int,  # episodes
             spent=int,  # the steps that were learned from, in whole episodes
-            tests_due=int,
+            tests_due=int,  # what is left of the round under way
             goes_on=bool,  # the next row of a continuing task needs no reset
             landmark_steps=int,
             landmark_reward=float,
@@ -184,15 +201,22 @@ def new_loop_state(seed: int, rows: int, columns: int, space: Space) -> LoopStat
 
 @kernel
 def needs_room(agent: Any) -> bool:
+    """Whether an agent, or a `Growing` array in it, must be enlarged before the next step."""
     return bool(agent.is_full()) or lacks_room(agent)
 
 
 def play(
-    schedule: Schedule, learning_env: Env, test_env: Env, scale: Scale, agent: Any, loop: LoopState,
+    schedule: Schedule,
+    learning_env: Env,
+    test_env: Env,
+    scale: Scale,
+    agent: Any,
+    loop: LoopState,
     budget: int,
-) -> int:  # fmt: skip
-    """Play on for at most `budget` steps, and say why it stopped."""
-    now, rng = loop.clock[0], loop.agent_rng
+) -> int:
+    """Play on for at most `budget` steps. Returns why it stopped, such as DONE or PAUSED."""
+    now = loop.clock[0]
+    rng = loop.agent_rng
     began_learning = now.tests_due == 0
     while now.tests_due > 0 or not loop.has_learned_enough(schedule):
         if now.episode + max(now.tests_due, 1) > len(loop.rows):
@@ -208,14 +232,14 @@ def play(
             return AGENT_FULL
 
         if learning:
-            env, env_rng, held = learning_env, loop.env_rng, loop.state
+            env, env_rng, stored_state = learning_env, loop.env_rng, loop.state
             row = loop.learning_row[0]
         else:
-            env, env_rng, held = test_env, loop.test_rng, loop.test_state
+            env, env_rng, stored_state = test_env, loop.test_rng, loop.test_state
             row = loop.rows[now.episode]
         cap = loop.step_limit(schedule)
         stop = min(cap, loop.length_at_next_round(schedule)) if learning else cap
-        state = as_state(held, scale.low)
+        state = as_state(stored_state, scale.low)
         if row.steps == 0 and not (continuing and now.goes_on):
             loop.branch_for_episode(schedule, learning)
             state = env.reset(env_rng)
@@ -247,14 +271,14 @@ def play(
                     return DIVERGED
             elif schedule.skip_cycles and not terminal:
                 loop.skip_cycle(state, row, cap)
-            if continuing and ending == TRUNCATED:  # a time limit, which such a task has not
+            if continuing and ending == TRUNCATED:  # a continuing task has no time limit
                 ending = ONGOING
             if ending != ONGOING or row.steps >= stop or budget <= 0:
                 break
             if not frozen and needs_room(agent):
                 break
 
-        copy_into(held, state)
+        copy_into(stored_state, state)
         if ending == ONGOING and row.steps < cap:
             if row.steps == stop:
                 now.tests_due = schedule.tests
@@ -275,13 +299,13 @@ def play(
 
 
 def check_stop(why: int, loop: LoopState, on_divergence: str = "") -> None:
-    """Raise a UserError if `play` stopped for a fault."""
+    """Raise a UserError if `why`, the result of `play`, is a fault."""
     where = loop.place()
     if why == BAD_STEP:
         raise UserError(f"the env's step() gave a state or reward that is NaN or infinite {where}")
     if why == BAD_RESET:
         raise UserError(f"the env's reset() gave a state that is NaN or infinite {where}")
-    if why == BAD_ACTION and isinstance(loop.actions, Reals):  # it is NaN
+    if why == BAD_ACTION and isinstance(loop.actions, Reals):  # the action is NaN
         why = DIVERGED
     if why == BAD_ACTION:
         raise UserError(f"the agent chose an action outside 0 to {len(loop.values) - 1} {where}")

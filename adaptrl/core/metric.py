@@ -11,7 +11,8 @@ BASE_COLUMNS = ("seed", "episode", "phase", "learned", "steps", "total_reward", 
 STEPS_SO_FAR = "run.total_steps"  # a column of runs that are tested by steps
 HIGHER_IS_BETTER = ("total_reward", "reward_per_step", "terminated")
 SUCCESS = ("is_success", "success")
-TEST, LEARN = PHASES = "test", "learn"
+TEST, LEARN = "test", "learn"
+PHASES = (TEST, LEARN)
 
 
 class Metric(str):
@@ -23,6 +24,7 @@ class Metric(str):
 
     @property
     def noun(self) -> str:
+        """The metric's name in running text, such as "return"."""
         if self.is_success:
             return "success rate"
         return "return" if self == Metric.RETURN else self.replace("_", " ")
@@ -38,13 +40,16 @@ class Metric(str):
         return self in SUCCESS
 
     def recently(self, scores: Iterable[float | None]) -> str:
-        """The mean of some running seeds' recent scores in words, if any has one."""
-        if not (known := [score for score in scores if score is not None]):
+        """The mean of running seeds' scores, as in "recent steps 12.5". Empty if none has one."""
+        numbers = [score for score in scores if score is not None]
+        if not numbers:
             return ""
-        mean = sum(known) / len(known)
-        return f"recent {self.noun} {mean:.{1 if abs(mean) >= 10 else 3}f}"
+        mean = sum(numbers) / len(numbers)
+        decimals = 1 if abs(mean) >= 10 else 3
+        return f"recent {self.noun} {mean:.{decimals}f}"
 
     def sentence(self, episode: str = "test") -> str:
+        """A sentence for captions: what is measured of each `episode`, and which way is better."""
         if self == Metric.RATE:
             return "Reward per step; higher is better."
         if self.is_success:
@@ -56,8 +61,10 @@ class Metric(str):
         return f"{self.noun.title()} per {episode}; {better} is better."
 
 
-ENV_METRICS = Metric.STEPS, Metric.RETURN = Metric("steps"), Metric("total_reward")
+Metric.STEPS = Metric("steps")
+Metric.RETURN = Metric("total_reward")
 Metric.RATE = Metric("reward_per_step")
+ENV_METRICS = (Metric.STEPS, Metric.RETURN)
 
 
 class Scoring(NamedTuple):
@@ -69,10 +76,14 @@ class Scoring(NamedTuple):
 
 def default_scoring(tests: int, continuing: bool, env_metric: str, phase: str = "") -> Scoring:
     """How a protocol's runs are scored. A `phase` that is given wins."""
-    phase = phase or (LEARN if continuing or not tests else TEST)
-    return Scoring(phase, Metric.RATE if continuing and phase == LEARN else Metric(env_metric))
+    if not phase:
+        phase = LEARN if continuing or not tests else TEST
+    if continuing and phase == LEARN:
+        return Scoring(phase, Metric.RATE)
+    return Scoring(phase, Metric(env_metric))
 
 
+# What to say of diverged seeds, by whether `diverged_score` gives them a score.
 DIVERGED = {
     True: "Diverged seeds count as at the step cap.",
     False: "Diverged seeds have no score, so there is no mean.",
@@ -80,7 +91,7 @@ DIVERGED = {
 
 
 def diverged_score(metric: str, cap: int) -> float | None:
-    """What a seed that diverged counts as: the cap, where steps count.
+    """The score of a seed that diverged: the cap if the metric is steps, and else None.
 
     No other metric has a worst value. A setting with such a seed then has no mean, and ranks last.
     """

@@ -19,7 +19,7 @@ Tests = Annotated[int, Range(0, 100_000)]
 class Schedule(NamedTuple):
     """The protocol as the loop needs it. What it does not limit is `NEVER`."""
 
-    tests: int
+    tests: int  # in one round
     max_steps: int
     max_test_steps: int
     episodes: int = NEVER
@@ -68,6 +68,7 @@ class ProtocolSettings(Schema):
 
     @property
     def way_to_fewer_rows(self) -> str:
+        """Advice for a run whose table of episodes would be too long."""
         if not self.tests:
             return "learn for less long"
         key = "test_every_steps" if self.test_every_steps else "test_every"
@@ -80,7 +81,7 @@ class ProtocolSettings(Schema):
 
     @property
     def ends_at_budget(self) -> bool:
-        """Whether a budget of steps cuts the last episode short, where others let it finish."""
+        """Whether a budget of steps cuts the last episode short, rather than let it finish."""
         return bool(self.total_steps) and (self.continuing or not self.test_every)
 
     def rows(self, episodes: int, steps: int) -> int:
@@ -95,7 +96,7 @@ class ProtocolSettings(Schema):
         episodes = self.episodes or NEVER
         if self.total_steps:
             longest = float(self.max_steps)
-            if self.test_every and not self.frozen_tests:  # they spend the budget too
+            if self.test_every and not self.frozen_tests:  # such tests spend the budget too
                 longest += self.max_test_steps * self.tests / self.test_every
             episodes = min(math.ceil(self.total_steps / longest), episodes)
         return self.rows(episodes, min(self.total_steps or NEVER, self.episodes or NEVER))
@@ -103,12 +104,19 @@ class ProtocolSettings(Schema):
     def only_tests(self, count: int) -> Self:
         """This protocol with one round of `count` frozen tests, for an evaluation."""
         return dataclasses.replace(
-            self, episodes=1, total_steps=None, test_every=1, test_every_steps=None, tests=count,
-            frozen_tests=True, continuing=False,
-        )  # fmt: skip
+            self,
+            episodes=1,
+            total_steps=None,
+            test_every=1,
+            test_every_steps=None,
+            tests=count,
+            frozen_tests=True,
+            continuing=False,
+        )
 
     def schedule(self, env: EnvSettings) -> Schedule:
-        predictable = self.frozen_tests and env.deterministic
+        """This protocol for the loop, with the shortcuts in tests that the env allows."""
+        tests_are_deterministic = self.frozen_tests and env.deterministic
         return Schedule(
             tests=self.tests,
             max_steps=self.max_steps,
@@ -121,8 +129,8 @@ class ProtocolSettings(Schema):
             ends_at_budget=self.ends_at_budget,
             frozen_tests=self.frozen_tests,
             continuing=self.continuing,
-            skip_cycles=predictable,
-            repeat_tests=predictable and env.fixed_start(),
+            skip_cycles=tests_are_deterministic,
+            repeat_tests=tests_are_deterministic and env.fixed_start(),
         )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from adaptrl.core.actions import actions_of
 from adaptrl.core.agent import AgentSettings, compiled_wrapper
-from adaptrl.core.arrays import Array, State, records, within
+from adaptrl.core.arrays import Array, State, records
 from adaptrl.core.env import Space
 from adaptrl.core.jit import kernel, put
 from adaptrl.core.rng import Rng
@@ -31,7 +31,7 @@ FAR = 1e6  # in units; this keeps a tile's number within an integer
 
 @kernel
 def squash(offset: float) -> float:
-    """Bring a distance from the middle within ±0.5. A near one stays, and a far one slows down."""
+    """Map a distance from the middle into ±0.5. A near one stays, and a far one is compressed."""
     beyond = abs(offset) - (0.5 - TAIL)
     if beyond <= 0:
         return offset
@@ -39,6 +39,7 @@ def squash(offset: float) -> float:
 
 
 def unsquash(offsets: Array) -> Array:
+    """The inverse of `squash`, for an array."""
     with np.errstate(all="ignore"):
         beyond = TAIL * np.expm1(TAIL / np.maximum(0.5 - np.abs(offsets), 0) - 1)
     return np.where(beyond > 0, np.copysign(0.5 - TAIL + beyond, offsets), offsets)
@@ -49,15 +50,16 @@ class Rescaled(NamedTuple):
     """An agent that takes states in the env's units, and hands them on to another, scaled."""
 
     inner: Any
-    axes: Array  # a record each
+    axes: Array  # a record for each axis
     status: Array  # one record
     review: Review
     low: State
     high: State
     actions: Any  # `Choices` or `Reals`
-    squashes: bool
+    squashes: bool  # far states are squashed into the unit interval
 
     def scaled(self, state: State) -> State:
+        """A state as the inner agent sees it, by the bounds or by the scale found so far."""
         for i in range(len(state)):
             axis, low, high = self.axes[i], self.low[i], self.high[i]
             x = min(max(state[i], low), high)
@@ -70,14 +72,16 @@ class Rescaled(NamedTuple):
         return state
 
     def note(self, state: State) -> None:
-        """Take a state into the measurements."""
+        """Add a state to the statistics from which the scale is found and reviewed."""
         status = self.status[0]
         if not status.is_ready:
             status.states += 1
         self.review.window[0].states += 1
         for i in range(len(state)):
-            axis, x = self.axes[i], min(max(state[i], self.low[i]), self.high[i])
-            axis.least, axis.most, gap = min(axis.least, x), max(axis.most, x), x - axis.middle
+            axis = self.axes[i]
+            x = min(max(state[i], self.low[i]), self.high[i])
+            axis.least, axis.most = min(axis.least, x), max(axis.most, x)
+            gap = x - axis.middle
             if self.high[i] - self.low[i] == math.inf:
                 self.review.extremes.add(i, x)
             if not status.is_ready:  # Welford's method
@@ -91,6 +95,7 @@ class Rescaled(NamedTuple):
         self.status[0].has_started = False
 
     def act(self, state: State, learning: bool, rng: Rng) -> Any:
+        """Act at random until the scale is found. From then on, ask the inner agent."""
         status = self.status[0]
         if not status.is_ready:
             if not fills_window(status.episodes, status.states):
@@ -107,9 +112,15 @@ class Rescaled(NamedTuple):
         return self.inner.act(seen, learning, rng)
 
     def learn(
-        self, state: State, action: Any, reward: float, next_state: State, terminal: bool,
-        learning: bool, rng: Rng,
-    ) -> float:  # fmt: skip
+        self,
+        state: State,
+        action: Any,
+        reward: float,
+        next_state: State,
+        terminal: bool,
+        learning: bool,
+        rng: Rng,
+    ) -> float:
         self.note(next_state)
         if not self.status[0].has_started:
             return 0.0
@@ -136,19 +147,35 @@ class Rescaled(NamedTuple):
             self.inner.measure(sizes)
 
     def indices_fit(self) -> bool:
-        return within(self.status["states"], self.status["is_ready"], math.inf)
+        status = self.status[0]
+        least_states = 1 if status["is_ready"] else 0
+        return bool(status["states"] >= least_states)
 
 
 def rescaled(agent: Any, settings: AgentSettings, space: Space) -> Any:
-    """An agent as the loop is to play it in this space: as it is, if all axes have bounds."""
+    """Wrap an agent in `Rescaled` if the space has an unbounded axis. Otherwise return it."""
     if not any(space.unbounded):
         return agent
-    axes = records(space.dims, middle=float, squares=float, width=float, least=float, most=float)
+    axes = records(
+        space.dims,
+        middle=float,  # the value that maps to 0.5; at first, the mean of the states
+        squares=float,  # the sum of squared deviations from that mean
+        width=float,  # the length of the unit interval; 0 until the axis has varied
+        least=float,  # the range of all states so far
+        most=float,
+    )
     axes["least"], axes["most"] = math.inf, -math.inf
     status = records(1, states=int, episodes=int, is_ready=bool, has_started=bool)
-    low, high = (tuple(map(float, bounds)) for bounds in (space.low, space.high))
-    review, actions = new_review(space.dims), actions_of(space)
-    return Rescaled(agent, axes, status, review, low, high, actions, not settings.leaves_cube)
+    return Rescaled(
+        inner=agent,
+        axes=axes,
+        status=status,
+        review=new_review(space.dims),
+        low=tuple(map(float, space.low)),
+        high=tuple(map(float, space.high)),
+        actions=actions_of(space),
+        squashes=not settings.leaves_cube,
+    )
 
 
 @dataclass(frozen=True)
@@ -173,14 +200,20 @@ class FoundSpace(Space):
 
 
 def found_space(agent: Any, space: Space) -> Space:
-    """The space in which to draw or list an agent's parts."""
+    """The space in which to draw or list an agent's parts: with the scale that it has found."""
     if not isinstance(agent, Rescaled):
         return space
-    axes, is_open = agent.axes, np.array(space.unbounded)
-    lengths = np.where(is_open, np.where(axes["width"] > 0, axes["width"], 1.0), space.widths)
-    middles = np.where(is_open, axes["middle"], np.where(is_open, 0, space.low) + lengths / 2)
-    least, most = middles - lengths / 2, middles + lengths / 2
-    low = np.where(is_open, np.maximum(np.minimum(least, axes["least"]), space.low), space.low)
-    high = np.where(is_open, np.minimum(np.maximum(most, axes["most"]), space.high), space.high)
-    own: Any = vars(space) | {"low": tuple(low.tolist()), "high": tuple(high.tolist())}
-    return FoundSpace(**own, middles=middles, lengths=lengths, is_squashed=is_open & agent.squashes)
+    axes = agent.axes
+    is_unbounded = np.array(space.unbounded)
+    found_widths = np.where(axes["width"] > 0, axes["width"], 1.0)
+    lengths = np.where(is_unbounded, found_widths, space.widths)
+    finite_low = np.where(is_unbounded, 0, space.low)
+    middles = np.where(is_unbounded, axes["middle"], finite_low + lengths / 2)
+    # An unbounded axis covers its unit interval and all states so far, within any one bound.
+    least = np.minimum(middles - lengths / 2, axes["least"])
+    most = np.maximum(middles + lengths / 2, axes["most"])
+    low = np.where(is_unbounded, np.maximum(least, space.low), space.low)
+    high = np.where(is_unbounded, np.minimum(most, space.high), space.high)
+    fields: Any = vars(space) | {"low": tuple(low.tolist()), "high": tuple(high.tolist())}
+    is_squashed = is_unbounded & agent.squashes
+    return FoundSpace(**fields, middles=middles, lengths=lengths, is_squashed=is_squashed)

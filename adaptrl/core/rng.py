@@ -11,12 +11,16 @@ from adaptrl.core.jit import compiled
 
 @compiled
 class Rng(NamedTuple):
-    """A stream of random numbers."""
+    """A stream of random numbers that works in plain and in compiled code.
+
+    adaptrl passes one, as `rng`, to each method that may draw. It follows from the seed and is
+    saved with it, so a run repeats exactly, even if it is resumed.
+    """
 
     words: Array
 
     def bits(self) -> np.uint64:
-        """The next 64 bits."""
+        """Return the next 64 random bits."""
         a, b, c, counter = self.words[0], self.words[1], self.words[2], self.words[3]
         result = np.add(np.add(a, b), counter)  # unlike +, it wraps around without a warning
         self.words[0] = b ^ (b >> np.uint64(11))
@@ -26,19 +30,19 @@ class Rng(NamedTuple):
         return np.uint64(result)
 
     def random(self) -> float:
-        """Uniform on [0, 1)."""
+        """Return a float that is uniform on [0, 1)."""
         return float(self.bits() >> np.uint64(11)) * 2.0**-53
 
     def uniform(self, low: float, high: float) -> float:
-        """Uniform on [low, high)."""
+        """Return a float that is uniform on [low, high)."""
         return low + (high - low) * self.random()
 
     def below(self, count: int) -> int:
-        """Uniform on 0 ... count - 1."""
+        """Return an integer that is uniform on 0, ..., count - 1."""
         return int(self.random() * count)
 
     def normal(self) -> float:
-        """Standard normal, by Box and Muller's method."""
+        """Return a float from the standard normal distribution, by Box and Muller's method."""
         radius = math.sqrt(-2.0 * math.log(1.0 - self.random()))
         return radius * math.cos(2.0 * math.pi * self.random())
 
@@ -53,6 +57,6 @@ class Rng(NamedTuple):
 
 
 def stream(seed: int, number: int = 0) -> Rng:
-    """One of the independent streams of a seed."""
+    """A new `Rng` for a seed. Each `number` gives a stream that is independent of the others."""
     generator = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(number,)))
     return Rng(resized(generator.state["state"]["state"], 4))

@@ -11,7 +11,7 @@ from adaptrl.core.arrays import Array, Arrays, Record, records
 from adaptrl.core.extremes import Extremes, new_extremes
 from adaptrl.core.jit import compiled, kernel
 
-# A window lasts for so many episodes and steps, but never for longer than the last.
+# A window lasts for EPISODES and for LEAST_STEPS, but never for longer than MOST_STEPS.
 EPISODES, LEAST_STEPS, MOST_STEPS = 10, 200, 2000
 MISFIT = 10.0  # a scale misfits if states lie so many units away, or need a unit that much shorter
 SPAN_RANGES = 2.0  # the unit that states need, as a multiple of their range
@@ -22,6 +22,7 @@ PATIENCE = 0.1
 
 @kernel
 def fills_window(episodes: int, states: int) -> bool:
+    """Whether so many episodes and states make a whole window."""
     return (episodes >= EPISODES and states >= LEAST_STEPS) or states >= MOST_STEPS
 
 
@@ -34,10 +35,11 @@ class Review(NamedTuple):
     tallies: Array  # a record for each axis
 
     def is_due(self) -> bool:
+        """Whether the window under way is complete."""
         return fills_window(self.window[0].episodes, self.window[0].states)
 
     def mend(self, axes: Array) -> bool:
-        """End the window, and replace each scale that has misfit for long. Say if there was one."""
+        """End the window, and replace each scale that has misfit for long. True if any was."""
         has_changed = False
         for i in range(len(axes)):
             if self.extremes.is_empty(i):  # the axis has bounds
@@ -50,7 +52,8 @@ class Review(NamedTuple):
             if tally.misfits >= PATIENCE * tally.windows:
                 axis.middle = (tally.least + tally.most) / 2
                 axis.width = SPAN_RANGES * (tally.most - tally.least)
-                tally.misfits, has_changed = 0, True
+                tally.misfits = 0
+                has_changed = True
         self.extremes.clear()
         self.window[0].states = self.window[0].episodes = 0
         return has_changed
@@ -68,6 +71,7 @@ class Review(NamedTuple):
 
 
 def new_review(dims: int) -> Review:
+    """A `Review` of so many axes, before its first window."""
     tallies = records(
         dims,
         windows=int,  # in which the axis varied
@@ -79,7 +83,7 @@ def new_review(dims: int) -> Review:
 
 
 def with_review(arrays: Arrays, new_arrays: Arrays) -> Arrays:
-    """A file's arrays, with a new agent's review if the file is from before scales had one."""
+    """A file's arrays. If it is too old to have a review, that of `new_arrays` is added."""
     if any(path.startswith("review.") for path in arrays):
         return arrays
     return arrays | {path: new_arrays[path] for path in new_arrays if path.startswith("review.")}

@@ -10,7 +10,15 @@ Role = Literal["wall", "goal", "start", "hazard", "ground", "target", "limb", "a
 
 
 class Box(NamedTuple):
-    """A wall, a goal, a start or a hazard, with bounds in every dimension."""
+    """An axis-aligned region of an env's state space, which pictures draw.
+
+    - `role`: "wall", "goal", "start" or "hazard".
+    - `low`, `high`: its two corners in the env's units, each with a number for every dimension.
+
+    ```python
+    Box("goal", low=(9.7, 5.0), high=(10.0, 10.0))
+    ```
+    """
 
     role: Role
     low: Sequence[float]
@@ -18,7 +26,16 @@ class Box(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """Points in a plane: a polygon if it has a box's role, a dot for the agent, or else a line."""
+    """A polygon, line or dot in a plane, for a `Scene` or for `EnvSettings.side_view`.
+
+    - `role`: "wall", "goal", "start" or "hazard" for a polygon; "ground", "target" or "limb" for a
+      line; or "agent" for a dot.
+    - `points`: its corners, as pairs (x, y).
+
+    ```python
+    Shape("hazard", [(0.2, 0.2), (0.4, 0.2), (0.3, 0.5)])
+    ```
+    """
 
     role: Role
     points: Sequence[tuple[float, float]]
@@ -26,15 +43,30 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    """The names of an env's axes and actions, and its walls and goals in its own units."""
+    """What pictures show of an env, in its own units. `EnvSettings.scenery` returns one.
+
+    - `axis_names`: a name for each dimension.
+    - `action_names`: a name for each action.
+    - `boxes`: its walls, goals, starts and hazards, each as a `Box`.
+    - `shapes`: further `Shape`s, in the plane of the first two dimensions.
+    - `home`: the state through which a 2-D slice of more dimensions passes by default. None means
+      the middle of the space.
+    - `corner`: the upper right corner of a 2-D picture, if it is to end short of the bounds.
+    - `moves`: true if action 2i lowers coordinate i and action 2i + 1 raises it, so that a policy
+      can be drawn as arrows.
+
+    ```python
+    Scene(["across", "along"], ["row", "upstream", "downstream"], [landing])
+    ```
+    """
 
     axis_names: Sequence[str]
     action_names: Sequence[str]
     boxes: Sequence[Box] = ()
-    shapes: Sequence[Shape] = ()  # in the plane of the first two dimensions
-    home: State | None = None  # where a slice lies by default; None: the middle of the space
-    corner: tuple[float, float] | None = None  # where a 2-D picture ends, if short of the bounds
-    moves: bool = False  # action 2i lowers coordinate i, and action 2i + 1 raises it
+    shapes: Sequence[Shape] = ()
+    home: State | None = None
+    corner: tuple[float, float] | None = None
+    moves: bool = False
 
 
 PLANE = Scene(("x", "y"), ("left", "right", "down", "up"), moves=True)

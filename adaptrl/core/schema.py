@@ -8,6 +8,7 @@ import re
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import MISSING
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 
 from adaptrl.core.errors import UserError, suggest
@@ -16,7 +17,7 @@ GROUPS = ("env", "agent", "protocol")
 CODE_DIGEST = "code_digest"  # tells one edit of a user's code from another
 LABELS = ("name", "code", CODE_DIGEST)  # config.yaml has these beside a group's settings
 SEARCH_SPACE = "search-space"  # in an agent's file; no setting can have such a name
-CHOSEN_ON = "chosen-on"  # likewise: the runs and seeds on which `tune` chose its values
+CHOSEN_ON = "chosen-on"  # in an agent's file: the runs and seeds on which `tune` chose it
 KWARGS = "kwargs"  # the setting that holds the arguments for another library
 MAX_SEEDS = 100_000  # of one job
 HAS_COMMA = "has a comma; write decimals with a point, and thousands without a mark"
@@ -39,12 +40,16 @@ class Range:
 
 
 Probability = Annotated[float, Range(0, 1)]
+"""The type of a setting that is a number from 0 to 1, both included."""
 Fraction = Annotated[float, Range(0, 1, above=True)]
+"""The type of a setting that is a number above 0 and at most 1, such as a learning rate."""
 Positive = Annotated[float, Range(0, above=True)]
-NonNegative = Annotated[float, Range(0)]
+"""The type of a setting that is a number above 0."""
 Count = Annotated[int, Range(1, 10**9)]
+"""The type of a setting that is a whole number from 1 to 1,000,000,000."""
+NonNegative = Annotated[float, Range(0)]
 Whole = Annotated[int, Range(0, 10**9)]
-Bound = typing.NewType("Bound", float)  # it may be infinite
+Bound = typing.NewType("Bound", float)  # a number that may be infinite
 INFINITY = ("inf", ".inf", "Infinity")  # as Python, YAML and JSON write it
 
 
@@ -64,16 +69,18 @@ class Schema:
 S = TypeVar("S", bound=Schema)
 
 
-def read(schema: type[S], given: Mapping[str, Any], prefix: str = "") -> S:
-    """Check and convert plain values. `prefix` is their group, such as "agent."."""
+def read(schema: type[S], plain: Mapping[str, Any], prefix: str = "") -> S:
+    """Check plain values, and make settings of them. `prefix` is their group, such as "agent."."""
     hints = typing.get_type_hints(schema, include_extras=True)
     fields = {field.name: field for field in dataclasses.fields(schema)}  # type: ignore[arg-type]
-    for key in given.keys() - fields.keys():
-        raise UserError(f"unknown setting {prefix}{key}; {suggest(str(key), fields, prefix)}")
+    for key in plain:
+        if key not in fields:
+            raise UserError(f"unknown setting {prefix}{key}; {suggest(str(key), fields, prefix)}")
     for name, field in fields.items():
-        if name not in given and field.default is field.default_factory is dataclasses.MISSING:
+        is_required = field.default is MISSING and field.default_factory is MISSING
+        if is_required and name not in plain:
             raise UserError(f"{prefix}{name} has no value; give it one")
-    return schema(**{key: convert(prefix + key, given[key], hints[key]) for key in given})
+    return schema(**{key: convert(prefix + key, plain[key], hints[key]) for key in plain})
 
 
 def values(settings: Any) -> dict[str, Any]:
@@ -83,7 +90,7 @@ def values(settings: Any) -> dict[str, Any]:
 
 
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """An agent's settings, with each of its `kwargs` as one of them: `kwargs.learning_rate`."""
+    """An agent's settings, with `kwargs` spread out into keys such as `kwargs.learning_rate`."""
     if not isinstance(settings.get(KWARGS), dict):
         return dict(settings)
     others = {key: value for key, value in settings.items() if key != KWARGS}
@@ -103,9 +110,12 @@ def arguments(holder: dict[str, Any], path: str = KWARGS) -> Iterator[tuple[str,
 
 
 def hashed_values(settings: Any) -> dict[str, Any]:
-    """The settings that go into a run's hash."""
-    idle = {f.name for f in dataclasses.fields(settings) if getattr(settings, f.name) == f.default}
-    return {key: value for key, value in values(settings).items() if key not in idle}
+    """The settings that go into a run's hash: those that differ from their class's default."""
+    plain = values(settings)
+    for field in dataclasses.fields(settings):
+        if getattr(settings, field.name) == field.default:
+            del plain[field.name]
+    return plain
 
 
 def spell(value: Any) -> str:
@@ -121,73 +131,90 @@ def canonical(value: Any) -> str:
     return json.dumps(plain, sort_keys=True)
 
 
-def same_value(one: Any, other: Any) -> bool:
+def same_value(first: Any, second: Any) -> bool:
     """Whether two values are equal, where either may still be text, such as '1e-3'."""
     with contextlib.suppress(TypeError, ValueError, OverflowError):
-        if float(one) == float(other):
+        if float(first) == float(second):
             return True
-    return spell(one) == spell(other) or bool(one == other)
+    return spell(first) == spell(second) or bool(first == second)
 
 
 def is_ordered(choices: Sequence[Any]) -> bool:
+    """Whether a setting's values are all numbers, and so have an order."""
     return all(type(choice) in (int, float) for choice in choices)
 
 
 def _depth(value: Any) -> int:
     """How deeply lists are nested in a value."""
-    return 1 + _depth(next(iter(value), None)) if isinstance(value, list | tuple) else 0
+    if not isinstance(value, list | tuple):
+        return 0
+    return 1 + _depth(value[0]) if value else 1
 
 
 def _depth_of_hint(hint: Any) -> int:
+    """How deeply lists are nested in the values of a type."""
     is_list = typing.get_origin(hint) in (tuple, list)
     return 1 + _depth_of_hint(typing.get_args(hint)[0]) if is_list else 0
 
 
 def convert(key: str, value: Any, hint: Any) -> Any:
     """A plain value as the type that `hint` names. `key` is the setting, for the error."""
-
-    def refuse(reason: str) -> UserError:
-        return UserError(f"{key}={spell(value)[:80]} {reason}")
-
     generic, args = typing.get_origin(hint), typing.get_args(hint)
     if generic in (typing.Union, types.UnionType):
-        kinds = [arg for arg in args if arg is not types.NoneType]
-        if isinstance(value, str) and value.isalpha():  # such as a number or a certain word
-            kinds = [kind for kind in kinds if typing.get_origin(kind) is Literal] or kinds
-        if len(kinds) > 1:  # such as one rectangle or a list of them
-            kinds = [kind for kind in kinds if _depth_of_hint(kind) == _depth(value)] or kinds
-        return None if value is None else convert(key, value, kinds[0])
+        return None if value is None else convert(key, value, _member_for(value, args))
     if generic is Annotated:
         number = convert(key, value, args[0])
         if number not in args[1]:
-            raise refuse(f"is out of range; it must be {args[1]}")
+            raise _refusal(key, value, f"is out of range; it must be {args[1]}")
         return number
     if generic is Literal:
         if value not in args:
-            raise refuse(f"is unknown; {suggest(str(value), [*map(spell, args)])}")
-        return args[args.index(value)]
+            advice = suggest(str(value), [spell(arg) for arg in args])
+            raise _refusal(key, value, f"is unknown; {advice}")
+        return args[args.index(value)]  # the listed one, as 1 is equal to True
     if generic in (tuple, list):
         if not isinstance(value, list | tuple):
-            raise refuse("is not a list; write it in square brackets")
+            raise _refusal(key, value, "is not a list; write it in square brackets")
         return tuple(convert(f"{key}[{i}]", item, args[0]) for i, item in enumerate(value))
     if hint is Bound:
         if spell(value).lstrip("+-") in INFINITY:
             return float(spell(value).replace(".", ""))
-        hint = float
+        return _number(key, value, float)
     if hint in (int, float):
-        if isinstance(value, str) and re.fullmatch(r"[-+]?\d+(,\d+)+", value):
-            raise refuse(HAS_COMMA)
-        if isinstance(value, str):  # in quotes, or such as -.5, which YAML leaves as text
-            with contextlib.suppress(ValueError):
-                value = float(value)
-        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
-            raise refuse("is not a number; write one such as 10 or 0.5")
-        if hint is int and value != int(value):
-            raise refuse(f"is not a whole number; use {math.floor(value)} or {math.ceil(value)}")
-        return hint(value) + 0  # -0.0 and 0.0 must hash alike
+        return _number(key, value, hint)
     if hint is str and isinstance(value, int | float):
         return spell(value)
     if not isinstance(value, generic or hint):
         wanted = {bool: "true or false", str: "text", dict: "a mapping such as {a: 1}"}
-        raise refuse(f"must be {wanted.get(generic or hint, hint)}")
+        raise _refusal(key, value, f"must be {wanted.get(generic or hint, hint)}")
     return value
+
+
+def _member_for(value: Any, members: Sequence[Any]) -> Any:
+    """The member of a union of types that a value is meant as, or else the first."""
+    kinds = [kind for kind in members if kind is not types.NoneType]
+    if isinstance(value, str) and value.isalpha():  # such as a number or a certain word
+        kinds = [kind for kind in kinds if typing.get_origin(kind) is Literal] or kinds
+    for kind in kinds:  # such as one rectangle or a list of them
+        if _depth_of_hint(kind) == _depth(value):
+            return kind
+    return kinds[0]
+
+
+def _number(key: str, value: Any, kind: type) -> Any:
+    """A plain value as a finite int or float."""
+    if isinstance(value, str):  # in quotes, or such as -.5, which YAML leaves as text
+        if re.fullmatch(r"[-+]?\d+(,\d+)+", value):
+            raise _refusal(key, value, HAS_COMMA)
+        with contextlib.suppress(ValueError):
+            value = float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
+        raise _refusal(key, value, "is not a number; write one such as 10 or 0.5")
+    if kind is int and value != int(value):
+        neighbours = f"{math.floor(value)} or {math.ceil(value)}"
+        raise _refusal(key, value, f"is not a whole number; use {neighbours}")
+    return kind(value) + 0  # adding 0 turns -0.0 into 0.0, so that both hash alike
+
+
+def _refusal(key: str, value: Any, reason: str) -> UserError:
+    return UserError(f"{key}={spell(value)[:80]} {reason}")

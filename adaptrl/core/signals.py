@@ -80,16 +80,19 @@ def interruptible() -> Iterator[None]:
 def leave_to_parent() -> None:
     """Ignore the signals to stop in this process, but not in one that the user's code forks."""
 
-    def block() -> None:  # until the fork has its own handlers
+    def block() -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
 
-    def handle(handler: Callable[[int, object], None] | signal.Handlers | None = None) -> None:
-        if handler is not None:
-            for number in STOPS:
-                signal.signal(number, handler)
+    def unblock() -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
 
-    handle(lambda number, frame: None)
+    def handle_with(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+        for number in STOPS:
+            signal.signal(number, handler)
+        unblock()
+
+    handle_with(lambda number, frame: None)
+    # The signals wait during a fork, until the child has the default handlers back.
     os.register_at_fork(
-        before=block, after_in_parent=handle, after_in_child=lambda: handle(signal.SIG_DFL)
+        before=block, after_in_parent=unblock, after_in_child=lambda: handle_with(signal.SIG_DFL)
     )

@@ -1,4 +1,7 @@
-"""What tells one version of some code from another. It reads text, since importing loads Numba."""
+"""Digests and revisions, which tell one version of some code from another.
+
+They are read from the source text, since importing the code would load Numba.
+"""
 
 import ast
 import functools
@@ -14,6 +17,7 @@ COMPILED_LAYERS = "core", "envs", "agents", "user"
 
 
 def digest(text: str) -> str:
+    """The SHA-256 of a text, in hexadecimal."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -35,7 +39,7 @@ def _syntax(node: Any) -> Any:
     if not isinstance(node, ast.AST):
         return node
     fields = ((name, _syntax(value)) for name, value in sorted(ast.iter_fields(node)))
-    return type(node).__name__, [field for field in fields if field[1] not in (None, [])]
+    return type(node).__name__, [(name, value) for name, value in fields if value not in (None, [])]
 
 
 def _is_docstring(node: Any) -> bool:
@@ -44,12 +48,14 @@ def _is_docstring(node: Any) -> bool:
 
 def source_digest() -> str:
     """A digest of the built-in source that can reach compiled code, as it is on the disk now."""
-    layers = (sorted((PACKAGE / layer).rglob("[!.]*.py")) for layer in COMPILED_LAYERS)
-    return digest(repr([path.read_text(encoding="utf-8") for paths in layers for path in paths]))
+    paths = []
+    for layer in COMPILED_LAYERS:
+        paths += sorted((PACKAGE / layer).rglob("[!.]*.py"))
+    return digest(repr([path.read_text(encoding="utf-8") for path in paths]))
 
 
 def module_file(module: str) -> Path | None:
-    """The file of a module such as `agents.cmac`. Any text is safe to ask for."""
+    """The file of a module such as `agents.cmac`, or None. Any text is safe to ask for."""
     if not re.fullmatch(r"(core|envs|agents)\.[a-z][a-z0-9_]{0,99}", module):
         return None
     path = PACKAGE / f"{module.replace('.', '/')}.py"
@@ -60,5 +66,7 @@ def module_file(module: str) -> Path | None:
 def revision(module: str) -> int:
     """The number in a module's line `REVISION = n`, or 1. It rises only when results change."""
     path = module_file(module)
-    declared = path and re.search(r"^REVISION\b.*?= *(\d+)", path.read_text("utf-8"), re.MULTILINE)
+    if path is None:
+        return 1
+    declared = re.search(r"^REVISION\b.*?= *(\d+)", path.read_text("utf-8"), re.MULTILINE)
     return int(declared[1]) if declared else 1

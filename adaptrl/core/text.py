@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 
 def name_seeds(numbers: Iterable[int]) -> str:
+    """Some seeds in words: "seed 3", "seeds 0 to 9" or "seeds 1, 4"."""
     seeds = sorted(numbers)
     if len(seeds) == 1:
         return f"seed {seeds[0]}"
@@ -29,7 +30,7 @@ def by_cause(causes: Mapping[int, str]) -> dict[str, str]:
 
 
 def trials_left_out(runs: Sequence[set[int]]) -> str:
-    """A sentence on the seeds that took part in a search, given those of each run."""
+    """The warning that seeds of a search are left out. `runs` has each run's such seeds."""
     seeds = set[int]().union(*runs)
     return (
         f"In {counted(len(runs), 'run')}, {name_seeds(seeds)} helped `adaptrl tune` to choose its "
@@ -38,6 +39,7 @@ def trials_left_out(runs: Sequence[set[int]]) -> str:
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    """Rows of cells as a table with left-aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
     return "\n".join(indent + line.rstrip() for line in lines)
@@ -45,10 +47,13 @@ def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
 
 def printable(text: str) -> str:
     """Text on one line, without the control characters that would steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def warn(message: str) -> None:
+    """Print a warning to stderr, on one line."""
     print(f"warning: {printable(message)}", file=sys.stderr)
 
 
@@ -59,17 +64,21 @@ def warn_once(message: str) -> None:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    """A number with its noun: "1 seed" or "2 seeds"."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def duration(seconds: float) -> str:
+    """A time in a unit that suits it, such as "4.2 s" or "35 min"."""
     for unit, length in ("days", 86_400), ("h", 3600), ("min", 60):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.{int(seconds < 10)}f} s"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 def size(count: float) -> str:
     """A number of bytes in kB, MB or GB."""
-    power = sum(count >= 1000 * 1024**n for n in (1, 2))
-    return f"{count / 1024 ** (power + 1):,.1f} {'kMG'[power]}B"
+    for unit, length in ("kB", 1024), ("MB", 1024**2):
+        if count < 1000 * length:
+            return f"{count / length:,.1f} {unit}"
+    return f"{count / 1024**3:,.1f} GB"

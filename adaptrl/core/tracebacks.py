@@ -8,20 +8,26 @@ from pathlib import Path
 from adaptrl.core import PACKAGE
 from adaptrl.core.errors import one_line
 
+COLOUR = r"\x1b\[\d+m"
+# A file and a line, as Python's traceback or Numba's report names them.
+PLACE = r'(?:File "|During: .* at )(.+?\.py(?:\.txt)?)(?:", line | \()(\d+)'
+
 
 def locate(error: BaseException, users_files: Iterable[str] = ()) -> str:
-    """An error with its innermost place in the user's files, or else in adaptrl's."""
-    is_numbas = type(error).__module__.startswith("numba")
-    report = "".join(traceback.format_exception(error))
-    report = re.sub(r"\x1b\[\d+m", "", f"{type(error).__name__}: {error}" if is_numbas else report)
-    cause = f"does not compile ({_numbas_reason(report)})" if is_numbas else one_line(error)
-    found = re.findall(r'(?:File "|During: .* at )(.+?\.py(?:\.txt)?)(?:", line | \()(\d+)', report)
-    # Numba names the innermost place first, and Python names it last.
-    places = [(Path(name).resolve(), line) for name, line in (found if is_numbas else found[::-1])]
+    """An error as one line, with its innermost place in the user's files, or else in adaptrl's."""
+    if type(error).__module__.startswith("numba"):
+        report = re.sub(COLOUR, "", f"{type(error).__name__}: {error}")
+        cause = f"does not compile ({_numbas_reason(report)})"
+        innermost_first = re.findall(PLACE, report)
+    else:
+        report = re.sub(COLOUR, "", "".join(traceback.format_exception(error)))
+        cause = one_line(error)
+        innermost_first = re.findall(PLACE, report)[::-1]
+    places = [(Path(name).resolve(), line) for name, line in innermost_first]
     for homes in users_files, (PACKAGE / "envs", PACKAGE / "agents"), [PACKAGE]:
-        resolved = [Path(home).resolve() for home in homes]
+        roots = [Path(home).resolve() for home in homes]
         for path, line in places:
-            if any(map(path.is_relative_to, resolved)):
+            if any(path.is_relative_to(root) for root in roots):
                 return f"{path}, line {line}: {cause}"
     return cause
 
@@ -35,6 +41,7 @@ def users_traceback(error: BaseException, users_files: Collection[str]) -> str:
 
 
 def _numbas_reason(report: str) -> str:
+    """The reason why code does not compile, out of Numba's long report."""
     if "NRT required" in report:
         return "it allocates an array, which compiled code cannot do"
     # The reason is nested in one report for each caller: the innermost is the last.

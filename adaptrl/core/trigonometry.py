@@ -4,6 +4,7 @@ import math
 
 from adaptrl.core.jit import kernel
 
+# The coefficients of the Taylor series, in powers of the angle's square.
 _SINE = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(14))
 _COSINE = tuple((-1) ** n / math.factorial(2 * n) for n in range(14))
 

@@ -28,18 +28,18 @@ def load_yaml(path: Path, loader: Any = None) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")
         # Text copied from a web page has no-break spaces, which YAML would take for letters.
-        if "\xa0" in text and (pasted := re.search(r"^[^#'\"\n]*\xa0", text, re.MULTILINE)):
-            number = text.count("\n", 0, pasted.end()) + 1
-            raise UserError(f"{path}, line {number}: it has a no-break space; use plain spaces")
+        for number, line in enumerate(text.split("\n"), 1):
+            if "\xa0" in line and re.match(r"[^#'\"]*\xa0", line):  # not in a comment or quotes
+                raise UserError(f"{path}, line {number}: it has a no-break space; use plain spaces")
         data = yaml.load(text, loader or _loader())
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = str(error.problem)
         if "'\\t'" in problem:
             problem = "a tab is not allowed here; use spaces"
-        raise UserError(f"{path}{line}: {problem}") from None
+        raise UserError(f"{path}{place}: {problem}") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path}: {str(error).splitlines()[0]}; save it as UTF-8 text") from None
     if not isinstance(data, dict):
@@ -49,6 +49,7 @@ def load_yaml(path: Path, loader: Any = None) -> dict[str, Any]:
 
 @functools.cache
 def _loader() -> Any:
+    """OmegaConf's loader, made to build only plain data and to refuse misread numbers."""
     from omegaconf._utils import get_yaml_loader  # slow, and stored runs do without it
 
     loader = get_yaml_loader()
@@ -61,53 +62,69 @@ def _loader() -> Any:
         def construct_document(self, root: yaml.Node) -> Any:
             for node in _nodes(root):
                 if isinstance(node, yaml.MappingNode):
-                    # A Gymnasium env's arguments are Python's, so a bare None there is null.
-                    for own in (n for k, v in node.value if k.value == "kwargs" for n in _nodes(v)):
-                        if own.value == "None" and not own.style:  # type: ignore[attr-defined]
-                            own.tag = "tag:yaml.org,2002:null"
-                elif isinstance(node, yaml.ScalarNode) and not node.style:
-                    for pattern in (own for own in MISREAD if re.fullmatch(own, node.value)):
-                        problem = f"{node.value} {MISREAD[pattern]}"
-                        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+                    for key, value in node.value:
+                        if key.value == "kwargs":
+                            _read_none_as_null(value)
+                elif _is_bare(node):
+                    _refuse_misread_number(node)
             return super().construct_document(root)
 
     return Loader
 
 
-def _nodes(root: Any) -> Iterator[yaml.Node]:
+def _is_bare(node: yaml.Node) -> bool:
+    """Whether a node is a single value without quotes."""
+    return isinstance(node, yaml.ScalarNode) and not node.style
+
+
+def _read_none_as_null(kwargs: yaml.Node) -> None:
+    """The arguments in `kwargs` are Python's, so a bare None there means null and not text."""
+    for node in _nodes(kwargs):
+        if _is_bare(node) and node.value == "None":
+            node.tag = "tag:yaml.org,2002:null"
+
+
+def _refuse_misread_number(node: yaml.Node) -> None:
+    for pattern, flaw in MISREAD.items():
+        if re.fullmatch(pattern, node.value):
+            raise yaml.MarkedYAMLError(problem=f"{node.value} {flaw}", problem_mark=node.start_mark)
+
+
+def _nodes(root: yaml.Node) -> Iterator[yaml.Node]:
     """Every node once, except under `hydra`, where commas separate the values of a sweep."""
-    waiting, seen = [root], set()
+    waiting = [root]
+    seen = set()  # an alias leads to a node again
     while waiting:
-        if id(node := waiting.pop()) not in seen:
-            seen.add(id(node))
-            yield node
-            if isinstance(node, yaml.MappingNode):
-                waiting += [
-                    part for pair in node.value if pair[0].value != "hydra" for part in pair
-                ]
-            elif isinstance(node, yaml.SequenceNode):
-                waiting += node.value
+        node = waiting.pop()
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        yield node
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value != "hydra":
+                    waiting += [key, value]
+        elif isinstance(node, yaml.SequenceNode):
+            waiting += node.value
 
 
 def as_yaml(config: dict[str, Any]) -> str:
+    """Plain data as YAML text, with its keys in their order."""
     return yaml.dump(config, Dumper=_Dumper, allow_unicode=True, sort_keys=False)
 
 
 class _Dumper(yaml.SafeDumper):
-    """Writes each list of numbers on one line."""
+    """Writes each flat list on one line, and quotes text that might be read as something else."""
+
+    def represent_items(self, items: Any) -> yaml.SequenceNode:
+        is_flat = not any(isinstance(item, list | dict) for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_flat)
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # Text such as "1e3" must not come back as a number, and a bare no-break space is refused.
+        style = "'" if re.search(r"^[-+.]?\d|\xa0", text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
-_Dumper.add_representer(
-    list,
-    lambda dumper, items: dumper.represent_sequence(
-        "tag:yaml.org,2002:seq", items, not any(isinstance(x, list | dict) for x in items)
-    ),
-)
-
-
-_Dumper.add_representer(
-    str,  # text such as "1e3" must not come back as a number
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "'" if re.search(r"^[-+.]?\d|\xa0", text) else None
-    ),
-)
+_Dumper.add_representer(list, _Dumper.represent_items)
+_Dumper.add_representer(str, _Dumper.represent_text)

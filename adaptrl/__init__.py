@@ -14,7 +14,7 @@ __version__ = VERSION
 
 
 def _register_envs() -> None:
-    """So that `gymnasium.make("adaptrl:adaptrl/Maze3-v0")` works, for every built-in env."""
+    """Register each built-in env, so that `gymnasium.make("adaptrl:adaptrl/Maze3-v0")` works."""
     from adaptrl.envs.gym import stock  # noqa: F401 (first, to see the registry untouched)
 
     # isort: split
@@ -22,14 +22,19 @@ def _register_envs() -> None:
     from gymnasium.envs.registration import WrapperSpec
 
     names = [path.stem for path in sorted(CONF.glob("env/[!_.]*.yaml")) if path.stem != "gymnasium"]
-    titles = {name.title().replace("_", ""): name for name in names} | {"Custom": "gridworld"}
+    names_by_title = {name.title().replace("_", ""): name for name in names}
+    names_by_title["Custom"] = "gridworld"  # its user passes another `name`
     limit = WrapperSpec("OwnLimit", "adaptrl.as_gymnasium:with_own_limit", {})
-    for title, name in titles.items():
-        if (env_id := f"adaptrl/{title}-v0") not in gymnasium.registry:
+    for title, name in names_by_title.items():
+        env_id = f"adaptrl/{title}-v0"
+        if env_id not in gymnasium.registry:
             gymnasium.register(
-                env_id, "adaptrl.as_gymnasium:AdaptrlEnv", kwargs={"name": name},
-                max_episode_steps=NO_LIMIT_GIVEN, additional_wrappers=(limit,),
-            )  # fmt: skip
+                env_id,
+                "adaptrl.as_gymnasium:AdaptrlEnv",
+                kwargs={"name": name},
+                max_episode_steps=NO_LIMIT_GIVEN,
+                additional_wrappers=(limit,),
+            )
 
 
 # A shell sets this while it completes our command, which cannot wait for Gymnasium's import.

@@ -17,7 +17,13 @@ from adaptrl.envs.gym.compiled_env import CompiledEnv
 
 
 class AdaptrlEnv(CompiledEnv):
-    """One of adaptrl's envs as a Gymnasium env. Its settings are keyword arguments."""
+    """One of adaptrl's envs as a Gymnasium env. `gymnasium.make` passes its keywords on to it.
+
+    - `name`: the env's name, as in `env=NAME`.
+    - `render_mode`: "rgb_array", or None for no pictures.
+    - `config_dir`: the folder that holds a user's own envs, as in `--config-dir`.
+    - Any other keyword is a setting of the env, such as `noise=0.01`.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
 
@@ -30,16 +36,17 @@ class AdaptrlEnv(CompiledEnv):
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode={render_mode} is not supported; use rgb_array")
-        plain = {f"env.{key}": np.asarray(value).tolist() for key, value in settings.items()}
-        job = compose_env({"env": name, **plain}, Catalogue(config_dir))
+        overrides = {f"env.{key}": np.asarray(value).tolist() for key, value in settings.items()}
+        job = compose_env({"env": name, **overrides}, Catalogue(config_dir))
         if job.env.in_python:
             raise ValueError(f"env={name} is a Gymnasium env already; make it by its own id")
         self.settings = job.env
-        self.render_mode, self.max_steps = render_mode, job.protocol.max_steps
+        self.render_mode = render_mode
+        self.max_steps = job.protocol.max_steps
         with located(job.code.values()):
             super().__init__(job.space, job.env.build(), stream(0))
         # What goes into the hash of a run that uses this env through Gymnasium.
-        revisions = {name: n for name, n in job.revisions.items() if name.startswith("envs")}
+        revisions = {module: n for module, n in job.revisions.items() if module.startswith("envs")}
         self.adaptrl_identity = repr((hashed_values(job.env), revisions, job.code["env"].meaning))
 
     def reset(
@@ -50,13 +57,14 @@ class AdaptrlEnv(CompiledEnv):
         return super().reset()
 
     def render(self) -> Any:
+        """The current state as RGB pixels, or None without a `render_mode`."""
         from adaptrl.present.pictures.scenery import frame  # matplotlib is slow to import
 
         return frame(self.settings, self.state) if self.render_mode else None
 
 
 def with_own_limit(env: Any) -> Any:
-    """Give an env its own cap as its time limit, unless `make` was given another."""
+    """Set an env's time limit to its cap on steps, unless `gymnasium.make` was given a limit."""
     if isinstance(env, gymnasium.wrappers.TimeLimit) and env._max_episode_steps == NO_LIMIT_GIVEN:
         return gymnasium.wrappers.TimeLimit(env.env, env.get_wrapper_attr("max_steps"))
     return env

@@ -11,7 +11,7 @@ class Twin(EnvSettings):
     Its space is the one that we give the original, so that an agent of either can play the other.
     """
 
-    original: ClassVar[str]
+    original: ClassVar[str]  # its Gymnasium id
     time_limit: ClassVar[int]
     deterministic: ClassVar[bool] = True
 

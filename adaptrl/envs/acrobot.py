@@ -34,7 +34,7 @@ DURATION, SUBSTEPS = 0.2, 4
 @compiled
 class Acrobot(NamedTuple):
     torque: float
-    dynamics: int
+    dynamics: int  # SUTTON, GYMNASIUM or RL_LIBRARY
 
     def reset(self, rng: Rng) -> State:
         return (0.0, 0.0, 0.0, 0.0)
@@ -51,6 +51,7 @@ class Acrobot(NamedTuple):
 
 @kernel
 def is_goal(state: State) -> bool:
+    """Whether the tip is more than one link's length above the pivot."""
     # With the first link below the pivot the tip cannot be high enough: skip the sines.
     if abs(state[0]) < math.pi / 2:
         return False
@@ -78,6 +79,7 @@ def accelerations(state: State, torque: float, rl_library: bool) -> tuple[float,
 
 @kernel
 def clip(value: float, limit: float) -> float:
+    """A value cut to ±limit."""
     return math.copysign(limit, value) if abs(value) > limit else value
 
 
@@ -103,6 +105,7 @@ def euler(state: State, torque: float, rl_library: bool) -> State:
 
 @kernel
 def moved(state: State, rate: State, time: float) -> State:
+    """A state after changing at a constant `rate` for some time."""
     return (
         state[0] + time * rate[0],
         state[1] + time * rate[1],
@@ -113,7 +116,9 @@ def moved(state: State, rate: State, time: float) -> State:
 
 @kernel
 def runge_kutta(start: State, torque: float) -> State:
+    """Take one step by the classic fourth-order Runge-Kutta method."""
     probe = end = start
+    # Each slope has a weight in the result, and says how far ahead the next one is probed.
     for weight, reach in (1 / 6, 0.5), (1 / 3, 0.5), (1 / 3, 1.0), (1 / 6, 0.0):
         push1, push2 = accelerations(probe, torque, False)
         rate = probe[2], probe[3], push1, push2
@@ -145,7 +150,8 @@ class Settings(EnvSettings):
         return Scene(axes, ("−torque", "none", "+torque"))
 
     def side_view(self, state: State) -> list[Shape]:
-        link, joints = 0.22, [(0.5, 0.5)]
+        link = 0.22
+        joints = [(0.5, 0.5)]
         for angle in state[0], state[0] + state[1]:
             x, y = joints[-1]
             joints.append((x + link * math.sin(angle), y - link * math.cos(angle)))

@@ -1,4 +1,4 @@
-"""A twin of Gymnasium's Acrobot-v1: our `acrobot` with `dynamics=gymnasium`, seen otherwise.
+"""A twin of Gymnasium's Acrobot-v1: our `acrobot` with `dynamics=gymnasium`, and other states.
 
 State: the cosine and the sine of θ₁, those of θ₂, and the two velocities.
 Start: angles and velocities within ±0.1.
@@ -26,6 +26,7 @@ HIGH = (1.0, 1.0, 1.0, 1.0, 12.566371, 28.274334)  # 4π and 9π, as float32 has
 
 @kernel
 def observed(joints: State) -> State:
+    """The two angles and their velocities as Gymnasium's observation."""
     sin1, cos1 = sine_and_cosine(joints[0])
     sin2, cos2 = sine_and_cosine(joints[1])
     return cos1, sin1, cos2, sin2, joints[2], joints[3]
@@ -33,11 +34,14 @@ def observed(joints: State) -> State:
 
 @kernel
 def joints_of(state: State) -> State:
+    """The inverse of `observed`."""
     return math.atan2(state[1], state[0]), math.atan2(state[3], state[2]), state[4], state[5]
 
 
 @compiled
 class ObservedAcrobot(NamedTuple):
+    """The acrobot with Gymnasium's observations and starts."""
+
     acrobot: acrobot.Acrobot
 
     def reset(self, rng: Rng) -> State:

@@ -41,11 +41,14 @@ class CartPole(NamedTuple):
         force = self.force if action else -self.force
         push = (force + POLE_MASS * HALF_LENGTH * spin * spin * sine) / TOTAL_MASS
         inertia = HALF_LENGTH * (4 / 3 - POLE_MASS * cosine * cosine / TOTAL_MASS)
-        tilt = (GRAVITY * sine - cosine * push) / inertia
-        push -= POLE_MASS * HALF_LENGTH * tilt * cosine / TOTAL_MASS
-        position, angle = position + TICK * velocity, angle + TICK * spin
+        angular_acceleration = (GRAVITY * sine - cosine * push) / inertia
+        acceleration = push - POLE_MASS * HALF_LENGTH * angular_acceleration * cosine / TOTAL_MASS
+        position += TICK * velocity
+        velocity += TICK * acceleration
+        angle += TICK * spin
+        spin += TICK * angular_acceleration
         has_failed = abs(position) > MAX_POSITION or abs(angle) > MAX_ANGLE
-        return (position, velocity + TICK * push, angle, spin + TICK * tilt), 1.0, has_failed
+        return (position, velocity, angle, spin), 1.0, has_failed
 
 
 class Settings(Twin):
@@ -63,7 +66,8 @@ class Settings(Twin):
         return Scene(axes, ("push left", "push right"))
 
     def side_view(self, state: State) -> list[Shape]:
-        x, y, pole = 0.5 + 0.45 * state[0] / MAX_POSITION, 0.3, 0.4
+        x, y = 0.5 + 0.45 * state[0] / MAX_POSITION, 0.3
+        pole = 0.4
         tip = x + pole * math.sin(state[2]), y + pole * math.cos(state[2])
         track = Shape("ground", [(0, y), (1, y)])
         return [track, Shape("limb", [(x, y), tip]), Shape("agent", [(x, y)])]

@@ -36,7 +36,8 @@ class ContinuousWorld(NamedTuple):
                 return state
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
-        axis, move = action // 2, self.step_size if action % 2 else -self.step_size
+        axis = action // 2
+        move = self.step_size if action % 2 else -self.step_size
         state = put(state, axis, min(max(state[axis] + move, 0.0), 1.0))
         arrived = self.is_goal(state)
         return state, 0.0 if arrived else -1.0, arrived

@@ -41,19 +41,22 @@ REVISION = 1
 
 TIME_LIMIT = "max_episode_steps"
 VIEW = ("low", "high", "actions", "categories")  # the settings by which our agents see an env
-SEEN = "env:seen"  # in a snapshot
+SEEN = "env:seen"  # the key of `BridgedEnv.seen` in a snapshot
+# Our own default bounds, for envs that declare useless ones.
 SHIPPED_BOUNDS = dict.fromkeys(
     ("CartPole-v0", "CartPole-v1"), (cart_pole_v1.LOW, cart_pole_v1.HIGH)
 )
-Choices = Annotated[int, Range(2, MAX_ACTIONS)]
+ChoiceCount = Annotated[int, Range(2, MAX_ACTIONS)]
 
 
 class Settings(EnvSettings):
+    """The settings of a Gymnasium env. `conf/env/gymnasium.yaml` explains each."""
+
     id: str
     kwargs: dict[str, Any]
     low: tuple[Bound, ...] | None
     high: tuple[Bound, ...] | None
-    actions: Choices | tuple[Choices, ...] | Literal["real"] | None = None
+    actions: ChoiceCount | tuple[ChoiceCount, ...] | Literal["real"] | None = None
     revision: str | None = None
     categories: tuple[Whole, ...] | None = ()
     test_env: Literal["copy", "new"] = "copy"
@@ -61,7 +64,7 @@ class Settings(EnvSettings):
     record: tuple[str, ...] = ()
 
     in_python: ClassVar[bool] = True
-    is_users: ClassVar[bool] = False
+    is_users: ClassVar[bool] = False  # the env is a user's code; see `user.gym_env`
 
     def __post_init__(self) -> None:
         for key in self.record:
@@ -78,39 +81,47 @@ class Settings(EnvSettings):
     @property
     def has_statistics(self) -> bool:
         """Whether one of Gymnasium's wrappers learns from the env, as NormalizeObservation does."""
-        return any(w.is_stock and w.name in STATISTICS for w in read_wrappers(self.wrappers))
+        wrappers = read_wrappers(self.wrappers)
+        return any(wrapper.is_stock and wrapper.name in STATISTICS for wrapper in wrappers)
 
     @property
     def spec(self) -> Any:
+        """The env's entry in Gymnasium's registry."""
         with making(self.id):
             return stock.find_spec(self.id.rpartition(":")[2])
 
     def make(self, seed: int) -> Any:
+        """Make the Gymnasium env with its wrappers, while the global generators follow `seed`."""
         spec = self.spec
         # Its checker would refuse some of what the driver reads, and only warn of the rest.
-        arguments = {"disable_env_checker": True} | _at_home(self.kwargs)
+        arguments = {"disable_env_checker": True} | _with_home_expanded(self.kwargs)
         with seeded(seed):
             with making(self.id):
                 env = gymnasium.make(spec, **arguments)
-            for wrapper in read_wrappers(_at_home(list(self.wrappers))):
+            for wrapper in read_wrappers(_with_home_expanded(list(self.wrappers))):
                 env = wrapper.around(env)
         return env
 
     @functools.cached_property
     def outline(self) -> Outline:
+        """The env's spaces and time limit, read from an instance that is made for that."""
         with contextlib.closing(self.make(0)) as env:
             return outline_of(env, self.id, self.spec.id, self.actions)
 
     def replaced(self, **changes: Any) -> Self:
+        """A copy with some settings changed."""
         return dataclasses.replace(self, **changes)
 
     def preferring_real_actions(self) -> Self:
-        is_open = self.actions is None and self.outline.may_act_real
-        return self.replaced(actions=REAL) if is_open else self
+        if self.actions is None and self.outline.may_act_real:
+            return self.replaced(actions=REAL)
+        return self
 
     def resolved(self) -> Self:
+        """Write out the id's version, the wrappers' entries, and the settings of `VIEW`."""
+        module, colon, _ = self.id.rpartition(":")
         written_out = self.replaced(
-            id="".join([*self.id.rpartition(":")[:2], self.outline.id]),
+            id=module + colon + self.outline.id,
             wrappers=tuple(wrapper.as_entry() for wrapper in read_wrappers(self.wrappers)),
             record=tuple(sorted(set(self.record))),
         )
@@ -129,22 +140,26 @@ class Settings(EnvSettings):
                     f"env.{key} has {len(bound)} numbers; "
                     f"give one for each of the {len(axes)} dimensions"
                 )
-        low[low < -spaces.HUGE], high[high > spaces.HUGE] = -math.inf, math.inf
-        own = (i for i, axis in enumerate(axes) if axis.is_category)
-        named = sorted({*(own if self.categories is None else self.categories)})
-        if not all(i < len(axes) and math.isfinite(high[i] - low[i]) for i in named):
+        low[low < -spaces.HUGE] = -math.inf
+        high[high > spaces.HUGE] = math.inf
+        if self.categories is None:
+            categories = [i for i, axis in enumerate(axes) if axis.is_category]
+        else:
+            categories = sorted(set(self.categories))
+        if not all(i < len(axes) and math.isfinite(high[i] - low[i]) for i in categories):
             raise UserError(
-                f"env.categories={spell(named)} must be dimensions with finite bounds, "
+                f"env.categories={spell(categories)} must be dimensions with finite bounds, "
                 f"counted from 0 to {len(axes) - 1}"
             )
-        low[named], high[named] = np.ceil(low[named]) - 0.5, np.floor(high[named]) + 0.5
+        low[categories] = np.ceil(low[categories]) - 0.5
+        high[categories] = np.floor(high[categories]) + 0.5
         # A constant gets the middle of an interval, as a whole number does.
         room = np.where(low == high, np.maximum(0.5, np.abs(low) * 1e-6), 0)
         return {
             "low": tuple((low - room).tolist()),
             "high": tuple((high + room).tolist()),
             "actions": self.outline.counts,
-            "categories": tuple(named),
+            "categories": tuple(categories),
         }
 
     def gym_spaces(self) -> GymSpaces | None:
@@ -153,13 +168,12 @@ class Settings(EnvSettings):
     def space(self) -> Space:
         if self.outline.misfit:
             return NO_SPACE
-        low, high, outline = self.low or (), self.high or (), self.outline
         return Space(
-            low,
-            high,
-            outline.actions,
-            outline.first_action,
-            outline.encoding,
+            self.low or (),
+            self.high or (),
+            self.outline.actions,
+            self.outline.first_action,
+            self.outline.encoding,
             self.categories or (),
         )
 
@@ -171,8 +185,11 @@ class Settings(EnvSettings):
         return self.id, self.outline.id
 
     def has_own_bounds(self) -> bool:
-        own = zip(self.outline.axes, self.low or (), self.high or (), strict=True)
-        return all(a.low == a.high or (a.low, a.high) == (low, high) for a, low, high in own)
+        bounds = zip(self.low or (), self.high or (), strict=True)
+        return all(
+            axis.low == axis.high or (axis.low, axis.high) == axis_bounds
+            for axis, axis_bounds in zip(self.outline.axes, bounds, strict=True)
+        )
 
     def cuts_actions(self) -> bool:
         return self.actions not in (None, REAL)
@@ -181,7 +198,8 @@ class Settings(EnvSettings):
         return self.outline.step_limit
 
     def with_step_limit_at_least(self, steps: int) -> Self:
-        if steps <= (limit := self.step_limit() or steps):
+        limit = self.step_limit()
+        if not limit or steps <= limit:
             return self
         longer = self.replaced(kwargs=self.kwargs | {TIME_LIMIT: steps})
         if (longer.step_limit() or steps) < steps:
@@ -207,6 +225,8 @@ class Settings(EnvSettings):
         return learning, self.copy_for_tests(learner, seed)
 
     def _new_for_each_round(self, learner: Driver, seed: int) -> BridgedEnv:
+        """An env for tests that is made anew for each round, with the learner's statistics."""
+
         def renew() -> Any:
             env = self.make(seed)
             if self.has_statistics:
@@ -216,7 +236,10 @@ class Settings(EnvSettings):
         return bridged_env(Tester(learner, renew, closes=True))
 
     def copy_for_tests(self, learner: Driver, seed: int) -> BridgedEnv:
-        """Learning does not change the task of one of Gymnasium's envs, so a second one serves."""
+        """The env for tests under `test_env=copy`.
+
+        Learning does not change the task of one of Gymnasium's own envs, so a second one serves.
+        """
         if self.has_statistics:
             return self._new_for_each_round(learner, seed)
         return self.build_for(seed)
@@ -258,8 +281,8 @@ class Settings(EnvSettings):
         env.call.driver.close()
 
 
-def described(env: Any, given: Mapping[str, Any]) -> Settings:
-    """Settings for the spaces and the id of an env that a user has made. They make no other."""
+def described(env: Any, overrides: Mapping[str, Any]) -> Settings:
+    """Settings for the spaces and the id of an env that a user has made. They make no env."""
     name = env.spec.id if env.spec else type(env.unwrapped).__name__
 
     class Described(Settings):
@@ -273,7 +296,7 @@ def described(env: Any, given: Mapping[str, Any]) -> Settings:
         def with_step_limit_at_least(self, steps: int) -> Self:
             return self
 
-    return read(Described, {"id": name, "kwargs": {}, **given}, "env.")
+    return read(Described, {"id": name, "kwargs": {}, **overrides}, "env.")
 
 
 @contextlib.contextmanager
@@ -287,11 +310,14 @@ def making(env_id: str) -> Iterator[None]:
         ) from error
 
 
-def _at_home(value: Any) -> Any:
+def _with_home_expanded(value: Any) -> Any:
     """Expand the ~ in `env.kwargs.data=~/x.csv`, which neither the shell nor `open` does."""
     if isinstance(value, dict):
-        return {key: _at_home(item) for key, item in value.items()}
+        return {key: _with_home_expanded(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_at_home(item) for item in value]
-    is_path = isinstance(value, str) and value.startswith("~/")
-    return path if is_path and os.path.lexists(path := os.path.expanduser(value)) else value  # noqa: PTH111
+        return [_with_home_expanded(item) for item in value]
+    if isinstance(value, str) and value.startswith("~/"):
+        path = os.path.expanduser(value)  # noqa: PTH111 (pathlib would drop a trailing slash)
+        if os.path.lexists(path):
+            return path
+    return value

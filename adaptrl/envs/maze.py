@@ -20,7 +20,7 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.jit import compiled, put
 from adaptrl.core.metric import Optimum
 from adaptrl.core.rng import Rng
-from adaptrl.core.scene import PLANE, Box, Role, Scene
+from adaptrl.core.scene import PLANE, Box, Scene
 from adaptrl.core.schema import Range, spell
 from adaptrl.envs.mazes.solver import Layout, Rectangles, Solution, solve, solve_with_noise
 
@@ -45,7 +45,8 @@ class Maze(NamedTuple):
 
     def reset(self, rng: Rng) -> State:
         while True:
-            n, draw = 0, rng.random() if len(self.starts) > 1 else 0.0
+            draw = rng.random() if len(self.starts) > 1 else 0.0
+            n = 0
             while n < len(self.starts) - 1 and draw >= self.start_shares[n]:
                 n += 1
             box = self.starts[n]
@@ -54,7 +55,8 @@ class Maze(NamedTuple):
                 return state
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
-        axis, move = action // 2, self.step_size if action % 2 else -self.step_size
+        axis = action // 2
+        move = self.step_size if action % 2 else -self.step_size
         if self.noise > 0:
             move += self.noise * rng.normal()
         moved = self.slide(state, state, axis, move)
@@ -64,9 +66,12 @@ class Maze(NamedTuple):
         return moved, 0.0 if arrived else -0.5, arrived
 
     def slide(self, before: State, state: State, axis: int, move: float) -> State:
-        """Move along an axis. Any obstacle beside the way from `before` is in the path too, so
-        that no step cuts a corner."""
-        here, across = state[axis], 1 - axis
+        """Move along an axis, and stop short of the first obstacle in the path.
+
+        Any obstacle beside the way from `before` is in the path too, so that no step cuts a corner.
+        """
+        here = state[axis]
+        across = 1 - axis
         near, far = min(before[across], state[across]), max(before[across], state[across])
         lowest, highest = GAP, 1.0 - GAP
         for n in range(len(self.obstacles)):
@@ -88,6 +93,7 @@ class Maze(NamedTuple):
         return False
 
     def is_free(self, state: State) -> bool:
+        """Whether a state lies in no obstacle."""
         for n in range(len(self.obstacles)):
             box = self.obstacles[n]
             if box[0] <= state[0] <= box[2] and box[1] <= state[1] <= box[3]:
@@ -114,25 +120,31 @@ class MazeSettings(EnvSettings):
         return self.noise == 0
 
     def fixed_start(self) -> bool:
-        return self.start is not None and [*map(np.ndim, self.start)] == [0, 0]
+        """Whether `start` is a point: two numbers, and not four, nor two rectangles."""
+        return self.start is not None and len(self.start) == 2 and np.ndim(self.start[0]) == 0
 
     @functools.cached_property
     def geometry(self) -> Layout:
+        """The checked rectangles of this maze, with the default goal and start filled in."""
         goals: Rectangles = ((1 - self.step_size, 1 - self.step_size, 1.0, 1.0),)
         starts: Rectangles = ((0.0, 0.0, 1.0, 1.0),)
         if self.goal is not None:
             goals = _checked("goal", self.goal)
         if self.fixed_start():
-            if not all(0 <= x <= 1 for x in np.array(self.start)):
+            point = np.array(self.start).tolist()
+            if not all(0 <= coordinate <= 1 for coordinate in point):
                 raise UserError(f"env.start={spell(self.start)} {OUTSIDE}")
             # From a round number, rounding would decide on which side of an edge a move ends.
-            starts = (tuple(min(x + GAP, 1 - GAP) for x in np.array(self.start).tolist()) * 2,)
+            x, y = (min(coordinate + GAP, 1 - GAP) for coordinate in point)
+            starts = ((x, y, x, y),)
         elif self.start is not None:
             starts = _checked("start", self.start)
         return Layout(self.rectangles(), goals, starts, self.step_size)
 
     def resolved(self) -> Self:
-        solution, maze = solve(self.geometry), self.build()
+        """Refuse a maze without room to start in, or with a start that cannot reach the goal."""
+        solution = solve(self.geometry)
+        maze = self.build()
         if self.start is None and solution.start_share < MIN_START_SHARE:
             culprit = "env.obstacles" if self.goal is None else "env.goal, with the obstacles,"
             raise UserError(f"{culprit} leaves no room to start in; remove or shrink one")
@@ -149,6 +161,7 @@ class MazeSettings(EnvSettings):
         return self
 
     def _why_trapped(self, x: float, y: float) -> str:
+        """The error message for a start from which the goal cannot be reached."""
         if solve(self.geometry).connected(x, y, to_goal=True):
             edges = np.vstack([*self.geometry.obstacles, *self.geometry.goals, (0, 0, 1, 1)])
             finest = min(np.diff(np.unique(edges[:, axis::2])).min() for axis in (0, 1))
@@ -163,15 +176,16 @@ class MazeSettings(EnvSettings):
         )
 
     def solution(self) -> Solution | None:
-        """The optimal number of steps from every state. With noise the search may not settle."""
+        """The optimal steps from every state. None if, with noise, the search does not settle."""
         return solve_with_noise(self.geometry, self.noise) if self.noise else solve(self.geometry)
 
     def optimum(self) -> Optimum | None:
-        return Optimum(found.mean_steps(), found.exact) if (found := self.solution()) else None
+        solution = self.solution()
+        return Optimum(solution.mean_steps(), solution.exact) if solution else None
 
     def optimal_steps(self, states: Array) -> Array | None:
-        found = self.solution()
-        return found.steps_from(states[..., 0], states[..., 1]) if found else None
+        solution = self.solution()
+        return solution.steps_from(states[..., 0], states[..., 1]) if solution else None
 
     def reachable(self, states: Array) -> Array:
         return solve(self.geometry).connected(states[..., 0], states[..., 1])
@@ -180,22 +194,23 @@ class MazeSettings(EnvSettings):
         return Space((0.0, 0.0), (1.0, 1.0), actions=4)
 
     def build(self) -> Maze:
-        obstacles, goals, starts = (np.array(p, float).reshape(-1, 4) for p in self.geometry[:3])
+        obstacles = np.array(self.geometry.obstacles, float).reshape(-1, 4)  # there may be none
+        goals = np.array(self.geometry.goals, float)
+        starts = np.array(self.geometry.starts, float)
         areas = np.prod(starts[:, 2:] - starts[:, :2], axis=1).cumsum()
-        return Maze(obstacles, goals, starts, areas / (areas[-1] or 1), self.step_size, self.noise)
+        start_shares = areas / (areas[-1] or 1)  # a fixed start has no area
+        return Maze(obstacles, goals, starts, start_shares, self.step_size, self.noise)
 
     def aliases(self) -> tuple[str, ...]:
         return ("maze",)
 
     def scenery(self) -> Scene:
         obstacles, goals, starts, _ = self.geometry
-        parts: dict[Role, Rectangles] = {"goal": goals, "start": starts * bool(self.start)}
-        parts["wall"] = obstacles
-        boxes = [Box(role, b[:2], b[2:]) for role, own in parts.items() for b in own]
-        # A map that is not square ends with the obstacle that fills the rest of the square.
-        x0, y0, *far = obstacles[-1] if obstacles else (0, 0)
-        is_filled = far == [1, 1] and min(x0, y0) == 0 < max(x0, y0)
-        return replace(PLANE, boxes=boxes, corner=(x0 or 1, y0 or 1) if is_filled else None)
+        boxes = [Box("goal", box[:2], box[2:]) for box in goals]
+        if self.start:
+            boxes += [Box("start", box[:2], box[2:]) for box in starts]
+        boxes += [Box("wall", box[:2], box[2:]) for box in obstacles]
+        return replace(PLANE, boxes=boxes, corner=_corner_of_map(obstacles))
 
 
 class Settings(MazeSettings):
@@ -205,9 +220,18 @@ class Settings(MazeSettings):
         return _checked("obstacles", self.obstacles) if self.obstacles else ()
 
 
-def _checked(key: str, given: tuple[float, ...] | Rectangles) -> Rectangles:
+def _corner_of_map(obstacles: Rectangles) -> tuple[float, float] | None:
+    """The upper right corner of a map that is not square, whose last obstacle fills the rest."""
+    if not obstacles:
+        return None
+    x0, y0, x1, y1 = obstacles[-1]
+    fills_rest = x1 == y1 == 1 and min(x0, y0) == 0 < max(x0, y0)
+    return (x0 or 1, y0 or 1) if fills_rest else None
+
+
+def _checked(key: str, value: tuple[float, ...] | Rectangles) -> Rectangles:
     """Validate a setting that holds one rectangle or several, and return a tuple of them."""
-    boxes: Rectangles = given if given and isinstance(given[0], tuple) else (given,)  # type: ignore[assignment]
+    boxes: Rectangles = value if value and isinstance(value[0], tuple) else (value,)  # type: ignore[assignment]
     if len(boxes) > MAX_OBSTACLES:
         raise UserError(f"env.{key} has {len(boxes)} entries; the limit is {MAX_OBSTACLES}")
     for box in boxes:

@@ -29,6 +29,7 @@ MAX_TORQUE, MAX_SPEED = 2.0, 8.0
 
 @kernel
 def observed(angle: float, velocity: float) -> State:
+    """An angle and its velocity as Gymnasium's observation."""
     sine, cosine = sine_and_cosine(wrap(angle))
     return cosine, sine, velocity
 
@@ -42,7 +43,8 @@ class Pendulum(NamedTuple):
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
         cosine, sine, velocity = state
-        angle, torque = math.atan2(sine, cosine), self.torques[action]
+        angle = math.atan2(sine, cosine)
+        torque = self.torques[action]
         cost = angle * angle + 0.1 * velocity * velocity + 0.001 * torque * torque
         velocity += TICK * (1.5 * GRAVITY * sine + 3 * torque)
         velocity = min(max(velocity, -MAX_SPEED), MAX_SPEED)
@@ -57,6 +59,7 @@ class Settings(Twin):
 
     @property
     def torques(self) -> list[float]:
+        """The torque of each action."""
         return evenly(-MAX_TORQUE, MAX_TORQUE, self.actions)
 
     def space(self) -> Space:

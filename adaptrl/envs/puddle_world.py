@@ -26,6 +26,7 @@ RADIUS, PENALTY = 0.1, 400.0
 
 @kernel
 def reward_at(x: float, y: float) -> float:
+    """The reward for a step that ends at a point."""
     reward = -1.0
     for x0, y0, x1, y1 in PUDDLES:
         dx, dy = x - min(max(x, x0), x1), y - min(max(y, y0), y1)
@@ -44,7 +45,8 @@ class PuddleWorld(NamedTuple):
                 return x, y
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, bool]:
-        axis, move = action // 2, STEP_SIZE if action % 2 else -STEP_SIZE
+        axis = action // 2
+        move = STEP_SIZE if action % 2 else -STEP_SIZE
         x, y = put(state, axis, state[axis] + move)
         x = min(max(x + self.noise * rng.normal(), 0.0), 1.0)
         y = min(max(y + self.noise * rng.normal(), 0.0), 1.0)
@@ -61,13 +63,18 @@ class Settings(EnvSettings):
         return PuddleWorld(self.noise)
 
     def scenery(self) -> Scene:
-        angles = [n * math.tau / 120 for n in range(120)]
-        rim = [(RADIUS * math.cos(angle), RADIUS * math.sin(angle)) for angle in angles]
-        puddles = [
-            Shape(
-                "hazard", [((x1 if x > 0 else x0) + x, (y1 if y > 0 else y0) + y) for x, y in rim]
-            )
-            for x0, y0, x1, y1 in PUDDLES
-        ]
+        puddles = [Shape("hazard", _rim(*centre_line)) for centre_line in PUDDLES]
         goal = Shape("goal", [(GOAL - 1, 1), (1, GOAL - 1), (1, 1)])
         return replace(PLANE, shapes=[*puddles, goal])
+
+
+def _rim(x0: float, y0: float, x1: float, y1: float) -> list[tuple[float, float]]:
+    """A puddle's outline: a circle whose halves are pulled apart to the ends of its centre line."""
+    points = []
+    for n in range(120):
+        angle = n * math.tau / 120
+        dx, dy = RADIUS * math.cos(angle), RADIUS * math.sin(angle)
+        x = x1 if dx > 0 else x0
+        y = y1 if dy > 0 else y0
+        points.append((x + dx, y + dy))
+    return points

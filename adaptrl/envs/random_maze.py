@@ -20,24 +20,30 @@ ROOMS = 10
 MAX_WALLS = 20
 DIRECTIONS = (1, 0), (0, 1), (-1, 0), (0, -1)
 
-Node = tuple[int, ...]
+Node = tuple[int, ...]  # a point of the lattice, where the corners of rooms meet
 
 
 def random_walls(layout: int) -> Iterator[tuple[float, ...]]:
-    rng, nodes = stream(layout), [*itertools.product(range(ROOMS + 1), repeat=2)]
-    free = set(itertools.product(range(1, ROOMS), repeat=2))
+    """The MAX_WALLS walls of a layout in the order in which they grow, each as a rectangle."""
+    rng = stream(layout)
+    nodes = list(itertools.product(range(ROOMS + 1), repeat=2))
+    free = set(itertools.product(range(1, ROOMS), repeat=2))  # on no wall, nor on the border
 
-    def ray(root: Node, direction: Node) -> list[Node]:
+    def ray_from(root: Node, direction: Node) -> list[Node]:
+        """The free nodes in a straight line from `root`, up to the next wall."""
         ahead = ((root[0] + n * direction[0], root[1] + n * direction[1]) for n in range(1, ROOMS))
-        return list(itertools.takewhile(free.__contains__, ahead))
+        return list(itertools.takewhile(lambda node: node in free, ahead))
 
-    for later in reversed(range(MAX_WALLS)):
-        rays = [(root, ray(root, way)) for root in nodes if root not in free for way in DIRECTIONS]
+    for later_walls in reversed(range(MAX_WALLS)):
         # A ray is as likely as it is long, and its wall covers half of it or more.
-        choices = [(root, room) for root, room in rays for _ in room]
-        root, room = choices[rng.below(len(choices))]
-        length = len(room) - rng.below(len(room) // 2 + 1)
-        wall = room[: min(length, len(free) - later)]  # each later wall needs a node
+        choices = []
+        for root, direction in itertools.product(nodes, DIRECTIONS):
+            if root not in free:
+                ray = ray_from(root, direction)
+                choices += [(root, ray)] * len(ray)
+        root, ray = choices[rng.below(len(choices))]
+        length = len(ray) - rng.below(len(ray) // 2 + 1)
+        wall = ray[: min(length, len(free) - later_walls)]  # each later wall needs a node
         free.difference_update(wall)
         # In hundredths: a wall is 0.02 thick, like those of maze1 to maze4.
         low, high = sorted([root, wall[-1]])

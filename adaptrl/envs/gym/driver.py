@@ -17,7 +17,8 @@ from adaptrl.core.global_rngs import seed_globals
 from adaptrl.core.jit import as_state, compiled, copy_into, kernel
 from adaptrl.core.rng import Rng
 
-# A request is a posted action, or RECORD, or RESET minus the seed of a new episode.
+# The callback takes one integer, the request: an action (see `post` in `core.actions`), or RECORD,
+# or RESET minus the seed of a new episode.
 RECORD, RESET = -1, -2
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 STEP_RESULT = "(observation, reward, terminated, truncated, info)"
@@ -32,15 +33,20 @@ class Driver:
     """
 
     def __init__(self, env: Any, space: Space, is_users: bool, keys: Sequence[str] = ()) -> None:
-        """`keys` are those of `info` to record."""
-        self.env, self.space, self.is_users, self.keys = env, space, is_users, keys
+        self.env = env
+        self.space = space
+        self.is_users = is_users  # the env is a user's code
+        self.keys = keys  # those of `info` to record
         self.info: Any = {}  # the latest
         self.recorded = zeros(len(keys))
         self.arrays = space.encoding.arrays()
         self.posted = zeros(space.actions if space.has_real_actions else 0)  # a real action
-        self._real = self.posted.reshape(space.encoding.shape or ()) if self.posted.size else None
+        self._real_action: Array | None = None  # a view of `posted`, in the env's shape
+        if self.posted.size:
+            self._real_action = self.posted.reshape(space.encoding.shape or ())
         self.mailbox = zeros(space.dims + 1)  # the observation, then the reward
         self.observation = self.mailbox[:-1]
+        # An observation of this shape is copied as it is. Any other must be flattened.
         self.shape = None if space.encoding.parts else self.observation.shape
         self.fault: tuple[str, BaseException] | None = None  # the call, and its error
         self.has_moved = True  # since a `Tester` last took its env from this one
@@ -66,7 +72,7 @@ class Driver:
             raise
         except BaseException as error:
             self.fault = "reset" if request <= RESET else "step", error
-        while True:
+        while True:  # NaN makes the loop stop, and `check` then raises the fault
             self.mailbox[:] = math.nan
             yield ONGOING
 
@@ -103,18 +109,23 @@ class Driver:
         return observation, reward, terminated, truncated, self.info
 
     def reset(self, seed: int) -> int:
-        self._take(self.reset_env(seed)[0])
+        """Begin an episode, and leave its first observation in the mailbox."""
+        observation, _ = self.reset_env(seed)
+        self._store(observation)
         self.mailbox[-1] = 0.0
         return ONGOING
 
     def step(self, action: int) -> int:
-        """Take an action that has been posted: see `core.actions`."""
-        if self._real is not None:
-            own: Any = self._real.astype(self.space.encoding.dtype)
+        """Take an action that the loop has posted, and return how the step ends."""
+        if self._real_action is not None:
+            env_action: Any = self._real_action.astype(self.space.encoding.dtype)
+        elif self.arrays:
+            env_action = self.arrays[action].copy()
         else:
-            own = self.arrays[action].copy() if self.arrays else action + self.space.first_action
-        observation, self.mailbox[-1], terminated, truncated, _ = self.step_env(own)
-        self._take(observation)
+            env_action = action + self.space.first_action
+        observation, reward, terminated, truncated, _ = self.step_env(env_action)
+        self.mailbox[-1] = reward
+        self._store(observation)
         if terminated:
             return TERMINAL
         return TRUNCATED if truncated else ONGOING
@@ -130,7 +141,8 @@ class Driver:
             self.recorded[column] = math.nan if value is None else np.asarray(value).item()
         return ONGOING
 
-    def _take(self, observation: Any) -> None:
+    def _store(self, observation: Any) -> None:
+        """Write an observation into the mailbox, as flat numbers."""
         if getattr(observation, "shape", ()) != self.shape:
             try:
                 observation = self.space.encoding.flat(observation, self.space.dims)
@@ -148,7 +160,7 @@ class Driver:
 
     @staticmethod
     def blame(name: str, call: str, error: BaseException) -> BaseException:
-        """An error in the env's `reset` or `step`, in words that say so. `name` is the env's."""
+        """Reword an error so that it names the env, and the `call` that raised it."""
         if isinstance(error, KeyboardInterrupt | bdb.BdbQuit):
             return error
         if isinstance(error, UserError):
@@ -156,6 +168,7 @@ class Driver:
         return UserError(f"{name} raised {one_line(error)}, in {call}()")
 
     def close(self) -> None:
+        """Close the env that was made for this driver, unless that is done already."""
         if self._made is not None:
             self._made.close()
         self._made = None
@@ -167,8 +180,11 @@ class Tester(Driver):
     def __init__(self, learner: Driver, renew: Callable[[], Any], closes: bool) -> None:
         """`closes` is false for a copy, as closing it would release what the original needs."""
         super().__init__(None, learner.space, learner.is_users, learner.keys)
-        self.learner, self.renew, self.closes = learner, renew, closes
-        self.renews_for_each_test = self._is_held = False
+        self.learner = learner
+        self.renew = renew
+        self.closes = closes
+        self.renews_for_each_test = False
+        self._is_held = False
 
     def hold(self) -> None:
         """Take the learner's env as it is now, and from now on only when this is called again."""
@@ -182,7 +198,8 @@ class Tester(Driver):
 
     def _take_env(self) -> None:
         self.close()
-        self.env, self.learner.has_moved = self.renew(), False
+        self.env = self.renew()
+        self.learner.has_moved = False
         self._made = self.env if self.closes else None
         # Seeding a space that the class holds would disturb the learning episode under way.
         inner = self.env.unwrapped
@@ -215,7 +232,7 @@ def episode_seed(rng: Rng) -> int:
 class BridgedEnv(NamedTuple):
     """The env as the compiled loop sees it. It calls back into a `Driver` to reset and step."""
 
-    call: Any
+    call: Any  # the C callback. Python finds the `Driver` as its attribute `driver`
     mailbox: Array
     low: State
     high: State
@@ -236,7 +253,7 @@ class BridgedEnv(NamedTuple):
         return as_state(self.mailbox, self.low), self.mailbox[-1], ending
 
     def record(self, columns: Array) -> int:
-        """See `core.env.record`."""
+        """Write the recorded values of `info` into the last columns. See `core.env.record`."""
         first = len(columns) - len(self.recorded)
         if len(self.recorded):
             self.call(RECORD)
@@ -244,20 +261,30 @@ class BridgedEnv(NamedTuple):
         return first
 
     def tally(self) -> None:
-        beyond = False
+        """Count the observation in the mailbox, and whether it is beyond the bounds."""
+        is_beyond = False
         for i in range(len(self.low)):
             slack = SLACK * (self.high[i] - self.low[i])
-            beyond |= not self.low[i] - slack <= self.mailbox[i] <= self.high[i] + slack
+            is_beyond |= not self.low[i] - slack <= self.mailbox[i] <= self.high[i] + slack
         self.seen[0] += 1
-        self.seen[1] += beyond
+        if is_beyond:
+            self.seen[1] += 1
 
 
 def bridged_env(driver: Driver) -> BridgedEnv:
-    next(server := driver.serve())
+    """The env through which the compiled loop plays a driver's Gymnasium env."""
+    server = driver.serve()
+    next(server)  # up to where it waits for the first request
     call: Any = Callback(server.send)
     call.driver = driver
     space = driver.space
     return BridgedEnv(
-        call, driver.mailbox, space.low, space.high, zeros(2, np.int64), driver.recorded,
-        actions_of(space), driver.posted,
-    )  # fmt: skip
+        call,
+        driver.mailbox,
+        space.low,
+        space.high,
+        zeros(2, np.int64),
+        driver.recorded,
+        actions_of(space),
+        driver.posted,
+    )

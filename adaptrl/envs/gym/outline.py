@@ -30,41 +30,51 @@ class Outline(NamedTuple):
 
 def outline_of(env: Any, name: str, versioned_id: str, wanted: spaces.Counts) -> Outline:
     """The outline of a made env. `name` is its id as typed, and `wanted` is `env.actions`."""
-    observations, actions = env.observation_space, effective_actions(env)
-    both = observations, env.action_space
+    observations = env.observation_space
+    actions = effective_actions(env)
+    are_standard = spaces.is_standard(observations) and spaces.is_standard(env.action_space)
     outline = Outline(
-        versioned_id, time_limit(env), both if all(map(spaces.is_standard, both)) else None,
-        observations == env.unwrapped.observation_space, spaces.is_real(actions),
-    )  # fmt: skip
+        id=versioned_id,
+        step_limit=time_limit(env),
+        gym_spaces=(observations, env.action_space) if are_standard else None,
+        keeps_observations=observations == env.unwrapped.observation_space,
+        may_act_real=spaces.is_real(actions),
+    )
     try:
         axes = tuple(spaces.axes(observations))
         encoding = spaces.encoding(observations, actions, wanted)
     except UserError as error:
         return outline._replace(misfit=f"env.id={name} {error}")
+    counts: spaces.Counts = None
+    first_action = 0
     if encoding.bounds:
-        counts, count, first = wanted, len(encoding.bounds[0]), 0
+        action_count = len(encoding.bounds[0])
+        counts = wanted
     elif encoding.choices:
-        is_box = isinstance(actions, gymnasium.spaces.Box)
-        counts = (wanted or spaces.default_counts(actions)) if is_box else None
-        count, first = math.prod(map(len, encoding.choices)), 0
+        action_count = math.prod(map(len, encoding.choices))
+        if isinstance(actions, gymnasium.spaces.Box):
+            counts = wanted or spaces.default_counts(actions)
     else:
-        counts, count, first = None, int(actions.n), int(actions.start)
-    if not axes or count > MAX_ACTIONS:
+        action_count = int(actions.n)
+        first_action = int(actions.start)
+    if not axes or action_count > MAX_ACTIONS:
         return outline._replace(
-            misfit=f"env.id={name} has {len(axes)} dimensions and {count} actions; "
+            misfit=f"env.id={name} has {len(axes)} dimensions and {action_count} actions; "
             f"the limits are 1 to {MAX_DIMS} and 1 to {MAX_ACTIONS}"
         )
     return outline._replace(
-        axes=axes, encoding=encoding, actions=count, first_action=first, counts=counts
+        axes=axes, encoding=encoding, actions=action_count, first_action=first_action, counts=counts
     )
 
 
 def effective_actions(env: Any) -> Any:
-    """An env's action space. `ClipAction` declares no bounds, so it gives those that it clips to.
+    """An env's action space, with the bounds that a `ClipAction` wrapper clips to.
 
-    They hold only if no wrapper above it changes actions. `RescaleAction` changes no unbounded one.
+    That wrapper declares no bounds itself. Those below it hold only if no wrapper above it changes
+    actions, which `RescaleAction` does not do to unbounded ones.
     """
-    actions, wrappers = env.action_space, gymnasium.wrappers
+    wrappers = gymnasium.wrappers
+    actions = env.action_space
     if not isinstance(actions, gymnasium.spaces.Box) or actions.is_bounded():
         return actions
     for layer in layers(env):
@@ -79,6 +89,7 @@ def effective_actions(env: Any) -> Any:
 
 
 def time_limits(env: Any) -> list[Any]:
+    """The `TimeLimit` wrappers around an env."""
     return [layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
 
 

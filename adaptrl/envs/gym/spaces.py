@@ -27,6 +27,8 @@ Counts = int | tuple[int, ...] | str | None  # as in `env.actions`
 
 
 class Axis(NamedTuple):
+    """One dimension of an observation."""
+
     name: str
     low: float
     high: float
@@ -35,65 +37,74 @@ class Axis(NamedTuple):
 
 def axes(space: Any) -> list[Axis]:
     """The name and bounds of each dimension of a space. An integer n gets the interval n ± 0.5."""
-    if (dims := sum(_size(part) for _, part in _parts(space))) > MAX_DIMS:
+    dims = sum(_size(part) for _, part in _parts(space))
+    if dims > MAX_DIMS:
         raise UserError(
             f"has {dims} dimensions; the limit is {MAX_DIMS}, but for algorithms such as sb3_ppo"
         )
-    found = []
+    all_axes = []
     for keys, part in _parts(space):
         if isinstance(part, spaces.Box):
             low, high = _bounds(part)
         else:
             ranges = _ranges(part)
-            low, high = [r.start - 0.5 for r in ranges], [r.stop - 0.5 for r in ranges]
+            low = [numbers.start - 0.5 for numbers in ranges]
+            high = [numbers.stop - 0.5 for numbers in ranges]
         for i, bounds in enumerate(zip(low, high, strict=True)):
             path = [*keys, i] if len(low) > 1 or not keys else keys
-            name = " ".join(map(str, path if isinstance(path[0], str) else ["dimension", *path]))
-            found.append(Axis(name, *bounds, not isinstance(part, spaces.Box)))
-    return found
+            if not isinstance(path[0], str):
+                path = ["dimension", *path]
+            name = " ".join(map(str, path))
+            all_axes.append(Axis(name, *bounds, is_category=not isinstance(part, spaces.Box)))
+    return all_axes
 
 
 def is_standard(space: Any) -> bool:
     """Whether a space and all its parts are of Gymnasium's classes, which any process can have."""
     parts = getattr(space, "spaces", ())
-    parts = [*(parts.values() if isinstance(parts, dict) else parts)]
+    parts = list(parts.values() if isinstance(parts, dict) else parts)
     parts += [getattr(space, name, None) for name in ("feature_space", "node_space", "edge_space")]
     is_gymnasiums = type(space).__module__.startswith("gymnasium.")
     return is_gymnasiums and all(is_standard(part) for part in parts if part is not None)
 
 
 def encoding(observations: Any, actions: Any, counts: Counts) -> Encoding:
-    """How to read the observations, and what each of our actions stands for."""
+    """The `Encoding` of an env's spaces. `counts` is the setting `env.actions`.
+
+    The UserError for spaces that our agents cannot use is worded to follow the env's name.
+    """
     is_nested = isinstance(observations, spaces.Tuple | spaces.Dict)
-    found = list(_parts(observations))
-    reading = Encoding(
-        parts=[[keys, _size(part)] for keys, part in found] if is_nested else None,
-        part_shapes=[_shape(part) for _, part in found],
+    parts = list(_parts(observations))
+    base = Encoding(
+        parts=[[keys, _size(part)] for keys, part in parts] if is_nested else None,
+        part_shapes=[_shape(part) for _, part in parts],
     )
     if isinstance(actions, spaces.Box) and counts == REAL:
-        return replace(reading, bounds=_real_bounds(actions), **_array_form(actions))
+        return replace(base, bounds=_real_bounds(actions), **_array_form(actions))
     if isinstance(actions, spaces.Box):
         choices = _choices(actions, counts)
-        return replace(reading, choices=choices, **_array_form(actions))
+        return replace(base, choices=choices, **_array_form(actions))
     ranges = [axis for _, part in _leaves(actions) for axis in _action_ranges(part, actions)]
     if counts is not None:
         raise UserError(f"has {type(actions).__name__} actions already; leave out env.actions")
     if isinstance(actions, spaces.Discrete):
-        return reading
+        return base
     if not ranges:
         raise UserError(f"has no actions to choose from in {actions}")
-    if (count := math.prod(axis.stop - axis.start for axis in ranges)) > MAX_ACTIONS:
+    count = math.prod(axis.stop - axis.start for axis in ranges)
+    if count > MAX_ACTIONS:
         raise UserError(
             f"has {count} combinations of actions, and the limit is {MAX_ACTIONS}; "
             "register a wrapped env that has fewer"
         )
-    reading = replace(reading, choices=[list(axis) for axis in ranges])
+    base = replace(base, choices=[list(axis) for axis in ranges])
     if isinstance(actions, DISCRETE):
-        return replace(reading, **_array_form(actions))
-    return replace(reading, nesting=_nesting(actions))
+        return replace(base, **_array_form(actions))
+    return replace(base, nesting=_nesting(actions))
 
 
 def _action_ranges(part: Any, actions: Any) -> list[range]:
+    """The `_ranges` of one part of a space of actions. Raises unless that part is discrete."""
     if not isinstance(part, DISCRETE):
         within = "" if part is actions else f" within a {type(actions).__name__}"
         raise UserError(
@@ -114,6 +125,7 @@ def _ranges(space: Any) -> list[range]:
 
 
 def _nesting(actions: Any) -> dict[str, Any]:
+    """The structure of a space of actions, as `NestedAction` describes it."""
     if isinstance(actions, spaces.Tuple):
         return {"tuple": [_nesting(part) for part in actions]}
     if isinstance(actions, spaces.Dict):
@@ -126,9 +138,12 @@ def _array_form(space: Any) -> dict[str, Any]:
 
 
 def default_counts(box: Any) -> int | tuple[int, ...]:
-    """The usual choices on each axis, or its two ends if those would not be whole numbers."""
+    """The default of `env.actions` for a Box. An axis of integers without a middle gets 2."""
     count = usual_choices(_size(box))
-    if box.dtype.kind == "f" or not (is_odd := (box.high.astype(int) - box.low) % 2).any():
+    if box.dtype.kind == "f":
+        return count
+    is_odd = (box.high.astype(int) - box.low) % 2
+    if not is_odd.any():
         return count
     return tuple(2 if odd else count for odd in is_odd.flat)
 
@@ -156,29 +171,32 @@ def _check_bounded(box: Any) -> None:
 
 
 def _choices(box: Any, counts: Any) -> list[list[float]]:
+    """The evenly spaced choices along each axis of a Box of actions."""
     counts = counts or default_counts(box)
-    each = (counts,) * _size(box) if isinstance(counts, int) else counts
-    if len(each) != _size(box):
+    axis_counts = (counts,) * _size(box) if isinstance(counts, int) else counts
+    if len(axis_counts) != _size(box):
         raise UserError(
             f"has actions of size {_size(box)}; give env.actions one number, or as many"
         )
-    if math.prod(each) > MAX_ACTIONS:
+    if math.prod(axis_counts) > MAX_ACTIONS:
         raise UserError(
-            f"would have {math.prod(each):.4g} actions with env.actions={spell(counts)}; "
+            f"would have {math.prod(axis_counts):.4g} actions with env.actions={spell(counts)}; "
             f"the limit is {MAX_ACTIONS}"
         )
     _check_bounded(box)
     if box.dtype.kind == "f":
-        return list(map(evenly, _exactly(box.low), _exactly(box.high), each))
-    lines = []  # in Python's integers, which are exact at any size
-    for low, high, count in zip(map(int, box.low.flat), map(int, box.high.flat), each, strict=True):
+        float_axes = zip(_exactly(box.low), _exactly(box.high), axis_counts, strict=True)
+        return [evenly(low, high, count) for low, high, count in float_axes]
+    choices = []  # in Python's integers, which are exact at any size
+    for low, high, count in zip(
+        map(int, box.low.flat), map(int, box.high.flat), axis_counts, strict=True
+    ):
         stride, rest = divmod(high - low, count - 1)
         if rest:
             raise UserError(f"takes whole actions, which env.actions={spell(counts)} does not give")
-        lines.append(
-            [float(x) if abs(x) < 2**53 else x for x in (low + n * stride for n in range(count))]
-        )
-    return lines
+        numbers = [low + n * stride for n in range(count)]
+        choices.append([float(x) if abs(x) < 2**53 else x for x in numbers])
+    return choices
 
 
 def _parts(observations: Any) -> Iterator[tuple[list[Any], Any]]:
@@ -195,7 +213,8 @@ def _parts(observations: Any) -> Iterator[tuple[list[Any], Any]]:
 def _leaves(space: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[list[Any], Any]]:
     """Each space within any Tuples and Dicts, with the keys that lead to it."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        for key, part in parts:
             yield from _leaves(part, (*keys, _plain_key(key)))
     else:
         yield list(keys), space
@@ -218,9 +237,11 @@ def _size(space: Any) -> int:
 
 def _bounds(box: Any) -> tuple[list[float], list[float]]:
     """A Box's lower and upper bounds. Those that are loose, as in ±3.4e38, become infinite."""
-    low, high = (np.array(_exactly(bound + 0)) for bound in (box.low, box.high))
-    is_loose = high / 2 - low / 2 >= LOOSE / 2
-    low[is_loose & (low <= -LOOSE)], high[is_loose & (high >= LOOSE)] = -math.inf, math.inf
+    low = np.array(_exactly(box.low + 0))  # adding 0 turns bools into numbers
+    high = np.array(_exactly(box.high + 0))
+    is_loose = high / 2 - low / 2 >= LOOSE / 2  # halved, so that the difference cannot overflow
+    low[is_loose & (low <= -LOOSE)] = -math.inf
+    high[is_loose & (high >= LOOSE)] = math.inf
     return low.tolist(), high.tolist()
 
 

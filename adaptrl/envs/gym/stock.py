@@ -8,8 +8,9 @@ _IS_FIRST_IMPORT = "gymnasium" not in sys.modules
 
 import gymnasium  # noqa: E402
 
-LIST_THEM = "import gymnasium\nfor spec in gymnasium.registry.values(): print(spec)"
-# Each of their episodes follows from its seed alone. BipedalWalker's do not: it keeps its world.
+PRINT_REGISTRY = "import gymnasium\nfor spec in gymnasium.registry.values(): print(spec)"
+# The envs that keep nothing between episodes, so that each follows from its seed alone.
+# BipedalWalker is not among them: it keeps its physics world.
 KEEP_NOTHING = tuple(
     f"gymnasium.envs.{package}"
     for package in ("classic_control", "toy_text", "mujoco", "box2d.lunar_lander")
@@ -20,9 +21,12 @@ _at_import = {str(spec) for spec in gymnasium.registry.values()} if _IS_FIRST_IM
 
 @functools.cache
 def _stock_specs() -> set[str]:
-    """Gymnasium's registry as its import leaves it. Here, a script may have changed it since."""
-    words = [sys.executable, "-P", "-c", LIST_THEM]
-    return _at_import or set(subprocess.check_output(words, text=True).splitlines())
+    """Gymnasium's registry as its import leaves it, with each entry as text."""
+    if _at_import:
+        return _at_import
+    # Gymnasium was imported before adaptrl, so a script may have changed the registry here.
+    command = [sys.executable, "-P", "-c", PRINT_REGISTRY]
+    return set(subprocess.check_output(command, text=True).splitlines())
 
 
 def find_spec(name: str) -> gymnasium.envs.registration.EnvSpec:
@@ -35,4 +39,5 @@ def find_spec(name: str) -> gymnasium.envs.registration.EnvSpec:
 
 
 def is_stock(spec: gymnasium.envs.registration.EnvSpec) -> bool:
+    """Whether an entry of the registry is one of Gymnasium's own, and unchanged."""
     return str(spec.entry_point).startswith("gymnasium.") and str(spec) in _stock_specs()

@@ -17,14 +17,17 @@ STOCK = "gymnasium.wrappers"
 STATISTICS = {
     "NormalizeObservation": ("obs_rms.mean", "obs_rms.var", "obs_rms.count"),
     "NormalizeReward": (
-        "return_rms.mean", "return_rms.var", "return_rms.count", "discounted_reward",
+        "return_rms.mean",
+        "return_rms.var",
+        "return_rms.count",
+        "discounted_reward",
     ),
     "MaxAndSkipObservation": ("_obs_buffer",),
-}  # fmt: skip
+}
 
 
 class Wrapper(NamedTuple):
-    """One entry: the dotted name of a class or a function, and its arguments after the env."""
+    """One entry of `env.wrappers`: a class or a function, and its arguments after the env."""
 
     module: str
     name: str
@@ -32,6 +35,7 @@ class Wrapper(NamedTuple):
 
     @property
     def is_stock(self) -> bool:
+        """Whether it is one of Gymnasium's own wrappers."""
         return self.module == STOCK
 
     @property
@@ -40,11 +44,14 @@ class Wrapper(NamedTuple):
         return self.is_stock and self.name != "RecordVideo"
 
     def as_entry(self) -> str | dict[str, Any]:
+        """This wrapper as `env.wrappers` spells it."""
         dotted = f"{self.module}.{self.name}"
         return {dotted: self.arguments} if self.arguments else dotted
 
     def around(self, env: Any) -> Any:
-        arguments, dotted = dict(self.arguments), f"{self.module}.{self.name}"
+        """Import this wrapper, and apply it to an env."""
+        dotted = f"{self.module}.{self.name}"
+        arguments = dict(self.arguments)
         if self.is_stock and isinstance(arguments.get("shape"), list):  # YAML has no tuples
             arguments["shape"] = tuple(arguments["shape"])
         try:
@@ -68,7 +75,7 @@ def read_wrappers(entries: Any) -> list[Wrapper]:
 def _read_entry(entry: Any) -> Wrapper:
     dotted, arguments = entry, None
     if isinstance(entry, dict) and len(entry) == 1:
-        ((dotted, arguments),) = entry.items()
+        dotted, arguments = next(iter(entry.items()))
     is_name = isinstance(dotted, str) and all(map(str.isidentifier, dotted.split(".")))
     if not is_name or not isinstance(arguments, dict | None):
         raise UserError(
@@ -77,9 +84,9 @@ def _read_entry(entry: Any) -> Wrapper:
             "{max_episode_steps: 50}}"
         )
     module, _, name = dotted.rpartition(".")
-    known = [each for each in gymnasium.wrappers.__all__ if each[0].isupper()]
-    if not module or (module == STOCK and name not in known):
-        meant = nearest(name, known)
+    stock_names = [export for export in gymnasium.wrappers.__all__ if export[0].isupper()]
+    if not module or (module == STOCK and name not in stock_names):
+        meant = nearest(name, stock_names)
         way_out = f"did you mean {STOCK}.{meant}?" if meant else f"write MODULE.{name}"
         raise UserError(f"env.wrappers names {dotted}, which is unknown; {way_out}")
     if module == "__main__":
@@ -105,7 +112,7 @@ def statistics(env: Any) -> Arrays:
 
 
 def with_statistics(env: Any, arrays: Mapping[str, Array]) -> Any:
-    """The env, after its wrappers have taken those `statistics` that are theirs."""
+    """Load any `statistics` among `arrays` into an env's wrappers, and return the env."""
     for key, owner, name in _statistics(env):
         if key in arrays:
             is_float = isinstance(getattr(owner, name), float)  # NumPy's would change the rounding

@@ -21,21 +21,32 @@ class Alphabet(NamedTuple):
     free: str
     goal: str
     start: str
-    legend: str
+    legend: str  # explains them in an error
 
 
 PLAIN = Alphabet(
-    "#OQT", ".* ", "GF", "S",
-    "use # O Q T for walls, . * or a space for free cells, G F for the goal, S for the start",
-)  # fmt: skip
+    wall="#OQT",
+    free=".* ",
+    goal="GF",
+    start="S",
+    legend="use # O Q T for walls, . * or a space for free cells, G F for the goal, "
+    "S for the start",
+)
 GHOSTS_AND_CAPSULES = "G1234o"
 PACMAN = Alphabet(
-    "%", " " + GHOSTS_AND_CAPSULES, ".", "P",
-    "a Pacman layout has % for walls, spaces for free cells, . for food and P for the start",
-)  # fmt: skip
+    wall="%",
+    free=" " + GHOSTS_AND_CAPSULES,
+    goal=".",
+    start="P",
+    legend="a Pacman layout has % for walls, spaces for free cells, . for food and P for the start",
+)
 # G is ground and S a swamp. Water cannot be entered from land.
 MOVING_AI = Alphabet(
-    "@OTW", ".GS", "", "", "a Moving AI map has @ O T W for walls, and . G S for free cells"
+    wall="@OTW",
+    free=".GS",
+    goal="",
+    start="",
+    legend="a Moving AI map has @ O T W for walls, and . G S for free cells",
 )
 
 
@@ -50,10 +61,12 @@ class TextMap:
     indents: list[int]
 
     def place(self, row: int, column: int) -> str:
+        """A cell's file, line and column, to begin an error with."""
         return f"{self.path}, line {self.first_line + row}, column {self.indents[row] + column + 1}"
 
     def where(self, characters: str) -> Array:
-        return np.isin(self.cells, [*characters])
+        """A mask of the cells that hold any of these characters."""
+        return np.isin(self.cells, list(characters))
 
 
 class Size(NamedTuple):
@@ -64,50 +77,76 @@ class Size(NamedTuple):
 
 
 def read_map(path: Path) -> TextMap:
+    """Read a map of any of the known kinds, and check its size, symbols and shape."""
     lines = _lines(path)
     sizes = _take_header(lines)
     filled = [number for number, line in enumerate(lines) if line.strip()]
     if not filled:
         raise UserError(f"{path} is empty; draw a map in it: {PLAIN.legend}")
-    lines, first_line = lines[filled[0] : filled[-1] + 1], filled[0] + 1
-    alphabet = MOVING_AI if sizes else PACMAN if lines[0].lstrip().startswith("%") else PLAIN
-    rows = [line.strip() for line in lines]
-    indents = [len(line) - len(line.lstrip()) for line in lines]
-    if len(set(map(len, rows))) > 1 or not all(row[0] in alphabet.wall for row in rows):
-        # A space at the end of a row may be a free cell, so only the common margin goes.
-        margin = min(indent for indent, row in zip(indents, rows, strict=True) if row)
-        rows, indents = [line[margin:].rstrip() for line in lines], [margin] * len(rows)
-        if len(set(map(len, lines))) == 1:
-            rows = [row.ljust(max(map(len, rows))) for row in rows]
+    lines = lines[filled[0] : filled[-1] + 1]
+    if sizes:
+        alphabet = MOVING_AI
+    elif lines[0].lstrip().startswith("%"):
+        alphabet = PACMAN
+    else:
+        alphabet = PLAIN
+    rows, indents = _rows_and_indents(lines, alphabet)
     width = max(map(len, rows))
     if max(width, len(rows)) > MAX_SIDE:
         raise UserError(
             f"{path} has {len(rows)} rows of up to {width} cells; the limit is {MAX_SIDE} each way"
         )
-    cells = np.array([[*row.ljust(width)] for row in rows])
-    found = TextMap(path, alphabet, cells, first_line, indents)
-    is_drawn = np.arange(width) < np.array([*map(len, rows)])[:, None]
-    for row, column in np.argwhere(is_drawn & ~found.where("".join(alphabet[:4])))[:1]:
-        raise UserError(
-            f"{found.place(row, column)}: {rows[row][column]!r} is unknown; {alphabet.legend}"
-        )
-    _check_shape(found, rows, sizes)
-    return found
+    cells = np.array([list(row.ljust(width)) for row in rows])
+    text_map = TextMap(path, alphabet, cells, first_line=filled[0] + 1, indents=indents)
+    _check_symbols(text_map, rows)
+    _check_shape(text_map, rows, sizes)
+    return text_map
 
 
-def _check_shape(found: TextMap, rows: list[str], sizes: dict[str, Size]) -> None:
-    path, alphabet, cells = found.path, found.alphabet, found.cells
-    usual = max(map(len, rows), key=[*map(len, rows)].count)
+def _rows_and_indents(lines: list[str], alphabet: Alphabet) -> tuple[list[str], list[int]]:
+    """Each line's cells without the space around them, and the width of that space on its left."""
+    rows = [line.strip() for line in lines]
+    indents = [len(line) - len(line.lstrip()) for line in lines]
+    if _are_equally_long(rows) and all(row[0] in alphabet.wall for row in rows):
+        return rows, indents
+    # A space at the end of a row may be a free cell, so only the common margin goes.
+    margin = min(indent for indent, row in zip(indents, rows, strict=True) if row)
+    rows = [line[margin:].rstrip() for line in lines]
+    if _are_equally_long(lines):
+        width = max(map(len, rows))
+        rows = [row.ljust(width) for row in rows]
+    return rows, [margin] * len(rows)
+
+
+def _are_equally_long(texts: list[str]) -> bool:
+    return len({len(text) for text in texts}) == 1
+
+
+def _check_symbols(text_map: TextMap, rows: list[str]) -> None:
+    alphabet = text_map.alphabet
+    symbols = alphabet.wall + alphabet.free + alphabet.goal + alphabet.start
+    for row, text in enumerate(rows):
+        for column, symbol in enumerate(text):
+            if symbol not in symbols:
+                raise UserError(
+                    f"{text_map.place(row, column)}: {symbol!r} is unknown; {alphabet.legend}"
+                )
+
+
+def _check_shape(text_map: TextMap, rows: list[str], sizes: dict[str, Size]) -> None:
+    path, alphabet, cells = text_map.path, text_map.alphabet, text_map.cells
+    lengths = [len(text) for text in rows]
+    usual = max(lengths, key=lengths.count)
     for row, text in enumerate(rows):
         if len(text) != usual:
             hint = ", with . for a free cell at either end" if alphabet is PLAIN else ""
             raise UserError(
-                f"{found.place(row, min(len(text), usual))}: this row has {len(text)} cells, and "
-                f"others have {usual}; make them equal{hint}"
+                f"{text_map.place(row, min(len(text), usual))}: this row has {len(text)} cells, "
+                f"and others have {usual}; make them equal{hint}"
             )
     if min(cells.shape) > 1 and (cells[:, 1::2] == " ").all() and (cells[:, ::2] != " ").all():
         raise UserError(
-            f"{found.place(0, 1)}: a space follows every symbol; delete the spaces or, if they "
+            f"{text_map.place(0, 1)}: a space follows every symbol; delete the spaces or, if they "
             "are free cells, write . for them"
         )
     for name, size in zip(("height", "width"), cells.shape, strict=True):

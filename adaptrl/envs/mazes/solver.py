@@ -27,6 +27,8 @@ Rectangles = tuple[tuple[float, ...], ...]  # each x0, y0, x1, y1
 
 
 class Layout(NamedTuple):
+    """All that decides the optimal steps in a maze without noise."""
+
     obstacles: Rectangles
     goals: Rectangles
     starts: Rectangles  # or one point, as a rectangle without area
@@ -37,12 +39,13 @@ class Layout(NamedTuple):
 class Solution:
     """The optimal number of steps to the goal from each cell of a maze."""
 
-    cuts: tuple[Array, Array]
+    cuts: tuple[Array, Array]  # the borders of the cells along x and y
     steps: Array  # per cell: 0 in the goal, NaN in an obstacle, infinite if cut off
     starts: Rectangles
     exact: bool
 
     def _cell(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, ...]:
+        """The column and the row of the cell that holds each point."""
         places = zip(self.cuts, (np.asarray(x), np.asarray(y)), strict=True)
         return tuple(np.searchsorted(cuts[1:-1], at, side="right") for cuts, at in places)
 
@@ -53,44 +56,60 @@ class Solution:
     @functools.cached_property
     def _start_weights(self) -> Array:
         """For each cell, the share of the start rectangles that is free and lies in it."""
-        weights, (x0, y0, x1, _) = np.zeros(self.steps.shape), self.starts[0]
-        if x0 == x1:
+        weights = np.zeros(self.steps.shape)
+        x0, y0, x1, _ = self.starts[0]
+        if x0 == x1:  # a fixed start
             weights[self._cell(x0, y0)] = 1
         for box in self.starts:
             spans = [np.diff(np.clip(self.cuts[axis], box[axis], box[2 + axis])) for axis in (0, 1)]
-            weights += np.outer(*(span * (span > 1e-10) for span in spans))
-        return np.asarray(weights * (self.steps > 0) / weights.sum())
+            widths, heights = (np.where(span > 1e-10, span, 0) for span in spans)
+            weights += np.outer(widths, heights)
+        return np.asarray(np.where(self.steps > 0, weights, 0) / weights.sum())
 
     @property
     def start_share(self) -> float:
+        """The share of the start rectangles' area that is free and outside the goal."""
         return float(self._start_weights.sum())
 
     def mean_steps(self) -> float:
+        """The mean of the optimal steps over all starts."""
         used = self._start_weights > 0
         return float(self._start_weights[used] @ self.steps[used]) / self.start_share
 
     def trap(self) -> tuple[float, float] | None:
         """A start from which the goal cannot be reached, if there is one."""
-        for column, row in np.argwhere(np.isinf(self.steps) & (self._start_weights > 0))[:1]:
-            return _centres(self.cuts[0])[column], _centres(self.cuts[1])[row]
-        return None
+        trapped = np.argwhere(np.isinf(self.steps) & (self._start_weights > 0))
+        if not len(trapped):
+            return None
+        column, row = trapped[0]
+        return _centres(self.cuts[0])[column], _centres(self.cuts[1])[row]
 
     def connected(self, x: ArrayLike, y: ArrayLike, to_goal: bool = False) -> Array:
-        """Whether each point is connected to a start, avoiding the goal; or else to the goal."""
+        """Whether free space joins each point to a start, without passing the goal.
+
+        With `to_goal`, whether it joins each point to the goal.
+        """
         from scipy import ndimage  # slow to import, and a run does without it
 
-        areas = ndimage.label(self.steps >= 0 if to_goal else self.steps > 0)[0]
-        ends = self.steps == 0 if to_goal else self._start_weights > 0
+        if to_goal:
+            passable, ends = self.steps >= 0, self.steps == 0
+        else:
+            passable, ends = self.steps > 0, self._start_weights > 0
+        areas, _ = ndimage.label(passable)
         return np.isin(areas[self._cell(x, y)], np.unique(areas[ends]))
 
 
 @functools.lru_cache(maxsize=32)
 def solve(layout: Layout) -> Solution:
+    """The optimal steps in a maze without noise. They are exact unless it has too many edges."""
     return _search(layout, *EXACT_CUTS)
 
 
 def _search(layout: Layout, max_cuts: int, rounded_cuts: int, min_cuts: int = 0) -> Solution:
-    walls, goals, step = np.reshape(layout.obstacles, (-1, 4)), np.array(layout.goals), layout.step
+    """Search breadth-first from the goal. With over `max_cuts` cuts, edges are rounded first."""
+    walls = np.reshape(layout.obstacles, (-1, 4))
+    goals = np.array(layout.goals)
+    step = layout.step
     exact = all(len(cuts) <= max_cuts for cuts in _cuts(np.vstack([walls, goals]), step, min_cuts))
     if not exact:
         grain = step / int(rounded_cuts * step)
@@ -118,10 +137,11 @@ def solve_with_noise(layout: Layout, noise: float) -> Solution | None:
 
     Returns None if the values do not settle, or if rounding the edges has spoilt the maze.
     """
-    calm = _search(layout, *NOISY_CUTS, MIN_NOISY_CUTS)
-    if not calm.start_share or calm.trap():
+    noiseless = _search(layout, *NOISY_CUTS, MIN_NOISY_CUTS)
+    if not noiseless.start_share or noiseless.trap():
         return None
-    blocked, step = np.isnan(calm.steps), layout.step
+    blocked = np.isnan(noiseless.steps)
+    step = layout.step
     shares = (np.arange(NOISE_SAMPLES) + 0.5) / NOISE_SAMPLES
     shifts = np.array([NormalDist().inv_cdf(share) for share in shares])
     shifts *= noise / shifts.std()
@@ -129,32 +149,44 @@ def solve_with_noise(layout: Layout, noise: float) -> Solution | None:
     places = shares[(np.arange(NOISE_SAMPLES) * 5 + 2) % NOISE_SAMPLES]
 
     def outcomes(axis: int, move: float) -> Array:
+        """For each sample of the noise and each cell, the cell in which a move ends."""
         samples = zip(shifts, places, strict=True)
-        return np.stack([_moved(calm.cuts, blocked, axis, move + s, p) for s, p in samples])
+        return np.stack(
+            [_moved(noiseless.cuts, blocked, axis, move + shift, place) for shift, place in samples]
+        )
 
     along = [[outcomes(axis, move) for move in (-step, step)] for axis in (0, 1)]
     across = outcomes(1, 0), outcomes(0, 0)
-    start = calm.steps.ravel()
-    is_open = calm.connected(_centres(calm.cuts[0])[:, None], _centres(calm.cuts[1])).ravel()
-    values = np.where(np.isfinite(start), start, 0).astype(np.float32)
+    noiseless_steps = noiseless.steps.ravel()
+    is_open = noiseless.connected(
+        _centres(noiseless.cuts[0])[:, None], _centres(noiseless.cuts[1])
+    ).ravel()
+    values = np.where(np.isfinite(noiseless_steps), noiseless_steps, 0).astype(np.float32)
     for _ in range(MAX_SWEEPS):
-        shaken = [values[cells].mean(axis=0) for cells in across]
-        ahead = [shaken[axis][cells].mean(axis=0) for axis in (0, 1) for cells in along[axis]]
-        before, values = values, np.where(np.isfinite(start) | is_open, 1 + np.min(ahead, 0), 0)
-        values[start == 0] = 0
+        # A step is a noisy move along an axis and then noise across it, so work backwards.
+        after_move = [values[cells].mean(axis=0) for cells in across]
+        action_values = [
+            after_move[axis][cells].mean(axis=0) for axis in (0, 1) for cells in along[axis]
+        ]
+        before = values
+        values = np.where(np.isfinite(noiseless_steps) | is_open, 1 + np.min(action_values, 0), 0)
+        values[noiseless_steps == 0] = 0
         if np.abs(values - before).max() < TOLERANCE:
-            steps = np.where(values > 0, values, start).reshape(blocked.shape)
-            return Solution(calm.cuts, steps, layout.starts, exact=False)
+            steps = np.where(values > 0, values, noiseless_steps).reshape(blocked.shape)
+            return Solution(noiseless.cuts, steps, layout.starts, exact=False)
     return None
 
 
 def _rounded(boxes: Array, grain: float) -> Array:
+    """Rectangles with their edges moved to multiples of `grain`, and at least that thick."""
     boxes = np.where(boxes == 1, 1, np.minimum(np.round(boxes / grain) * grain, 1 - grain))
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + grain)
     return boxes
 
 
 def _cuts(boxes: Array, step: float, at_least: int) -> tuple[Array, Array]:
+    """The borders of the cells along each axis: the boxes' edges, shifted by all whole steps."""
+
     def along(edges: Array) -> Array:
         offsets = np.unique(np.round(np.append(edges, (0.0, 1.0)) % step, 12))
         shifted = np.sort(np.add.outer(offsets, step * np.arange(int(1 / step) + 2)).ravel())
@@ -171,18 +203,25 @@ def _centres(cuts: Array) -> Array:
 
 
 def _covered(cuts: tuple[Array, Array], boxes: Array) -> Array:
+    """A mask of the cells whose centres lie in any of the boxes."""
     xs, ys = map(_centres, cuts)
     covered = np.zeros((len(xs), len(ys)), bool)
     for x0, y0, x1, y1 in boxes:
-        covered[slice(*np.searchsorted(xs, (x0, x1))), slice(*np.searchsorted(ys, (y0, y1)))] = True
+        left, right = np.searchsorted(xs, (x0, x1))
+        bottom, top = np.searchsorted(ys, (y0, y1))
+        covered[left:right, bottom:top] = True
     return covered
 
 
 def _moved(
     cuts: tuple[Array, Array], blocked: Array, axis: int, move: float, place: float = 0.5
 ) -> Array:
-    """For each cell, the cell in which a move along an axis ends. Cells are numbered flat."""
-    edges, walls = cuts[axis], np.moveaxis(blocked, axis, 0)
+    """For each cell, the cell in which a move along an axis ends. Cells are numbered flat.
+
+    `place` is where in its cell the move begins, from 0 to 1.
+    """
+    edges = cuts[axis]
+    walls = np.moveaxis(blocked, axis, 0)
     index = np.arange(len(walls))[:, None]
     target = np.searchsorted(edges, edges[:-1] + place * np.diff(edges) + move)[:, None] - 1
     wall_below = np.maximum.accumulate(np.where(walls, index, -1))

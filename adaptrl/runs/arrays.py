@@ -26,10 +26,12 @@ TAKEN = ("header", RNG_PATH, "file", "allow_pickle")
 def flatten(tree: Any, prefix: str = "", blank_scratch: bool = False) -> Arrays:
     """The arrays of a tree by their paths. With `blank_scratch`, scratch arrays are zeros."""
     if isinstance(tree, np.ndarray):
-        if tree.dtype.names is None:
-            return {"." * (prefix[:-1] in TAKEN) + prefix[:-1]: tree}
-        return {prefix + field: tree[field] for field in tree.dtype.names}
-    blank = tree.scratch() if blank_scratch and callable(getattr(tree, "scratch", None)) else ()
+        if tree.dtype.names is not None:
+            return {prefix + field: tree[field] for field in tree.dtype.names}
+        path = prefix.removesuffix(".")
+        return {f".{path}" if path in TAKEN else path: tree}
+    has_scratch = callable(getattr(tree, "scratch", None))
+    blank = tree.scratch() if blank_scratch and has_scratch else ()
     arrays: Arrays = {}
     for name, part in parts_of(tree).items():
         if any(part is array for array in blank):
@@ -41,6 +43,7 @@ def flatten(tree: Any, prefix: str = "", blank_scratch: bool = False) -> Arrays:
 def write_arrays(
     file: BinaryIO, arrays: Arrays, header: Mapping[str, Any], compress: bool = False
 ) -> None:
+    """Write arrays as an .npz file, with the header as JSON in the array `header`."""
     save = np.savez_compressed if compress else np.savez
     save(file, allow_pickle=False, header=np.array(json.dumps(header)), **arrays)
 
@@ -48,11 +51,13 @@ def write_arrays(
 def arrays_digest(file: Path | BinaryIO) -> str:
     """A digest of a file's arrays without its header, from the checksums in the zip directory."""
     with zipfile.ZipFile(file) as archive:
-        entries = {e.filename: (e.CRC, e.file_size) for e in archive.infolist()}
-    return digest(repr(sorted((entries | {"header.npy": (0, 0)}).items())))[:16]
+        entries = {entry.filename: (entry.CRC, entry.file_size) for entry in archive.infolist()}
+    entries["header.npy"] = (0, 0)
+    return digest(repr(sorted(entries.items())))[:16]
 
 
 def array_names(path: Path) -> set[str]:
+    """The names of a file's arrays, without reading them."""
     with parsing(path), zipfile.ZipFile(path) as archive:
         return {name.removesuffix(".npy") for name in archive.namelist()}
 
@@ -67,7 +72,7 @@ def verify_arrays(path: Path) -> None:
 def read_arrays(
     path: Path, only_header: bool = False, with_pickles: bool = False
 ) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays and the header. The zip format's checksums expose damage.
+    """A file's arrays and its header. The zip format's checksums expose damage.
 
     Opening a pickle can run code, so ask for those only with the user's consent.
     """

@@ -32,7 +32,7 @@ def write_episodes(file: BinaryIO, pieces: Iterable[Columns], header: Mapping[st
     for piece in pieces:
         columns = dict(_to_arrow(name, values) for name, values in piece.items())
         table = pa.Table.from_arrays(
-            [*columns.values()], [*columns], metadata={METADATA_KEY: json.dumps(header)}
+            list(columns.values()), list(columns), metadata={METADATA_KEY: json.dumps(header)}
         )
         counters = {"episode": "DELTA_BINARY_PACKED", "learned": "DELTA_BINARY_PACKED"}
         writer = writer or pq.ParquetWriter(
@@ -49,8 +49,11 @@ def write_episodes(file: BinaryIO, pieces: Iterable[Columns], header: Mapping[st
 
 def as_kind(values: Array, kind: type) -> Any:
     """A column in the type that it is stored in. Whole numbers have a null for NaN or infinity."""
-    if kind is not int or (is_known := np.isfinite(values)).all():
+    if kind is not int:
         return values.astype(kind)
+    is_known = np.isfinite(values)
+    if is_known.all():
+        return values.astype(int)
     return pa.array(np.where(is_known, values, 0).astype(int), mask=~is_known)
 
 
@@ -83,7 +86,7 @@ def read_table(path: Path, names: Iterable[str] | None = None) -> Any:
 
 
 def read_episodes(path: Path, names: Iterable[str] | None = None) -> Columns:
-    """Like `read_table`, as NumPy arrays, and with `is_test` for `phase`."""
+    """A file's columns as NumPy arrays: all, or those among `names`. `phase` becomes `is_test`."""
     table = read_table(path, names)
     with parsing(path):
         return dict(_to_numpy(name, table[name].combine_chunks()) for name in table.column_names)
@@ -106,10 +109,11 @@ def whole_episodes(columns: Mapping[str, Array], protocol: Mapping[str, Any]) ->
     In a continuing task any stretch is as good as another.
     """
     is_whole = np.ones(len(columns["steps"]), bool)
-    is_exact = protocol.get("total_steps") and not protocol.get("test_every")
-    if is_exact and not protocol.get("continuing"):
+    ends_at_budget = protocol.get("total_steps") and not protocol.get("test_every")
+    if ends_at_budget and not protocol.get("continuing"):
         learning = np.flatnonzero(~columns["is_test"])
-        steps, last = columns["steps"][learning], learning[-1]
+        steps = columns["steps"][learning]
+        last = learning[-1]
         is_spent = steps.sum() == protocol["total_steps"]
         if is_spent and steps[-1] < protocol["max_steps"] and not columns["terminated"][last]:
             is_whole[last] = False
@@ -124,6 +128,7 @@ class Episodes(NamedTuple):
     length: int  # of the whole seed
 
     def until(self, place: int) -> "Episodes":
+        """The episodes that ended at or before a place."""
         count = np.searchsorted(self.places, place, "right")
         columns = {name: column[:count] for name, column in self.columns.items()}
         return Episodes(self.places[:count], columns, self.length)
@@ -133,8 +138,9 @@ def read_phase(
     path: Path, seed: int, scoring: Scoring, x: str, protocol: Mapping[str, Any]
 ) -> Episodes:
     """The episodes that a seed is scored by, along `x`, even if pandas has rewritten the file."""
-    table, (phase, metric) = read_table(path), scoring
-    agents_columns = _own_columns(table)
+    table = read_table(path)
+    phase, metric = scoring
+    agents_columns = _agents_columns(table)
     is_logged = LOGGED_STEPS in table.column_names  # such a file is null where its log was silent
     needed = ["steps", "total_reward"] if metric == Metric.RATE else [metric]
     for name in needed:
@@ -142,8 +148,9 @@ def read_phase(
         if not is_known or (is_logged and table[name].null_count):
             raise NotRecordedError(f"column {name}")
     with parsing(path):
-        if (numbers := pc.unique(table["seed"]).to_pylist()) != [seed]:
-            raise DamagedFileError(f"{path} holds {name_seeds(numbers)}")
+        seeds = pc.unique(table["seed"]).to_pylist()
+        if seeds != [seed]:
+            raise DamagedFileError(f"{path} holds {name_seeds(seeds)}")
         is_test, places = _places(table, x, bool(protocol.get("frozen_tests")))
         order = np.argsort(places, kind="stable")
         names = dict.fromkeys(["terminated", "steps", *needed, *agents_columns])
@@ -157,17 +164,20 @@ def read_phase(
         if not is_scored.any():
             raise NotRecordedError(f"whole episode in seed {seed}, as its budget is too low")
         columns[metric] = metric_values(columns, metric)
-        found = {name: columns[name][is_scored] for name in ("terminated", metric, *agents_columns)}
+        kept = "terminated", metric, *agents_columns
+        scored = {name: columns[name][is_scored] for name in kept}
         if metric in agents_columns:  # an agent may have nothing to report of an episode
-            if not np.isfinite(found[metric]).any():
+            if not np.isfinite(scored[metric]).any():
                 raise NotRecordedError(f"finite value of {metric} in seed {seed}")
-        elif not np.isfinite(found[metric] + (0 if is_logged else found["terminated"])).all():
-            raise DamagedFileError(f"{path} is damaged (it has gaps)")
-        return Episodes(places[is_scored], found, int(places.max()))
+        else:
+            required = [metric] if is_logged else [metric, "terminated"]
+            if not all(np.isfinite(scored[name]).all() for name in required):
+                raise DamagedFileError(f"{path} is damaged (it has gaps)")
+        return Episodes(places[is_scored], scored, int(places.max()))
 
 
 def with_steps_so_far(columns: Columns, frozen_tests: bool) -> Columns:
-    """Some stored columns, with the one that only a run that is tested by steps stores."""
+    """Stored columns with the count of steps so far, which only a run tested by steps stores."""
     if STEPS_SO_FAR in columns:
         return columns
     return columns | {
@@ -183,7 +193,8 @@ def read_length(path: Path, x: str, frozen: bool) -> int:
         table = read_table(
             path, ["episode", "phase", "learned", "steps", LOGGED_STEPS, STEPS_SO_FAR]
         )
-        return int(_places(table, x, frozen)[1].max())
+        _, places = _places(table, x, frozen)
+        return int(places.max())
 
 
 def _places(table: Any, x: str, frozen: bool) -> tuple[Array, Array]:
@@ -192,20 +203,26 @@ def _places(table: Any, x: str, frozen: bool) -> tuple[Array, Array]:
     if LOGGED_STEPS in table.column_names:
         if x == "episodes":
             raise NotRecordedError("count of episodes, only of steps")
-        return is_test, table[LOGGED_STEPS].to_numpy().astype(np.int64, casting="same_kind")
-    if x == "episodes":
-        return is_test, table["learned"].to_numpy().astype(np.int64, casting="same_kind")
-    if STEPS_SO_FAR in table.column_names:
-        return is_test, table[STEPS_SO_FAR].to_numpy().astype(np.int64, casting="same_kind")
+        axis = LOGGED_STEPS
+    elif x == "episodes":
+        axis = "learned"
+    elif STEPS_SO_FAR in table.column_names:
+        axis = STEPS_SO_FAR
+    else:
+        return is_test, _count_steps(table, is_test, frozen)
+    return is_test, table[axis].to_numpy().astype(np.int64, casting="same_kind")
+
+
+def _count_steps(table: Any, is_test: Array, frozen: bool) -> Array:
+    """The steps learned from by the end of each row, in whatever order the rows are stored."""
     order = np.argsort(table["episode"].to_numpy(), kind="stable")
-    steps, places = table["steps"].cast(pa.int64()).to_numpy(), np.empty(len(order), np.int64)
-    places[order] = steps_learned(
-        steps.astype(np.int64, casting="equiv")[order], is_test[order], frozen
-    )
-    return is_test, places
+    steps = table["steps"].cast(pa.int64()).to_numpy().astype(np.int64, casting="equiv")
+    counts = np.empty(len(order), np.int64)
+    counts[order] = steps_learned(steps[order], is_test[order], frozen)
+    return counts
 
 
-def _own_columns(table: Any) -> list[str]:
+def _agents_columns(table: Any) -> list[str]:
     """The agent's columns, such as `neurons`, without any that rewriting with pandas adds."""
     return [
         field.name
@@ -223,24 +240,26 @@ def _header(path: Path, footer: Any) -> dict[str, Any]:
 
 
 def _to_arrow(name: str, values: Array) -> tuple[str, Any]:
+    """A column's stored name and its Arrow array. `is_test` becomes the texts of `phase`."""
     if isinstance(values, pa.Array):
         return name, values
-    data = (
-        np.packbits(values, bitorder="little")
-        if values.dtype == bool
-        else np.ascontiguousarray(values)
-    )
+    if values.dtype == bool:
+        data = np.packbits(values, bitorder="little")
+    else:
+        data = np.ascontiguousarray(values)
     array = pa.Array.from_buffers(
         pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)]
     )
     if name != "is_test":
         return name, array
+    # This is pa.array(["learn", "test"]), which would import pandas.
     offsets = pa.py_buffer(np.array([0, 5, 9], np.int32))
     phases = pa.Array.from_buffers(pa.string(), 2, [None, offsets, pa.py_buffer(b"learntest")])
     return "phase", phases.take(array.cast(pa.int8()))
 
 
 def _to_numpy(name: str, array: Any) -> tuple[str, Array]:
+    """The reverse of `_to_arrow`. A null becomes NaN."""
     if name == "phase":
         name, array = "is_test", pc.starts_with(array.cast(pa.string()), "test")
     if array.type == pa.bool_():

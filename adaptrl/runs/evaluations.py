@@ -33,59 +33,69 @@ class Evaluation(NamedTuple):
 
     @property
     def words(self) -> str:
+        """Its changes to the run, spelled as on a command line."""
         return " ".join(f"{key}={spell(value):.60}" for key, value in self.changes.items())
 
     def by_seed(self) -> dict[int, tuple[float, float, float]]:
         """Each seed's mean and median of the metric, and its share of episodes at the cap."""
-        found = {}
+        scores = {}
         for seed in np.unique(self.rows["seed"]).tolist():
-            own = self.rows["seed"] == seed
-            values, capped = self.rows[self.metric][own], ~self.rows["terminated"][own]
-            found[seed] = float(values.mean()), float(np.median(values)), float(capped.mean())
-        return found
+            in_seed = self.rows["seed"] == seed
+            values = self.rows[self.metric][in_seed]
+            capped = ~self.rows["terminated"][in_seed]
+            scores[seed] = float(values.mean()), float(np.median(values)), float(capped.mean())
+        return scores
 
     def recorded_means(self) -> dict[str, dict[int, float]]:
         """For each column of `env.record`, each seed's mean."""
-        seeds = self.rows["seed"]
-        return {
-            name: {n: float(column[seeds == n].mean()) for n in np.unique(seeds).tolist()}
-            for name, column in self.rows.items()
-            if name not in COLUMNS
-        }
+        seed_of_row = self.rows["seed"]
+        seeds = np.unique(seed_of_row).tolist()
+        means = {}
+        for name, column in self.rows.items():
+            if name not in COLUMNS:
+                means[name] = {seed: float(column[seed_of_row == seed].mean()) for seed in seeds}
+        return means
 
     def with_diverged(self, seeds: Sequence[int], count: int) -> list[tuple[float, float, float]]:
         """The scores of some seeds and of `count` diverged ones. Empty if those have no score."""
-        worst, scores = diverged_score(self.metric, self.cap), self.by_seed()
+        worst = diverged_score(self.metric, self.cap)
+        scores = self.by_seed()
         if worst is None:
             return [] if count else [scores[seed] for seed in seeds]
         return [scores[seed] for seed in seeds] + [(worst, worst, 1.0)] * count
 
     @property
     def episodes(self) -> int:
+        """How many episodes each seed played."""
         return int(self.rows["episode"].max()) + 1
 
 
 def was_played(evaluation: Evaluation, folder: RunFolder, seed: int, header: Header) -> bool:
     """Whether the evaluation is of the agent that a seed with this header has now."""
-    known = [agent_digest(folder, seed)]
+    identities = [agent_digest(folder, seed)]
     if "agent" not in header:  # up to 0.2.0, an evaluation named the code that wrote the agent
-        known.append(canonical([header.get(key) for key in ("hash", "fingerprint", "revisions")]))
-    return evaluation.agents.get(str(seed), "") in known
+        code = [header.get(key) for key in ("hash", "fingerprint", "revisions")]
+        identities.append(canonical(code))
+    return evaluation.agents.get(str(seed), "") in identities
 
 
 def write_evaluation(folder: RunFolder, evaluation: Evaluation) -> None:
+    """Store an evaluation, in place of any earlier one with the same changes."""
     path = folder.path / "evaluations" / f"{digest(canonical(evaluation.changes))[:12]}.parquet"
-    header = {"format": FORMAT} | {k: v for k, v in evaluation._asdict().items() if k != "rows"}
+    header = {"format": FORMAT} | evaluation._asdict()
+    del header["rows"]
     remove_leftovers(path.parent)
     with replacing(path) as file:
         write_episodes(file, [evaluation.rows], header)
 
 
 def evaluation_files(folder: RunFolder) -> list[Path]:
+    """The files of a run's stored evaluations."""
     return sorted(folder.path.glob(f"evaluations/{'[0-9a-f]' * 12}.parquet"))
 
 
 def read_evaluation(path: Path, folder: RunFolder) -> Evaluation:
+    """One of a run's stored evaluations, without its recorded columns and its diverged seeds."""
     header = read_header(path)
     with (
         parsing(path),
@@ -95,6 +105,7 @@ def read_evaluation(path: Path, folder: RunFolder) -> Evaluation:
         rows = {name: table[name].to_numpy() for name in COLUMNS}
         if header["metric"] not in rows:
             raise KeyError(header["metric"])
-        parts = dict(header["changes"]), header["metric"], dict(header["agents"])
-        cap = header.get("cap") or parts[0].get(CAP) or folder.config["protocol"]["max_test_steps"]
-        return Evaluation(rows, *parts, dict(header.get("made_from", {})), int(cap))
+        changes, agents = dict(header["changes"]), dict(header["agents"])
+        made_from = dict(header.get("made_from", {}))
+        cap = header.get("cap") or changes.get(CAP) or folder.config["protocol"]["max_test_steps"]
+        return Evaluation(rows, changes, header["metric"], agents, made_from, int(cap))

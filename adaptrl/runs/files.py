@@ -44,6 +44,7 @@ def parsing(path: Path) -> Iterator[None]:
 
 
 def check_format(path: Path, header: Header) -> None:
+    """Raise if a file was written in a newer format than this release reads."""
     if header.get("format", FORMAT) > FORMAT:
         raise UserError(
             f"{path} has format version {header['format']}, and this adaptrl reads up to "
@@ -100,5 +101,9 @@ def remove_leftovers(folder: Path) -> None:
                 is_abandoned = not psutil.pid_exists(int(maker[1]))
             else:
                 is_abandoned = leftover.stat().st_mtime < time.time() - ABANDONED_AFTER
-            if is_abandoned:
-                (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
+            if not is_abandoned:
+                continue
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            else:
+                leftover.unlink()

@@ -40,9 +40,11 @@ class RunFolder:
         self.class_file = self.path / "source" / "agent.pickle"  # of an agent given as a class
         self.is_prepared = False
         self._moved: Path | None = None  # where the run of `init` was found
-        self._written = set[int](), b""  # the seeds and the text of the last config.yaml it wrote
+        # The seeds and the text of the config.yaml that it wrote last.
+        self._written: tuple[set[int], bytes] = set(), b""
 
     def file(self, kind: str, seed: int) -> Path:
+        """The path of a seed's file of one of the kinds in SEED_FILES."""
         return self.path.joinpath(kind, f"seed_{seed:04d}.{SEED_FILES[kind]}")
 
     def events(self, seed: int) -> Path:
@@ -52,7 +54,8 @@ class RunFolder:
     def seeds(self, kind: str = "episodes") -> list[int]:
         """The seeds that have a file of this kind; by default, the finished seeds."""
         pattern = re.compile(rf"seed_([0-9]{{4}}|[1-9][0-9]{{4,}})\.{SEED_FILES[kind]}")
-        return sorted(int(m[1]) for m in map(pattern.fullmatch, names_in(self.path / kind)) if m)
+        matches = (pattern.fullmatch(name) for name in names_in(self.path / kind))
+        return sorted(int(match[1]) for match in matches if match)
 
     def source_file(self, name: str) -> Path:
         """The stored copy of a user's `env` or `agent`, or of a helper such as `agent/decay`."""
@@ -60,17 +63,17 @@ class RunFolder:
 
     @functools.cached_property
     def sources(self) -> dict[str, str]:
-        """The texts of all those copies, by name."""
+        """The texts of the stored copies of a user's code, by their names for `source_file`."""
         root = self.path / "source"
-        return {
-            path.relative_to(root).as_posix()[:-7]: path.read_text("utf-8", errors="replace")
-            for path in sorted(root.rglob("*.py.txt"))
-        }
+        texts = {}
+        for path in sorted(root.rglob("*.py.txt")):
+            name = path.relative_to(root).as_posix().removesuffix(".py.txt")
+            texts[name] = path.read_text("utf-8", errors="replace")
+        return texts
 
     def edit_times(self, config: Mapping[str, Any]) -> dict[str, float]:
         """When the user's own env and agent were saved; failing that, when they first ran."""
-        own = [group for group in GROUPS if CODE_DIGEST in config[group]]
-        files = {group: self.source_file(group) for group in own}
+        files = {group: self.source_file(group) for group in GROUPS if CODE_DIGEST in config[group]}
         first_ran = {group: path.stat().st_mtime for group, path in files.items() if path.exists()}
         with parsing(self.config_file):
             recorded = (config.get("facts") or {}).get("edited", {})
@@ -79,7 +82,8 @@ class RunFolder:
     @functools.cached_property
     def config(self) -> dict[str, Any]:
         """The settings that the seeds ran with, as plain data. An edited file is refused."""
-        if is_edited(config := self.read_config()):
+        config = self.read_config()
+        if is_edited(config):
             raise DamagedFileError(
                 f"{self.config_file} was edited, so the run was not learned with the settings "
                 "in it; to repair it, give the run's command again"
@@ -88,6 +92,7 @@ class RunFolder:
 
     @property
     def is_imported(self) -> bool:
+        """Whether the run holds the log of another program."""
         return bool(self.read_config()["agent"].get("code") == IMPORTED)
 
     @property
@@ -95,15 +100,16 @@ class RunFolder:
         """Whether a Gymnasium run is new enough to have its env's modules and pickles."""
         return "test_env" in self.read_config()["env"]
 
-    def label(self, known: str = "") -> str:
+    def label(self, recorded: str = "") -> str:
         """The run's env and hash, as in maze1-038908b3529f. Another run names its `init` so.
 
-        If the folder has moved away, the label is the `known` one, or else follows from the path.
+        If the folder has moved away, the label is the `recorded` one, or follows from the path.
         """
         if not self.config_file.exists():
-            ending = RUN_NAME.search(self.path.name)
-            if label := known or (ending and self.path.absolute().parent.parent.name + ending[0]):
-                return label
+            if recorded:
+                return recorded
+            if ending := RUN_NAME.search(self.path.name):
+                return self.path.absolute().parent.parent.name + ending[0]
         return f"{self.config['env'].get('name')}-{(self.config.get('facts') or {}).get('hash')}"
 
     def warm_start(self, config: Mapping[str, Any]) -> tuple["RunFolder | None", str]:
@@ -112,14 +118,15 @@ class RunFolder:
         That folder is looked for where it was, and then elsewhere in the same results folder.
         """
         with parsing(self.config_file):
-            if not (init := (config.get("facts") or {}).get("init")):
+            init = (config.get("facts") or {}).get("init")
+            if not init:
                 return None, ""
             path = Path(os.path.normpath(self.path.resolve() / init["path"]))
             if not (path / "config.yaml").is_file() and (ending := RUN_NAME.search(init["run"])):
-                root = self.path.resolve().parent.parent.parent
-                path = self._moved = self._moved or min(
-                    root.glob(f"*/*/*{ending[0]}"), default=path
-                )
+                if not self._moved:
+                    results_folder = self.path.resolve().parent.parent.parent
+                    self._moved = min(results_folder.glob(f"*/*/*{ending[0]}"), default=path)
+                path = self._moved
             return RunFolder(path), str(init["run"])
 
     def prepare(self) -> None:
@@ -142,7 +149,7 @@ class RunFolder:
 
     @property
     def forced(self) -> str:
-        """When that was last noted, or empty. Each seed since then has it in its header."""
+        """The time of the last `mark_forced`, or empty. Each later seed has it in its header."""
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             return (self.path / "forced.txt").read_text("utf-8", errors="replace").strip()
         return ""
@@ -162,7 +169,9 @@ class RunFolder:
             check_format(self.config_file, config)
             if not all(isinstance(config.get(group), dict) for group in GROUPS):
                 raise ValueError("it lacks env, agent or protocol")
-            asked_seeds(config), is_edited(config)  # both raise on values of a wrong type
+            # Both raise on values of a wrong type.
+            asked_seeds(config)
+            is_edited(config)
         return config
 
     def record_class(self, pickle: bytes) -> None:
@@ -184,23 +193,30 @@ class RunFolder:
                 with replacing(self.source_file(name)) as file:
                     file.write(source.encode())
         vars(self).pop("sources", None)
-        asked, facts = set(seeds), config["facts"]
+        asked = set(seeds)
         if self.config_file.is_file():
             if (asked, self.config_file.read_bytes()) == self._written:
                 return
             with contextlib.suppress(UserError):
                 old = self.read_config()
-                asked |= (before := asked_seeds(old))
-                known = {} if is_edited(old) else old.get("facts") or {}
-                times = self.edit_times(old)
-                is_later = any(t > times.get(g, t) for g, t in facts.get("edited", {}).items())
-                is_same = all(known.get(key) == facts.get(key) for key in ("hash", "init"))
-                if "checksum" in known and is_same and asked == before and not is_later:
+                asked_before = asked_seeds(old)
+                asked |= asked_before
+                if self._has_facts(old, config["facts"]) and asked == asked_before:
                     return
         text = as_yaml(config | seed_settings(asked)).encode()
         with replacing(self.config_file) as file:
             file.write(text)
         self._written = asked, text
+
+    def _has_facts(self, old: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:
+        """Whether a stored config is unedited, and as up to date as a job with these facts."""
+        old_facts = {} if is_edited(old) else old.get("facts") or {}
+        old_times = self.edit_times(old)
+        for group, moment in facts.get("edited", {}).items():
+            if group in old_times and moment > old_times[group]:
+                return False
+        is_same = all(old_facts.get(key) == facts.get(key) for key in ("hash", "init"))
+        return is_same and "checksum" in old_facts
 
 
 def checksum(config: Mapping[str, Any]) -> str:
@@ -220,19 +236,27 @@ def asked_seeds(config: Mapping[str, Any]) -> set[int]:
     """The seeds that the commands so far have asked of a run."""
     stretches = [(config.get("first_seed", 0), config.get("seeds", 0))]
     stretches += config.get("more_seeds", [])
-    return {seed for first, n in stretches for seed in range(first, first + min(n, MAX_SEEDS))}
+    seeds: set[int] = set()
+    for first, count in stretches:
+        seeds.update(range(first, first + min(count, MAX_SEEDS)))
+    return seeds
 
 
 def seed_settings(seeds: Iterable[int]) -> dict[str, Any]:
     """Seeds as config.yaml holds them. Each stretch in `more_seeds` is [first_seed, seeds]."""
     stretches: list[list[int]] = []
     for seed in sorted(seeds):
-        if stretches and sum(stretches[-1]) == seed and stretches[-1][1] < MAX_SEEDS:
-            stretches[-1][1] += 1
-        else:
-            stretches.append([seed, 1])
-    (first, count), *more = stretches
-    return {"seeds": count, "first_seed": first} | ({"more_seeds": more} if more else {})
+        if stretches:
+            first, count = stretches[-1]
+            if seed == first + count and count < MAX_SEEDS:
+                stretches[-1] = [first, count + 1]
+                continue
+        stretches.append([seed, 1])
+    first, count = stretches[0]
+    settings: dict[str, Any] = {"seeds": count, "first_seed": first}
+    if len(stretches) > 1:
+        settings["more_seeds"] = stretches[1:]
+    return settings
 
 
 def names_in(folder: Path) -> list[str]:
@@ -245,18 +269,20 @@ def names_in(folder: Path) -> list[str]:
 
 def find_runs(places: Iterable[str | os.PathLike[str]]) -> list[RunFolder]:
     """Every run folder at or below the given folders, each once. Links are followed."""
-    found, seen = [], set()
-    for place in (Path(place).expanduser() for place in places):
+    runs = []
+    visited = set()  # by device and inode, as links may lead to a folder twice
+    for name in places:
+        place = Path(name).expanduser()
         if not place.is_dir():
             raise UserError(f"{place} is not a folder; name a results folder, such as runs")
         for path, folders, files in os.walk(place, followlinks=True):
             stat = Path(path).stat()
-            if (stat.st_dev, stat.st_ino) in seen:
+            if (stat.st_dev, stat.st_ino) in visited:
                 folders.clear()
             # A run that waits in a cluster's queue has no episodes yet.
             elif "config.yaml" in files and ("episodes" in folders or RUN_NAME.search(path)):
-                found.append(RunFolder(path))
+                runs.append(RunFolder(path))
                 folders[:] = set(folders) - {*SEED_FILES, "source", "evaluations", "tensorboard"}
-            seen.add((stat.st_dev, stat.st_ino))
+            visited.add((stat.st_dev, stat.st_ino))
             folders.sort()
-    return found
+    return runs

@@ -16,6 +16,8 @@ SILENCE = 120  # after so many without one, a process on another machine counts 
 
 
 class Heartbeat(NamedTuple):
+    """What a seed's file in `status/` says."""
+
     running: bool = False  # its process is still at work
     failure: str = ""
     header: Header | None = None  # of a divergence: the revisions and the inputs that led to it
@@ -23,11 +25,15 @@ class Heartbeat(NamedTuple):
 
 
 def write_heartbeat(
-    folder: RunFolder, seed: int, failure: str = "", header: Header | None = None,
+    folder: RunFolder,
+    seed: int,
+    failure: str = "",
+    header: Header | None = None,
     recent: float | None = None,
-) -> None:  # fmt: skip
+) -> None:
     """Record that this process is computing the seed, or that the seed failed."""
-    process, path = psutil.Process(), folder.file("status", seed)
+    process = psutil.Process()
+    path = folder.file("status", seed)
     writer = {"host": platform.node(), "pid": process.pid, "started": process.create_time()}
     path.parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(writer | {"failure": failure, "header": header, "recent": recent}))
@@ -44,6 +50,6 @@ def read_heartbeat(folder: RunFolder, seed: int) -> Heartbeat:
         if last["host"] != platform.node():
             return Heartbeat(time.time() - path.stat().st_mtime < SILENCE, recent=recent)
         process = psutil.Process(last["pid"])
-        is_same = abs(process.create_time() - last["started"]) < SILENCE  # numbers are used again
+        is_same = abs(process.create_time() - last["started"]) < SILENCE  # pids are used again
         return Heartbeat(is_same and process.status() != psutil.STATUS_ZOMBIE, recent=recent)
     return Heartbeat()

@@ -29,25 +29,33 @@ class PlannedRun(Protocol):
     """The part of a `Job` that a stored seed is held against."""
 
     @property
-    def config(self) -> Mapping[str, Any]: ...
+    def config(self) -> Mapping[str, Any]:
+        """The content of its config.yaml."""
 
     @property
-    def warm_start(self) -> RunFolder | None: ...
+    def warm_start(self) -> RunFolder | None:
+        """The run of its `init`."""
 
 
 def file_digest(name: str | Path) -> str | None:
     """A digest of a file's content. None if there is no such file."""
     with contextlib.suppress(OSError, ValueError, RuntimeError):
-        if (path := Path(name).expanduser()).is_file():
+        path = Path(name).expanduser()
+        if path.is_file():
             stat = path.stat()
             if time.time() - max(stat.st_ctime, stat.st_mtime) < SETTLED_AFTER:
-                return _content_digest.__wrapped__(path)
-            return _content_digest(path, stat.st_ino, stat.st_size, stat.st_mtime, stat.st_ctime)
+                return _content_digest(path)
+            return _cached_digest(path, stat.st_ino, stat.st_size, stat.st_mtime, stat.st_ctime)
     return None
 
 
 @functools.cache
-def _content_digest(path: Path, *_version: float) -> str:
+def _cached_digest(path: Path, *_version: float) -> str:
+    """The digest of a file, which is read again only when its version differs."""
+    return _content_digest(path)
+
+
+def _content_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
@@ -66,14 +74,15 @@ def record(files: Mapping[str, Digests], folder: RunFolder, init: str | None) ->
 
     A file that has changed since is one that the code writes, such as a log, and so is no input.
     """
-    found: dict[str, Any] = {
-        group: {name: digest for name, digest in digests.items() if file_digest(name) == digest}
-        for group, digests in files.items()
-        if digests
-    }
-    if found:
-        found["cwd"] = os.path.relpath(Path.cwd(), folder.path.resolve())
-    return found | ({"init": init} if init else {})
+    inputs: dict[str, Any] = {}
+    for group, digests in files.items():
+        if digests:
+            inputs[group] = {name: old for name, old in digests.items() if file_digest(name) == old}
+    if inputs:
+        inputs["cwd"] = os.path.relpath(Path.cwd(), folder.path.resolve())
+    if init:
+        inputs["init"] = init
+    return inputs
 
 
 def files_in(header: Header) -> Iterator[tuple[str, str, str]]:
@@ -86,7 +95,8 @@ def files_in(header: Header) -> Iterator[tuple[str, str, str]]:
 
 def agent_digest(folder: RunFolder, seed: int) -> str | None:
     """A digest of what a seed has learned, or None if no file tells."""
-    with contextlib.suppress(UserError, OSError), parsing(path := folder.file("agents", seed)):
+    path = folder.file("agents", seed)
+    with contextlib.suppress(UserError, OSError), parsing(path):
         return arrays_digest(path)
     with contextlib.suppress(UserError, OSError):
         return read_header(folder.file("episodes", seed)).get("agent")

@@ -34,10 +34,15 @@ class Picks(NamedTuple):
 
 
 def write_picks(folder: Path, picks: Picks) -> None:
+    """Write the `runs.yaml` of the search in a folder."""
     runs = [
-        # The path is relative, so that a results folder can move.
-        {"path": os.path.relpath(path.resolve(), folder.resolve()), "role": role}
-        | {"first_seed": seeds.start, "seeds": len(seeds)}
+        {
+            # It is relative, so that a results folder can move.
+            "path": os.path.relpath(path.resolve(), folder.resolve()),
+            "role": role,
+            "first_seed": seeds.start,
+            "seeds": len(seeds),
+        }
         for path, role, seeds in picks.runs
     ]
     with replacing(folder / NAME) as file:
@@ -46,21 +51,21 @@ def write_picks(folder: Path, picks: Picks) -> None:
 
 def read_picks(folder: Path) -> Picks | None:
     """The picks of a search, or None for any other folder."""
-    if not (path := folder / NAME).is_file():
+    path = folder / NAME
+    if not path.is_file():
         if (folder / "search.yaml").is_file():
             raise UserError(f"{folder} lacks {NAME}; give the command in its search.yaml again")
         return None
     with parsing(path):
         record = load_yaml(path, SafeLoader)
         check_format(path, record)
-        runs = [
-            Pick(
-                Path(os.path.relpath(folder.resolve() / own["path"])),
-                str(own["role"]),
-                range(own["first_seed"], own["first_seed"] + min(own["seeds"], MAX_SEEDS)),
-            )
-            for own in record["runs"]
-        ]
-        column = record["column"] and str(record["column"])
+        runs = []
+        for entry in record["runs"]:
+            run_path = Path(os.path.relpath(folder.resolve() / entry["path"]))
+            role, first = str(entry["role"]), entry["first_seed"]
+            runs.append(Pick(run_path, role, range(first, first + min(entry["seeds"], MAX_SEEDS))))
+        column = record["column"]
+        if column:
+            column = str(column)
         phase = record.get("phase") if record.get("phase") in PHASES else None
         return Picks(runs, str(record["measure"]), column, str(record["caution"]), phase)

@@ -18,20 +18,18 @@ from adaptrl.runs.arrays import flatten
 
 def missing_arrays(template: Any, arrays: Arrays, prefix: str = "") -> list[str]:
     """The paths of the template's arrays that are needed, and not among the stored ones."""
-    return [path for path in flatten(_variable(template), prefix) if path not in arrays]
+    return [path for path in flatten(_without_constants(template), prefix) if path not in arrays]
 
 
-def _variable(tree: Any) -> Any:
-    """A tree without its constants."""
+def _without_constants(tree: Any) -> Any:
+    """A tree with None for each array that follows from the settings."""
     if not (parts_of(tree) and is_built_in(type(tree))):
         return tree
-    own = marks(tree).items()
-    return tree._replace(
-        **{
-            name: None if mark == "constant" else _variable(getattr(tree, name))
-            for name, mark in own
-        }
-    )
+    parts = {
+        name: None if mark == "constant" else _without_constants(getattr(tree, name))
+        for name, mark in marks(tree).items()
+    }
+    return tree._replace(**parts)
 
 
 def restore(template: Any, arrays: Arrays, prefix: str = "") -> Any:
@@ -45,22 +43,30 @@ def restore(template: Any, arrays: Arrays, prefix: str = "") -> Any:
 
 def _restore(tree: Any, arrays: Arrays, prefix: str, grows: bool, lengths: dict[Any, int]) -> Any:
     """Restore one part. `lengths` has each growing axis as first met; all its arrays must agree."""
-    if not (parts := parts_of(tree)):
+    parts = parts_of(tree)
+    if not parts:
         return tree
     if isinstance(tree, Growing):
         grows, lengths = True, {}
     built_in = is_built_in(type(tree))
     marked = marks(tree) if built_in else {}
     for name, part in parts.items():
-        path, mark = f"{prefix}{name}.", marked.get(name)
+        path = f"{prefix}{name}."
+        mark = marked.get(name)
         if not isinstance(part, np.ndarray):
             parts[name] = _restore(part, arrays, path, grows, lengths if built_in else {})
         elif mark != "constant":
-            # A user's own code is checked as it runs, so any of its axes may grow.
-            axes = (mark or ()) if built_in else [(path, axis) for axis in range(part.ndim)]
-            parts[name] = _fill(part, arrays, path, axes if grows else (), lengths)
-    restored = getattr(tree, "_make", tuple)(parts.values())
-    if callable(fit := getattr(restored, "indices_fit", None)) and not fit():
+            axes: Sequence[Any]  # the names of those that may grow
+            if not grows:
+                axes = ()
+            elif built_in:
+                axes = mark or ()
+            else:  # a user's own code is checked as it runs, so any of its axes may grow
+                axes = [(path, axis) for axis in range(part.ndim)]
+            parts[name] = _fill(part, arrays, path, axes, lengths)
+    restored = tree._make(parts.values()) if hasattr(tree, "_make") else tuple(parts.values())
+    indices_fit = getattr(restored, "indices_fit", None)
+    if callable(indices_fit) and not indices_fit():
         raise ValueError(f"an index of its {type(tree).__name__} is out of range")
     return restored
 

@@ -7,6 +7,7 @@ import enum
 import math
 import zipfile
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from adaptrl.core.errors import DIVERGENCE
@@ -23,6 +24,8 @@ RECOMPUTE = "to compute only such seeds again, add force=stale to the run's comm
 
 
 class Stage(enum.StrEnum):
+    """What has become of a seed, by the files that it has left."""
+
     MISSING = enum.auto()
     INTERRUPTED = enum.auto()
     FAILED = enum.auto()
@@ -44,6 +47,7 @@ class StoredSeed(NamedTuple):
 
     @property
     def diverged(self) -> bool:
+        """Whether it failed because its agent diverged, which counts as a result."""
         return self.cause.startswith(DIVERGENCE)
 
     @property
@@ -52,51 +56,74 @@ class StoredSeed(NamedTuple):
         return self.folder.file("trials", self.number).exists()
 
     def __str__(self) -> str:
-        words = filter(None, (self.stage, self.cause or self.stale))
-        return "running" if self.running else ": ".join(words)
+        if self.running:
+            return "running"
+        reason = self.cause or self.stale
+        return f"{self.stage}: {reason}" if reason else str(self.stage)
 
 
 def check_seed(
-    folder: RunFolder, seed: int, kind: str = "episodes", job: PlannedRun | None = None,
+    folder: RunFolder,
+    seed: int,
+    kind: str = "episodes",
+    job: PlannedRun | None = None,
     with_agent: bool = False,
-) -> StoredSeed:  # fmt: skip
+) -> StoredSeed:
     """Judge a seed by its file of one kind: `episodes`, `agents` or `checkpoints`.
 
     Given a `job`, the seed is held against that job, and not against the folder's config.yaml.
     `with_agent` also asks for a saved agent. A file of a newer format raises an error.
     """
     config = job.config if job else folder.config
-    path, agent = folder.file(kind, seed), folder.file("agents", seed)
+    path = folder.file(kind, seed)
     beat = read_heartbeat(folder, seed)
-    failure, header = beat.failure, beat.header or {}
-    found = StoredSeed(folder, seed, Stage.FAILED, header, failure, running=beat.running)
-    is_ours = config["agent"].get("code") != IMPORTED
+    header = beat.header or {}
+    stored = StoredSeed(folder, seed, Stage.FAILED, header, beat.failure, running=beat.running)
+    is_imported = config["agent"].get("code") == IMPORTED
     try:
         # A divergence is a result, and newer than any table or agent beside it.
-        if kind == "checkpoints" or not found.diverged:
-            header = read_header(path) if kind == "episodes" else read_arrays(path, True)[1]
-            found = found._replace(stage=Stage.DONE, header=header, cause="")
-            if with_agent and is_ours and has_agent(header) and not zipfile.is_zipfile(agent):
-                state = "damaged (it is cut short)" if agent.exists() else "missing"
-                raise DamagedFileError(f"{agent} is {state}")
+        if kind == "checkpoints" or not stored.diverged:
+            if kind == "episodes":
+                header = read_header(path)
+            else:
+                _, header = read_arrays(path, only_header=True)
+            stored = stored._replace(stage=Stage.DONE, header=header, cause="")
+            if with_agent and not is_imported and has_agent(header):
+                _check_agent_is_there(folder.file("agents", seed))
         elif not header:  # 0.2.0 stored none for a divergence
-            return found
-        ours = (config.get("facts") or {}).get("hash")
-        if header.get("seed", seed) != seed or (ours and header.get("hash", ours) != ours):
+            return stored
+        run_hash = (config.get("facts") or {}).get("hash")
+        is_of_other_run = run_hash and header.get("hash", run_hash) != run_hash
+        if is_of_other_run or header.get("seed", seed) != seed:
             raise DamagedFileError(f"{path} belongs to another run or seed")
-        with parsing(path):
-            stale = is_ours and (_why_stale(header, config) or why_changed(header, folder, job))
-        if not stale and (forced := folder.forced) and header.get("forced") != forced:
-            stale = "computed before the latest force=true"
+        stale = ""
+        if not is_imported:
+            with parsing(path):
+                stale = _why_code_differs(header, config) or why_changed(header, folder, job)
+        stale = stale or _why_forced_out(header, folder)
     except DamagedFileError as error:
-        return found._replace(stage=Stage.DAMAGED, cause=str(error), header={})
+        return stored._replace(stage=Stage.DAMAGED, cause=str(error), header={})
     except (FileNotFoundError, NotADirectoryError):
-        begun = any(folder.file(own, seed).exists() for own in ("status", "checkpoints"))
-        stage = Stage.FAILED if failure else Stage.INTERRUPTED if begun else Stage.MISSING
-        return found._replace(stage=stage)
+        if beat.failure:
+            return stored._replace(stage=Stage.FAILED)
+        has_begun = any(folder.file(trace, seed).exists() for trace in ("status", "checkpoints"))
+        return stored._replace(stage=Stage.INTERRUPTED if has_begun else Stage.MISSING)
     if not stale:
-        return found
-    return found._replace(stage=Stage.FAILED if found.diverged else Stage.STALE, stale=stale)
+        return stored
+    return stored._replace(stage=Stage.FAILED if stored.diverged else Stage.STALE, stale=stale)
+
+
+def _check_agent_is_there(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        state = "damaged (it is cut short)" if path.exists() else "missing"
+        raise DamagedFileError(f"{path} is {state}")
+
+
+def _why_forced_out(header: Header, folder: RunFolder) -> str:
+    forced = folder.forced
+    if forced and header.get("forced") != forced:
+        return "computed before the latest force=true"
+    return ""
 
 
 def has_agent(header: Header) -> bool:
@@ -104,7 +131,8 @@ def has_agent(header: Header) -> bool:
     return header.get("agent", "") is not None
 
 
-def _why_stale(header: Header, config: Mapping[str, Any]) -> str:
+def _why_code_differs(header: Header, config: Mapping[str, Any]) -> str:
+    """Why today's code may give another result than a file with this header. Empty if not."""
     if "revisions" not in header:
         if "code" not in config["agent"]:  # a folder made by hand claims no code
             return ""
@@ -124,9 +152,10 @@ def _found_a_scale(header: Header, config: Mapping[str, Any]) -> bool:
     bounds = [*(facts.get("low") or ()), *(facts.get("high") or ())]
     if any(math.isinf(float(bound)) for bound in bounds):
         return True
-    is_tile_coder = not {"agents.cmac", "agents.tile_coding"}.isdisjoint(header["revisions"])
-    has_lines = len(facts.get("categories") or ()) < len(facts.get("low") or ())
-    return is_tile_coder and has_lines and bool(config["agent"].get("rescale"))
+    revisions = header["revisions"]
+    is_tile_coder = "agents.cmac" in revisions or "agents.tile_coding" in revisions
+    has_real_axis = len(facts.get("categories") or ()) < len(facts.get("low") or ())
+    return is_tile_coder and has_real_axis and bool(config["agent"].get("rescale"))
 
 
 def why_revised(header: Header) -> str:
@@ -146,11 +175,12 @@ def _had_two_lakes(env: Mapping[str, Any]) -> bool:
 
 
 def diverged_seeds(folder: RunFolder) -> list[int]:
+    """The seeds of a run whose agents diverged."""
     failures = {seed: read_heartbeat(folder, seed).failure for seed in folder.seeds("status")}
     return [seed for seed, failure in failures.items() if failure.startswith(DIVERGENCE)]
 
 
 def stale_warnings(folder: RunFolder, seeds: Iterable[StoredSeed]) -> list[str]:
     """A sentence for each reason why some of these seeds are stale."""
-    found = by_cause({seed.number: seed.stale for seed in seeds}).items()
-    return [f"{folder.path}, {which}: {cause}; {RECOMPUTE}." for cause, which in found]
+    causes = by_cause({seed.number: seed.stale for seed in seeds})
+    return [f"{folder.path}, {which}: {cause}; {RECOMPUTE}." for cause, which in causes.items()]

@@ -42,8 +42,10 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
     """A stored config, with today's names and with the settings that were added since."""
     config = config | {group: _with_code_digest(config[group]) for group in ("env", "agent")}
     for (group, code), added in ADDED.items():
-        if (settings := config[group]).get("code") == code:
-            config[group] = settings | {k: v for k, v in added.items() if k not in settings}
+        settings = config[group]
+        if settings.get("code") == code:
+            missing = {key: value for key, value in added.items() if key not in settings}
+            config[group] = settings | missing
     return config
 
 

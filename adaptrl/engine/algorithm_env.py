@@ -46,21 +46,28 @@ class Standing(NamedTuple):
 
 
 def advance(
-    loop: LoopState, schedule: Schedule, steps: int, total_reward: float, terminated: bool,
+    loop: LoopState,
+    schedule: Schedule,
+    steps: int,
+    total_reward: float,
+    terminated: bool,
     is_ended: bool,
-) -> tuple[int, bool, bool, int, int]:  # fmt: skip
+) -> tuple[int, bool, bool, int, int]:
     """Note how far the learning episode has come, and return the fields of a `Standing`."""
-    now, row = loop.clock[0], loop.learning_row[0]
+    clock, row = loop.clock[0], loop.learning_row[0]
     has_moved = steps > row.steps
     row.steps, row.total_reward, row.terminated = steps, total_reward, terminated
     if is_ended:
         loop.end_learning_episode(schedule)
     elif has_moved and loop.steps_learned() % schedule.test_every_steps == 0:
-        now.tests_due = schedule.tests
+        clock.tests_due = schedule.tests
     return (
-        now.episode, loop.has_learned_enough(schedule), now.tests_due > 0,
-        loop.learning_step_limit(schedule), loop.length_at_next_round(schedule),
-    )  # fmt: skip
+        clock.episode,
+        loop.has_learned_enough(schedule),
+        clock.tests_due > 0,
+        loop.learning_step_limit(schedule),
+        loop.length_at_next_round(schedule),
+    )
 
 
 class Host(Protocol):
@@ -100,13 +107,16 @@ class AlgorithmEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self.observation_space.seed(seed)
         self.action_space.seed(seed)
         self._host, self._driver = host, driver
-        self._is_continuing, self._cap = host.schedule.continuing, host.schedule.max_steps
+        self._is_continuing = host.schedule.continuing
+        self._cap = host.schedule.max_steps
         self._is_training = self._is_testing = False
         self._start: tuple[Any, dict[str, Any]] | None = None  # of the latest episode
         self._is_at_start = False
         self._needs_reset = True
         # The row under way. Python's numbers are quicker than the loop's record.
-        self._steps, self._total_reward, self._terminated = 0, 0.0, False
+        self._steps = 0
+        self._total_reward = 0.0
+        self._terminated = False
         self._pause_at = 0  # the length of that row at which something is due
         self._stops = 0  # how often it has raised `Stop`
         self._fault: BaseException | None = None
@@ -114,17 +124,19 @@ class AlgorithmEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._note()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy could not keep the schedule, so it cannot be played."""
+        """Copy and pickle as a stand-in that cannot be played, as it could keep no schedule."""
         spec = self.unwrapped.spec  # which may hold any data, and so is not copied whole
-        spec = spec and EnvSpec(spec.id, max_episode_steps=self._cap)
+        if spec:
+            spec = EnvSpec(spec.id, max_episode_steps=self._cap)
         return StandIn, (self.observation_space, self.action_space, spec, self.progress)
 
     @property
     def progress(self) -> float:
         """The share of the run that is done, from 0 to 1, whether episodes or steps limit it."""
-        now, schedule = self._host.loop.clock[0], self._host.schedule
-        steps = int(now["spent"]) + self._steps
-        return min(max(steps / schedule.total_steps, int(now["learned"]) / schedule.episodes), 1.0)
+        clock, schedule = self._host.loop.clock[0], self._host.schedule
+        by_steps = (int(clock["spent"]) + self._steps) / schedule.total_steps
+        by_episodes = int(clock["learned"]) / schedule.episodes
+        return min(max(by_steps, by_episodes), 1.0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -147,11 +159,14 @@ class AlgorithmEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                 self._start = self._host.begin_episode(self._driver)
         except BaseException as error:
             self._stop(error)
-        self._is_at_start, self._needs_reset, self._pause_at = True, False, 0
+        self._is_at_start = True
+        self._needs_reset = False
+        self._pause_at = 0
         assert self._start
         return self._start
 
     def step(self, action: Any) -> Step:
+        """Play the tests that are due, then take the step. Raises `Stop` once the run is over."""
         if self._steps >= self._pause_at or time.monotonic() >= self._host.next_turn:
             self._catch_up()
         try:
@@ -164,7 +179,8 @@ class AlgorithmEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._terminated = terminated
         truncated = not self._is_continuing and (truncated or self._steps >= self._cap)
         if terminated or truncated:
-            self._needs_reset, self._pause_at = True, 0
+            self._needs_reset = True
+            self._pause_at = 0
         return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
@@ -220,6 +236,7 @@ class AlgorithmEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._pause_at = min(self._standing.step_limit, self._standing.next_round)
 
     def _bring_up_to_date(self) -> None:
+        """Hand the row under way to the loop's state, and end it if its episode is over."""
         if self._needs_reset or self._steps >= self._standing.step_limit:
             self._end_row()
         else:
@@ -240,12 +257,14 @@ class AlgorithmEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def _play_tests(self) -> None:
         if self._standing.has_tests_due:
-            self._pause_at, self._is_testing = 0, True
+            self._pause_at = 0
+            self._is_testing = True
             self._host.play_tests()
             self._is_testing = False
             self._note()
 
     def _check_call(self) -> None:
+        """Refuse a call that comes after a `Stop`, or from within a test."""
         if self._stops:
             self._stop(None)
         if self._is_testing:
@@ -255,7 +274,8 @@ class AlgorithmEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         """End `train`. A fault is kept for afterwards, since the algorithm might catch it."""
         if not self._is_training:
             raise fault or UserError(ONLY_IN_TRAIN)
-        self._fault, self._pause_at = self._fault or fault, 0
+        self._fault = self._fault or fault
+        self._pause_at = 0
         self._stops += 1
         if self._stops > MAX_STOPS:
             abort(UserError(SWALLOWED))

@@ -42,7 +42,8 @@ class AlgorithmTrainer(BaseTrainer):
     def __init__(self, job: Job, seed: int, stored: Arrays | None = None) -> None:
         """Given the arrays of a `stored` agent, it plays that, and otherwise a new one."""
         super().__init__(job, seed)
-        self.code, self.next_turn = job.code["agent"], 0.0
+        self.code = job.code["agent"]
+        self.next_turn = 0.0
         self.drivers = Drivers(self)
         self.learning, self.testing = self.drivers.learning, self.drivers.testing
         self._go_on: Callable[[], bool] = lambda: True
@@ -61,10 +62,12 @@ class AlgorithmTrainer(BaseTrainer):
                 self._generators = {}
 
     def compile(self, announce: Callable[[], None] = lambda: None) -> None:
-        """Its few compiled functions are fetched earlier, since `build` may reset the env."""
+        """Do nothing. The machine code was fetched earlier, since `build` may reset the env."""
 
     def run(self, go_on: Callable[[], bool] = lambda: True) -> bool:
-        self._go_on, self._began, had_torch = go_on, time.process_time(), "torch" in sys.modules
+        self._go_on = go_on
+        self._began = time.process_time()
+        had_torch = "torch" in sys.modules
         # Unseeded generators that `train` makes must not repeat those of `build`.
         entropy = random.Random(f"train {self.seed}")
         try:
@@ -82,10 +85,14 @@ class AlgorithmTrainer(BaseTrainer):
         return True
 
     def header(self) -> dict[str, Any]:
+        """The usual metadata, with the versions of the algorithm's libraries."""
         names = cast(AlgorithmSettings, self.job.agent).libraries
         versions = {name: importlib.metadata.version(name) for name in names}
-        added = {"libraries": versions, "test_seconds": round(self._test_seconds, 6)}
-        return super().header() | {"algorithm": True} | added
+        return super().header() | {
+            "algorithm": True,
+            "libraries": versions,
+            "test_seconds": round(self._test_seconds, 6),
+        }
 
     def take_turn(self) -> None:
         self.cpu_seconds = time.process_time() - self._began
@@ -116,7 +123,7 @@ class AlgorithmTrainer(BaseTrainer):
             self.loop.sizes[row, count:] = driver.recorded
 
     def _measure(self, algorithm: Any, sizes: Array, may_fail: bool) -> None:
-        """Before its first step, an algorithm may have nothing to report."""
+        """Fill in the algorithm's columns. Before its first step, it may have nothing to report."""
         try:
             algorithm.measure(sizes)
         except Exception:
@@ -134,12 +141,13 @@ class AlgorithmTrainer(BaseTrainer):
         self._is_held = True
 
     def play_tests(self) -> None:
-        """Tests draw from generators of their own, and play a copy of a user's algorithm."""
+        """Play the tests that are due, with new generators and a copy of a user's algorithm."""
         if not self.clock.tests_due:
             return
         if not self._is_held:
             self.hold_test_env()
-        began, self._is_held = time.process_time(), False
+        self._is_held = False
+        began = time.process_time()
         moment = random.Random(f"tests {self.seed} {self.loop.steps_learned()}")
         with seeded(moment.getrandbits(32)):
             algorithm = self._for_tests()
@@ -152,6 +160,7 @@ class AlgorithmTrainer(BaseTrainer):
         self._test_seconds += time.process_time() - began
 
     def _for_tests(self) -> Any:
+        """The algorithm that tests play: a copy of a user's, as long as it can be copied."""
         if self._is_copied:
             try:
                 return light_copy(self.algorithm)
@@ -164,7 +173,7 @@ class AlgorithmTrainer(BaseTrainer):
         return self.algorithm
 
     def _play_test(self, algorithm: Any, cap: int, seen: Sample | None = None) -> Outcome:
-        """Play one test episode. It may note what was `seen`."""
+        """Play one test episode. Given `seen`, append each observation and its info to that."""
         policy = new_policy(algorithm)
 
         def act(observation: Any, info: dict[str, Any]) -> Any:
@@ -177,7 +186,9 @@ class AlgorithmTrainer(BaseTrainer):
         return self.drivers.play_test(act, self.begin_episode(self.testing), cap, self.blame)
 
     def saved_agent(self) -> SavedAgent:
-        header, seen = {"snapshot": False, "plain": False}, Sample()
+        """The algorithm's arrays. A few steps of a test give observations to check them on."""
+        header = {"snapshot": False, "plain": False}
+        seen = Sample()
         with self.code.running(), seeded(self.seed):
             with contextlib.suppress(Exception):  # a run without tests may have a stub of a policy
                 self.hold_test_env()

@@ -26,7 +26,7 @@ from adaptrl.runs.files import FORMAT, Header
 from adaptrl.user.env_arrays import EnvArrays
 
 TURN_SECONDS = 0.05  # how long Ctrl-C, the progress bar and checkpoints may have to wait
-PIECE_ROWS = 2**18
+PIECE_ROWS = 2**18  # of a table, written at a time
 STORED_KINDS: dict[str, type] = {
     "is_test": bool,
     "learned": int,
@@ -51,7 +51,9 @@ class BaseTrainer(abc.ABC):
     def __init__(self, job: Job, seed: int, envs: tuple[Env, Env] | None = None) -> None:
         """By default the env for learning and that for tests are new."""
         self.job, self.seed = job, seed
-        self.files, self.forced = job.named_files(), job.folder.forced  # as they are at the start
+        # Headers record these two as they were when the seed started.
+        self.files = job.named_files()
+        self.forced = job.folder.forced
         self.loop = new_loop_state(seed, job.protocol.least_rows, len(job.columns), job.space)
         code = job.code["env"]
         with code.program.seeded() if code.source else contextlib.nullcontext():
@@ -79,10 +81,12 @@ class BaseTrainer(abc.ABC):
 
     @property
     def clock(self) -> Any:
+        """The loop's counters of episodes, steps and due tests, as a record that can be written."""
         return self.loop.clock[0]
 
     @property
     def is_finished(self) -> bool:
+        """Whether the seed has learned for its whole length, and played its last tests."""
         return not self.clock.tests_due and self.loop.has_learned_enough(self.schedule)
 
     def play_only_tests(self) -> None:
@@ -99,6 +103,7 @@ class BaseTrainer(abc.ABC):
         return self.job.env.state(self.envs, is_last)
 
     def load_env_state(self, arrays: Arrays) -> None:
+        """Put the envs back into a state that `env_state` gave."""
         self.job.env.load_state(self.envs, arrays)
         if self.env_arrays:
             self.env_arrays.load(arrays)
@@ -114,17 +119,19 @@ class BaseTrainer(abc.ABC):
             self._resize(min(max(count, 2 * len(self.loop.rows)), MAX_ROWS + 1))
 
     def _resize(self, count: int) -> None:
-        rows, sizes = resized(self.loop.rows, count), resized(self.loop.sizes, count)
+        rows = resized(self.loop.rows, count)
+        sizes = resized(self.loop.sizes, count)
         self.loop = self.loop._replace(rows=rows, sizes=sizes)
 
     def close(self) -> None:
+        """Close both envs."""
         for env in self.envs:
             self.job.env.close(env)
 
     def header(self) -> dict[str, Any]:
         """The metadata of this seed's files: what they were made from, and with."""
         job = self.job
-        return {
+        header = {
             "format": FORMAT,
             "adaptrl": VERSION,
             "numpy": np.__version__,
@@ -137,17 +144,31 @@ class BaseTrainer(abc.ABC):
             "hash": job.hash,
             "seed": self.seed,
             "total_steps": job.protocol.total_steps,
-        } | ({"forced": self.forced} if self.forced else {})
+        }
+        if self.forced:
+            header["forced"] = self.forced
+        return header
 
     def position(self) -> tuple[int, float | None]:
         """How much of the protocol's length is done, and the mean of the last ten scores."""
-        plan, now, (phase, metric) = self.job.protocol, self.clock, self.job.scoring
-        done = self.loop.steps_learned() if plan.total_steps else int(now.learned)
-        reach = 10 * (plan.test_every + plan.tests) if plan.test_every else RECENT_ROWS + plan.tests
-        rows = self.loop.rows[max(now.episode - reach, 0) : now.episode]
-        scored = np.flatnonzero(rows["is_test"] == (phase == TEST))[-max(10, plan.tests) :]
-        scores = metric_values(flatten(rows[scored]), metric)
-        return min(done, plan.length), float(scores.mean()) if len(scores) else None
+        protocol = self.job.protocol
+        done = self.loop.steps_learned() if protocol.total_steps else int(self.clock.learned)
+        return min(done, protocol.length), self._recent_score()
+
+    def _recent_score(self) -> float | None:
+        """The mean of the last ten scores, or of a round's worth if that is more."""
+        protocol = self.job.protocol
+        phase, metric = self.job.scoring
+        if protocol.test_every:
+            reach = 10 * (protocol.test_every + protocol.tests)
+        else:
+            reach = RECENT_ROWS + protocol.tests
+        end = self.clock.episode
+        rows = self.loop.rows[max(end - reach, 0) : end]
+        scored = np.flatnonzero(rows["is_test"] == (phase == TEST))
+        latest = scored[-max(10, protocol.tests) :]
+        scores = metric_values(flatten(rows[latest]), metric)
+        return float(scores.mean()) if len(scores) else None
 
     def columns(self, loop: LoopState) -> Columns:
         """The rows of a loop and the further columns, as views."""
@@ -161,7 +182,8 @@ class BaseTrainer(abc.ABC):
         if self.schedule.tests_by_steps:  # else it follows from the other columns
             kinds[STEPS_SO_FAR] = int
         kinds |= self.job.columns
-        columns, count = self.columns(self.loop), self.clock.episode
+        columns = self.columns(self.loop)
+        count = self.clock.episode
         for start in range(0, count, PIECE_ROWS):
             end = min(start + PIECE_ROWS, count)
             numbers = {"seed": np.full(end - start, self.seed), "episode": np.arange(start, end)}

@@ -6,6 +6,7 @@ if saving it left nothing out.
 
 import contextlib
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,15 @@ from adaptrl.runs.status import Stage, check_seed, has_agent
 AGENT_PATH, LOOP_PATH = "agent.", "game."  # prefixes in a checkpoint
 
 
+class ShorterRun(NamedTuple):
+    """A shorter run with the same settings, in which a seed has finished."""
+
+    episodes: int  # the learning episodes of that seed
+    job: Job
+
+
 def save_checkpoint(trainer: Trainer) -> None:
-    """Raises CannotResumeError if the agent or the env has state that it would miss."""
+    """Write a seed's checkpoint. Raises CannotResumeError if the agent or env cannot be saved."""
     arrays = {AGENT_PATH + path: array for path, array in trainer.learner.snapshot().items()}
     arrays |= flatten(trainer.loop.played(), LOOP_PATH) | trainer.env_state()
     with replacing(trainer.job.folder.file("checkpoints", trainer.seed)) as file:
@@ -41,12 +49,12 @@ def resume(trainer: BaseTrainer, say: Callable[[str], None]) -> None:
     if job.is_algorithm and check_seed(job.folder, seed, job=job).stage == Stage.INTERRUPTED:
         say(f"seed {seed} was interrupted, and starts again, as {job.why_not_resumable}")
     has_checkpoint = job.folder.file("checkpoints", seed).exists()
-    shorter_runs = [] if job.run.force is True else _shorter_runs(trainer)
-    if shorter_runs and not has_checkpoint and not any(_leads_on(s, job) for _, s in shorter_runs):
+    candidates = [] if job.run.force is True else _shorter_runs(job, seed)
+    shorter_runs = [run for run in candidates if _is_beginning_of(run.job, job)]
+    if candidates and not shorter_runs and not has_checkpoint:
         say(
             "the stored run cut an episode short or tests at other steps, so this one starts afresh"
         )
-    shorter_runs = [run for run in shorter_runs if _leads_on(run[1], job)]
     if not (has_checkpoint or shorter_runs):
         return
     if job.why_not_resumable or not isinstance(trainer, Trainer):
@@ -76,38 +84,41 @@ def resume(trainer: BaseTrainer, say: Callable[[str], None]) -> None:
             return
 
 
-def _leads_on(shorter: Job, longer: Job) -> bool:
+def _is_beginning_of(shorter: Job, longer: Job) -> bool:
     """Whether a shorter run is the beginning of a longer one, but for its last round of tests."""
-    plan = shorter.protocol
-    has_same_tests = plan.test_every_steps == longer.protocol.test_every_steps
-    return has_same_tests and not (plan.ends_at_budget or plan.continuing)
+    protocol = shorter.protocol
+    has_same_tests = protocol.test_every_steps == longer.protocol.test_every_steps
+    return has_same_tests and not (protocol.ends_at_budget or protocol.continuing)
 
 
-def _shorter_runs(trainer: BaseTrainer) -> list[tuple[int, Job]]:
-    """This seed's finished shorter runs, as (episodes, job), longest first."""
-    found, job, seed, plan = [], trainer.job, trainer.seed, trainer.job.protocol
+def _shorter_runs(job: Job, seed: int) -> list[ShorterRun]:
+    """The shorter runs that have finished this seed and saved its agent, the longest first."""
+    protocol = job.protocol
+    most_episodes = protocol.episodes or NEVER
+    most_steps = protocol.total_steps or NEVER
     # Nothing from before the latest force=true, at any length, may flow in.
-    forced = max(each.folder.forced for each in (job, *job.other_lengths))
-    for other in job.other_lengths:
+    forced = max(sibling.folder.forced for sibling in (job, *job.other_lengths))
+    runs = []
+    for sibling in job.other_lengths:
         with contextlib.suppress(UserError, OSError, KeyError):
-            header = read_header(other.folder.file("episodes", seed))
-            episodes, spent = header["episodes"], header.get("total_steps") or header["steps"]
-            is_within = episodes <= (plan.episodes or NEVER) and spent <= (
-                plan.total_steps or NEVER
-            )
+            header = read_header(sibling.folder.file("episodes", seed))
+            episodes = header["episodes"]
+            steps = header.get("total_steps") or header["steps"]
+            is_within = episodes <= most_episodes and steps <= most_steps
             # The longer run has no tests after a last, short round, so they must have left no mark.
-            fits = plan.frozen_tests or episodes % (plan.test_every or 1) == 0
+            fits = protocol.frozen_tests or episodes % (protocol.test_every or 1) == 0
             if is_within and fits and has_agent(header) and header.get("forced", "") == forced:
-                found.append((episodes, other))
-    return sorted(found, key=lambda pair: -pair[0])
+                runs.append(ShorterRun(episodes, sibling))
+    return sorted(runs, key=lambda run: -run.episodes)
 
 
 def _sound_header(job: Job, seed: int, kind: str) -> Header:
     """The header of one of a seed's files. Raises unless learning may go on from that file."""
-    stored, path = check_seed(job.folder, seed, kind, job), job.folder.file(kind, seed)
+    stored = check_seed(job.folder, seed, kind, job)
+    if stored.stage == Stage.DAMAGED:
+        raise UserError(stored.cause)
     if stored.stage != Stage.DONE:
-        is_damaged = stored.stage == Stage.DAMAGED
-        raise UserError(stored.cause if is_damaged else f"{path} is {stored}")
+        raise UserError(f"{job.folder.file(kind, seed)} is {stored}")
     return stored.header
 
 
@@ -120,8 +131,12 @@ def _from_checkpoint(trainer: Trainer) -> None:
         # One who forces a run may have changed the code without raising its revision.
         if job.run.force is True and header["fingerprint"] != job.fingerprint:
             raise UserError(f"{path} was written by other code")
-        own = {k.removeprefix(AGENT_PATH): v for k, v in arrays.items() if k.startswith(AGENT_PATH)}
-        learner = trainer.learner.restored(own, path)
+        agent_arrays = {
+            name.removeprefix(AGENT_PATH): array
+            for name, array in arrays.items()
+            if name.startswith(AGENT_PATH)
+        }
+        learner = trainer.learner.restored(agent_arrays, path)
         arrays = upgraded_loop(arrays, LOOP_PATH, job.protocol)
         played = int(arrays[f"{LOOP_PATH}clock.episode"][0])
         trainer.make_room(min(played + 1, len(arrays[f"{LOOP_PATH}rows.steps"])))
@@ -135,39 +150,43 @@ def _from_checkpoint(trainer: Trainer) -> None:
 
 def _is_on_schedule(loop: LoopState, schedule: Schedule) -> bool:
     """Whether a stored clock agrees with the stored rows. Compiled code trusts it blindly."""
-    now = loop.clock[0]
-    tests = int(loop.rows["is_test"][: now.episode].sum())
-    if now.learned != now.episode - tests or not 0 <= now.tests_due <= schedule.tests:
+    clock = loop.clock[0]
+    tests = int(loop.rows["is_test"][: clock.episode].sum())
+    if clock.learned != clock.episode - tests or not 0 <= clock.tests_due <= schedule.tests:
         return False
-    if (tests + now.tests_due) % max(schedule.tests, 1):
+    if (tests + clock.tests_due) % max(schedule.tests, 1):
         return False
-    return now.tests_due == 0 or loop.is_round_due(schedule)
+    return clock.tests_due == 0 or loop.is_round_due(schedule)
 
 
 def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
-    plan, seed = trainer.job.protocol, trainer.seed
-    _, header = (_sound_header(shorter, seed, kind) for kind in ("episodes", "agents"))
+    protocol, seed = trainer.job.protocol, trainer.seed
+    _sound_header(shorter, seed, "episodes")
+    header = _sound_header(shorter, seed, "agents")
     if flaw := header.get("flaw"):
         raise UserError(f"{shorter.folder.path} cannot be continued, as {flaw}")
-    with parsing(path := shorter.folder.file("episodes", seed)):
-        table = with_steps_so_far(read_episodes(path), plan.frozen_tests)
-        learned = int(np.flatnonzero(~table["is_test"])[-1]) + 1
+    path = shorter.folder.file("episodes", seed)
+    with parsing(path):
+        table = with_steps_so_far(read_episodes(path), protocol.frozen_tests)
+        end_of_learning = int(np.flatnonzero(~table["is_test"])[-1]) + 1
         # The last round is played again if it is due: a plain agent is saved as it was before it.
-        played = learned if plan.frozen_tests else len(table["is_test"])
+        played = end_of_learning if protocol.frozen_tests else len(table["is_test"])
         trainer.make_room(played + 1)
         loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
         for name, target in trainer.columns(loop).items():
             target[:played] = table[name][:played]
-    with parsing(path := shorter.folder.file("agents", seed)):
+    path = shorter.folder.file("agents", seed)
+    with parsing(path):
         if not header["snapshot"] or header["episodes"] != episodes:
             raise ValueError("it is no complete snapshot of that run")
         arrays, _ = read_arrays(path, with_pickles=trainer.job.opens_pickles)
-        now = loop.clock[0]
         loop.agent_rng.words[:] = arrays[RNG_PATH]
-        now.episode, now.learned, now.spent = played, episodes, loop.rows["spent"][played - 1]
-        now.tests_due = (
-            plan.tests if plan.frozen_tests and loop.is_round_due(trainer.schedule) else 0
-        )
+        clock = loop.clock[0]
+        clock.episode = played
+        clock.learned = episodes
+        clock.spent = loop.rows["spent"][played - 1]
+        is_round_due = protocol.frozen_tests and loop.is_round_due(trainer.schedule)
+        clock.tests_due = protocol.tests if is_round_due else 0
         _take_over(trainer, trainer.learner.restored(arrays, path), loop, arrays, header)
 
 

@@ -36,23 +36,25 @@ SHORTAGES = {
 
 
 class Submission:
-    """One command's `missing` seeds on a cluster. Each of its `jobs` becomes one job there."""
+    """Computes a command's `missing` seeds on a cluster. Each of its `jobs` is one job there."""
 
     def __init__(
         self, jobs: Sequence[Job], missing: Sequence[tuple[Job, int]], command: Command
     ) -> None:
-        self.jobs, self.command, self.began = jobs, command, time.time()
-        self.open = {(job.folder.path, seed): job for job, seed in missing}
+        self.jobs, self.command = jobs, command
+        self.began = time.time()
+        self.pending = {(job.folder.path, seed): job for job, seed in missing}
         self.results: dict[Key, SeedResult] = {}
         stamp = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{uuid.uuid4().hex[:4]}"
         self.logs = Path(jobs[0].run.out).expanduser().absolute() / "_logs" / stamp
         self.settings = command.options.resolved(jobs[0].tree, self.logs)["launcher"]
-        self.place = str(self.settings.get("submitit_folder", self.logs)).partition("%")[0]
-        self.place = self.place.rstrip("/")
+        log_pattern = str(self.settings.get("submitit_folder", self.logs))  # may hold %j, for a job
+        self.shown_logs = log_pattern.partition("%")[0].rstrip("/")  # the folder that messages name
         self.deadline = 0.0  # for the tables of the jobs that have ended
         self.sent: list[tuple[Job, Any]] = []  # with submitit's handles
         self.claims: list[slurm.Claim] = []
-        self.states: dict[str, str] = {}  # the last that Slurm gave for each job
+        self.states: dict[str, str] = {}  # by job id: the last that Slurm gave
+        self.ended_at: dict[str, float] = {}  # by job id: when it was first seen to have ended
 
     def run(self) -> dict[Key, SeedResult]:
         """Submit the seeds that nobody else has, and wait for all."""
@@ -60,7 +62,7 @@ class Submission:
             submitter = slurm.Submitter(self.settings, target[1].lower())
             with one_at_a_time(self.logs.parent):  # from reading the queue to claiming the seeds
                 if submitter.is_slurm:
-                    self.claims = slurm.live_claims({job.folder for job in self.open.values()})
+                    self.claims = slurm.live_claims({job.folder for job in self.pending.values()})
                 self._submit(submitter, self._unclaimed())
         elif jobs := self._unclaimed():
             self._through_hydra(jobs)
@@ -73,8 +75,9 @@ class Submission:
         return self.results
 
     def _settle(self, folder: RunFolder, results: SeedResults) -> None:
+        """Take these results, for the seeds that are still pending."""
         for seed, result in results.items():
-            if self.open.pop((folder.path, seed), None):
+            if self.pending.pop((folder.path, seed), None):
                 self.results[folder.path, seed] = result
 
     def _fail(self, job: Job, cause: str) -> None:
@@ -85,7 +88,7 @@ class Submission:
         """Take the results that have reached the files of these seeds."""
         for seed in seeds:
             with contextlib.suppress(KeyError, UserError, OSError):  # it is settled, or not there
-                job = self.open[folder.path, seed]
+                job = self.pending[folder.path, seed]
                 stored = check_seed(folder, seed, job=job)
                 kind = "status" if stored.stage == Stage.FAILED else "episodes"
                 is_new = folder.file(kind, seed).stat().st_mtime > self.began
@@ -95,16 +98,22 @@ class Submission:
                     self._settle(folder, {seed: read_result(job, seed)})
 
     def _running(self) -> set[Key]:
-        """The open seeds that some process is computing."""
-        folders = {job.folder for job in self.open.values()}
-        begun = ((f, n) for f in folders for n in f.seeds("status") if (f.path, n) in self.open)
-        return {(f.path, seed) for f, seed in begun if read_heartbeat(f, seed).running}
+        """The pending seeds that some process is computing."""
+        running = set()
+        for folder in {job.folder for job in self.pending.values()}:
+            for seed in folder.seeds("status"):
+                if (folder.path, seed) in self.pending and read_heartbeat(folder, seed).running:
+                    running.add((folder.path, seed))
+        return running
 
     def _unclaimed(self) -> list[Job]:
-        """Each job with those of its open seeds that are neither queued nor running."""
-        self.claims = [claim for claim in self.claims if claim.keys & self.open.keys()]
-        awaited = self._running().union(*(claim.keys & self.open.keys() for claim in self.claims))
-        for job in map(self.open.__getitem__, awaited):
+        """Each job with those of its pending seeds that are neither queued nor running."""
+        self.claims = [claim for claim in self.claims if claim.keys & self.pending.keys()]
+        awaited = self._running()
+        for claim in self.claims:
+            awaited |= claim.keys & self.pending.keys()
+        for key in awaited:
+            job = self.pending[key]
             if not job.may_reuse:
                 raise UserError(
                     f"an earlier command has seeds of {job.folder.path} queued or running, and "
@@ -113,13 +122,14 @@ class Submission:
                 )
         if awaited:
             _say(f"Waiting for {counted(len(awaited), 'seed')} already queued or running.")
-        found, free = [], self.open.keys() - awaited
+        free = self.pending.keys() - awaited
+        jobs = []
         for job in self.jobs:
-            if seeds := tuple(seed for seed in job.seeds if (job.folder.path, seed) in free):
-                free -= {(job.folder.path, seed) for seed in seeds}
-                name = job.folder.path.name
-                found.append(dataclasses.replace(job, seeds=seeds, known_folder=name))
-        return found
+            path = job.folder.path
+            if seeds := tuple(seed for seed in job.seeds if (path, seed) in free):
+                free -= {(path, seed) for seed in seeds}  # a later job may share the folder
+                jobs.append(dataclasses.replace(job, seeds=seeds, known_folder=path.name))
+        return jobs
 
     def _for_node(self, job: Job) -> ClusterJob:
         """A job as a node gets it, which may start in another folder."""
@@ -132,9 +142,12 @@ class Submission:
         return ClusterJob(dataclasses.replace(job, run=run), self.settings.get("timeout_min") or 0)
 
     def _submit(self, submitter: slurm.Submitter, jobs: list[Job]) -> None:
+        """Submit the jobs through submitit, and claim their seeds if that is to Slurm."""
         arrays = submitter.arrays(len(jobs))
-        for part in (jobs[array] for array in arrays):
-            tasks, earlier = [*map(self._for_node, part)], self.sent[-1][1] if self.sent else None
+        for array in arrays:
+            part = jobs[array]
+            tasks = [self._for_node(job) for job in part]
+            earlier = self.sent[-1][1] if self.sent else None
             with signals.deferred():  # a job without its claim would be submitted twice
                 try:
                     handles = submitter.submit(tasks, len(arrays), earlier)
@@ -151,51 +164,68 @@ class Submission:
                     claim.write()
                     self.claims.append(claim)
         if self.sent:
-            _say(f"Submitted {counted(len(self.sent), 'job')}; logs are in {self.place}.")
+            _say(f"Submitted {counted(len(self.sent), 'job')}; logs are in {self.shown_logs}.")
 
     def _through_hydra(self, jobs: list[Job]) -> None:
-        """For any launcher but submitit's. It returns once all its jobs have ended."""
-        hydra, tasks = self.command.catalogue.hydra, [*map(self._for_node, jobs)]
+        """Run the jobs through any launcher but submitit's. Returns once all have ended."""
+        hydra = self.command.catalogue.hydra
+        tasks = [self._for_node(job) for job in jobs]
         try:
             results = hydra.launch(self.command.options.words, tasks, self.logs)
         except Exception as error:
             warn(f"the launcher stopped ({one_line(error)[:200]}); logs are in {self.logs}")
         else:
-            for job, own in zip(jobs, results, strict=True):
-                self._take(job, own)
+            for job, job_results in zip(jobs, results, strict=True):
+                self._take(job, job_results)
 
     def _wait(self) -> None:
         """Wait until every job has ended, whatever became of the others."""
         handles = {handle.job_id: handle for _, handle in self.sent}
         claims = {claim.job_id: claim for claim in self.claims}
-        waiting, began, ended = {*handles, *claims}, time.monotonic(), dict[str, float]()
-
-        def is_over(job_id: str, states: dict[str, str] | None) -> bool:
-            if (handle := handles.get(job_id)) and handle.paths.result_pickle.exists():
-                return True
-            state = (states or {}).get(job_id)
-            has_ended = handle and handle.done() if states is None else state in slurm.ENDED
-            if not has_ended:
-                ended.pop(job_id, None)
-                return False
-            if job_id not in claims or state in slurm.KILLED:
-                return True
-            # It has ended by itself, so what it wrote may be on its way.
-            names_in(handle.paths.result_pickle.parent if handle else self.logs)  # NFS looks anew
-            waited = time.monotonic() - ended.setdefault(job_id, time.monotonic())
-            self._read(claims[job_id].folder, claims[job_id].seeds)
-            return waited > FILE_DELAY or not claims[job_id].keys & self.open.keys()
-
+        waiting = {*handles, *claims}
+        began = time.monotonic()
         while True:
             states = slurm.queue(claims.values()) if claims and waiting else None
             self.states |= states or {}
-            for job_id in [job_id for job_id in waiting if is_over(job_id, states)]:
+            over = [
+                job_id
+                for job_id in waiting
+                if self._is_over(job_id, handles.get(job_id), claims.get(job_id), states)
+            ]
+            for job_id in over:
                 waiting.remove(job_id)
                 if job_id in claims:
                     claims[job_id].release()
             if not waiting and not self._running():
                 return
             time.sleep(min(0.5 + (time.monotonic() - began) / 20, MAX_PAUSE))
+
+    def _is_over(
+        self, job_id: str, handle: Any, claim: slurm.Claim | None, states: dict[str, str] | None
+    ) -> bool:
+        """Whether a job has ended, and its files have had the time to arrive.
+
+        An earlier command's job has no `handle`, and one outside Slurm has no `claim`. `states`
+        is None if Slurm was not asked or did not answer.
+        """
+        if handle and handle.paths.result_pickle.exists():
+            return True
+        if states is None:
+            state = None
+            has_ended = handle is not None and handle.done()
+        else:
+            state = states.get(job_id)
+            has_ended = state in slurm.ENDED
+        if not has_ended:
+            self.ended_at.pop(job_id, None)
+            return False
+        if claim is None or state in slurm.KILLED:
+            return True
+        # It has ended by itself, so what it wrote may be on its way.
+        names_in(handle.paths.result_pickle.parent if handle else self.logs)  # NFS looks anew
+        waited = time.monotonic() - self.ended_at.setdefault(job_id, time.monotonic())
+        self._read(claim.folder, claim.seeds)
+        return waited > FILE_DELAY or not claim.keys & self.pending.keys()
 
     def _collect(self, job: Job, handle: Any) -> None:
         """Take the results of a job that has ended, or say why it has none."""
@@ -210,7 +240,7 @@ class Submission:
             state = "TIMEOUT" if "timed-out" in str(error) else self.states.get(handle.job_id)
             if state in SHORTAGES:
                 cause = f"{TOO_LARGE}: job {handle.job_id} ran out of {SHORTAGES[state]}"
-            self._fail(job, f"{cause}; logs are in {self.place}; {how_to_go_on([job])}")
+            self._fail(job, f"{cause}; logs are in {self.shown_logs}; {how_to_go_on([job])}")
 
     def _take(self, job: Job, results: SeedResults) -> None:
         """Take the results that a job sent back, once this machine sees their tables."""

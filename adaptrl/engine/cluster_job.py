@@ -21,15 +21,16 @@ NO_TIME = (
 
 @dataclasses.dataclass
 class ClusterJob:
-    """What a launcher calls on a node."""
+    """A job as a launcher calls it on a node. submitit calls `checkpoint` when it must stop."""
 
     job: Job
     minutes: float  # its time limit
     in_vain: int = 0  # attempts in a row that were stopped before any seed ended or was saved
 
     def __call__(self) -> SeedResults:
-        self._before, self._began = _endings(self.job), time.monotonic()
-        self._saved = _checkpoints(self.job)
+        self._earlier_endings = _endings(self.job)
+        self._began = time.monotonic()
+        self._earlier_checkpoints = _checkpoints(self.job)
         try:
             return _run(self.job)
         except UserError as error:
@@ -39,24 +40,27 @@ class ClusterJob:
         """The seeds that are left, for submitit to queue again. None if they would never end."""
         from submitit.helpers import DelayedSubmission
 
-        if not hasattr(self, "_began"):
+        if not hasattr(self, "_began"):  # it was stopped before it was called
             return DelayedSubmission(self)
         job = self.job
-        ended = {seed for seed, _ in _endings(job) - self._before}
+        ended = {seed for seed, _ in _endings(job) - self._earlier_endings}
         left = tuple(seed for seed in job.seeds if seed not in ended)
-        has_moved = (
-            ended or not job.may_run_python or (job.may_reuse and _checkpoints(job) - self._saved)
-        )
-        in_vain = 0 if has_moved else self.in_vain + 1
+        in_vain = 0 if ended or self._can_resume() else self.in_vain + 1
         # Slurm warns some minutes ahead. A much earlier stop is a pre-emption.
-        spent = (time.monotonic() - self._began) / 60
-        is_out_of_time = spent >= min(0.8 * self.minutes, self.minutes - 10)
+        minutes_spent = (time.monotonic() - self._began) / 60
+        is_out_of_time = minutes_spent >= min(0.8 * self.minutes, self.minutes - 10)
         if in_vain >= (1 if is_out_of_time else MAX_IN_VAIN):
             for seed in set(left).difference(job.folder.seeds()):
                 write_heartbeat(job.folder, seed, NO_TIME)
             return None
         rest = dataclasses.replace(job, seeds=left)  # or force=true would begin them all again
         return DelayedSubmission(ClusterJob(rest, self.minutes, in_vain))
+
+    def _can_resume(self) -> bool:
+        """Whether the next attempt would go on from where this one has come."""
+        if not self.job.may_run_python:  # compiled code can be saved at any step
+            return True
+        return self.job.may_reuse and bool(_checkpoints(self.job) - self._earlier_checkpoints)
 
 
 def _run(job: Job) -> SeedResults:
@@ -69,15 +73,14 @@ def _run(job: Job) -> SeedResults:
 
 def _endings(job: Job) -> set[tuple[int, int]]:
     """Each of a job's seeds that has a result, with the time at which that was written."""
-    folder, own = job.folder, set(job.seeds)
-    files = {seed: folder.file("episodes", seed) for seed in own.intersection(folder.seeds())}
-    files |= {
-        seed: folder.file("status", seed) for seed in own.intersection(diverged_seeds(folder))
-    }
+    folder, seeds = job.folder, set(job.seeds)
+    files = {seed: folder.file("episodes", seed) for seed in seeds.intersection(folder.seeds())}
+    for seed in seeds.intersection(diverged_seeds(folder)):
+        files[seed] = folder.file("status", seed)
     return {(seed, path.stat().st_mtime_ns) for seed, path in files.items()}
 
 
 def _checkpoints(job: Job) -> set[tuple[int, int]]:
-    """Likewise, each that has a checkpoint."""
+    """Each of a job's seeds that has a checkpoint, with the time at which that was written."""
     seeds = set(job.seeds).intersection(job.folder.seeds("checkpoints"))
     return {(seed, job.folder.file("checkpoints", seed).stat().st_mtime_ns) for seed in seeds}

@@ -27,7 +27,9 @@ class Drivers:
     """The env on which a trainer's agent learns, and that on which it is tested."""
 
     def __init__(self, trainer: BaseTrainer) -> None:
-        job, self._arrays, self._seed = trainer.job, trainer.env_arrays, trainer.seed
+        job = trainer.job
+        self._arrays = trainer.env_arrays
+        self._seed = trainer.seed
         self.env_name = f"env.id={job.env.aliases()[0]}" if job.env.in_python else "the env"
         self.learning: Driver
         self.testing: Driver
@@ -53,7 +55,7 @@ class Drivers:
                     raise Driver.blame(self.env_name, "reset", error) from error
 
     def reset(self, driver: Driver, seed: int) -> Start:
-        """Begin an episode on one of the two."""
+        """Begin an episode on `learning` or on `testing`."""
         try:
             return driver.reset_env(seed)
         except Exception as error:
@@ -61,7 +63,8 @@ class Drivers:
 
     def play_test(self, policy: Policy, start: Start, cap: int, blame: Blame) -> Outcome:
         """Play the test episode that has begun with `start` to its end, or for `cap` steps."""
-        (observation, info), total_reward = start, 0.0
+        observation, info = start
+        total_reward = 0.0
         for steps in range(1, cap + 1):  # noqa: B007
             action = policy(observation, info)
             try:
@@ -76,5 +79,6 @@ class Drivers:
 
 
 def check_reward(reward: float) -> None:
+    """Raise if a reward is NaN or infinite."""
     if not math.isfinite(reward):
         raise UserError("the reward is NaN or infinite")

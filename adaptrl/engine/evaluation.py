@@ -23,7 +23,7 @@ from adaptrl.envs.gymnasium import TIME_LIMIT
 from adaptrl.runs.evaluations import CAP, Evaluation, write_evaluation
 from adaptrl.runs.folder import RunFolder, find_runs
 from adaptrl.runs.inputs import agent_digest, record
-from adaptrl.runs.status import check_seed, diverged_seeds, stale_warnings
+from adaptrl.runs.status import StoredSeed, check_seed, diverged_seeds, stale_warnings
 from adaptrl.user import old_files
 from adaptrl.user.gym_env import UsersEnv
 
@@ -31,72 +31,101 @@ MAX_EPISODES = 100_000
 
 
 def evaluations(
-    words: Sequence[str], episodes: int, catalogue: Catalogue, trust_code: bool,
+    words: Sequence[str],
+    episodes: int,
+    catalogue: Catalogue,
+    trust_code: bool,
     seeds: Collection[int] | None = None,
-) -> Iterator[tuple[str, Evaluation]]:  # fmt: skip
+) -> Iterator[tuple[str, Evaluation]]:
     """Evaluate each run in some folders: by default, all its seeds but those of `tune`'s trials."""
     if not 1 <= episodes <= MAX_EPISODES:
         raise UserError(f"--episodes {episodes} is out of range; choose from 1 to {MAX_EPISODES}")
     places, settings = split(words)
     overrides = single_values(settings, catalogue, "evaluate plays on one env at a time")
-    runs, searched, unsaved = {}, [], []
-    for folder in find_runs(places):
-        diverged, trials = {*diverged_seeds(folder)}, {*folder.seeds("trials")}
-        known = diverged.union(folder.seeds())
-        chosen = known - trials if seeds is None else {n for n in known if n in seeds}
-        searched += [trials] * bool(seeds is None and known & trials)
-        flaws = (why_unsaved(check_seed(folder, n, "agents")) for n in sorted(chosen - diverged))
-        if flaw := next(filter(None, flaws), ""):
-            unsaved.append(flaw)
-        elif chosen - diverged and not folder.is_imported:
-            runs[folder] = sorted(chosen)
-        elif chosen or seeds is not None or not known:
-            among = "" if seeds is None else " among those asked for"
-            warn(f"{folder.path} has no saved agents{among}; it is left out")
-    if searched:
-        warn(trials_left_out(searched))
-    if unsaved and not runs:
-        raise UserError(unsaved[0])
-    for flaw in unsaved:
-        warn(f"{flaw}; it is left out")
-    if not runs:
-        raise UserError(f"there are no saved agents in {', '.join(places) or '.'}; name a run")
-    for folder, own in runs.items():
-        yield str(folder.path), _evaluate(folder, own, episodes, overrides, catalogue, trust_code)
+    for folder, chosen in _seeds_to_evaluate(places, seeds).items():
+        evaluation = _evaluate(folder, chosen, episodes, overrides, catalogue, trust_code)
+        yield str(folder.path), evaluation
 
 
-def as_frame(found: Mapping[str, Evaluation]) -> pd.DataFrame:
-    frames = [pd.DataFrame({"run": run} | each.rows) for run, each in found.items()]
+def as_frame(by_run: Mapping[str, Evaluation]) -> pd.DataFrame:
+    """The episodes of some evaluations as one table, with the column `run` in front."""
+    frames = [pd.DataFrame({"run": run} | evaluation.rows) for run, evaluation in by_run.items()]
     return pd.concat(frames, ignore_index=True)
 
 
+def _seeds_to_evaluate(
+    places: Sequence[str], asked: Collection[int] | None
+) -> dict[RunFolder, list[int]]:
+    """The runs that have saved agents, each with its chosen seeds. Warns of what is left out."""
+    runs = {}
+    left_out_trials = []
+    flaws = []
+    for folder in find_runs(places):
+        diverged = set(diverged_seeds(folder))
+        trials = set(folder.seeds("trials"))
+        ended = diverged.union(folder.seeds())
+        if asked is None:
+            chosen = ended - trials
+            if ended & trials:
+                left_out_trials.append(trials)
+        else:
+            chosen = {seed for seed in ended if seed in asked}
+        finished = chosen - diverged
+        if flaw := _why_any_unsaved(folder, finished):
+            flaws.append(flaw)
+        elif finished and not folder.is_imported:
+            runs[folder] = sorted(chosen)
+        elif asked is not None:
+            warn(f"{folder.path} has no saved agents among those asked for; it is left out")
+        elif chosen or not ended:  # else it has only trials, which get one warning below
+            warn(f"{folder.path} has no saved agents; it is left out")
+    if left_out_trials:
+        warn(trials_left_out(left_out_trials))
+    if flaws and not runs:
+        raise UserError(flaws[0])
+    for flaw in flaws:
+        warn(f"{flaw}; it is left out")
+    if not runs:
+        raise UserError(f"there are no saved agents in {', '.join(places) or '.'}; name a run")
+    return runs
+
+
+def _why_any_unsaved(folder: RunFolder, seeds: Collection[int]) -> str:
+    """Why the first of these seeds without a saved agent has none. Empty if all have one."""
+    for seed in sorted(seeds):
+        if flaw := why_unsaved(check_seed(folder, seed, "agents")):
+            return flaw
+    return ""
+
+
 def _evaluate(
-    folder: RunFolder, seeds: Sequence[int], episodes: int, overrides: Mapping[str, Any],
-    catalogue: Catalogue, trust_code: bool,
-) -> Evaluation:  # fmt: skip
+    folder: RunFolder,
+    seeds: Sequence[int],
+    episodes: int,
+    overrides: Mapping[str, Any],
+    catalogue: Catalogue,
+    trust_code: bool,
+) -> Evaluation:
     """Play these seeds, but for any that diverged. The result is also stored, for reports."""
-    diverged = sorted({*seeds}.intersection(diverged_seeds(folder)))
-    seeds = [seed for seed in seeds if seed not in diverged]
-    stored = [check_seed(folder, seed, "agents") for seed in seeds]
-    origins = {(seed.stale, seed.header.get("forced")) for seed in stored if seed.header}
-    if len(origins) > 1:  # they have no common mean
-        mixed = f"{folder.path} has seeds from both sides of a force=true; compute them again."
-        cause = next(iter(stale_warnings(folder, stored)), mixed)
-        raise UserError(f"{cause[:-1]}, or choose others with --seeds")
+    diverged = sorted(set(seeds).intersection(diverged_seeds(folder)))
+    stored = [check_seed(folder, seed, "agents") for seed in seeds if seed not in diverged]
+    _check_same_origin(folder, stored)
     job = _job(folder, overrides, catalogue, trust_code)
     frozen.check_same_space(job, folder)
     if job.is_algorithm and overrides and job.env.in_python:
-        env = _job(folder, {}, catalogue, trust_code).env
-        if env.in_python and env.gym_spaces() != job.env.gym_spaces():
+        runs_env = _job(folder, {}, catalogue, trust_code).env
+        if runs_env.in_python and runs_env.gym_spaces() != job.env.gym_spaces():
             raise UserError(
                 f"{folder.path} learned in other spaces than this env has; "
                 "change only what keeps them"
             )
     for warning in stale_warnings(folder, stored):
         warn(warning)
-    changes = _changes(job, folder)
+    changes = _shown_changes(job, folder, overrides)
     is_runs_env = not _changes(job, folder, but_for=TIME_LIMIT)
-    sources = {s.number: frozen.source_of_env(job, s) if is_runs_env else NEW for s in stored}
+    sources = {
+        seed.number: frozen.source_of_env(job, seed) if is_runs_env else NEW for seed in stored
+    }
     learning = None
     if LEARNED_AGAIN in sources.values():
         learning = frozen.job_to_learn_again(folder, trust_code, catalogue.module_folders)
@@ -104,43 +133,68 @@ def _evaluate(
         warn(
             f"{folder.path} plays on a new instance of a changed env, not on the one it learned on"
         )
-    if "env" in overrides or "env.map" in overrides:  # a name says more than a list of walls
-        changes = {key: str(value) for key, value in overrides.items()} | {"layout": job.hash}
-    if job.protocol.max_test_steps != folder.config["protocol"]["max_test_steps"]:
-        changes[CAP] = job.protocol.max_test_steps
 
     testing = dataclasses.replace(job, protocol=job.protocol.only_tests(episodes))
-    files, tables, agents = job.named_files(), [], {}
-    for seed in seeds:
+    files = job.named_files()
+    tables, agents = [], {}
+    for seed, source in sources.items():
         agents[str(seed)] = str(agent_digest(folder, seed))
-        again = learning.for_seed(seed) if learning and sources[seed] == LEARNED_AGAIN else None
-        play = functools.partial(frozen.play_frozen, folder, seed, sources[seed], again)
+        again = learning.for_seed(seed) if learning and source == LEARNED_AGAIN else None
+        play = functools.partial(frozen.play_frozen, folder, seed, source, again)
         rows = testing.call(play, seed)
         tables.append({"seed": np.full(episodes, seed), "episode": np.arange(episodes)} | rows)
-    columns = {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
     revisions = {name: n for name, n in job.revisions.items() if not name.startswith("agents.")}
-    made_from = {"revisions": revisions, "inputs": record(files, folder, None)}
-    metric, cap = str(job.env.metric), job.protocol.max_test_steps
-    found = Evaluation(columns, changes, metric, agents, made_from, cap, diverged)
+    evaluation = Evaluation(
+        rows={name: np.concatenate([table[name] for table in tables]) for name in tables[0]},
+        changes=changes,
+        metric=str(job.env.metric),
+        agents=agents,
+        made_from={"revisions": revisions, "inputs": record(files, folder, None)},
+        cap=job.protocol.max_test_steps,
+        diverged=diverged,
+    )
     try:
-        write_evaluation(folder, found)
+        write_evaluation(folder, evaluation)
     except OSError as error:
         warn(f"cannot write to {folder.path} ({error.strerror}), so reports will lack this")
-    return found
+    return evaluation
+
+
+def _check_same_origin(folder: RunFolder, stored: Sequence[StoredSeed]) -> None:
+    """Raise if the seeds come from different code or inputs, as they have no common mean."""
+    origins = {(seed.stale, seed.header.get("forced")) for seed in stored if seed.header}
+    if len(origins) > 1:
+        if warnings := stale_warnings(folder, stored):
+            cause = warnings[0].removesuffix(".")
+        else:
+            cause = f"{folder.path} has seeds from both sides of a force=true; compute them again"
+        raise UserError(f"{cause}, or choose others with --seeds")
 
 
 def _job(
     folder: RunFolder, overrides: Mapping[str, Any], catalogue: Catalogue, trust_code: bool
 ) -> Job:
     """The stored run, with its env changed or replaced as the overrides say."""
-    for key in (key for key in overrides if key.partition(".")[0] != "env" and key != CAP):
-        raise UserError(f"{key} has no part in an evaluation; change only env.NAME or {CAP}")
+    for key in overrides:
+        if key.partition(".")[0] != "env" and key != CAP:
+            raise UserError(f"{key} has no part in an evaluation; change only env.NAME or {CAP}")
     if "env" not in overrides:
         return stored_job(folder, overrides, trust_code, catalogue.module_folders, with_init=False)
     job = stored_job(folder, {}, trust_code, catalogue.module_folders, with_init=False)
-    other = compose_env(overrides, catalogue, not job.is_algorithm, job.space.has_real_actions)
-    names, code = {**job.names, "env": other.names["env"]}, {**job.code, "env": other.code["env"]}
-    return dataclasses.replace(job, env=other.env, protocol=other.protocol, names=names, code=code)
+    new = compose_env(overrides, catalogue, not job.is_algorithm, job.space.has_real_actions)
+    names = {**job.names, "env": new.names["env"]}
+    code = {**job.code, "env": new.code["env"]}
+    return dataclasses.replace(job, env=new.env, protocol=new.protocol, names=names, code=code)
+
+
+def _shown_changes(job: Job, folder: RunFolder, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that tell this evaluation from the run's others, in reports and in its file."""
+    changes = _changes(job, folder)
+    if "env" in overrides or "env.map" in overrides:  # a name says more than a list of walls
+        changes = {key: str(value) for key, value in overrides.items()} | {"layout": job.hash}
+    if job.protocol.max_test_steps != folder.config["protocol"]["max_test_steps"]:
+        changes[CAP] = job.protocol.max_test_steps
+    return changes
 
 
 def _changes(job: Job, folder: RunFolder, but_for: str = "") -> dict[str, Any]:
@@ -152,12 +206,15 @@ def _changes(job: Job, folder: RunFolder, but_for: str = "") -> dict[str, Any]:
     del new["name"]
     if _has_same_source(job, folder):
         del new[CODE_DIGEST]
-    return {f"env.{key}": x for key, x in new.items() if canonical(x) != canonical(old.get(key))}
+    return {
+        f"env.{key}": value
+        for key, value in new.items()
+        if canonical(value) != canonical(old.get(key))
+    }
 
 
 def _has_same_source(job: Job, folder: RunFolder) -> bool:
     """Whether a user's env has the run's source. Earlier releases hashed that differently."""
     if isinstance(job.env, UsersEnv) and not folder.has_whole_envs:
-        stored, source = (texts.get("env", "") for texts in (folder.sources, job.own_code))
-        return old_files.has_source(stored, source)
+        return old_files.has_source(folder.sources.get("env", ""), job.own_code.get("env", ""))
     return bool(job.code["env"].source) and has_code(folder, job.code["env"])

@@ -31,29 +31,41 @@ class Events:
     def __init__(self, job: Job, seed: int) -> None:
         self.job, self.folder = job, job.folder.events(seed)
         self._writer: Any = None
-        self._rows = 0  # those that it is done with
-        self._stretch = -1  # the hundredth of the run in which the latest point lies
+        self._rows_done = 0
+        self._latest_stretch = -1  # the hundredth of the run in which the latest point lies
 
     def add(self, table: Columns, rows: int, is_finished: bool = False) -> None:
         """Write the points that lie within the first `rows` of the seed's table."""
         if not self.job.run.tensorboard:
             return
-        plan, (phase, metric) = self.job.protocol, self.job.scoring
-        is_scored = table["is_test"][self._rows : rows] == (phase == TEST)
+        protocol, phase = self.job.protocol, self.job.scoring.phase
+        new_rows = slice(self._rows_done, rows)
+        is_scored = table["is_test"][new_rows] == (phase == TEST)
         if is_finished:
-            is_scored &= whole_episodes(table, values(plan))[self._rows : rows]
-        scored, size = self._rows + np.flatnonzero(is_scored), plan.tests if phase == TEST else 1
-        ends = np.arange(size, len(scored) + 1, size)  # of whole rounds, among the scored rows
-        places = table[STEPS_SO_FAR if plan.total_steps else "learned"][scored[ends - 1]]
-        stretches, begin = places.astype(np.int64) * MAX_POINTS // plan.length, 0
-        for n in np.flatnonzero(np.diff(stretches, prepend=self._stretch)):
-            chosen = scored[ends[n] - size if phase == TEST else begin : ends[n]]
+            is_scored &= whole_episodes(table, values(protocol))[new_rows]
+        scored = self._rows_done + np.flatnonzero(is_scored)
+        round_size = protocol.tests if phase == TEST else 1
+        ends = np.arange(round_size, len(scored) + 1, round_size)  # among the scored rows
+        places = table[STEPS_SO_FAR if protocol.total_steps else "learned"][scored[ends - 1]]
+        stretches = places.astype(np.int64) * MAX_POINTS // protocol.length
+        previous_end = 0
+        # The first round that ends in each new stretch gives a point.
+        for n in np.flatnonzero(np.diff(stretches, prepend=self._latest_stretch)):
+            start = ends[n] - round_size if phase == TEST else previous_end
+            chosen = scored[start : ends[n]]
             point = {name: column[chosen] for name, column in table.items()}
-            scalars = {f"{phase}/{metric}": metric_values(point, metric).mean()}
-            scalars |= {f"agent/{name}": point[name][-1] for name in self.job.agent.columns}
-            scalars |= {f"{phase}/{key}": point[key].mean() for key in self.job.env.recorded_keys}
-            self._write(int(places[n]), scalars)
-            begin, self._rows, self._stretch = ends[n], int(chosen[-1]) + 1, stretches[n]
+            self._write(int(places[n]), self._scalars(point))
+            previous_end = ends[n]
+            self._rows_done = int(chosen[-1]) + 1
+            self._latest_stretch = stretches[n]
+
+    def _scalars(self, point: Columns) -> dict[str, Any]:
+        """The values of a point by their tags, from the rows that it stands for."""
+        phase, metric = self.job.scoring
+        scalars = {f"{phase}/{metric}": metric_values(point, metric).mean()}
+        scalars |= {f"agent/{name}": point[name][-1] for name in self.job.agent.columns}
+        scalars |= {f"{phase}/{key}": point[key].mean() for key in self.job.env.recorded_keys}
+        return scalars
 
     def _write(self, step: int, by_tag: dict[str, Any]) -> None:
         from tensorboard.compat.proto.event_pb2 import Event
@@ -65,9 +77,11 @@ class Events:
         self._writer.add_event(Event(wall_time=time.time(), step=step, summary={"value": scalars}))
 
     def remove_earlier(self) -> None:
+        """Delete the event files of an earlier attempt at this seed."""
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def close(self) -> None:
+        """Flush the event file and close it."""
         if self._writer is not None:
             self._writer.close()
 

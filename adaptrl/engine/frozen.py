@@ -80,8 +80,9 @@ def restored_trainer(
             new_trainer = functools.partial(Trainer, testing, seed, learner)
         learned = None
         if learning:  # first, so that the env's globals are as they were then
-            again = relearn(learning, folder, seed, [])
-            learned = next(stack.enter_context(contextlib.closing(again)))
+            relearning = relearn(learning, folder, seed, stops=[])
+            stack.callback(relearning.close)
+            learned = next(relearning)
         trainer = stack.enter_context(contextlib.closing(new_trainer()))
         if learned:
             gym_env.replace_learning_env(trainer.envs, gym_env.learning_env(learned.envs))
@@ -99,7 +100,7 @@ def restored_trainer(
 def play_frozen(
     folder: RunFolder, seed: int, source: str, learning: Job | None, testing: Job
 ) -> dict[str, Any]:
-    """The rows of the tests of `testing`, played by a `restored_trainer`."""
+    """Play a saved agent's tests, and return their columns. See `restored_trainer`."""
     with restored_trainer(folder, seed, source, learning, testing) as trainer:
         trainer.play_only_tests()
     table = trainer.columns(trainer.loop)

@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 
 def predict_all(agent: Agent, scale: Scale, states: Array, values: Array) -> None:
+    """Fill each row of `values` with the agent's prediction at that row of `states`."""
     for n in range(len(states)):
         agent.predict(scale.apply(as_state(states[n], scale.low)), values[n])
 
@@ -46,11 +47,15 @@ class Learner:
         self, settings: AgentSettings, code: Code, space: Space, seed: int, agent: Agent, rng: Rng
     ) -> None:
         self.settings, self.code, self.space, self.seed = settings, code, space, seed
-        self.seen, self.rng = settings.seen(space), rng
-        self.scale, self.actions = self.seen.scale(), actions_of(space)
+        self.rng = rng
+        self.seen = settings.seen(space)
+        self.scale = self.seen.scale()
+        self.actions = actions_of(space)
         self._env_choices = EnvChoices(space)
         self.agent: Any = rescaled(agent, settings, self.seen)  # what compiled code runs
-        self._machine_code: dict[Any, tuple[Any, Callable[..., Any]]] = {}  # with its agent
+        # By function: the agent that it was compiled for, and the machine code. Copies of the
+        # learner share this dict, so it is replaced and never changed.
+        self._machine_code: dict[Any, tuple[Any, Callable[..., Any]]] = {}
 
     @property
     def found_space(self) -> Space:
@@ -75,8 +80,8 @@ class Learner:
         agent, compiled = self._machine_code.get(function, (None, function))
         if agent is not self.agent:  # machine code takes its arguments' types on trust
             with located([self.code]):
-                all_of_them = self.agent, self.scale, *arguments
-                compiled = machine_code(function, all_of_them, self.compiled_code)
+                all_arguments = self.agent, self.scale, *arguments
+                compiled = machine_code(function, all_arguments, self.compiled_code)
             self._machine_code = self._machine_code | {function: (self.agent, compiled)}
         with self.running(is_frozen):
             result: T = compiled(self.agent, self.scale, *arguments)
@@ -90,10 +95,11 @@ class Learner:
         if grown.is_full():
             raise UserError("the agent is still full after grown(); give it more room")
         if not self.code.source:  # ours keep their types, and looking at them costs 2 ms
-            known = [
-                (f, own) for f, (agent, own) in self._machine_code.items() if agent is self.agent
-            ]
-            self._machine_code = {function: (grown, own) for function, own in known}
+            self._machine_code = {
+                function: (grown, compiled)
+                for function, (agent, compiled) in self._machine_code.items()
+                if agent is self.agent
+            }
         self.agent = grown
 
     def snapshot(self) -> Arrays:
@@ -101,7 +107,7 @@ class Learner:
         return flatten(self.agent)
 
     def set_aside(self) -> None:
-        """Called before a seed's last round of frozen tests."""
+        """Keep the agent for `saved`, before its last frozen tests. Only a plain one needs this."""
 
     def saved(self) -> Arrays:
         """The agent as a finished seed stores it. May raise CannotResumeError."""
@@ -124,7 +130,8 @@ class Learner:
             )
         learner = copy.copy(self)
         with parsing(path):
-            learner.agent, learner.rng = restore(self.agent, arrays), restore(self.rng, {})
+            learner.agent = restore(self.agent, arrays)
+            learner.rng = restore(self.rng, {})  # a copy
         return learner
 
     def q_values(self, states: Any) -> NDArray[np.float64]:
@@ -132,11 +139,11 @@ class Learner:
 
         With real actions, it is the best action and then its value.
         """
-        given = np.asarray(states, float)
-        rows = np.array(given.reshape(-1, self.space.dims), order="C")
+        states = np.asarray(states, float)
+        rows = np.array(states.reshape(-1, self.space.dims), order="C")
         values = np.zeros((len(rows), self.actions.prediction_size()))
         self.call(predict_all, rows, values, is_frozen=True)
-        return values.reshape(*given.shape[:-1], values.shape[1])
+        return values.reshape(*states.shape[:-1], values.shape[1])
 
     def best_values(self, states: Array) -> Array:
         """The value of the best action at each of some states."""
@@ -150,7 +157,8 @@ class Learner:
     def env_action(self, action: Any) -> Any:
         """One of the agent's actions in the form that the env takes."""
         if self.space.has_real_actions:
-            encoding, numbers = self.space.encoding, np.empty(len(action))
+            encoding = self.space.encoding
+            numbers = np.empty(len(action))
             self.actions.post(action, numbers)
             return numbers.astype(encoding.dtype).reshape(encoding.shape or ())
         return self._env_choices[action]

@@ -14,17 +14,21 @@ MAX_BEYOND = 0.01  # the share of observations beyond the bounds that is worth a
 
 
 def failures(
-    jobs: Sequence[Job], results: Sequence[SeedResults], refusals: Sequence[Refusal] = (),
+    jobs: Sequence[Job],
+    results: Sequence[SeedResults],
+    refusals: Sequence[Refusal] = (),
     ignoring: tuple[str, ...] = (),
-) -> list[str]:  # fmt: skip
+) -> list[str]:
     """One line for each distinct failure of each job, `ignoring` causes that start so."""
     lines = []
-    for job, own in zip(jobs, results, strict=True):
+    for job, by_seed in zip(jobs, results, strict=True):
         title = f"{job.title}: " if len(jobs) + len(refusals) > 1 else ""
         causes = {
-            seed: own[seed].failure for seed in own if not own[seed].failure.startswith(ignoring)
+            seed: result.failure
+            for seed, result in by_seed.items()
+            if not result.failure.startswith(ignoring)
         }
-        is_refused = own[job.seeds[0]].is_refused
+        is_refused = by_seed[job.seeds[0]].is_refused
         for cause, seeds in by_cause(causes).items():
             lines.append(title + (cause if is_refused else f"{seeds}: {cause}"))
     return lines + [f"{title}: {cause}" for title, cause in refusals]
@@ -32,18 +36,23 @@ def failures(
 
 def tracebacks(results: Sequence[SeedResults]) -> str:
     """Python's own report of each distinct error in a plain agent."""
-    return "".join({r.failure: r.traceback for own in results for r in own.values()}.values())
+    by_failure = {
+        result.failure: result.traceback for by_seed in results for result in by_seed.values()
+    }
+    return "".join(by_failure.values())
 
 
 def cautions(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[str]:
     """What may make the scores mean something else than the user thinks."""
-    if any(job.is_algorithm for job in jobs) and not all(j.protocol.frozen_tests for j in jobs):
+    has_algorithm = any(job.is_algorithm for job in jobs)
+    if has_algorithm and not all(job.protocol.frozen_tests for job in jobs):
         yield (
             "an algorithm's tests are frozen and the other agents' are not, so reports keep them "
             "apart; to compare them, add protocol.frozen_tests=true"
         )
-    for job, own in zip(jobs, results, strict=True):
-        if not (finished := [result for result in own.values() if not result.failure]):
+    for job, by_seed in zip(jobs, results, strict=True):
+        finished = [result for result in by_seed.values() if not result.failure]
+        if not finished:
             continue
         title = f"{job.title}: " if len(jobs) > 1 else ""
         if capped := fmean(result.capped for result in finished):
@@ -51,7 +60,8 @@ def cautions(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[st
                 f"{title}{_percent(capped)} of episodes were cut short at {DEFAULT_STEP_LIMIT} "
                 "steps, the default cap for an env without a time limit; set protocol.max_steps"
             )
-        if (beyond := fmean(result.beyond_bounds for result in finished)) > MAX_BEYOND:
+        beyond = fmean(result.beyond_bounds for result in finished)
+        if beyond > MAX_BEYOND:
             yield (
                 f"{title}{_percent(beyond)} of observations fell outside the bounds, where the "
                 "agent cannot tell them apart; widen env.low and env.high"
@@ -65,14 +75,16 @@ def cautions(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[st
 
 
 def no_better_than_chance(jobs: Sequence[Job], results: Sequence[SeedResults]) -> Iterator[str]:
+    """A caution for each job in which no seed has beaten random actions."""
     chance = Chance()
-    for job, own in zip(jobs, results, strict=True):
-        if (score := chance.unbeaten(job, [result.last for result in own.values()])) is not None:
-            yield (
-                f"{job.title}: " * (len(jobs) > 1)
-                + f"no seed did better than acting at random, which scores about {score:.3g}"
-            )
+    for job, by_seed in zip(jobs, results, strict=True):
+        score = chance.unbeaten(job, [result.last for result in by_seed.values()])
+        if score is not None:
+            title = f"{job.title}: " if len(jobs) > 1 else ""
+            yield f"{title}no seed did better than acting at random, which scores about {score:.3g}"
 
 
 def _percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):g}%"
+    """A share as a percentage with two significant digits."""
+    rounded = float(f"{100 * share:.2g}")
+    return f"{rounded:g}%"

@@ -50,7 +50,8 @@ def new_learner(settings: AgentSettings, code: Code, space: Space, seed: int) ->
     with code.running(), code.program.seeded():
         had_torch = "torch" in sys.modules
         settings = read(code.settings_class(AgentSettings), values(settings))
-        agent, generators = new_agent(settings, settings.seen(space), rng), global_states()
+        agent = new_agent(settings, settings.seen(space), rng)
+        generators = global_states()
     if "torch" in sys.modules and not had_torch:  # it could not be seeded before its import
         return new_learner(settings, code, space, seed)
     if isinstance(unwrapped(agent), tuple):
@@ -76,7 +77,7 @@ class SetAside(NamedTuple):
 
 
 class PlainLearner(Learner):
-    """Its `agent` is a bridge to the user's object, which `plain` holds."""
+    """A learner around a user's Python object. `plain` holds it; `agent` is a bridge to it."""
 
     is_plain = True
 
@@ -118,13 +119,14 @@ class PlainLearner(Learner):
         Beside the whole object goes its `state_dict`, as that may cover a global too.
         """
         plain = self.plain
-        forms = [{"whole": plain.user_agent}]
+        whole = {"whole": plain.user_agent}
+        forms = [whole]
         advice = ADVICE
         if hasattr(plain.user_agent, "state_dict"):
             try:
                 with plain.running(is_frozen=True):
                     state = {"state": plain.user_agent.state_dict()}
-                forms = [forms[0] | state, state, forms[0]]
+                forms = [whole | state, state, whole]
             except Exception as error:
                 advice = f"and its state_dict() raises {one_line(error)[:200]}"
         plain.restore_generators()
@@ -142,6 +144,7 @@ class PlainLearner(Learner):
         return {AGENT_PICKLE: data} | self._scale_arrays()
 
     def _scale_arrays(self) -> Arrays:
+        """The arrays of the wrapper that rescales the agent's states, if it has one."""
         is_rescaled = isinstance(self.agent, Rescaled)
         return flatten(self.agent._replace(inner=None)) if is_rescaled else {}
 
@@ -170,7 +173,8 @@ class PlainLearner(Learner):
         if not self._set_aside:
             self.set_aside()
         assert self._set_aside
-        (forms, expected), self._set_aside = self._set_aside, None
+        forms, expected = self._set_aside
+        self._set_aside = None
         problem = self._pickling_error
         for form in forms:
             try:
@@ -181,15 +185,20 @@ class PlainLearner(Learner):
                 problem = f"a restored copy fails ({one_line(error)[:200]}); {ADVICE}"
                 continue
             self.why_not_resumable = "" if self._can_learn_on(form) else problem
-            return self._arrays(form.data) | ({} if expected is None else {VALUES: expected})
+            arrays = self._arrays(form.data)
+            if expected is not None:
+                arrays[VALUES] = expected
+            return arrays
         raise CannotResumeError(problem)
 
     def _copy(self, data: Array) -> PlainAgent:
+        """The agent in a pickle of the whole object."""
         with self.code.program.importable():
             stored = unpickled(data)
         return self._holding(stored["whole"], stored["rng"], stored)
 
     def restored(self, arrays: Arrays, path: Path) -> "PlainLearner":
+        """A learner with the agent of a file. Raises unless that has the values it had then."""
         with parsing(path):
             is_alike = _has_values(lambda: self._imported_anew()._load(arrays), arrays.get(VALUES))
         if not is_alike:
@@ -213,12 +222,12 @@ class PlainLearner(Learner):
         return cast(PlainLearner, new_learner(self.settings, code, self.space, self.seed))
 
     def _load(self, arrays: Arrays) -> PlainAgent:
+        """The agent in a file's arrays: the whole object, or a new one with its `state_dict`."""
         with self.code.program.importable():
-            stored = (
-                unpickled(arrays[AGENT_PICKLE])
-                if AGENT_PICKLE in arrays
-                else _from_old_file(arrays)
-            )
+            if AGENT_PICKLE in arrays:
+                stored = unpickled(arrays[AGENT_PICKLE])
+            else:
+                stored = _from_old_file(arrays)
         if stored["has_old_hash"]:
             old_files.give_old_hash(self.code.program)
         if "state" in stored:
@@ -235,6 +244,7 @@ class PlainLearner(Learner):
         return self._holding(new.plain.user_agent, new.rng, stored)
 
     def _holding(self, user_agent: Any, rng: Rng, stored: dict[str, Any]) -> PlainAgent:
+        """A `PlainAgent` around a restored object, with the rest of what was stored beside it."""
         generators = self.plain.generators | stored["generators"]
         plain = PlainAgent(user_agent, self.code.program, self.space.actions, rng, generators)
         plain.recent.extend(stored["recent"])
@@ -243,21 +253,30 @@ class PlainLearner(Learner):
 
 
 def _from_old_file(arrays: Arrays) -> dict[str, Any]:
+    """What today's pickle would hold, from a file of a release that stored no pickle."""
     old = old_files.unpack(arrays)
     rng = stream(0)
     rng.words[:] = old["rng"]
-    rest = {"rng": rng, "generators": old["generators"], "recent": [], "has_old_hash": True}
-    return {"state": old["state_dict()"]} | rest
+    return {
+        "state": old["state_dict()"],
+        "rng": rng,
+        "generators": old["generators"],
+        "recent": [],
+        "has_old_hash": True,
+    }
 
 
 def _has_values(restore: Callable[[], PlainAgent], expected: Array | None) -> bool:
     """Whether a restored copy has these values. If two copies disagree, there is no telling."""
-    if expected is None or _are_close(found := restore().recent_values(), expected):
+    if expected is None:
         return True
-    return not _are_close(found, restore().recent_values())
+    actual = restore().recent_values()
+    if _are_close(actual, expected):
+        return True
+    return not _are_close(actual, restore().recent_values())
 
 
-def _are_close(one: Array, other: Array) -> bool:
+def _are_close(actual: Array, expected: Array) -> bool:
     """Whether two sets of values differ by no more than another CPU's rounding may."""
-    scale = np.abs(other[np.isfinite(other)]).max(initial=0)
-    return bool(np.allclose(one, other, rtol=0, atol=1e-4 * scale, equal_nan=True))
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    return bool(np.allclose(actual, expected, rtol=0, atol=1e-4 * scale, equal_nan=True))

@@ -38,8 +38,11 @@ class Player:
     """
 
     def __init__(self, trainer: BaseTrainer) -> None:
-        self.job, self._trainer, self._drivers = trainer.job, trainer, Drivers(trainer)
-        self._root, self._policies = stream(0, EVALUATION_STREAM), 0
+        self.job = trainer.job
+        self._trainer = trainer
+        self._drivers = Drivers(trainer)
+        self._root_rng = stream(0, EVALUATION_STREAM)
+        self._policies_given = 0
         self.renew_env()
 
     @property
@@ -70,8 +73,8 @@ class Player:
             return new_policy(trainer.algorithm)
         assert isinstance(trainer, Trainer)
         learner, space = trainer.learner, self.job.space
-        self._policies += 1
-        episode = self._policies
+        self._policies_given += 1
+        episode = self._policies_given
 
         def act(observation: Any, info: dict[str, Any]) -> Any:
             with learner.testing(lambda: CurrentTest(episode, info)):
@@ -96,7 +99,7 @@ class Player:
     def play(self, policy: Policy, series: int, number: int, cap: int | None = None) -> Outcome:
         """Play one episode, from the start that has this `number` in a `series`."""
         rng = self._trainer.loop.test_rng
-        rng.branch(self._root, series, number)
+        rng.branch(self._root_rng, series, number)
         seed = episode_seed(rng) if self.job.env.in_python else 0
         start = self._drivers.reset(self._drivers.testing, seed)
         cap = cap or self.job.protocol.max_test_steps
@@ -109,9 +112,13 @@ class Player:
 
 
 def with_player(
-    folder: RunFolder, seed: int, function: Callable[[Player], T], trust_code: bool,
-    modules: Sequence[Path], overrides: Mapping[str, Any] | None = None,
-) -> T:  # fmt: skip
+    folder: RunFolder,
+    seed: int,
+    function: Callable[[Player], T],
+    trust_code: bool,
+    modules: Sequence[Path],
+    overrides: Mapping[str, Any] | None = None,
+) -> T:
     """`function(player)` for one seed of a run, in a process of its own where there can be one.
 
     The env is as learning left it. With `overrides` of its settings, it is a new one.

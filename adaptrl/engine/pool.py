@@ -25,17 +25,18 @@ GRACE_SECONDS = 20  # after a signal, for a seed on a thread to end its turn and
 
 
 class Pool:
-    """Computes some seeds, each given as a job and a number."""
+    """Computes some seeds on this machine. Each is given as a job and a number."""
 
     def __init__(self, seeds: Sequence[tuple[Job, int]], progress: Progress) -> None:
-        self.waiting, self.progress = collections.deque(seeds), progress
+        self.waiting = collections.deque(seeds)
+        self.progress = progress
         self.results: dict[Key, SeedResult] = {}
         self.learning: set[threading.Thread] = set()  # a stop waits for these; their seeds began
-        self.count = min(resources.workers({job for job, _ in seeds}), len(seeds))
-        in_python = sum(job.env.in_python for job, _ in seeds)
-        if in_python and not processes.CAN_FORK:
-            self.count = 1
-        self.envs_would_take_turns = min(self.count, in_python) > 1  # at Python's lock
+        self.workers = min(resources.workers({job for job, _ in seeds}), len(seeds))
+        seeds_in_python = sum(job.env.in_python for job, _ in seeds)
+        if seeds_in_python and not processes.CAN_FORK:
+            self.workers = 1
+        self.envs_would_take_turns = min(self.workers, seeds_in_python) > 1  # at Python's lock
         self.stops = 0  # the signals that this process has had itself
 
     def run(self) -> dict[Key, SeedResult]:
@@ -43,14 +44,16 @@ class Pool:
         self.progress.expect(job.protocol for job, _ in self.waiting)
         with processes.sharing_servers(), signals.deferred(self._count_stop) as self.signals:
             # Daemons, because a compilation cannot be interrupted and has nothing to save.
-            threads = [threading.Thread(target=self._work, daemon=True) for _ in range(self.count)]
+            threads = [
+                threading.Thread(target=self._work, daemon=True) for _ in range(self.workers)
+            ]
             for thread in threads:
                 thread.start()
             for thread in threads:
                 while thread.is_alive() and not self.signals.received:
                     thread.join(0.1)
             deadline = time.monotonic() + GRACE_SECONDS
-            for thread in [*self.learning]:
+            for thread in list(self.learning):
                 thread.join(max(deadline - time.monotonic(), 0))
         return self.results
 
@@ -74,6 +77,8 @@ class Pool:
                 self.progress.hear(job, seed, Position(job.protocol.length, None))
 
     def _result(self, job: Job, seed: int) -> SeedResult | None:
+        """Compute one seed, on this thread or in a process. None if a signal has stopped it."""
+
         def tell(news: News) -> None:
             if isinstance(news, Position):
                 self.learning.add(threading.current_thread())
@@ -92,7 +97,7 @@ class Pool:
     def _in_own_process(
         self, job: Job, seed: int, tell: Callable[[News], None]
     ) -> SeedResult | None:
-        """Compute a seed there. After a signal it has a while to save, until a second one."""
+        """Compute a seed in a new process. A signal gives it a while to save; a second ends it."""
         deadline = None
         with processes.started(_compute_here, job.for_seed(seed), seed) as process:
             for news in process.news():
@@ -115,6 +120,6 @@ class Pool:
 
 
 def _compute_here(tell: Callable[[object], None], job: Job, seed: int) -> SeedResult | None:
-    """A seed in its own process. A signal to that process stops the whole command."""
+    """Compute a seed within its own process. A signal to that process stops the whole command."""
     with signals.deferred(lambda number: tell(signals.Interrupted(number))) as collected:
         return compute(job.with_modules_installed(), seed, tell, collected)

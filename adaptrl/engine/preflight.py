@@ -15,7 +15,7 @@ from adaptrl.core.text import by_cause
 from adaptrl.engine.resources import check_size
 from adaptrl.engine.warm_start import check_warm_start
 from adaptrl.runs.files import DamagedFileError
-from adaptrl.runs.status import Stage, check_seed, has_agent, stale_warnings
+from adaptrl.runs.status import Stage, StoredSeed, check_seed, has_agent, stale_warnings
 from adaptrl.user.gym_env import UsersEnv
 
 
@@ -23,7 +23,9 @@ def one_for_each_folder(jobs: Iterable[Job]) -> dict[Path, Job]:
     """Join the jobs that share a run folder, as those of a sweep over `first_seed` do."""
     joined: dict[Path, Job] = {}
     for job in jobs:
-        if (first := joined.setdefault(path := job.folder.path, job)) is not job:
+        path = job.folder.path
+        first = joined.setdefault(path, job)
+        if first is not job:
             seeds = tuple(sorted({*first.seeds, *job.seeds}))
             joined[path] = dataclasses.replace(first, seeds=seeds)
     return joined
@@ -36,38 +38,55 @@ def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
     """
     if here:
         check_size(job)
-    folder, asked, force = job.folder, set(job.seeds), job.run.force
+    stored = _stored_seeds(job)
+    asked = set(job.seeds)
+    candidates = [seed for seed in stored if seed.number in asked]
+    if not job.run.force:
+        _check_none_stale(job, candidates)
+    reused = {seed.number for seed in candidates if _is_reusable(job, seed)}
+    if missing := asked - reused:
+        if isinstance(job.env, UsersEnv) and job.protocol.tests:
+            job.env.check_testable()
+        if job.warm_start:
+            check_warm_start(job, job.warm_start, missing)
+        _check_writable(job)
+    unasked = [seed for seed in stored if seed.number not in asked]
+    for warning in stale_warnings(job.folder, unasked):
+        warn(warning)
+    for seed in candidates:
+        if seed.stage == Stage.DAMAGED:
+            warn(f"{seed.cause}; seed {seed.number} is computed again")
+    return reused
+
+
+def _stored_seeds(job: Job) -> list[StoredSeed]:
+    """Every finished seed in the job's folder, judged against the job."""
+    folder = job.folder
     try:
         with contextlib.suppress(DamagedFileError):  # it is written again
             if folder.config_file.exists():
                 folder.read_config()  # refuses a newer format
-        stored = [
-            check_seed(folder, n, job=job, with_agent=job.saves_agents) for n in folder.seeds()
+        return [
+            check_seed(folder, seed, job=job, with_agent=job.saves_agents)
+            for seed in folder.seeds()
         ]
     except OSError as error:
         raise UserError(f"cannot read {folder.path} ({error.strerror})") from None
-    own = [seed for seed in stored if seed.number in asked]
-    if not force and (stale := {s.number: s.stale for s in own if s.stage == Stage.STALE}):
+
+
+def _check_none_stale(job: Job, stored: Iterable[StoredSeed]) -> None:
+    if stale := {seed.number: seed.stale for seed in stored if seed.stage == Stage.STALE}:
         cause, seeds = next(iter(by_cause(stale).items()))
         raise UserError(
-            f"{folder.path}, {seeds}: {cause}; add force=stale to compute only the stale seeds "
+            f"{job.folder.path}, {seeds}: {cause}; add force=stale to compute only the stale seeds "
             "again, or keep them and choose another out=FOLDER"
         )
-    reused = {seed.number for seed in own if seed.stage == Stage.DONE and force is not True}
-    reused -= {seed.number for seed in own if job.saves_agents and not has_agent(seed.header)}
-    if asked - reused:
-        if isinstance(job.env, UsersEnv) and job.protocol.tests:
-            job.env.check_testable()
-        if job.warm_start:
-            check_warm_start(job, job.warm_start, asked - reused)
-        _check_writable(job)
-    if others := [seed for seed in stored if seed.number not in asked]:
-        for warning in stale_warnings(folder, others):
-            warn(warning)
-    for seed in own:
-        if seed.stage == Stage.DAMAGED:
-            warn(f"{seed.cause}; seed {seed.number} is computed again")
-    return reused
+
+
+def _is_reusable(job: Job, seed: StoredSeed) -> bool:
+    if seed.stage != Stage.DONE or job.run.force is True:
+        return False
+    return has_agent(seed.header) or not job.saves_agents
 
 
 def _check_writable(job: Job) -> None:

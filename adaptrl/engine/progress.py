@@ -41,9 +41,12 @@ class Progress:
 
     def expect(self, protocols: Iterable[ProtocolSettings]) -> None:
         """Begin to count some more seeds, which have these protocols."""
-        lengths = [(plan.length, "steps" if plan.total_steps else "episodes") for plan in protocols]
-        self._total = self._done + self.ahead + sum(length for length, _ in lengths)
-        self._unit = " and ".join(sorted({unit for _, unit in lengths}))
+        self._total = self._done + self.ahead
+        units = set()
+        for protocol in protocols:
+            self._total += protocol.length
+            units.add("steps" if protocol.total_steps else "episodes")
+        self._unit = " and ".join(sorted(units))
 
     def hear(self, job: Job, seed: int, news: News) -> None:
         """Move the bar on, or print a line unless it has been printed before."""
@@ -63,10 +66,10 @@ class Progress:
                 self._draw()
 
     def _draw(self) -> None:
-        look: dict[str, Any] = {"leave": False, "dynamic_ncols": True}
+        style: dict[str, Any] = {"leave": False, "dynamic_ncols": True}
         if self._bar is None:
             self._bar = tqdm(
-                total=self._total, bar_format=LAYOUT, unit=self._unit, smoothing=0, **look
+                total=self._total, bar_format=LAYOUT, unit=self._unit, smoothing=0, **style
             )
         self._bar.total = self._total
         is_drawn = self._bar.update(min(self._done, self._total) - self._bar.n)
@@ -74,14 +77,17 @@ class Progress:
         for (job, _), recent in self._recent.items():
             running.setdefault(job, []).append(recent)
         while len(self._lines) < len(running):
-            self._lines.append(tqdm(bar_format="{desc}", **look))
+            self._lines.append(tqdm(bar_format="{desc}", **style))
         texts = (
-            f"  {job.scoring.metric.recently(own):<22} {printable(job.title)}"
-            for job, own in running.items()
+            f"  {job.scoring.metric.recently(scores):<22} {printable(job.title)}"
+            for job, scores in running.items()
         )
         for line in self._lines:
             line.set_description_str(next(texts, ""), refresh=bool(is_drawn))
 
     def close(self) -> None:
-        for each in [*reversed(self._lines), self._bar] if self._bar is not None else ():
-            each.close()
+        """Take the bar and the lines below it off the terminal."""
+        if self._bar is not None:
+            for line in reversed(self._lines):
+                line.close()
+            self._bar.close()

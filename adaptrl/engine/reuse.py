@@ -20,16 +20,17 @@ FORCED = (
 
 def ask_before_reusing(jobs: Iterable[Job], command: Command) -> None:
     """Raise if a job without `reuse=true` or `force=true` meets an earlier command's seeds."""
-    met = {}
+    earlier_seeds = {}
     for job in jobs:
         is_answered = job.may_reuse or job.run.force is True
         if not is_answered and job.folder.path not in command.folders:
             with contextlib.suppress(UserError, OSError):  # the preflight will say what is wrong
                 if seeds := _sound_seeds(job):
-                    met[job.folder.path] = seeds
-    if met:
-        path, seeds = next(iter(met.items()))
-        others = f", and on {counted(len(met) - 1, 'other run')}" if len(met) > 1 else ""
+                    earlier_seeds[job.folder.path] = seeds
+    if earlier_seeds:
+        path, seeds = next(iter(earlier_seeds.items()))
+        more_runs = len(earlier_seeds) - 1
+        others = f", and on {counted(more_runs, 'other run')}" if more_runs else ""
         raise UserError(
             f"an earlier command worked on {name_seeds(seeds)} of {path}{others}; "
             "your source is unchanged, but its data may not be.\n"
@@ -40,9 +41,14 @@ def ask_before_reusing(jobs: Iterable[Job], command: Command) -> None:
 def _sound_seeds(job: Job) -> set[int]:
     """The seeds with a result or a checkpoint that is neither stale nor damaged."""
     folder = job.folder
-    stored = [check_seed(folder, n, job=job) for n in {*folder.seeds(), *folder.seeds("status")}]
-    stored += [check_seed(folder, n, "checkpoints", job) for n in folder.seeds("checkpoints")]
-    return {s.number for s in stored if s.stage == Stage.DONE or (s.diverged and not s.stale)}
+    begun = {*folder.seeds(), *folder.seeds("status")}
+    stored = [check_seed(folder, seed, job=job) for seed in begun]
+    stored += [check_seed(folder, seed, "checkpoints", job) for seed in folder.seeds("checkpoints")]
+    return {
+        seed.number
+        for seed in stored
+        if seed.stage == Stage.DONE or (seed.diverged and not seed.stale)
+    }
 
 
 def take_folders(jobs: Iterable[Job], command: Command) -> None:
@@ -70,7 +76,7 @@ def overrides_to_go_on(jobs: Sequence[Job]) -> list[str] | None:
 
 
 def how_to_go_on(jobs: Sequence[Job]) -> str:
-    """The advice after a stop."""
+    """The advice on how to resume these jobs, for the message after a stop."""
     if (overrides := overrides_to_go_on(jobs)) is None:
         return FORCED
     return f"to go on from here, add {' '.join(overrides)}" if overrides else GO_ON

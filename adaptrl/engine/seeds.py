@@ -5,7 +5,7 @@ import contextlib
 import math
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,7 +34,7 @@ from adaptrl.runs.arrays import RNG_PATH, arrays_digest, verify_arrays, write_ar
 from adaptrl.runs.files import DamagedFileError, Header, parsing, replacing
 from adaptrl.runs.status import Stage, check_seed
 
-UNSAVED_ENV = {  # what that costs, by `env.test_env`
+UNSAVED_ENV = {  # what a seed loses if its env cannot be saved, by `env.test_env`
     "copy": "cannot be lengthened, and `evaluate` will first learn it again",
     "new": "cannot be lengthened",
 }
@@ -67,7 +67,8 @@ def compute(
     job: Job, seed: int, tell: Callable[[News], None], signals: Signals
 ) -> SeedResult | None:
     """Train one seed and store it. Returns None if a signal has stopped it."""
-    trainer, result, has_begun = None, None, False
+    trainer = result = None
+    has_begun = False
     try:
         trainer = new_trainer(job, seed)
         with contextlib.closing(trainer), contextlib.closing(Events(job, seed)) as events:
@@ -77,7 +78,8 @@ def compute(
             names = f"{agent} for {job.names['env']}"
             trainer.compile(lambda: tell(f"Compiling {names} (only the first time)..."))
             tell(Position(*trainer.position()))
-            if (has_begun := not signals.received) and _train(trainer, tell, signals, events):
+            has_begun = not signals.received
+            if has_begun and _train(trainer, tell, signals, events):
                 result = _save(trainer, tell)
     except bdb.BdbQuit:
         signal.raise_signal(signal.SIGINT)  # who quits the debugger wants no further seed
@@ -114,17 +116,20 @@ def _train(
 
 def _save(trainer: BaseTrainer, tell: Callable[[News], None]) -> SeedResult:
     """Write a finished seed's table and agent."""
-    job, seed, now = trainer.job, trainer.seed, trainer.clock
+    job, seed = trainer.job, trainer.seed
     findings = job.env.findings(trainer.envs)
-    header = trainer.header() | findings | {"episodes": int(now.learned), "steps": int(now.spent)}
+    length = {"episodes": int(trainer.clock.learned), "steps": int(trainer.clock.spent)}
+    header = trainer.header() | findings | length
     # The table marks the seed as finished, so it lands last, and only once the agent has.
     with (
         replacing(job.folder.file("episodes", seed)) as table_file,
         contextlib.ExitStack() as stack,
     ):
-        digest, path = None, job.folder.file("agents", seed)
+        digest = None
+        path = job.folder.file("agents", seed)
         if job.saves_agents or path.exists():  # a search takes no agent from another command
-            write_agent(agent_file := stack.enter_context(replacing(path)), trainer, header, tell)
+            agent_file = stack.enter_context(replacing(path))
+            write_agent(agent_file, trainer, header, tell)
             digest = arrays_digest(agent_file)
         episodes.write_episodes(table_file, trainer.table(), header | {"agent": digest})
     job.folder.file("checkpoints", seed).unlink(missing_ok=True)
@@ -136,7 +141,9 @@ def _save(trainer: BaseTrainer, tell: Callable[[News], None]) -> SeedResult:
 def write_agent(
     file: BinaryIO, trainer: BaseTrainer, header: Header, tell: Callable[[News], None]
 ) -> None:
-    job, agent = trainer.job, trainer.saved_agent()
+    """Write a trainer's agent with the state of its env, and warn of what cannot be saved."""
+    job = trainer.job
+    agent = trainer.saved_agent()
     arrays = {RNG_PATH: trainer.loop.agent_rng.words} | job.env.statistics(trainer.envs)
     try:
         arrays |= trainer.env_state(is_last=True)
@@ -147,7 +154,7 @@ def write_agent(
         loss = NOT_RESUMABLE if agent.header["can_predict"] else "has no saved agent"
         tell(flaw_warning(job, agent.flaw, loss))
     settings = {"agent": values(job.agent), "shape": [job.space.dims, job.space.actions]}
-    header = {**header, **agent.header} | {"settings": settings, "flaw": agent.flaw}
+    header = {**header, **agent.header, "settings": settings, "flaw": agent.flaw}
     is_large = sum(array.nbytes for array in arrays.values()) > LARGE_AGENT
     write_arrays(file, arrays, header, compress=is_large)
 
@@ -156,37 +163,50 @@ def read_result(job: Job, seed: int) -> SeedResult:
     """The result of a stored seed. Raises unless the files that the job needs are whole."""
     path = job.folder.file("episodes", seed)
     if job.saves_agents:
-        if (agent := check_seed(job.folder, seed, "agents", job)).stage == Stage.DAMAGED:
+        agent = check_seed(job.folder, seed, "agents", job)
+        if agent.stage == Stage.DAMAGED:
             raise DamagedFileError(agent.cause)
         verify_arrays(job.folder.file("agents", seed))
     with parsing(path):
         header = episodes.read_header(path)
-        if episodes.count_whole_rows(path) != job.protocol.rows(
-            header["episodes"], header.get("steps", 0)
-        ):
+        rows = episodes.count_whole_rows(path)
+        if rows != job.protocol.rows(header["episodes"], header.get("steps", 0)):
             raise ValueError("rows are missing")
         table = episodes.read_episodes(path, {*SCORED_COLUMNS, *job.columns})
         return _scored(job, table, header)
 
 
 def _scored(job: Job, table: episodes.Columns, header: Header) -> SeedResult:
-    plan, capped, keys = job.protocol, 0.0, job.env.recorded_keys
+    """A finished seed's result, from its table of episodes."""
     curve, spacing = _curve(job, table, job.scoring.metric)
-    caps = plan.max_steps, plan.max_test_steps
-    has_no_limit = job.env.in_python and job.env.step_limit() is None
-    if has_no_limit and DEFAULT_STEP_LIMIT in caps and not plan.continuing:
-        capped = float(((table["steps"] == DEFAULT_STEP_LIMIT) & ~table["terminated"]).mean())
     sizes = {name: _latest_finite(table[name]) for name in job.agent.columns}
-    unrecorded = {key: _share_without(key, job, table) for key in keys}
-    result = SeedResult(
-        None, spacing, math.nan, sizes, capped, header.get("beyond_bounds", 0.0), unrecorded
+    unrecorded = {key: _share_without(key, job, table) for key in job.env.recorded_keys}
+    beginning, last = None, math.nan
+    if len(curve.places):  # else no learning episode has ended
+        beginning, last = curve.beginning(spacing.window), curve.last(spacing)
+        for key, share in unrecorded.items():
+            if not share:
+                recorded_curve, _ = _curve(job, table, Metric(key))
+                sizes[key] = recorded_curve.last(spacing)
+    return SeedResult(
+        beginning=beginning,
+        spacing=spacing,
+        last=last,
+        sizes=sizes,
+        capped=_share_capped(job, table),
+        beyond_bounds=header.get("beyond_bounds", 0.0),
+        unrecorded=unrecorded,
     )
-    if not len(curve.places):  # no learning episode has ended
-        return result
-    sizes |= {
-        key: _curve(job, table, Metric(key))[0].last(spacing) for key in keys if not unrecorded[key]
-    }
-    return replace(result, beginning=curve.beginning(spacing.window), last=curve.last(spacing))
+
+
+def _share_capped(job: Job, table: episodes.Columns) -> float:
+    """The share of episodes that ended at the default cap for an env without a time limit."""
+    protocol = job.protocol
+    has_no_limit = job.env.in_python and job.env.step_limit() is None
+    has_default_cap = DEFAULT_STEP_LIMIT in (protocol.max_steps, protocol.max_test_steps)
+    if has_no_limit and has_default_cap and not protocol.continuing:
+        return float(((table["steps"] == DEFAULT_STEP_LIMIT) & ~table["terminated"]).mean())
+    return 0.0
 
 
 def _share_without(key: str, job: Job, table: episodes.Columns) -> float:
@@ -197,15 +217,16 @@ def _share_without(key: str, job: Job, table: episodes.Columns) -> float:
 
 def _curve(job: Job, table: episodes.Columns, metric: Metric) -> tuple[Curve, Spacing]:
     """A seed's curve along the axis of its budget, as a report would measure it."""
-    plan, phase = job.protocol, job.scoring.phase
-    is_scored = (table["is_test"] == (phase == TEST)) & episodes.whole_episodes(table, values(plan))
-    follows_rounds = bool(plan.test_every) and not plan.total_steps
-    if plan.total_steps or plan.continuing:
-        places = episodes.with_steps_so_far(table, plan.frozen_tests)[STEPS_SO_FAR]
-        spacing = by_steps(min(plan.total_steps or NEVER, int(places[-1])))
+    protocol, phase = job.protocol, job.scoring.phase
+    is_scored = table["is_test"] == (phase == TEST)
+    is_scored &= episodes.whole_episodes(table, values(protocol))
+    follows_rounds = bool(protocol.test_every) and not protocol.total_steps
+    if protocol.total_steps or protocol.continuing:
+        places = episodes.with_steps_so_far(table, protocol.frozen_tests)[STEPS_SO_FAR]
+        spacing = by_steps(min(protocol.total_steps or NEVER, int(places[-1])))
     else:
         places = table["learned"]
-        spacing = by_episodes(plan.length, plan.test_every if phase == TEST else 1)
+        spacing = by_episodes(protocol.length, protocol.test_every if phase == TEST else 1)
     kind = kind_of_curve(Scoring(phase, metric), follows_rounds)
     scores = episodes.metric_values(table, metric)
     return kind(places[is_scored], scores[is_scored]), spacing._replace(is_whole=True)
@@ -223,13 +244,15 @@ def fail(
     if isinstance(error, UserError):
         cause = str(error)
     elif isinstance(error, MemoryError):
-        cause = f"{TOO_LARGE}: out of memory; {job.agent.memory(job.space)[1] or 'lower workers'}"
+        _, way_out = job.agent.memory(job.space)
+        cause = f"{TOO_LARGE}: out of memory; {way_out or 'lower workers'}"
     elif isinstance(error, OSError) and error.strerror:
         cause = f"cannot use {job.folder.path} ({error.strerror}); mend that and run again"
     else:
-        advice = "; to debug it as plain Python, set NUMBA_DISABLE_JIT=1"
         files = [file for code in job.code.values() for file in code.files]
-        cause = locate(error, files) + advice * (not numba.config.DISABLE_JIT)
+        cause = locate(error, files)
+        if not numba.config.DISABLE_JIT:
+            cause += "; to debug it as plain Python, set NUMBA_DISABLE_JIT=1"
     header = trainer.header() if trainer and cause.startswith(DIVERGENCE) else None
     try:
         heartbeat.write_heartbeat(job.folder, seed, cause, header)

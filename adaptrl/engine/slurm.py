@@ -23,10 +23,17 @@ from adaptrl.runs.folder import RunFolder
 from adaptrl.runs.heartbeat import read_heartbeat
 
 TARGET = re.compile(r"hydra_plugins\.hydra_submitit_launcher\..*\.(Slurm|Local)Launcher")
+# The settings that submitit takes without a prefix such as `slurm_`.
 SHARED = {
-    "timeout_min", "cpus_per_task", "gpus_per_node", "tasks_per_node", "mem_gb", "nodes", "name",
+    "timeout_min",
+    "cpus_per_task",
+    "gpus_per_node",
+    "tasks_per_node",
+    "mem_gb",
+    "nodes",
+    "name",
     "stderr_to_stdout",
-}  # fmt: skip
+}
 DEFAULT_ARRAY_SIZE = 1001
 ENDING = "COMPLETING"  # such a job may yet be queued again
 KILLED = {
@@ -53,13 +60,16 @@ class Claim:
 
     @property
     def keys(self) -> set[tuple[Path, int]]:
+        """The claimed seeds, each with the path of its run folder."""
         return {(self.folder.path, seed) for seed in self.seeds}
 
     @property
     def path(self) -> Path:
+        """The claim's file."""
         return self.folder.path / "status" / f"job_{self.job_id}.json"
 
     def write(self) -> None:
+        """Store the claim, so that later commands wait for its seeds."""
         with replacing(self.path) as file:
             claim = {"seeds": self.seeds, "user": self.user, "cluster": self.cluster}
             file.write(json.dumps(claim).encode())
@@ -75,12 +85,7 @@ class Claim:
 
 def live_claims(folders: Iterable[RunFolder]) -> list[Claim]:
     """The claims in these folders whose jobs are queued or running. The others are released."""
-    claims = []
-    for folder, path in ((f, p) for f in folders for p in f.path.glob("status/job_*.json")):
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            own = json.loads(path.read_bytes())
-            seeds, cluster = [*map(int, own["seeds"])], str(own.get("cluster", ""))
-            claims.append(Claim(path.stem[4:], seeds, folder, cluster, own["user"]))
+    claims = [claim for folder in folders for claim in _read_claims(folder)]
     while claims:
         if (states := queue(claims)) is None:
             raise UserError(
@@ -88,21 +93,37 @@ def live_claims(folders: Iterable[RunFolder]) -> list[Claim]:
                 "try again when it does"
             )
         if not any(states.get(claim.job_id) == ENDING for claim in claims):
-            for claim in (claim for claim in claims if states.get(claim.job_id) in ENDED):
-                claim.release()
+            for claim in claims:
+                if states.get(claim.job_id) in ENDED:
+                    claim.release()
             return [claim for claim in claims if states.get(claim.job_id) not in ENDED]
         time.sleep(2)
     return []
+
+
+def _read_claims(folder: RunFolder) -> list[Claim]:
+    """The claims in a folder. One that cannot be read is left out."""
+    claims = []
+    for path in folder.path.glob("status/job_*.json"):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            stored = json.loads(path.read_bytes())
+            job_id = path.stem.removeprefix("job_")
+            seeds = [int(seed) for seed in stored["seeds"]]
+            cluster = str(stored.get("cluster", ""))
+            claims.append(Claim(job_id, seeds, folder, cluster, stored["user"]))
+    return claims
 
 
 def queue(claims: Collection[Claim]) -> dict[str, str] | None:
     """The state of each of these jobs that Slurm still knows. None if it does not answer."""
     states: dict[str, str] = {}
     for cluster in {claim.cluster for claim in claims}:
-        own = [claim for claim in claims if claim.cluster == cluster]
-        users, ids = ",".join({str(claim.user) for claim in own}), {claim.job_id for claim in own}
+        claims_there = [claim for claim in claims if claim.cluster == cluster]
+        users = ",".join({str(claim.user) for claim in claims_there})
+        ids = {claim.job_id for claim in claims_there}
         options = "--noheader", "--array", "--all", "--states=all", f"--user={users}"
-        if (lines := _ask("squeue", cluster, *options, "--format=%i %T")) is None:
+        lines = _ask("squeue", cluster, *options, "--format=%i %T")
+        if lines is None:
             return None
         listed = re.findall(r"^(\S+) (\S+)$", lines, re.MULTILINE)
         states |= {job_id: state for job_id, state in listed if job_id in ids}
@@ -113,7 +134,10 @@ def _ask(program: str, cluster: str, *arguments: str) -> str | None:
     """The output of a Slurm command, without the user's variables, which would filter it."""
     hidden = "SQUEUE_", "SLURM_CLUSTERS"
     variables = {name: text for name, text in os.environ.items() if not name.startswith(hidden)}
-    command = [program, *[f"--clusters={cluster}"] * bool(cluster), *arguments]
+    command = [program]
+    if cluster:
+        command.append(f"--clusters={cluster}")
+    command += arguments
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         done = subprocess.run(command, capture_output=True, text=True, check=True, env=variables)
         return done.stdout
@@ -127,24 +151,32 @@ class Submitter:
         import submitit
 
         self.is_slurm = cluster == "slurm"
-        own = {key if key in SHARED else f"{cluster}_{key}": settings[key] for key in settings}
-        del own[f"{cluster}__target_"]
-        self.folder = own.pop(f"{cluster}_submitit_folder")
-        first = {key: own.pop(key) for key in ["slurm_max_num_timeout"] if key in own}
-        if max(own.get("nodes") or 1, own.get("tasks_per_node") or 1) > 1:
+        parameters = {
+            key if key in SHARED else f"{cluster}_{key}": value for key, value in settings.items()
+        }
+        del parameters[f"{cluster}__target_"]
+        folder = parameters.pop(f"{cluster}_submitit_folder")
+        for_constructor = {}
+        if "slurm_max_num_timeout" in parameters:
+            for_constructor["slurm_max_num_timeout"] = parameters.pop("slurm_max_num_timeout")
+        if max(parameters.get("nodes") or 1, parameters.get("tasks_per_node") or 1) > 1:
             raise UserError(
                 "each task of a job would compute the same seeds; leave hydra.launcher.nodes and "
                 "tasks_per_node at 1, and raise cpus_per_task or sweep over first_seed"
             )
         try:
-            self.executor = submitit.AutoExecutor(self.folder, cluster=cluster, **first)
-            self.executor.update_parameters(**own)
+            self.executor = submitit.AutoExecutor(folder, cluster=cluster, **for_constructor)
+            self.executor.update_parameters(**parameters)
         except (RuntimeError, ValueError, NameError) as error:
             raise UserError(f"cannot use this launcher: {str(error).splitlines()[0]}") from None
-        self.parallelism = own.get("slurm_array_parallelism", 0)
-        extra = own.get("slurm_additional_parameters") or {}
-        asked = *map(os.environ.get, ("SBATCH_CLUSTERS", "SLURM_CLUSTERS")), extra.get("clusters")
-        self.clusters = str(next(filter(None, asked), ""))  # sbatch chooses among several
+        self.parallelism = parameters.get("slurm_array_parallelism", 0)
+        extra = parameters.get("slurm_additional_parameters") or {}
+        self.clusters = str(  # sbatch chooses among several
+            os.environ.get("SBATCH_CLUSTERS")
+            or os.environ.get("SLURM_CLUSTERS")
+            or extra.get("clusters")
+            or ""
+        )
 
     def arrays(self, count: int) -> list[slice]:
         """Split `count` jobs into job arrays that are within the cluster's limit."""
@@ -155,7 +187,10 @@ class Submitter:
         return [slice(start, start + size) for start in range(0, count, size)]
 
     def submit(self, tasks: Sequence[Callable[[], Any]], arrays: int, earlier: Any) -> list[Any]:
-        """Submit `tasks` as one job array. A sweep's `arrays` share its limit on running jobs."""
+        """Submit `tasks` as one job array. A sweep's `arrays` share its limit on running jobs.
+
+        If that leaves less than a job for each, an array waits for that of the `earlier` handle.
+        """
         if self.is_slurm and arrays > 1:
             if share := math.floor(self.parallelism / arrays):
                 self.executor.update_parameters(slurm_array_parallelism=share)
@@ -166,7 +201,8 @@ class Submitter:
 
     def cluster_of(self, handle: Any) -> str:
         """The cluster that took a job, or nothing for this machine's. submitit does not tell."""
-        number, script = handle.job_id.partition("_")[0], str(handle.paths.folder.parent)
+        number = handle.job_id.partition("_")[0]
+        script = str(handle.paths.folder.parent)
         options = "--all", "--states=all", f"--user={getpass.getuser()}", "--format=%F %o"
         for clusters in self.clusters, "all":
             name = ""

@@ -29,6 +29,7 @@ class ChosenSeed(NamedTuple):
 
     @property
     def title(self) -> str:
+        """The env, the agent, the seed and the run, in words for a heading."""
         env, agent = self.folder.config["env"], self.folder.config["agent"]
         name = env.get("id") if env.get("code") == "gymnasium" else env.get("name")
         run = self.folder.path.resolve().name
@@ -54,14 +55,18 @@ def chosen_seed(place: str, seed: int | None) -> ChosenSeed:
 
 def sound_seed(folder: RunFolder, seed: int, warn: Callable[[str], None]) -> StoredSeed:
     """What a folder holds of a seed's agent. Raises unless that is whole, and fits its run."""
-    _check_agent_file(stored := _saved_seed(folder, seed), warn)
+    stored = _saved_seed(folder, seed)
+    _check_agent_file(stored, warn)
     return stored
 
 
 def load_learner(
-    folder: RunFolder, seed: int, trust_code: bool = False, warn: Callable[[str], None] = text.warn,
+    folder: RunFolder,
+    seed: int,
+    trust_code: bool = False,
+    warn: Callable[[str], None] = text.warn,
     code: Code | None = None,
-) -> Learner:  # fmt: skip
+) -> Learner:
     """What one seed has learned. It can predict, but may lack what it needs to learn on.
 
     A caller that has the run's `code` already passes it, so that it is not imported again.
@@ -78,7 +83,8 @@ def read_agent_arrays(
 ) -> Arrays:
     """The arrays of one seed's agent, whose `code` the user has trusted."""
     sound_seed(folder, seed, warn)
-    return read_arrays(folder.file("agents", seed), with_pickles=bool(code.source))[0]
+    arrays, _ = read_arrays(folder.file("agents", seed), with_pickles=bool(code.source))
+    return arrays
 
 
 def _saved_seed(folder: RunFolder, seed: int) -> StoredSeed:
@@ -92,7 +98,9 @@ def _saved_seed(folder: RunFolder, seed: int) -> StoredSeed:
 def _check_agent_file(stored: StoredSeed, warn: Callable[[str], None]) -> None:
     """Raise unless the seed has an agent that is whole, and fits its run."""
     folder, seed = stored.folder, stored.number
-    config, space, path = folder.config, stored_space(folder), folder.file("agents", seed)
+    settings = folder.config["agent"]
+    space = stored_space(folder)
+    path = folder.file("agents", seed)
     if stored.stage == Stage.DAMAGED:
         raise DamagedFileError(stored.cause)
     if stored.stage not in (Stage.DONE, Stage.STALE):
@@ -104,7 +112,7 @@ def _check_agent_file(stored: StoredSeed, warn: Callable[[str], None]) -> None:
     with parsing(path):
         learned_with = stored.header["settings"]
         if learned_with["shape"] != [space.dims, space.actions] or any(
-            config["agent"].get(key) != value for key, value in learned_with["agent"].items()
+            settings.get(key) != value for key, value in learned_with["agent"].items()
         ):
             raise DamagedFileError(f"{path} was not learned with the settings in config.yaml")
 
@@ -126,8 +134,8 @@ def from_arrays(code: Code, settings: Tree, space: Space, seed: int, path: Path)
     arrays, header = read_arrays(path, with_pickles=bool(code.source))  # which needed trust
     code = code.for_seed(seed)
     with located([code]):
-        own = read_group(code.settings_class(AgentSettings), {"agent": settings}, "agent")
-        learner = new_learner(own, code, space, seed)
+        checked = read_group(code.settings_class(AgentSettings), {"agent": settings}, "agent")
+        learner = new_learner(checked, code, space, seed)
         if not (header.get("snapshot") or learner.is_plain):
             learner.agent = learner.agent.packed()
     learner = learner.restored(arrays, path)

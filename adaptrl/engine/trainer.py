@@ -25,9 +25,12 @@ class Trainer(BaseTrainer):
     """Drives the compiled loop for one seed. By default its learner and its envs are new."""
 
     def __init__(
-        self, job: Job, seed: int, learner: Learner | None = None,
+        self,
+        job: Job,
+        seed: int,
+        learner: Learner | None = None,
         envs: tuple[Env, Env] | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.learner = learner or new_learner(job.agent, job.code["agent"], job.space, seed)
         super().__init__(job, seed, envs)
         self.take(self.learner)
@@ -43,6 +46,7 @@ class Trainer(BaseTrainer):
 
     @property
     def in_python(self) -> bool:
+        """Whether the loop calls into Python, for the env or for the agent."""
         return self.job.env.in_python or self.learner.is_plain
 
     @property
@@ -52,25 +56,31 @@ class Trainer(BaseTrainer):
     @property
     def is_at_pause(self) -> bool:
         """Whether a snapshot can be taken now: in Python, not within an episode or a round."""
-        is_in_test = self.loop.rows[self.clock.episode :][:1]["steps"].any()
+        rows, episode = self.loop.rows, self.clock.episode
+        is_in_test = episode < len(rows) and rows["steps"][episode] != 0
         is_in_episode = is_in_test or self.loop.learning_row[0].steps > 0
         is_in_round = 0 < self.clock.tests_due < self.schedule.tests
         return not (self.in_python and (is_in_episode or is_in_round))
 
     def take(self, learner: Learner) -> None:
-        self.learner, self.loop = learner, self.loop._replace(agent_rng=learner.rng)
+        """Go on with this learner, and with its random stream."""
+        self.learner = learner
+        self.loop = self.loop._replace(agent_rng=learner.rng)
 
     def go_on(self, learner: Learner, played: LoopState, cpu_seconds: float) -> None:
         """Take over a stored agent and loop, whose rows end with the episode under way."""
         ahead = played.clock[0].episode + played.clock[0].tests_due
         self.make_room(max(len(played.rows), ahead))
         rows, sizes = self.loop.rows, self.loop.sizes
-        rows[: len(played.rows)], sizes[: len(played.sizes)] = played.rows, played.sizes
-        self.loop, self.cpu_seconds = played._replace(rows=rows, sizes=sizes), cpu_seconds
+        rows[: len(played.rows)] = played.rows
+        sizes[: len(played.sizes)] = played.sizes
+        self.loop = played._replace(rows=rows, sizes=sizes)
+        self.cpu_seconds = cpu_seconds
         learner.rng.words[:] = played.agent_rng.words
         self.take(learner)
 
     def _arguments(self, budget: int, until: int | None = None) -> tuple[Any, ...]:
+        """The arguments of `play`, for at most `budget` steps and `until` rows."""
         loop = self.loop._replace(rows=self.loop.rows[:until])
         envs = self.env_arrays.envs if self.env_arrays else self.envs
         return self.schedule, *envs, self.learner.scale, self.learner.agent, loop, budget
@@ -82,10 +92,12 @@ class Trainer(BaseTrainer):
         self._compiled_for = self.learner.agent
 
     def run(self, go_on: Callable[[], bool] = lambda: True) -> bool:
-        while not (self.advance_to_pause() if self.seeks_pause else self.advance()):
+        while True:
+            is_finished = self.advance_to_pause() if self.seeks_pause else self.advance()
+            if is_finished:
+                return True
             if not go_on():
                 return False
-        return True
 
     def advance(self, steps: int | None = None, until: int | None = None) -> bool:
         """Play some steps, by default a turn's worth.
@@ -99,11 +111,12 @@ class Trainer(BaseTrainer):
             self.make_room(until)
         if self._compiled_for is not self.learner.agent:  # machine code takes its types on trust
             self.compile()
-        began, cpu_before = time.perf_counter(), time.thread_time()
+        began = time.perf_counter()
+        cpu_before = time.thread_time()
         job = self.job
         # Uncompiled, NumPy would warn of what the loop reports.
-        is_quiet = np.errstate(all="ignore" if self._play is play else None)
-        with is_quiet, self.learner.running(is_frozen), self.learner.testing(self._current_test):
+        errstate = np.errstate(all="ignore" if self._play is play else None)
+        with errstate, self.learner.running(is_frozen), self.learner.testing(self._current_test):
             why = self._play(*self._arguments(steps or self._turn_steps, until))
         if why == AGENT_FULL:
             self.learner.grow()
@@ -114,14 +127,18 @@ class Trainer(BaseTrainer):
         elif why == DONE and len(self.loop.rows) > self.clock.episode:
             self._resize(self.clock.episode)
         elif why == PAUSED:
-            pace = min(TURN_SECONDS / (time.perf_counter() - began + 1e-9), 4.0)
-            self._turn_steps = min(int(self._turn_steps * pace) + 1, MAX_TURN_STEPS)
+            self._adapt_turn(time.perf_counter() - began)
         self.cpu_seconds += time.thread_time() - cpu_before
         for env in self.envs:
             job.env.check_health(env)
         check_stop(why, self.loop, job.agent.on_divergence)
         needed = self.clock.episode + max(self.clock.tests_due, 1)
         return why == DONE or (why == ROWS_FULL and needed > (until or NEVER))
+
+    def _adapt_turn(self, seconds: float) -> None:
+        """Aim the next turn at TURN_SECONDS, given how long the last took. It grows gradually."""
+        factor = min(TURN_SECONDS / (seconds + 1e-9), 4.0)
+        self._turn_steps = min(int(self._turn_steps * factor) + 1, MAX_TURN_STEPS)
 
     def _current_test(self) -> CurrentTest:
         return CurrentTest(int(self.clock.episode), self.job.env.latest_info(self.envs[1]))
@@ -131,7 +148,8 @@ class Trainer(BaseTrainer):
         is_over = self.clock.learned and self.loop.has_learned_enough(self.schedule)
         if is_frozen and is_over and self.is_at_pause:
             self.learner.set_aside()
-        # An episode that the round interrupts goes on drawing from these.
+        # An episode that the round interrupts goes on drawing from these. A plain agent keeps its
+        # generators itself, but a user's env also needs them beside a compiled agent.
         if is_frozen and not self._generators_before_round:
             self._generators_before_round = global_states()
         elif not is_frozen and self._generators_before_round:

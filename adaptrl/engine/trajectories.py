@@ -25,6 +25,8 @@ Policy = Callable[[State], Any]  # it gives an action
 
 
 class Trajectory(NamedTuple):
+    """The states of one episode, from its start to its end, and how it went."""
+
     states: Array
     total_reward: float
     terminated: bool
@@ -51,30 +53,42 @@ class _Recorder(Hooks):
 
 
 def random_policy(space: Space) -> Policy:
-    actions, rng = actions_of(space), stream(0)
+    """A policy that acts at random, with the same draws each time that it is made."""
+    actions = actions_of(space)
+    rng = stream(0)
     return lambda _: actions.random(rng)
 
 
 def trajectories(
-    env: EnvSettings, policy: Policy, cap: int, count: int = EPISODES, seed: int = 0,
+    env: EnvSettings,
+    policy: Policy,
+    cap: int,
+    count: int = EPISODES,
+    seed: int = 0,
     statistics: Arrays | None = None,
-) -> list[Trajectory]:  # fmt: skip
+) -> list[Trajectory]:
     """Play episodes from starts that are the same for every policy.
 
     `seed` makes the env, and its wrappers keep any `statistics` that learning has gathered.
     """
-    count = 1 if env.deterministic and env.fixed_start() else count
-    *_, paths = so_far(env, policy, min(cap, MAX_STEPS), count, seed, statistics)
+    if env.deterministic and env.fixed_start():  # all episodes would be alike
+        count = 1
+    *_, paths = trajectories_so_far(env, policy, min(cap, MAX_STEPS), count, seed, statistics)
     return paths
 
 
-def so_far(
-    env: EnvSettings, policy: Policy, cap: int, count: int, seed: int = 0,
+def trajectories_so_far(
+    env: EnvSettings,
+    policy: Policy,
+    cap: int,
+    count: int,
+    seed: int = 0,
     statistics: Arrays | None = None,
-) -> Generator[list[Trajectory], None, None]:  # fmt: skip
+) -> Generator[list[Trajectory], None, None]:
     """Play `count` episodes, and give those that have ended after every few steps."""
     schedule = Schedule(tests=count, max_steps=0, max_test_steps=cap, episodes=0)
-    space, paths, why = env.space(), list[Trajectory](), PAUSED
+    space = env.space()
+    paths: list[Trajectory] = []
     loop = new_loop_state(seed=0, rows=count, columns=0, space=space)
     loop.clock[0].tests_due = count
     with globals_kept(), signals.interruptible(), contextlib.ExitStack() as stack:
@@ -83,11 +97,13 @@ def so_far(
         if statistics:
             env.load_statistics((recorder.env, recorder.env), statistics)
             freeze_statistics(cast(Any, recorder.env).call.driver.env)
+        why = PAUSED
         while why == PAUSED:
             why = play(schedule, recorder, recorder, space.scale(), recorder, loop, TURN_STEPS)
             env.check_health(recorder.env)
             check_stop(why, loop)
             for n in range(len(paths), loop.clock[0].episode):
-                states, row = np.array(recorder.episodes[n], float), loop.rows[n]
+                states = np.array(recorder.episodes[n], float)
+                row = loop.rows[n]
                 paths.append(Trajectory(states, row.total_reward, bool(row.terminated)))
             yield paths

@@ -24,10 +24,16 @@ from adaptrl.runs.status import Stage, check_seed
 from adaptrl.user.gym_env import UsersEnv
 from adaptrl.user.pickles import AGENT_PICKLE
 
-# They say how an agent learns, and not what its arrays mean.
+# These may differ from the stored run's: they say how an agent learns, not what its arrays mean.
 FREE_SETTINGS = (
-    "learning_rate", "rate_decay", "exploration", "discount", "trace_decay", "peak_rate", "noise",
-)  # fmt: skip
+    "learning_rate",
+    "rate_decay",
+    "exploration",
+    "discount",
+    "trace_decay",
+    "peak_rate",
+    "noise",
+)
 
 
 def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> None:
@@ -37,27 +43,29 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
         raise UserError(
             f"{culprit} is not a run folder; if that run has moved, give its new place as init="
         )
-    ours, other = job.config["agent"], folder.config["agent"]
+    settings, learned_with = job.config["agent"], folder.config["agent"]
     if not has_code(folder, job.code["agent"]):
         raise UserError(
-            f"{culprit} holds agent={other.get('name')}, whose code is not that of this "
-            f"agent={ours['name']}; choose the same agent, in the same edit"
+            f"{culprit} holds agent={learned_with.get('name')}, whose code is not that of this "
+            f"agent={settings['name']}; choose the same agent, in the same edit"
         )
-    stored = [check_seed(folder, n, kind) for n in sorted(seeds) for kind in ("episodes", "agents")]
+    stored = [
+        check_seed(folder, seed, kind) for seed in sorted(seeds) for kind in ("episodes", "agents")
+    ]
     # A plain agent's state may hold any setting, as an optimiser's does its learning rate.
     free = () if any(seed.header.get("plain") for seed in stored) else FREE_SETTINGS
-    for key in ours.keys() - {*LABELS, *free}:
-        if not same_value(ours[key], other.get(key)):
+    for key in settings.keys() - {*LABELS, *free}:
+        if not same_value(settings[key], learned_with.get(key)):
             raise UserError(
-                f"{culprit} learned with agent.{key}={spell(other.get(key))}, and this run "
-                f"has {spell(ours[key])}; give it the same"
+                f"{culprit} learned with agent.{key}={spell(learned_with.get(key))}, and this run "
+                f"has {spell(settings[key])}; give it the same"
             )
-    if job.space != (space := stored_space(folder)):
+    space = stored_space(folder)
+    if job.space != space:
         key = next(key for key in vars(space) if getattr(space, key) != getattr(job.space, key))
-        own, found = (spell(getattr(each, key))[:80] for each in (job.space, space))
         raise UserError(
-            f"{culprit} learned in another space: it has {key}={found}, and "
-            f"env={job.names['env']} has {own}"
+            f"{culprit} learned in another space: it has {key}={spell(getattr(space, key)):.80}, "
+            f"and env={job.names['env']} has {spell(getattr(job.space, key)):.80}"
         )
     if lacking := [seed for seed in stored if seed.stage != Stage.DONE]:
         if unsaved := why_unsaved(lacking[0]):
@@ -66,8 +74,9 @@ def check_warm_start(job: Job, folder: RunFolder, seeds: Collection[int]) -> Non
             f"{culprit} has no sound agent for {name_seeds({seed.number for seed in lacking})} "
             f"({lacking[0]}); run that first"
         )
-    for flaw in filter(None, (seed.header.get("flaw") for seed in stored)):
-        raise UserError(f"{culprit} holds an agent that cannot learn on, as {flaw}")
+    for stored_seed in stored:
+        if flaw := stored_seed.header.get("flaw"):
+            raise UserError(f"{culprit} holds an agent that cannot learn on, as {flaw}")
     if job.code["agent"].source and not job.opens_pickles:
         for seed in seeds:
             if AGENT_PICKLE in array_names(folder.file("agents", seed)):
@@ -82,12 +91,14 @@ def new_trainer(job: Job, seed: int) -> BaseTrainer:
     if job.is_algorithm:
         return AlgorithmTrainer(job, seed)
     trainer = Trainer(job, seed)
-    if not (folder := job.warm_start):
+    folder = job.warm_start
+    if not folder:
         return trainer
     check_warm_start(job, folder, [seed])
-    trainer.began_from, path = agent_digest(folder, seed), folder.file("agents", seed)
+    trainer.began_from = agent_digest(folder, seed)
+    path = folder.file("agents", seed)
     if trainer.learner.is_saved_whole:
-        arrays = read_arrays(path, with_pickles=job.opens_pickles)[0]
+        arrays, _ = read_arrays(path, with_pickles=job.opens_pickles)
     else:
         arrays = whole_snapshot(stored_job(folder, {}, False, known=job.code), folder, seed)
     trainer.take(trainer.learner.restored(arrays, path))
@@ -98,7 +109,7 @@ def whole_snapshot(job: Job, folder: RunFolder, seed: int) -> Arrays:
     """A stored seed's agent with all that saving left out, by learning it again."""
 
     def learn_again(job: Job) -> Arrays:
-        *_, trainer = relearn(job, folder, seed, [])
+        *_, trainer = relearn(job, folder, seed, stops=[])
         learner = cast(Trainer, trainer).learner
         return learner.snapshot() | {RNG_PATH: learner.rng.words}
 
@@ -106,7 +117,7 @@ def whole_snapshot(job: Job, folder: RunFolder, seed: int) -> Arrays:
 
 
 def copy_for_each_test_if_old(trainer: BaseTrainer, folder: RunFolder) -> None:
-    """In runs from before envs were pickled, each test had its own copy of a user's env."""
+    """Give each test a new copy of a user's env, as runs had before envs were pickled."""
     if isinstance(trainer.job.env, UsersEnv) and not folder.has_whole_envs:
         tests: Any = trainer.envs[1]
         tests.call.driver.renews_for_each_test = True
@@ -126,8 +137,9 @@ def relearn(
         for rows in [*stops, None]:
             if rows is None:
                 trainer.run()
-            while rows and not cast(Trainer, trainer).advance(until=rows):
-                pass
+            elif rows > 0:
+                while not cast(Trainer, trainer).advance(until=rows):
+                    pass
             played = trainer.loop.rows[: trainer.clock.episode]
             if not all(np.array_equal(played[key], stored[key][: len(played)]) for key in stored):
                 raise UserError(

@@ -16,17 +16,18 @@ from adaptrl.core.errors import UserError, nearest
 from adaptrl.core.jit import is_built_in
 
 CONSTANTS = type(None), bool, int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype
-LIKENESS = 0.82
-# Those that only some agents have.
+LIKENESS = 0.82  # from which a name is taken for a misspelling of another
+# The hooks that only some agents' settings have.
 PART_HOOKS = (
     "parent_selection", "deletion_vote", "mutation", "tile_evolution", "predictor", "episode_end",
     "interpolation", "refinement",
 )  # fmt: skip
-USUAL_NAMES = {  # in other libraries
+USUAL_NAMES = {  # what other libraries call these hooks
     "start": r"^(on_)?(episode_)?(start|begin|reset|new)(_episode)?$",
     "finish": r"^(on_)?(episode_)?(finish|end|done)(_episode)?$",
 }
 AGENT_HOOKS = ("act", "learn", "predict", "scratch", "indices_fit", *vars(Hooks))
+# The methods that a plain agent and an algorithm may have, each with its arguments.
 PLAIN_METHODS = {
     "act": "state learning rng",
     "learn": "state action reward next_state terminal learning rng",
@@ -48,35 +49,45 @@ NO_MEASURE = "the agent's columns need a method measure(sizes) that fills them"
 
 
 def check_settings_class(cls: type, source: str) -> None:
-    bases = [base for base in cls.__mro__[:-1] if is_built_in(base)]
-    users = [base for base in cls.__mro__[:-1] if not is_built_in(base)]
+    """Refuse a user's class of settings that defines a hook which would never be called."""
+    hooks: set[str] = set()
+    users_names: set[str] = set()
     settings = {field.name for field in dataclasses.fields(cls)}
-    hooks = {name for base in bases for name in vars(base) if name not in settings}
-    own = {name for base in users for name in vars(base) if name not in settings}
-    for name in _unused(own - hooks, source):
+    for base in cls.__mro__[:-1]:  # all but `object`
+        if is_built_in(base):
+            hooks |= vars(base).keys() - settings
+        else:
+            users_names |= vars(base).keys() - settings
+    new_names = users_names - hooks
+    for name in _unused(new_names, source):
         if name in PART_HOOKS:
             raise UserError(f"{cls.__name__}.{name} is never used, as this agent has no such hook")
-    # `columns` is set on every class.
-    _refuse_near_misses(cls, own - hooks, hooks - (own - {"columns"}), source)
+    overridden = users_names - {"columns"}  # which is set on every class
+    _refuse_near_misses(cls, new_names, hooks - overridden, source)
 
 
 def check_users_agent(agent: Any, settings: AgentSettings, source: str) -> None:
     """Refuse an agent that would lose state in a checkpoint, or whose hooks would not be called."""
     check_fields(agent, "agent")
-    arrays = [(p, a) for p, a in leaves(agent) if isinstance(a, np.ndarray) and a.flags.writeable]
-    for (one, first), (other, second) in itertools.combinations(arrays, 2):
-        if np.shares_memory(first, second):
+    arrays = {
+        path: part
+        for path, part in leaves(agent)
+        if isinstance(part, np.ndarray) and part.flags.writeable
+    }
+    for first, second in itertools.combinations(arrays, 2):
+        if np.shares_memory(arrays[first], arrays[second]):
             raise UserError(
-                f"the agent's fields {one} and {other} share an array, and a checkpoint would part "
-                "them; give it to one alone, or set its flags.writeable to False"
+                f"the agent's fields {first} and {second} share an array, and a checkpoint would "
+                "part them; give it to one alone, or set its flags.writeable to False"
             )
-    if not is_built_in(kind := type(unwrapped(agent))):
-        _check_agent_class(kind, source)
-    inherited = (
-        vars(base).get("columns", ()) for base in type(settings).__mro__ if is_built_in(base)
-    )
-    own = settings.columns.keys() - set(settings.extra_columns).union(*inherited)
-    if own and not overrides(agent, "measure"):
+    agent_class = type(unwrapped(agent))
+    if not is_built_in(agent_class):
+        _check_agent_class(agent_class, source)
+    users_columns = settings.columns.keys() - set(settings.extra_columns)
+    for base in type(settings).__mro__:
+        if is_built_in(base):
+            users_columns -= set(vars(base).get("columns", ()))
+    if users_columns and not overrides(agent, "measure"):
         raise UserError(NO_MEASURE)
 
 
@@ -98,7 +109,7 @@ def _check_methods(
     agent: Any, settings: AgentSettings, source: str, methods: Mapping[str, str],
     needed: Collection[str],
 ) -> None:  # fmt: skip
-    """`methods` has the arguments of each method that the agent may have."""
+    """Refuse an object that lacks one of the `needed` methods, or gets any of `methods` wrong."""
     name = type(agent).__name__
     for method, arguments in methods.items():
         is_expected = method in needed or hasattr(agent, method)
@@ -115,12 +126,12 @@ def _check_methods(
         )
     if settings.columns and not hasattr(agent, "measure"):
         raise UserError(NO_MEASURE)
-    users = [base for base in type(agent).__mro__ if f"class {base.__name__}" in source]
-    own = {
-        key for base in users for key, member in vars(base).items() if inspect.isfunction(member)
-    }
+    users_methods: set[str] = set()
+    for base in type(agent).__mro__:
+        if f"class {base.__name__}" in source:
+            users_methods |= {key for key, part in vars(base).items() if inspect.isfunction(part)}
     absent = {method for method in methods if not hasattr(agent, method)}
-    _refuse_near_misses(type(agent), own - {*methods}, absent, source)
+    _refuse_near_misses(type(agent), users_methods - set(methods), absent, source)
 
 
 def _takes(function: Any, arguments: list[str]) -> bool:
@@ -164,36 +175,57 @@ def check_fields(tree: Any, owner: str) -> None:
 
 def check_numbers_kept(before: Any, after: Any) -> None:
     """Refuse a grown agent that differs in more than its arrays, as only those are saved."""
-    old, new = (
-        {path: "array" if isinstance(own, np.ndarray) else repr(own) for path, own in leaves(tree)}
-        for tree in (before, after)
-    )
-    for path in sorted(path for path in old | new if old.get(path) != new.get(path)):
+
+    def described(agent: Any) -> dict[str, str]:
+        return {
+            path: "array" if isinstance(part, np.ndarray) else repr(part)
+            for path, part in leaves(agent)
+        }
+
+    old, new = described(before), described(after)
+    changed = [path for path in old | new if old.get(path) != new.get(path)]
+    if changed:
         raise UserError(
-            f"the agent's grown() changes its field {path}, and a checkpoint holds only arrays; "
-            "keep that in an array, or take it from an array's length"
+            f"the agent's grown() changes its field {min(changed)}, and a checkpoint holds only "
+            "arrays; keep that in an array, or take it from an array's length"
         )
 
 
 def _check_agent_class(cls: Any, source: str) -> None:
-    for name in {*AGENT_HOOKS} & {*getattr(cls, "_fields", ())} - {"scratch", "indices_fit"}:
-        raise UserError(f"the agent's field {name} has the name of one of its methods; rename it")
+    """Refuse a compiled agent's class in which a field hides a hook, or a hook is misspelt."""
+    hooks = set(AGENT_HOOKS)
+    for name in getattr(cls, "_fields", ()):
+        if name in hooks and name not in ("scratch", "indices_fit"):
+            raise UserError(
+                f"the agent's field {name} has the name of one of its methods; rename it"
+            )
     members = inspect.getmembers(cls, inspect.isfunction)
-    own = {name for name, method in members if not is_built_in(method)}
-    _refuse_near_misses(cls, own - {*AGENT_HOOKS}, {*AGENT_HOOKS} - own, source)
+    users_methods = {name for name, method in members if not is_built_in(method)}
+    _refuse_near_misses(cls, users_methods - hooks, hooks - users_methods, source)
 
 
 def _refuse_near_misses(cls: type, names: set[str], hooks: Collection[str], source: str) -> None:
-    known = {_in_order(hook): hook for hook in hooks if not hook.startswith("_")}
-    public = [*known.values()]
+    """Refuse any of `names` that is never used, and looks like one of `hooks`."""
     for name in _unused(names, source):
-        reordered = known.get(nearest(_in_order(name), known, LIKENESS) or "")
-        shuffled = next((hook for hook in public if sorted(hook) == sorted(name)), None)
-        usual = next(
-            (h for h in USUAL_NAMES if h in public and re.search(USUAL_NAMES[h], name)), None
-        )
-        if meant := nearest(name, public, LIKENESS) or reordered or shuffled or usual:
-            raise UserError(f"{cls.__name__}.{name} is never used; did you mean {meant}?")
+        if hook := _hook_meant(name, hooks):
+            raise UserError(f"{cls.__name__}.{name} is never used; did you mean {hook}?")
+
+
+def _hook_meant(name: str, hooks: Collection[str]) -> str | None:
+    """The hook that a name may stand for: misspelt, in another order, or as others call it."""
+    by_words = {_words_sorted(hook): hook for hook in hooks if not hook.startswith("_")}
+    public = list(by_words.values())
+    if similar := nearest(name, public, LIKENESS):
+        return similar
+    if words := nearest(_words_sorted(name), by_words, LIKENESS):
+        return by_words[words]
+    for hook in public:
+        if sorted(hook) == sorted(name):
+            return hook
+    for hook, pattern in USUAL_NAMES.items():
+        if hook in public and re.search(pattern, name):
+            return hook
+    return None
 
 
 def _unused(names: Iterable[str], source: str) -> list[str]:
@@ -205,6 +237,6 @@ def _unused(names: Iterable[str], source: str) -> list[str]:
     return sorted(name for name in names if name == name.strip("_") and not is_used(name))
 
 
-def _in_order(name: str) -> str:
+def _words_sorted(name: str) -> str:
     """A name with its words sorted, so that `end_episode` is taken for `episode_end`."""
     return "_".join(sorted(name.split("_")))

@@ -30,14 +30,14 @@ class ClassCopy(Copy):
 
     def __init__(self, settings: type, modules: Sequence[ModuleType]) -> None:
         self.classes: list[type] = []  # those that are copied, and not only named
-        self._written: list[FunctionType] = []  # likewise, but for those of libraries
-        self._named_modules: set[str] = set()
+        self._users_functions: list[FunctionType] = []  # those that are copied, and no library's
+        self._named_modules: set[str] = set()  # those that loading the pickle imports
         super().__init__(settings, modules)
-        self.text = source_text([settings, *self.classes], self._written)
+        self.text = source_text([settings, *self.classes], self._users_functions)
 
     @property
     def helpers(self) -> tuple[Helper, ...]:
-        """Also the user's modules that a seed imports: by the pickle, or within a function."""
+        """The user's files, including those that the pickle names or a function imports."""
         imported = find_helpers([*self._named_modules, *imported_names(self.text)])
         by_path = {helper.path: helper for helper in (*imported, *super().helpers)}
         return tuple(sorted(by_path.values()))
@@ -46,23 +46,29 @@ class ClassCopy(Copy):
         """Write the class, and then what `CopiedProgram` needs to know of its parts."""
         self.dump(settings)
         lines: dict[str, dict[int, str]] = {}
-        for function in self._written:
-            if (found := definition(function)).text:
-                lines.setdefault(function.__code__.co_filename, {}).update(found.lines)
+        functions = self._users_functions
+        for function in functions:
+            source = definition(function)
+            if source.text:
+                lines.setdefault(function.__code__.co_filename, {}).update(source.lines)
         # Annotations that are strings mean something only in their own module.
         schemas = [cls for cls in self.classes if issubclass(cls, Schema)]
-        methods = [m for cls in self.classes if _is_compiled(cls) for m in vars(cls).values()]
-        marked = [function for function in self._written if function in USERS_FUNCTIONS]
+        compiled_methods = {
+            id(member) for cls in self.classes if _is_compiled(cls) for member in vars(cls).values()
+        }
         parts = {
-            "classes": [*self.classes],
-            "functions": [f for f in self._written if f.__qualname__.isidentifier()],
-            "kernels": [f for f in marked if not any(f is method for method in methods)],
+            "classes": list(self.classes),
+            "functions": [f for f in functions if f.__qualname__.isidentifier()],  # top-level ones
+            "kernels": [
+                f for f in functions if f in USERS_FUNCTIONS and id(f) not in compiled_methods
+            ],
             "hints": {cls: typing.get_type_hints(cls, include_extras=True) for cls in schemas},
             "lines": lines,
         }
         self.dump(parts)
 
     def reducer_override(self, value: Any) -> Any:
+        """Pickle a value, and note which classes, functions and modules the pickle involves."""
         if isinstance(value, CodeType):  # cloudpickle would drop the name of its file
             return reduced_code(value)
         if isinstance(value, type) and value.__bases__ == (numba.types.NamedTuple,):
@@ -75,7 +81,7 @@ class ClassCopy(Copy):
         elif isinstance(value, FunctionType):
             home = value.__globals__.get("__name__")
             if home in self.copied_modules or home not in sys.modules:
-                self._written.append(value)
+                self._users_functions.append(value)
         elif isinstance(value, type) and len(reduced) > 2:  # else it is one such as NoneType
             self.classes.append(value)
             return _untracked(*reduced)
@@ -107,29 +113,34 @@ class CopiedProgram(Program):
         return [*super().files, *self._origins]
 
     def define(self) -> None:
+        """Load the pickle, and make its classes and functions members of the module `main`."""
         unpickler = pickle.Unpickler(io.BytesIO(self.data))
         try:
-            settings, parts = unpickler.load(), unpickler.load()
+            settings = unpickler.load()
+            parts = unpickler.load()
         except Exception as error:  # unpickling runs anyone's code
             raise UserError(
                 f"the copy of the agent's class cannot be opened ({one_line(error)[:200]}); "
                 "it needs the Python and the libraries that made it"
             ) from error
-        names = vars(self.main)
-        names["Settings"] = settings
-        for part in *parts["classes"], *parts["functions"]:
+        namespace = vars(self.main)
+        namespace["Settings"] = settings
+        for part in parts["classes"] + parts["functions"]:
             name = part.__name__
-            while names.setdefault(name, part) is not part:
+            while name in namespace and namespace[name] is not part:
                 name += "_"
-            part.__module__, part.__qualname__ = self.main.__name__, name
+            namespace[name] = part
+            part.__module__ = self.main.__name__
+            part.__qualname__ = name
         for cls, hints in parts["hints"].items():
             cls.__annotations__ = hints
         # Numba knows only the originals.
-        for cls in filter(_is_compiled, parts["classes"]):
-            compiled(cls)
+        for cls in parts["classes"]:
+            if _is_compiled(cls):
+                compiled(cls)
         for function in parts["kernels"]:
             kernel(function)
-        self._origins = [*parts["lines"]]
+        self._origins = list(parts["lines"])
         for file, lines in parts["lines"].items():
             _show_in_tracebacks(file, lines)
 

@@ -18,15 +18,16 @@ from adaptrl.core.errors import one_line
 from adaptrl.core.text import warn_once
 from adaptrl.user.helpers import Helper, find_helpers, users_spec
 
-CACHED = type(functools.cache(print))
+CACHED_FUNCTION = type(functools.cache(print))  # the class has no public name
 
 
 class Copy(cloudpickle.Pickler):  # type: ignore[misc]
     """The pickle of an object, as `data`, and the user's `functions` that it holds."""
 
     def __init__(self, value: Any, modules: Sequence[ModuleType]) -> None:
-        """What the `modules` define is copied, with the values that a script has given to them."""
-        super().__init__(file := io.BytesIO())
+        """Pickle `value`. What the `modules` define is copied as it is now, and not only named."""
+        file = io.BytesIO()
+        super().__init__(file)
         self.functions: list[FunctionType] = []
         self.copied_modules = {"__main__", *(module.__name__ for module in modules)}
         with contextlib.ExitStack() as stack:
@@ -38,7 +39,7 @@ class Copy(cloudpickle.Pickler):  # type: ignore[misc]
 
     @classmethod
     def of(cls, value: Any, owner: str) -> Self:
-        """A copy with the user's modules, or else without them. `owner` is for the warning."""
+        """Pickle `value` with the user's modules, or else without them and warn of `owner`."""
         try:
             return cls(value, users_modules())
         except Exception as error:  # pickling runs anyone's code
@@ -55,19 +56,23 @@ class Copy(cloudpickle.Pickler):  # type: ignore[misc]
     @property
     def helpers(self) -> tuple[Helper, ...]:
         """The files that its functions come from, and those that they import."""
-        found = (_helpers_of(function, id(function.__code__)) for function in self.functions)
-        by_path = {helper.path: helper for helpers in found for helper in helpers}
+        by_path = {}
+        for function in self.functions:
+            for helper in _helpers_of(function, id(function.__code__)):
+                by_path[helper.path] = helper
         return tuple(sorted(by_path.values()))
 
     def write(self, value: Any) -> None:
+        """Write the pickle. A subclass may add to it."""
         self.dump(value)
 
     def reducer_override(self, value: Any) -> Any:
+        """Pickle a value, and note it if it is one of the user's functions."""
         if value is dataclasses.MISSING:  # a copy of it would pass for a field's default
             return getattr, (dataclasses, "MISSING")
         if isinstance(value, FunctionType) and value.__module__ in self.copied_modules:
             self.functions.append(value)
-        elif isinstance(value, CACHED) and value.__module__ in self.copied_modules:
+        elif isinstance(value, CACHED_FUNCTION) and value.__module__ in self.copied_modules:
             return _cached, (value.__wrapped__, value.cache_parameters())  # else it is only named
         return super().reducer_override(value)
 
@@ -78,9 +83,10 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 
 @functools.cache
 def _helpers_of(function: FunctionType, version: int) -> tuple[Helper, ...]:
-    """The files as they were first read, since one may be edited while its old code lives on.
+    """The user's files that a function's module needs, as they were when first read.
 
-    IPython's autoreload gives a function new code, and so a new `version`.
+    A file may be edited while its old code lives on. IPython's autoreload gives a function new
+    code, and so a new `version`.
     """
     return find_helpers([function.__module__])
 

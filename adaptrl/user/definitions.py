@@ -25,10 +25,11 @@ class Definition(NamedTuple):
 
 
 def source_text(classes: Sequence[type], functions: Sequence[FunctionType]) -> str:
-    """One text of Python that defines them all. It is for reading and hashing, and never runs."""
+    """The source of some classes and functions as one text, to be read and hashed but never run."""
     texts = [definition(function).text for function in functions]
     texts += [_outline(cls) for cls in classes if not _has_statement(cls)]
-    return "\n\n\n".join(dict.fromkeys(filter(None, texts))) + "\n"
+    distinct = dict.fromkeys(text for text in texts if text)
+    return "\n\n\n".join(distinct) + "\n"
 
 
 def definition(function: FunctionType) -> Definition:
@@ -37,33 +38,35 @@ def definition(function: FunctionType) -> Definition:
     home = str(function.__globals__.get("__name__"))
     if code.co_qualname.startswith("__create_fn__.") or home.startswith("namedtuple_"):
         return Definition("", {})  # Python has made it from a dataclass's or a named tuple's fields
-    found = _first_read(code, id(code))  # equal code may have other defaults or decorators
-    if found.lines:
-        return found
-    defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
-    return Definition(f"{found.text}.with_defaults({', '.join(map(_spelled, defaults))})", {})
+    source = _first_read(code, id(code))  # equal code may have other defaults or decorators
+    if source.lines:
+        return source
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    return Definition(f"{source.text}.with_defaults({', '.join(map(_spelled, defaults))})", {})
 
 
 @functools.cache
 def _first_read(code: CodeType, identity: int) -> Definition:
-    """It is kept, since a file may be edited while its old code lives on."""
+    """A function's source as first read, since a file may be edited while its old code lives on."""
     linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename)
+    file_text = "".join(lines)
     stand_in = f"without_source({code.co_qualname!r})"
     with contextlib.suppress(SyntaxError, ValueError):
-        if nodes := _nodes(code, "".join(lines)):
+        if nodes := _nodes(code, file_text):
             numbers = range(_first_line(nodes[0]), (nodes[0].end_lineno or 0) + 1)
-            own_lines = {number: lines[number - 1] for number in numbers}
-            texts = [_as_written(node, "".join(own_lines.values())) for node in nodes]
-            if Path(code.co_filename).is_file() and code not in _compiled("".join(lines)):
-                texts.append(stand_in)
-            return Definition("\n".join(texts), own_lines)
+            statement = {number: lines[number - 1] for number in numbers}
+            texts = [_as_written(node, "".join(statement.values())) for node in nodes]
+            if Path(code.co_filename).is_file() and code not in _code_objects(file_text):
+                texts.append(stand_in)  # the file has changed since it was imported
+            return Definition("\n".join(texts), statement)
     return Definition(stand_in, {})
 
 
 def _nodes(code: CodeType, text: str) -> list[Any]:
     """The outermost class around a function, or else the functions that begin on its line."""
-    line, nodes = code.co_firstlineno, _parsed(text)
+    line = code.co_firstlineno
+    nodes = _parsed(text)
     for node in nodes:
         if isinstance(node, ast.ClassDef) and node.lineno <= line <= (node.end_lineno or 0):
             return [node]
@@ -78,7 +81,8 @@ def _parsed(text: str) -> list[Any]:
 
 
 @functools.lru_cache(16)
-def _compiled(text: str) -> set[CodeType]:
+def _code_objects(text: str) -> set[CodeType]:
+    """The code of a text, and that of every class and function in it."""
     return set(_with_inner(compile(text, "<file>", "exec", dont_inherit=True)))
 
 
@@ -96,8 +100,9 @@ def _first_line(node: Any) -> int:
 def _as_written(node: ast.AST, lines: str) -> str:
     """A statement with its comments, if its lines can stand alone."""
     if isinstance(node, STATEMENTS):
+        text = textwrap.dedent(lines).rstrip()
         with contextlib.suppress(SyntaxError):
-            ast.parse(text := textwrap.dedent(lines).rstrip())
+            ast.parse(text)
             return text
     return ast.unparse(node)
 
@@ -133,6 +138,7 @@ def _spelled(value: Any) -> str:
     if isinstance(value, set | frozenset):  # whose order differs between processes
         return f"set([{', '.join(sorted(map(_spelled, value)))}])"
     with contextlib.suppress(ValueError, SyntaxError):
-        ast.literal_eval(text := repr(value))
+        text = repr(value)
+        ast.literal_eval(text)
         return text
     return "..."

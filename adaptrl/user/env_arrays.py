@@ -18,17 +18,17 @@ PREFIX = "env:"
 
 @compiled
 class Following(NamedTuple):
-    """An env that begins each episode with the arrays of another."""
+    """An env whose `arrays` are overwritten by another env's, the `leaders`, at each reset."""
 
     env: Env
-    own: tuple[Array, ...]  # as bytes
+    arrays: tuple[Array, ...]  # as bytes
     leaders: tuple[Array, ...]
 
     def reset(self, rng: Rng) -> State:
-        for n in range(len(self.own)):
-            own, leader = self.own[n], self.leaders[n]
-            for i in range(len(own)):
-                own[i] = leader[i]
+        for n in range(len(self.arrays)):
+            array, leader = self.arrays[n], self.leaders[n]
+            for i in range(len(array)):
+                array[i] = leader[i]
         return self.env.reset(rng)
 
     def step(self, state: State, action: int, rng: Rng) -> tuple[State, float, int]:
@@ -40,29 +40,30 @@ class EnvArrays:
 
     def __init__(self, envs: tuple[Env, Env]) -> None:
         self.envs = envs  # as the loop is to play them
-        self._held: list[tuple[Array, Array]] = []
-        self._kept: dict[str, Array] = {}
-        self._constant: list[tuple[str, Array, int]] = []
-        check_fields(envs[0], "env")
-        pairs = []
-        for (path, one), (_, other) in zip(*map(leaves, self.envs), strict=True):
-            if not (isinstance(one, np.ndarray) and one.flags.writeable):
+        self._held: list[tuple[Array, Array]] = []  # a copy of each learning array, with that array
+        self._mutable: dict[str, Array] = {}  # as bytes, by their keys in a snapshot
+        self._constant: list[tuple[str, Array, int]] = []  # path, array and checksum
+        learning_env, test_env = envs
+        check_fields(learning_env, "env")
+        leaders, followers = [], []
+        pairs = zip(leaves(learning_env), leaves(test_env), strict=True)
+        for (path, learning), (_, test) in pairs:
+            if not (isinstance(learning, np.ndarray) and learning.flags.writeable):
                 continue
-            is_simple = one.nbytes <= MAX_BYTES and one.flags.forc and one.shape == other.shape
-            if is_simple and not np.may_share_memory(one, other):
-                pairs.append(
-                    [array.ravel("K").view(np.uint8, np.ndarray) for array in (one, other)]
-                )
-                self._kept |= {f"{PREFIX}{n}.{path}": pairs[-1][n] for n in (0, 1)}
+            if _may_change(learning, test):
+                leaders.append(_as_bytes(learning))
+                followers.append(_as_bytes(test))
+                self._mutable[f"{PREFIX}0.{path}"] = leaders[-1]
+                self._mutable[f"{PREFIX}1.{path}"] = followers[-1]
             else:
-                self._constant += [(path, array, _checksum(array)) for array in (one, other)]
-        self._as_built = {key: array.copy() for key, array in self._kept.items()}
-        if pairs:
-            learning, tests = zip(*pairs, strict=True)
-            nothing = tuple(array[:0] for array in learning)
+                self._constant += [(path, array, _checksum(array)) for array in (learning, test)]
+        self._as_built = {key: array.copy() for key, array in self._mutable.items()}
+        if leaders:
+            # The learning env follows nothing, and is wrapped so that both have the same type.
+            nothing = tuple(array[:0] for array in leaders)
             self.envs = (
-                Following(self.envs[0], nothing, nothing),
-                Following(self.envs[1], tests, learning),
+                Following(learning_env, nothing, nothing),
+                Following(test_env, tuple(followers), tuple(leaders)),
             )
 
     def with_holding(self) -> tuple[Env, Env]:
@@ -74,6 +75,7 @@ class EnvArrays:
         return learning, tests
 
     def hold(self) -> None:
+        """Copy the learning env's arrays as they are now, for the next tests to begin with."""
         for held, leader in self._held:
             held[:] = leader
 
@@ -86,11 +88,26 @@ class EnvArrays:
                     f"build(), and hold at most {MAX_BYTES:,} bytes, or else the "
                     "env must be a Gymnasium env"
                 )
-        return {k: a for k, a in self._kept.items() if not np.array_equal(a, self._as_built[k])}
+        return {
+            key: array
+            for key, array in self._mutable.items()
+            if not np.array_equal(array, self._as_built[key])
+        }
 
     def load(self, arrays: dict[str, Array]) -> None:
-        for key in self._kept.keys() & arrays.keys():
-            self._kept[key][:] = arrays[key]
+        """Put the `changed` arrays of a snapshot back into the envs."""
+        for key in self._mutable.keys() & arrays.keys():
+            self._mutable[key][:] = arrays[key]
+
+
+def _may_change(learning: Array, test: Array) -> bool:
+    """Whether an env may change an array: it is small and contiguous, and each env has its own."""
+    is_simple = learning.nbytes <= MAX_BYTES and learning.flags.forc
+    return is_simple and learning.shape == test.shape and not np.may_share_memory(learning, test)
+
+
+def _as_bytes(array: Array) -> Array:
+    return array.ravel("K").view(np.uint8, np.ndarray)
 
 
 def _checksum(array: Any) -> int:

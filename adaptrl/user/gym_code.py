@@ -29,7 +29,7 @@ from adaptrl.user.program import Program
 
 IMPORT_SEEDS = 2**31  # so that a module does not draw the very numbers that its env's maker does
 
-_registered: dict[tuple[str, bytes], Program] = {}
+_registered: dict[tuple[str, bytes], Program] = {}  # by their imports and their pickled spec
 
 
 class GymCode:
@@ -44,7 +44,8 @@ class GymCode:
         self.module, _, name = env_id.rpartition(":")
         self.folders = [str(folder) for folder in folders]
         self.helpers = tuple(stored) or None  # None until a process has imported them
-        self.spec, self.other_specs = b"", list[bytes]()
+        self.spec = b""  # the pickle of the env's `EnvSpec`, if it was taken from memory
+        self.other_specs: list[bytes] = []  # those of the user's other envs, which it may make
         self.inspections: dict[str, Any] = {}  # what was found out about the env, by its settings
         self.copied: tuple[Helper, ...] = ()  # the files whose functions the pickle holds
         self.script = ""  # the source of a script's functions that the env needs
@@ -58,31 +59,33 @@ class GymCode:
                 self._take_from_memory(spec)
 
     def _take_from_memory(self, spec: Any) -> None:
-        others = [each for each in gymnasium.registry.values() if each is not spec]
+        """Pickle an env that is registered in this process, and read its source."""
         modules = users_modules()
-        for other in others:  # an env may make another
-            if not stock.is_stock(other):
-                with contextlib.suppress(Exception):
-                    self.other_specs.append(Copy(_with_creator(other), modules).data)
+        for other_spec in list(gymnasium.registry.values()):
+            if other_spec is not spec and not stock.is_stock(other_spec):
+                with contextlib.suppress(Exception):  # the env may not need it
+                    self.other_specs.append(Copy(_with_creator(other_spec), modules).data)
         try:
             registration = Copy.of(_with_creator(spec), f"env.id={spec.id}")
         except Exception as error:  # pickling runs anyone's code
             raise _cannot_send(error) from None
-        self.spec, self.copied = registration.data, registration.helpers
+        self.spec = registration.data
+        self.copied = registration.helpers
         if not self.wrapper_modules:  # else importing those tells the helpers
             self.helpers = self.copied or None
-        in_script = (_source(f) for f in registration.functions if f.__module__ == "__main__")
-        self.script = "\n\n".join(dict.fromkeys(filter(None, in_script)))
+        sources = [_source(f) for f in registration.functions if f.__module__ == "__main__"]
+        self.script = "\n\n".join(dict.fromkeys(source for source in sources if source))
         if not self.module:  # else they stand in its source
             self.arguments = json.dumps(spec.kwargs, skipkeys=True, default=lambda _: None)
 
     def register(self, seed: int) -> Program:
         """Make the env known to Gymnasium in this process, which must be a seed's own."""
-        modules = [*self.wrapper_modules]
+        modules = list(self.wrapper_modules)
         if self.module and not self.spec:
             modules.insert(0, self.module)
         text = "\n".join(f"import {module}" for module in modules)
-        if (key := (text, self.spec)) in _registered:
+        key = text, self.spec
+        if key in _registered:
             return _registered[key]
         try:
             program = Program("<env.id>", text, self.helpers, IMPORT_SEEDS + seed, self.folders)
@@ -105,9 +108,12 @@ class GymCode:
     @property
     def texts(self) -> dict[str, str]:
         """The source, by its names in a run folder: `env`, and others such as `env/helper`."""
-        texts = {"env/__main__" if self.module else "env": self.script} if self.script else {}
+        texts = {}
+        if self.script:
+            texts["env/__main__" if self.module else "env"] = self.script
         for helper in (*self.copied, *(self.helpers or ())):
-            texts["env" if helper.module == self.module else f"env/{helper.path}"] = helper.text
+            name = "env" if helper.module == self.module else f"env/{helper.path}"
+            texts[name] = helper.text
         return texts
 
 
@@ -119,11 +125,15 @@ def stored_helpers(env_id: str, texts: dict[str, str]) -> list[Helper]:
     path = env_id.rpartition(":")[0].replace(".", "/")
     if "env/__main__" in texts or (not path and "env" in texts):
         return []
-    helpers = [Helper(name[4:], text) for name, text in texts.items() if name.startswith("env/")]
-    if "env" not in texts:
-        return sorted(helpers)
-    is_package = any(helper.path.startswith(f"{path}/") for helper in helpers)
-    return sorted([*helpers, Helper(f"{path}/__init__" if is_package else path, texts["env"])])
+    helpers = [
+        Helper(name.removeprefix("env/"), text)
+        for name, text in texts.items()
+        if name.startswith("env/")
+    ]
+    if "env" in texts:
+        is_package = any(helper.path.startswith(f"{path}/") for helper in helpers)
+        helpers.append(Helper(f"{path}/__init__" if is_package else path, texts["env"]))
+    return sorted(helpers)
 
 
 def _cannot_send(error: Exception) -> UserError:
@@ -139,7 +149,7 @@ def _register(data: bytes) -> None:
 
 
 def _with_creator(spec: Any) -> Any:
-    """An env's record, with the object in the place of an entry point that is imported already."""
+    """An `EnvSpec` that holds its entry point itself, not its name, if that is imported already."""
     if isinstance(spec.entry_point, str) and spec.entry_point.split(":")[0] in sys.modules:
         return dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
     return spec
@@ -147,7 +157,7 @@ def _with_creator(spec: Any) -> Any:
 
 @functools.cache
 def _source(function: FunctionType) -> str:
-    """The text as it was first read, since a file may be edited while its old code lives on."""
+    """A function's source as first read, since a file may be edited while its old code lives on."""
     with contextlib.suppress(OSError, TypeError):
         return textwrap.dedent(inspect.getsource(function))
     return ""

@@ -41,17 +41,18 @@ class Inspection(NamedTuple):
     answers: Answers
     identity: str  # of one of adaptrl's envs behind Gymnasium's interface
     copy_flaw: str  # what is wrong with a deep copy, if anything
-    pickle_flaw: str
+    pickle_flaw: str  # what is wrong with a copy from a pickle, if anything
     fault: str  # what went wrong under random actions, if anything
     is_repeatable: bool = True
 
 
 class UsersEnv(Settings):
-    """The settings of such an env, together with its code."""
+    """The settings of a user's Gymnasium env, together with its code."""
 
     is_users: ClassVar[bool] = True
 
     def with_code(self, code: GymCode) -> Self:
+        """Attach the env's code, which is no setting, and return these settings."""
         vars(self)["_code"] = code
         return self
 
@@ -60,49 +61,53 @@ class UsersEnv(Settings):
 
     @property
     def code(self) -> GymCode:
+        """The code that `with_code` has attached."""
         code: GymCode = vars(self)["_code"]
         return code
 
     @functools.cached_property
     def inspection(self) -> Inspection:
-        known: dict[str, Inspection] = self.code.inspections
+        """What the env is like. It is made in a new process, once for each set of arguments."""
+        inspections: dict[str, Inspection] = self.code.inspections
         key = spell([self.kwargs, self.actions, self.wrappers])
-        if key not in known:
-            found = in_new_process(self._inspect)
-            self.code.helpers = found.helpers
-            if found.copy_flaw and found.pickle_flaw:  # or the env itself may not repeat
-                is_repeatable = in_new_process(self._inspect).answers == found.answers
-                found = found._replace(is_repeatable=is_repeatable)
-            known[key] = found
-        return known[key]
+        if key not in inspections:
+            inspection = in_new_process(self._inspect)
+            self.code.helpers = inspection.helpers
+            if inspection.copy_flaw and inspection.pickle_flaw:  # the env itself may not repeat
+                is_repeatable = in_new_process(self._inspect).answers == inspection.answers
+                inspection = inspection._replace(is_repeatable=is_repeatable)
+            inspections[key] = inspection
+        return inspections[key]
 
     def _inspect(self) -> Inspection:
-        known = set(sys.modules)
+        """Make the env, play it, and see whether its copies answer alike."""
+        modules_before = set(sys.modules)
         with contextlib.closing(self.make(0)) as env:
             outline = outline_of(env, self.id, self.spec.id, self.actions)
             # The same actions whatever the agent, so that reports take it for one env.
-            tried = (
-                outline_of(env, self.id, self.spec.id, None) if self.actions == REAL else outline
-            )
-            low, high = (-math.inf,) * len(tried.axes), (math.inf,) * len(tried.axes)
-            space = Space(low, high, tried.actions, tried.first_action, tried.encoding)
+            probed = outline
+            if self.actions == REAL:
+                probed = outline_of(env, self.id, self.spec.id, None)
+            low, high = (-math.inf,) * len(probed.axes), (math.inf,) * len(probed.axes)
+            space = Space(low, high, probed.actions, probed.first_action, probed.encoding)
             answers, fault = probe(env, f"env.id={self.id}", space)
             identity = getattr(env.unwrapped, "adaptrl_identity", "")
 
-        def flaw(way: Callable[[Any], Any]) -> str:
+        def flaw_of(copier: Callable[[Any], Any]) -> str:
             with contextlib.closing(self.make(0)) as original:
                 try:
-                    copys = probe(original, f"env.id={self.id}", space, way)
-                    return "" if copys == (answers, fault) else DIFFERS
+                    on_copies = probe(original, f"env.id={self.id}", space, copier)
+                    return "" if on_copies == (answers, fault) else DIFFERS
                 except Exception as error:  # copying runs anyone's code
                     return one_line(error)[:200]
 
-        flaws = flaw(_deep_copy), flaw(lambda env: unpickled(_pickled(env)))
+        copy_flaw = flaw_of(_deep_copy)
+        pickle_flaw = flaw_of(lambda env: unpickled(_pickled(env)))
         program = self.code.register(0)
         if self.code.helpers is None:  # an entry point may name further modules
-            program.add_helpers(sys.modules.keys() - known)
+            program.add_helpers(sys.modules.keys() - modules_before)
         helpers = self.code.helpers or program.helpers
-        return Inspection(outline, helpers, answers, identity, *flaws, fault)
+        return Inspection(outline, helpers, answers, identity, copy_flaw, pickle_flaw, fault)
 
     @functools.cached_property
     def outline(self) -> Outline:
@@ -110,7 +115,7 @@ class UsersEnv(Settings):
 
     @property
     def why_only_algorithms(self) -> str:
-        """An algorithm may know which actions are legal, and our agents try them all."""
+        """Why our agents cannot play the env, if so. Unlike an algorithm, they try every action."""
         return self.outline.misfit or self.inspection.fault
 
     @property
@@ -121,31 +126,34 @@ class UsersEnv(Settings):
 
     def check_testable(self) -> None:
         """Refuse the env if tests cannot play on a copy of it, and warn if they may mislead."""
-        found = self.inspection
-        if not found.is_repeatable:
+        inspection = self.inspection
+        if not inspection.is_repeatable:
             warn_once(
                 f"env.id={self.id} answers the same seed in different ways, so its runs cannot be "
                 "repeated; draw from self.np_random, and call super().reset(seed=seed)"
             )
-        if self.test_env == "new" or not found.copy_flaw:
+        if self.test_env == "new" or not inspection.copy_flaw:
             return
-        if found.copy_flaw != DIFFERS:
-            raise _cannot_copy(f"env.id={self.id}", found.copy_flaw)
+        if inspection.copy_flaw != DIFFERS:
+            raise _cannot_copy(f"env.id={self.id}", inspection.copy_flaw)
+        if not inspection.is_repeatable:
+            return
         # A pickle keeps closures and views. If it too differs, the cause lies outside the object.
-        if found.is_repeatable and found.pickle_flaw != DIFFERS:
+        if inspection.pickle_flaw != DIFFERS:
             cause = f"{DIFFERS}, as when a lambda holds `self` or an array is a view of another"
             raise _cannot_copy(f"env.id={self.id}", cause)
-        if found.is_repeatable:
-            warn_once(
-                f"env.id={self.id}: {DIFFERS}, as when it keeps state in a global or goes by the "
-                "order of a set. Tests play on such a copy, and what they do to a global remains"
-            )
+        warn_once(
+            f"env.id={self.id}: {DIFFERS}, as when it keeps state in a global or goes by the "
+            "order of a set. Tests play on such a copy, and what they do to a global remains"
+        )
 
     def make(self, seed: int) -> Any:
         self.code.register(seed)
         return super().make(seed)
 
     def copy_for_tests(self, learner: Driver, seed: int) -> BridgedEnv:
+        """The env for tests: before each round, a new deep copy of the one that `learner` plays."""
+
         def renew() -> Any:
             try:
                 env = _deep_copy(learner.env)
@@ -166,7 +174,9 @@ class UsersEnv(Settings):
         return f"env.id={self.id} cannot be saved ({flaw})" if flaw else ""
 
     def state(self, envs: tuple[Any, Any], is_last: bool) -> Arrays:
-        env, space = learning_env(envs), self.space()
+        """The env's part of a snapshot, with its pickle. The last pickle is checked by playing."""
+        env = learning_env(envs)
+        space = self.space()
         arrays = super().state(envs, is_last)  # first, as the check below plays the env
         try:
             data = _pickled(env)
@@ -202,7 +212,8 @@ def replace_learning_env(envs: tuple[Any, Any], learned: Any) -> None:
 
 
 def _pickled(env: Any) -> Array:
-    if len(data := pickled(env)) > MAX_BYTES:
+    data = pickled(env)
+    if len(data) > MAX_BYTES:
         raise UserError(
             f"it holds {len(data) / 1e6:.0f} MB, and the limit is {MAX_BYTES / 1e6:.0f}; "
             "keep constant data in a global"
@@ -211,7 +222,7 @@ def _pickled(env: Any) -> Array:
 
 
 def _deep_copy(env: Any) -> Any:
-    """Like `copy.deepcopy`, which would make an `EzPickle` anew, without what it has learned."""
+    """A deep copy of an env. `copy.deepcopy` alone would make an `EzPickle` anew, without state."""
     remade = [
         layer
         for layer in layers(env)

@@ -24,6 +24,7 @@ class Helper(NamedTuple):
 
     @property
     def module(self) -> str:
+        """The dotted name by which the file is imported."""
         return self.path.removesuffix("/__init__").replace("/", ".")
 
     def is_same_as(self, text: str | None) -> bool:
@@ -40,35 +41,34 @@ def read_source(file: str) -> str | None:
 
 def imported_names(text: str, package: str = "") -> Iterator[str]:
     """The dotted names in a text's `import` statements, also those within functions."""
+    depth = len(package.split(".")) if package else 0  # how far up a relative import can reach
     with contextlib.suppress(SyntaxError):  # Python will report it, if that file ever runs
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(
-                package
-            ):
-                parent = importlib.util.resolve_name(
-                    "." * node.level + (node.module or ""), package
-                )
+            elif isinstance(node, ast.ImportFrom) and node.level <= depth:
+                as_written = "." * node.level + (node.module or "")
+                parent = importlib.util.resolve_name(as_written, package)
                 yield from (f"{parent}.{alias.name}" for alias in node.names)
 
 
 def find_helpers(names: Iterable[str]) -> tuple[Helper, ...]:
     """The user's modules among these names, and those that they import. None of them runs."""
-    found: dict[str, Helper] = {}
+    by_path: dict[str, Helper] = {}
     waiting = list(names)
-    for name in waiting:
-        for helper in _files_along(name):
-            if helper.path not in found:
-                found[helper.path] = helper
-                waiting += imported_names(helper.text, ".".join(helper.path.split("/")[:-1]))
-    return tuple(sorted(found.values()))
+    while waiting:
+        for helper in _files_along(waiting.pop(0)):
+            if helper.path not in by_path:
+                by_path[helper.path] = helper
+                package = helper.path.rpartition("/")[0].replace("/", ".")
+                waiting += imported_names(helper.text, package)
+    return tuple(sorted(by_path.values()))
 
 
 def _files_along(name: str) -> Iterator[Helper]:
     """The files that Python would run to import a dotted name, if they are the user's."""
-    top, *rest = name.split(".")
-    spec, path = users_spec(top), top
+    path, *rest = name.split(".")
+    spec = users_spec(path)
     while spec:
         folders = list(spec.submodule_search_locations or ())
         if spec.origin and spec.origin.endswith(".py"):
@@ -77,8 +77,9 @@ def _files_along(name: str) -> Iterator[Helper]:
                 yield Helper(f"{path}/__init__" if folders else path, text, spec.origin)
         if not rest:
             return
-        path = f"{path}/{rest[0]}"
-        spec = PathFinder.find_spec(rest.pop(0), folders)
+        child = rest.pop(0)
+        path = f"{path}/{child}"
+        spec = PathFinder.find_spec(child, folders)
 
 
 def users_spec(name: str) -> ModuleSpec | None:
@@ -90,7 +91,8 @@ def users_spec(name: str) -> ModuleSpec | None:
         spec = importlib.util.find_spec(name)
     if not spec:
         return None
-    folder = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or "")).parent
+    places = list(spec.submodule_search_locations or ()) or [spec.origin or ""]
+    folder = Path(places[0]).parent
     is_standard = folder.is_relative_to(sysconfig.get_path("stdlib"))
     is_installed = folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))
     return None if is_standard or is_installed else spec

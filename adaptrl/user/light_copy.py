@@ -18,12 +18,14 @@ import numpy as np
 
 T = TypeVar("T")
 
-MANY_ITEMS, MANY_BYTES = 1000, 2**20  # in a container, and in an array
+MANY_ITEMS = 1000  # a container with more shares its items with the copy
+MANY_BYTES = 2**20  # an array with more is shared with the copy
 
 
 def light_copy(value: T) -> T:
     """A deep copy that shares large arrays, the items of large containers, and open files."""
-    copier = _Copier(file := io.BytesIO())
+    file = io.BytesIO()
+    copier = _Copier(file)
     copier.dump(value)
 
     class Unpickler(pickle.Unpickler):
@@ -34,7 +36,7 @@ def light_copy(value: T) -> T:
 
 
 def copy_or_itself(value: T) -> T:
-    """A `light_copy` if one can be made."""
+    """A `light_copy` of a value, or the value itself if it cannot be copied."""
     with contextlib.suppress(Exception):  # copying runs anyone's code
         return light_copy(value)
     return value
@@ -47,10 +49,12 @@ class _Shared(NamedTuple):
 
 
 class _Copier(pickle.Pickler):
+    """Writes a pickle that refers by number to the `shared` objects, instead of holding them."""
+
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self.shared: list[Any] = []
-        self._arrays = np.ndarray, getattr(sys.modules.get("torch"), "Tensor", np.ndarray)
+        self._array_types = np.ndarray, getattr(sys.modules.get("torch"), "Tensor", np.ndarray)
 
     def persistent_id(self, part: Any) -> int | None:
         if type(part) is _Shared:
@@ -64,13 +68,17 @@ class _Copier(pickle.Pickler):
         return len(self.shared) - 1
 
     def _is_shared(self, part: Any) -> bool:
-        if isinstance(part, self._arrays):
+        if isinstance(part, self._array_types):
             return bool(part.nbytes > MANY_BYTES)
         if isinstance(part, FunctionType):
             return "<locals>" not in part.__qualname__
         return isinstance(part, type | CodeType | ModuleType | weakref.ref | io.IOBase)
 
     def reducer_override(self, part: Any) -> Any:
+        """Copy closures, and make shallow copies of large containers.
+
+        A reduction of six items is (maker, its arguments, state, None, None, setter of the state).
+        """
         if isinstance(part, FunctionType):
             return _function, (_Shared(part), part.__defaults__, part.__closure__)
         if isinstance(part, CellType):
@@ -86,7 +94,8 @@ class _Copier(pickle.Pickler):
 
 def _function(original: FunctionType, defaults: Any, closure: Any) -> FunctionType:
     function = FunctionType(original.__code__, original.__globals__, None, defaults, closure)
-    function.__kwdefaults__, function.__dict__ = original.__kwdefaults__, original.__dict__
+    function.__kwdefaults__ = original.__kwdefaults__
+    function.__dict__ = original.__dict__
     return function
 
 

@@ -22,8 +22,9 @@ from adaptrl.user.program import Program
 
 
 def unpack(arrays: Mapping[str, Array], prefix: str = "") -> dict[str, Any]:
-    """The data in such a file, by name."""
-    taken: dict[int, int] = {}
+    """The data in an old file's arrays, by name."""
+    taken: dict[int, int] = {}  # how many items of each pool
+    tuple_classes: dict[str, Any] = {}
 
     def take(pool: int, *shape: int) -> Array:
         start = taken.get(pool, 0)
@@ -33,7 +34,8 @@ def unpack(arrays: Mapping[str, Array], prefix: str = "") -> dict[str, Any]:
     def build(node: Any) -> Any:
         if not isinstance(node, list):
             return node
-        (kind, *details), parts = node[0].split(), node[1:]
+        label, *parts = node
+        kind, *details = label.split()
         match kind:
             case "dict":
                 return {build(key): build(value) for key, value in parts}
@@ -42,23 +44,25 @@ def unpack(arrays: Mapping[str, Array], prefix: str = "") -> dict[str, Any]:
             case "scalar":
                 return take(*parts)[()]
             case "tensor":
-                return _tensor(take(*parts[3:]), *parts[:3])
+                dtype, shape, requires_grad, *place = parts
+                return _tensor(take(*place), dtype, shape, requires_grad)
             case "deque":
-                return deque(map(build, parts), None if details == ["None"] else int(*details))
+                max_length = None if details == ["None"] else int(*details)
+                return deque(map(build, parts), max_length)
             case "namedtuple":
-                if node[0] not in tuples:
-                    tuples[node[0]] = namedtuple(details[0], details[1:])
-                return tuples[node[0]](*map(build, parts))
-        return {"list": list, "tuple": tuple, "set": set}[kind](map(build, parts))
+                if label not in tuple_classes:
+                    tuple_classes[label] = namedtuple(details[0], details[1:])
+                return tuple_classes[label](*map(build, parts))
+        container = {"list": list, "tuple": tuple, "set": set}[kind]
+        return container(map(build, parts))
 
-    tuples: dict[str, Any] = {}
     layout = json.loads(arrays[f"{prefix}state.layout"].tobytes())
     return {name: build(node) for name, node in layout.items()}
 
 
-def _tensor(content: Array, kind: str, shape: list[int], requires_grad: bool) -> Any:
+def _tensor(content: Array, dtype: str, shape: list[int], requires_grad: bool) -> Any:
     torch = importlib.import_module("torch")
-    tensor = torch.empty(shape, dtype=vars(torch)[kind])
+    tensor = torch.empty(shape, dtype=vars(torch)[dtype])
     tensor.view(-1).view(torch.uint8).numpy()[:] = content
     return tensor.requires_grad_(requires_grad)
 
@@ -72,18 +76,22 @@ def give_old_hash(program: Program) -> None:
 def _old_hash(value: Any) -> int:
     if isinstance(value, str | bytes | None):
         return zlib.crc32(repr(value).encode())
-    if isinstance(value, tuple | frozenset):
-        return hash((tuple if isinstance(value, tuple) else frozenset)(map(_old_hash, value)))
+    if isinstance(value, tuple):
+        return hash(tuple(map(_old_hash, value)))
+    if isinstance(value, frozenset):
+        return hash(frozenset(map(_old_hash, value)))
     return hash(value)
 
 
 def has_source(stored: str, source: str) -> bool:
-    """Whether an env's source is within the text of such a run, which joins several modules."""
-    is_part = set(map(str.strip, source.splitlines())) <= set(map(str.strip, stored.splitlines()))
+    """Whether an env's source is within the text of an old run, which joins several modules."""
+    stored_lines = {line.strip() for line in stored.splitlines()}
+    is_part = all(line.strip() in stored_lines for line in source.splitlines())
     return is_part or without_layout(stored) == without_layout(source)
 
 
 def has_env(names: Container[str]) -> bool:
+    """Whether a file with arrays of these names holds an env in the old form."""
     return "env:state.layout" in names
 
 
@@ -93,24 +101,27 @@ def load_env(env: Any, arrays: Mapping[str, Array]) -> None:
 
 
 def _apply(owner: Any, changes: dict[str, Any]) -> None:
-    """Containers are filled in place, which keeps their kinds and the views of them."""
+    """Set an object's attributes. Containers are filled in place, to keep their types and views."""
     for name, change in changes.items():
         part = vars(owner).get(name)
         if isinstance(change, dict):
             _apply(part, change)
-        elif isinstance(data := change[0], dict) and isinstance(part, np.random.Generator):
+            continue
+        data = change[0]
+        if isinstance(data, dict) and isinstance(part, np.random.Generator):
             part.bit_generator.state = data
         elif data is not None and isinstance(part, np.random.RandomState | random.Random):
             part.__setstate__(data)  # type: ignore[union-attr]
         elif isinstance(part, dict) and isinstance(data, dict):
             part.clear()
             part.update(data)
-        elif _is_alike(part, data) and part.flags.writeable:
+        elif _can_fill(part, data):
             part[...] = data
         else:
             vars(owner)[name] = data
 
 
-def _is_alike(one: Any, other: Any) -> bool:
-    are_arrays = isinstance(one, np.ndarray) and isinstance(other, np.ndarray)
-    return are_arrays and (one.shape, one.dtype) == (other.shape, other.dtype)
+def _can_fill(array: Any, data: Any) -> bool:
+    if not (isinstance(array, np.ndarray) and isinstance(data, np.ndarray)):
+        return False
+    return array.shape == data.shape and array.dtype == data.dtype and array.flags.writeable

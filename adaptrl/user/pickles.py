@@ -41,25 +41,30 @@ def has_own_state_dict(agent: Any) -> bool:
 
 
 def unpickled(data: Array) -> Any:
+    """The object that `pickled` has turned into an array of bytes."""
     if data[:2].tobytes() == b"PK":  # PyTorch writes a zip file
         return importlib.import_module("torch").load(io.BytesIO(data.data), weights_only=False)
     return pickle.loads(data.data)
 
 
 class _WholePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Keeps what the libraries would leave out of a pickle."""
+    """A pickler that keeps what Gymnasium, NumPy and PyTorch would leave out.
+
+    A reduction of six items is (maker, its arguments, state, None, None, setter of the state).
+    """
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, EzPickle):  # it would be made anew from its arguments
             return object.__new__, (type(value),), vars(value), None, None, _set_attributes
         if isinstance(value, CodeType):  # of a lambda, or of a class within a function
             return reduced_code(value)
-        if type(value) is np.ndarray and type(base := value.base) is np.ndarray:
-            # A view would be parted from its array.
+        torch = sys.modules.get("torch")
+        if type(value) is np.ndarray and type(value.base) is np.ndarray:
+            base = value.base  # a view would be parted from its array
             if base.flags.forc and not base.dtype.hasobject and value.size:
                 offset = value.ctypes.data - base.ctypes.data
                 return np.ndarray, (value.shape, value.dtype, base, offset, value.strides)
-        elif (torch := sys.modules.get("torch")) and isinstance(value, torch.nn.Parameter):
+        elif torch and isinstance(value, torch.nn.Parameter):  # it would lose its gradient
             return *value.__reduce_ex__(self.proto), value.grad, None, None, _set_gradient
         return super().reducer_override(value)
 

@@ -18,8 +18,8 @@ from adaptrl.user.checks import has_policy, new_policy
 from adaptrl.user.light_copy import copy_or_itself
 from adaptrl.user.program import Program
 
-RECENT = 100  # states
-UNWRITTEN = -1.2345678e300  # no agent's value
+RECENT = 100  # how many states are kept, at which a restored agent must give the same values
+UNWRITTEN = -1.2345678e300  # marks a value that `predict` has not written
 
 
 class CurrentTest(NamedTuple):
@@ -36,20 +36,23 @@ class PlainAgent:
         self, user_agent: Any, program: Program, actions: int, rng: Rng, generators: dict[str, Any]
     ) -> None:
         """`generators` has the states from which the global generators go on."""
-        self.user_agent, self.program, self.actions = user_agent, program, actions
-        self.rng, self.generators = rng, generators
+        self.user_agent = user_agent
+        self.program = program
+        self.actions = actions
+        self.rng = rng
+        self.generators = generators
         self.recent = deque[Array](maxlen=RECENT)  # the states in which it acted last
         self.has_old_hash = False  # see `old_files.give_old_hash`
         self.current_test: Callable[[], CurrentTest] | None = None  # set while tests are played
         self.has_policy = has_policy(user_agent)
         self._policy: Policy | None = None
-        self._policys_test = -1
+        self._policy_episode = -1  # the test that `_policy` was made for
         self._tested: Any = None  # the copy that gives policies, until the agent learns again
         self._before_tests: tuple[dict[str, Any], Array] | None = None
-        self.start, self.finish, self._measure = (
-            getattr(user_agent, name, getattr(Hooks(), name))
-            for name in ("start", "finish", "measure")
-        )
+        defaults = Hooks()
+        self.start = getattr(user_agent, "start", defaults.start)
+        self.finish = getattr(user_agent, "finish", defaults.finish)
+        self._measure = getattr(user_agent, "measure", defaults.measure)
 
     @contextlib.contextmanager
     def running(self, is_frozen: bool) -> Iterator[None]:
@@ -70,13 +73,14 @@ class PlainAgent:
                 self.generators = global_states()
 
     def restore_generators(self) -> None:
+        """Take back all that has been drawn in frozen blocks since the agent last learned."""
         if self._before_tests:
             self.generators, self.rng.words[:] = self._before_tests
             self._before_tests = None
 
     def act(self, state: Array, learning: bool) -> int:
         self.recent.append(state.copy())
-        return _whole(self.user_agent.act(state, learning, self.rng), "act()")
+        return _as_action(self.user_agent.act(state, learning, self.rng), "act()")
 
     def learn(
         self, state: Array, action: int, reward: float, next_state: Array, terminal: bool,
@@ -88,10 +92,10 @@ class PlainAgent:
         )
         if isinstance(error, float):
             return error
+        if error is None:
+            return 0.0
         try:
-            return (
-                0.0 if error is None else float(error.item() if hasattr(error, "item") else error)
-            )
+            return float(error.item() if hasattr(error, "item") else error)
         except (TypeError, ValueError, RuntimeError):
             raise UserError(
                 f"the agent's learn() must return one number or None, not {error!r:.60}"
@@ -101,12 +105,13 @@ class PlainAgent:
         """Each action's value. In a test of an agent with `policy()`, its choice alone has 1."""
         if self.has_policy and self.current_test:
             episode, info = self.current_test()
-            if episode != self._policys_test:
+            if episode != self._policy_episode:
                 if self._tested is None:
                     self._tested = copy_or_itself(self.user_agent)
-                self._policy, self._policys_test = self._tested.policy(), episode
+                self._policy = self._tested.policy()
+                self._policy_episode = episode
             if callable(self._policy):
-                return self.choice(self._policy, state, info)
+                return self._one_hot_choice(self._policy, state, info)
             self.has_policy = False  # that method serves something else, such as a table to print
         if not hasattr(self.user_agent, "predict"):
             raise UserError(
@@ -121,9 +126,9 @@ class PlainAgent:
             )
         return values
 
-    def choice(self, policy: Policy, state: Array, info: dict[str, Any]) -> Array:
+    def _one_hot_choice(self, policy: Policy, state: Array, info: dict[str, Any]) -> Array:
         """Values in which the action of a policy has 1, and the others 0."""
-        action = _whole(policy(state, info), "policy")
+        action = _as_action(policy(state, info), "policy")
         if not 0 <= action < self.actions:
             raise UserError(f"the agent's policy chose an action outside 0 to {self.actions - 1}")
         return np.asarray(np.arange(self.actions) == action, float)
@@ -139,18 +144,18 @@ class PlainAgent:
             sizes.fill(np.nan)
 
     def recent_values(self) -> Array:
-        """Its values at the recent states, as a test that began now would get them."""
+        """The agent's values at its recent states, as a test that began now would get them."""
         with self.running(is_frozen=True):
             if hasattr(self.user_agent, "predict"):
                 values = [self.predict(state.copy()) for state in self.recent]
             else:
                 policy = new_policy(copy_or_itself(self.user_agent))
-                values = [self.choice(policy, state.copy(), {}) for state in self.recent]
+                values = [self._one_hot_choice(policy, state.copy(), {}) for state in self.recent]
         self.restore_generators()
         return np.array(values)
 
 
-def _whole(action: Any, source: str) -> int:
+def _as_action(action: Any, source: str) -> int:
     try:
         return operator.index(action)
     except TypeError:

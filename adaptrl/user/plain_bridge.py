@@ -16,7 +16,8 @@ from adaptrl.core.jit import copy_into
 from adaptrl.core.rng import Rng
 from adaptrl.user.plain_agent import PlainAgent
 
-ACT, LEARN, PREDICT, START, FINISH, MEASURE = range(0, 12, 2)  # a request is one + `learning`
+# The callback takes one number: that of a method, which is even, plus 1 if the agent is learning.
+ACT, LEARN, PREDICT, START, FINISH, MEASURE = range(0, 12, 2)
 Callback = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)
 
 
@@ -67,16 +68,27 @@ class BridgedAgent(NamedTuple):
 def bridged_agent(
     agent: PlainAgent, dims: int, columns: int, faults: list[BaseException]
 ) -> BridgedAgent:
-    """A bridge that puts the agent's first error into `faults`, and then answers NaN."""
-    arrays = BridgedAgent(None, *map(zeros, (dims, dims, 3, agent.actions, columns)))
-    next(server := _serve(agent, arrays, faults))
+    """Wrap a plain agent for the loop. Its first error goes into `faults`; then it answers NaN."""
+    arrays = BridgedAgent(
+        call=None,
+        state=zeros(dims),
+        next_state=zeros(dims),
+        outcome=zeros(3),
+        values=zeros(agent.actions),
+        sizes=zeros(columns),
+    )
+    server = _serve(agent, arrays, faults)
+    next(server)  # up to its first `yield`
     return arrays._replace(call=Callback(server.send))
 
 
 def _serve(
     agent: PlainAgent, arrays: BridgedAgent, faults: list[BaseException]
 ) -> Generator[float, int, None]:
-    """A generator for the same reason as `Driver.serve`: no exception may reach compiled code."""
+    """Answer the loop's requests, and let no exception reach compiled code.
+
+    A signal may raise one on a function's first line, but a generator is always within its `try`.
+    """
     while True:
         try:
             answer = math.nan
@@ -90,15 +102,18 @@ def _serve(
 
 
 def _answer(agent: PlainAgent, arrays: BridgedAgent, request: int) -> float:
-    method, learning = request & ~1, request & 1 == 1
+    learning = request % 2 == 1
+    method = request - request % 2
     state = arrays.state.copy()  # the agent may keep it
     if method == ACT:
         return agent.act(state, learning)
     if method == LEARN:
-        (action, reward, terminal), after = arrays.outcome.tolist(), arrays.next_state.copy()
-        return agent.learn(state, int(action), reward, after, bool(terminal), learning)
+        action, reward, terminal = arrays.outcome.tolist()
+        next_state = arrays.next_state.copy()
+        return agent.learn(state, int(action), reward, next_state, bool(terminal), learning)
     if method == PREDICT:
-        arrays.values[:] = values = agent.predict(state)
+        values = agent.predict(state)
+        arrays.values[:] = values
         if any(map(math.isnan, values.tolist())):
             raise UserError(f"{DIVERGENCE} in the agent's predict()")
     elif method == START:

@@ -27,26 +27,31 @@ class Probe(NamedTuple):
 
 def probe(env: Any, name: str, space: Space, copier: Callable[[Any], Any] | None = None) -> Probe:
     """Play an env. Given `copier`, each episode is on a copy of the env as the last one left it."""
-    driver, answers, faults = Driver(env, space, is_users=True), Answers(), []
+    driver = Driver(env, space, is_users=True)
+    answers: Answers = []
+    faults = []
     play = _numbered_episode if space.dims else _sampled_episode
     with globals_kept():
         for episode in range(EPISODES):
             driver.env = copier(driver.env) if copier else env
-            answers.append(texts := [])
+            texts: list[str] = []
+            answers.append(texts)
             try:
                 for numbers in play(driver, episode):
-                    texts.append(" ".join(f"{x:.5g}" for x in np.round(numbers, 9) + 0))
+                    rounded = np.round(numbers, 9) + 0  # adding 0 turns -0.0 into 0.0
+                    texts.append(" ".join(f"{x:.5g}" for x in rounded))
             except Exception as error:
                 fault = driver.blame(name, "step" if texts else "reset", error)
                 if not texts:
                     raise fault from error
                 faults.append(str(fault))
-    return Probe(answers, next(iter(faults), ""))
+    return Probe(answers, faults[0] if faults else "")
 
 
 def _numbered_episode(driver: Driver, seed: int) -> Iterator[list[float]]:
-    """The answers as our agents get them."""
-    rng, actions = stream(seed), actions_of(driver.space)
+    """An env's answers to random actions, as the numbers that our agents get."""
+    rng = stream(seed)
+    actions = actions_of(driver.space)
     yield [driver.reset(seed), *driver.mailbox]
     for _ in range(STEPS):
         ending = driver.step(actions.post(actions.random(rng), driver.posted))
@@ -73,7 +78,7 @@ def _in_brief(observation: Any) -> list[float]:
         parts = observation.values() if isinstance(observation, Mapping) else observation
         return [number for part in parts for number in _in_brief(part)]
     if isinstance(observation, str):
-        observation = [*map(ord, observation)]
+        observation = [ord(character) for character in observation]
     if not isinstance(observation, np.ndarray | np.generic | list | int | float):
         return []
     try:
@@ -84,4 +89,5 @@ def _in_brief(observation: Any) -> list[float]:
 
 
 def for_hash(answers: Answers) -> str:
+    """The part of an env's answers that enters a run's hash: the first steps of each episode."""
     return repr([episode[: HASHED_STEPS + 1] for episode in answers])

@@ -34,7 +34,7 @@ READ_AT_START = ("PYTHON", "NUMBA_", "LD_", *THREAD_LIMITS)  # variables that a 
 EXIT_SECONDS = 5  # for a process to flush the user's files, once it has answered
 
 _servers: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}  # by their variables
-_used = weakref.WeakSet[socket.socket]()
+_used = weakref.WeakSet[socket.socket]()  # the sockets of the servers that have had a request
 _lock = threading.Lock()
 _commands = 0  # that are using the servers
 to_command: list[Any] = []  # in one of the new processes: its pipe
@@ -60,17 +60,22 @@ def sharing_servers(start_one: bool = False) -> Iterator[None]:
     finally:
         with _lock:
             _commands -= 1
-            while _servers and not _commands:
-                server, requests = _servers.popitem()[1]
-                requests.shutdown(socket.SHUT_RDWR)
-                requests.close()
-                if requests not in _used:  # it may still be importing, and has no forks to end
-                    server.kill()
-                server.wait()
+            if not _commands:
+                _end_servers()
+
+
+def _end_servers() -> None:
+    while _servers:
+        _, (server, requests) = _servers.popitem()
+        requests.shutdown(socket.SHUT_RDWR)
+        requests.close()
+        if requests not in _used:  # it may still be importing, and has no forks to end
+            server.kill()
+        server.wait()
 
 
 def in_new_process(function: Callable[[], T]) -> T:
-    """What `function()` returns or raises in a new process."""
+    """Call `function()` in a new process, and return or raise what it does."""
     with started(lambda _tell: function()) as process:
         for _ in process.news():
             pass
@@ -96,17 +101,21 @@ class Process:
         self.result: Any = None
 
     def news(self) -> Iterator[Any]:
-        """What the call passes to `tell`, until it ends. In between, None comes now and then."""
+        """Yield what the call passes to `tell`, and None while waiting, until the call ends.
+
+        Then set `result`, or raise the call's error.
+        """
         while True:
             has_ended = self._has_ended()
             if not self._pipe.poll(0.05):
                 if has_ended:  # a fork that the user's code made may hold the pipe open
                     raise EOFError
                 yield None
-            elif isinstance(message := self._pipe.recv(), Outcome):
+                continue
+            message = self._pipe.recv()
+            if isinstance(message, Outcome):
                 break
-            else:
-                yield message
+            yield message
         deadline = time.monotonic() + EXIT_SECONDS
         while not self._has_ended() and time.monotonic() < deadline:
             time.sleep(0.002)
@@ -120,6 +129,7 @@ class Process:
         return True
 
     def send_signal(self, number: int) -> None:
+        """Send a signal to the process, unless it is gone."""
         with contextlib.suppress(psutil.NoSuchProcess):
             self._process.send_signal(number)
 
@@ -129,17 +139,20 @@ def started(function: Callable[..., Any], *arguments: Any) -> Iterator[Process]:
     """Begin `function(tell, *arguments)` in a new process. It is killed when the block ends."""
     if not CAN_FORK:
         raise UserError("your own code needs a system with fork: Linux, macOS, or WSL on Windows")
-    call, variables = cloudpickle.dumps((function, arguments)), _variables()
-    ours, theirs = multiprocessing.Pipe()
-    with sharing_servers(), ours, contextlib.ExitStack() as stack:
-        with theirs, _lock:
+    call = cloudpickle.dumps((function, arguments))
+    variables = _variables()
+    pipe, forks_end = multiprocessing.Pipe()
+    with sharing_servers(), pipe, contextlib.ExitStack() as stack:
+        with forks_end, _lock:
             sys.stdout.flush()
-            _used.add(requests := _server(variables))
-            socket.send_fds(requests, [b"."], [0, 1, 2, theirs.fileno()])
+            requests = _server(variables)
+            _used.add(requests)
+            # The fork gets our stdin, stdout and stderr, and its end of the pipe.
+            socket.send_fds(requests, [b"."], [0, 1, 2, forks_end.fileno()])
         try:
-            process = Process(ours)
+            process = Process(pipe)
             stack.callback(process.send_signal, signal.SIGKILL)
-            ours.send((os.getcwd(), sys.path, sys.argv, variables, call))  # noqa: PTH109
+            pipe.send((os.getcwd(), sys.path, sys.argv, variables, call))  # noqa: PTH109
             yield process
         except (EOFError, ConnectionError, psutil.NoSuchProcess):
             raise UserError(
@@ -148,13 +161,14 @@ def started(function: Callable[..., Any], *arguments: Any) -> Iterator[Process]:
 
 
 def _variables() -> dict[str, str]:
-    """This process's variables, with the hash seed and the threads fixed.
+    """This process's environment variables, with the hash seed and the threads fixed.
 
     The hash seed decides the order of a set of strings, and the threads how a sum is rounded.
     """
     threads = dict.fromkeys(THREAD_LIMITS, os.environ.get("OMP_NUM_THREADS", "1"))
     variables = threads | dict(os.environ) | {"PYTHONHASHSEED": "0"}
-    if (numba := sys.modules.get("numba")) and numba.config.DISABLE_JIT:  # a script may set that
+    numba = sys.modules.get("numba")
+    if numba and numba.config.DISABLE_JIT:  # a script may set that
         variables["NUMBA_DISABLE_JIT"] = "1"
     return variables
 
@@ -162,16 +176,19 @@ def _variables() -> dict[str, str]:
 def _server(variables: dict[str, str]) -> socket.socket:
     """The socket of the server for these variables, which is started if need be."""
     key = repr(sorted(item for item in variables.items() if item[0].startswith(READ_AT_START)))
-    if key not in _servers or _servers[key][0].poll() is not None:
-        ours, theirs = socket.socketpair()
-        words = [sys.executable, "-P", "-m", "adaptrl.user.server", str(theirs.fileno())]
-        path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        # The server inherits the mask, so that Ctrl-C cannot end it before it is ready.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
-        try:
-            server = subprocess.Popen(words, env=variables | path, pass_fds=[theirs.fileno()])
-            _servers[key] = server, ours
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            theirs.close()
-    return _servers[key][1]
+    if key in _servers:
+        server, requests = _servers[key]
+        if server.poll() is None:  # it is still running
+            return requests
+    requests, servers_end = socket.socketpair()
+    words = [sys.executable, "-P", "-m", "adaptrl.user.server", str(servers_end.fileno())]
+    path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    # The server inherits the mask, so that Ctrl-C cannot end it before it is ready.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+    try:
+        server = subprocess.Popen(words, env=variables | path, pass_fds=[servers_end.fileno()])
+        _servers[key] = server, requests
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        servers_end.close()
+    return requests

@@ -36,12 +36,15 @@ class Program:
         Its helpers are found in `folders`, on Python's path or beside `file`. Given `helpers`, just
         those texts run, whatever has become of their files.
         """
-        self.file, self.text, self.seed = file, text, seed
+        self.file = file
+        self.text = text
+        self.seed = seed
         self.main = ModuleType(f"adaptrl_user_{digest(without_layout(text))[:16]}")
         self.main.__file__ = file
         self.modules = {self.main.__name__: self.main}
-        self._names = set(self.modules)
-        self._path_prefix, self._path_suffix = list(folders), [str(Path(file).parent)]
+        self._module_names = set(self.modules)
+        self._path_prefix = list(folders)
+        self._path_suffix = [str(Path(file).parent)]
         self._is_installed = False
         self._entropy = random.Random(seed)
         importlib.invalidate_caches()
@@ -49,24 +52,28 @@ class Program:
             self.helpers = tuple(helpers or find_helpers(imported_names(text)))
             if not all(map(_is_in_place, self.helpers)):
                 self._copy_helpers()
-        self._names |= _with_packages(self.helpers)
+        self._module_names |= _with_packages(self.helpers)
         with self.importable():
-            known, path = set(sys.modules), list(sys.path)
+            modules_before = set(sys.modules)
+            path_before = list(sys.path)
             self._run()
-            self._path_suffix += [folder for folder in sys.path if folder not in path]
+            self._path_suffix += [folder for folder in sys.path if folder not in path_before]
             if helpers is None:
-                self.add_helpers(sys.modules.keys() - known)
+                self.add_helpers(sys.modules.keys() - modules_before)
         IMPORTED_FILES.update(self.files)
 
     @property
     def files(self) -> list[str]:
-        files = (vars(module).get("__file__") for module in self.modules.values())
-        return [*filter(None, files), *(helper.file for helper in self.helpers if helper.file)]
+        """The files of the program's modules and helpers, by which tracebacks know its code."""
+        files = [vars(module).get("__file__") for module in self.modules.values()]
+        files += [helper.file for helper in self.helpers]
+        return [file for file in files if file]
 
     def _copy_helpers(self) -> None:
         """Put the helpers' texts into a temporary folder, which comes first on Python's path."""
-        folder, copies = tempfile.mkdtemp(), []
+        folder = tempfile.mkdtemp()
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        copies = []
         for helper in self.helpers:
             if not all(map(str.isidentifier, helper.path.split("/"))):
                 raise UserError(f"the helper {helper.path} does not have the name of a module")
@@ -74,13 +81,15 @@ class Program:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(helper.text, encoding="utf-8")
             copies.append(helper._replace(file=str(file)))
-        self.helpers, self._path_prefix = tuple(copies), [folder, *self._path_prefix]
+        self.helpers = tuple(copies)
+        self._path_prefix.insert(0, folder)
 
     def define(self) -> None:
         """Fill the module `main`."""
         exec(compile(self.text, self.file, "exec"), vars(self.main))
 
     def _run(self) -> None:
+        """Call `define` with seeded generators, and check that the right helpers were imported."""
         texts = self.text, *(helper.text for helper in self.helpers)
         if any(name.split(".")[0] == "torch" for text in texts for name in imported_names(text)):
             with contextlib.suppress(ImportError):
@@ -99,7 +108,7 @@ class Program:
         """Count these modules, which have been imported since the program began, as helpers too."""
         imported = set(imported)
         self.helpers = find_helpers([*imported_names(self.text), *imported])
-        self._names |= _with_packages(self.helpers) & imported
+        self._module_names |= _with_packages(self.helpers) & imported
 
     def seeded(self) -> contextlib.AbstractContextManager[None]:
         """A block in which to build something. Each such block draws the same numbers."""
@@ -118,18 +127,23 @@ class Program:
             if self._is_installed:
                 yield
                 return
-            hidden, path, setting = self._take_modules(), list(sys.path), sys.dont_write_bytecode
+            hidden_modules = self._take_modules()
+            path = list(sys.path)
+            dont_write_bytecode = sys.dont_write_bytecode
             self.install()
             self._is_installed = True
             try:
                 yield
             finally:
-                self.modules, self._is_installed = self._take_modules(), False
-                sys.modules.update(hidden)
-                sys.path[:], sys.dont_write_bytecode = path, setting
+                self.modules = self._take_modules()
+                self._is_installed = False
+                sys.modules.update(hidden_modules)
+                sys.path[:] = path
+                sys.dont_write_bytecode = dont_write_bytecode
 
     def _take_modules(self) -> dict[str, ModuleType]:
-        return {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
+        """Remove the modules with this program's names from `sys.modules`, and return them."""
+        return {name: sys.modules.pop(name) for name in self._module_names if name in sys.modules}
 
 
 def _is_in_place(helper: Helper) -> bool:
@@ -137,8 +151,8 @@ def _is_in_place(helper: Helper) -> bool:
     if helper.file:
         return helper.is_same_as(read_source(helper.file))
     return any(
-        found.path == helper.path and helper.is_same_as(found.text)
-        for found in find_helpers([helper.module])
+        on_disk.path == helper.path and helper.is_same_as(on_disk.text)
+        for on_disk in find_helpers([helper.module])
     )
 
 

@@ -28,9 +28,13 @@ def serve(requests: socket.socket) -> None:
     cpu_target.target_context.refresh()  # or each fork would set up Numba's tables
     gc.freeze()
     forks: set[int] = set()
-    while files := socket.recv_fds(requests, 1, 4)[1]:
-        forks = {fork for fork in forks if os.waitpid(fork, os.WNOHANG)[0] == 0}
-        if (fork := os.fork()) == 0:
+    while True:
+        _, files, _, _ = socket.recv_fds(requests, bufsize=1, maxfds=4)
+        if not files:  # the command has closed the socket
+            break
+        forks = {fork for fork in forks if os.waitpid(fork, os.WNOHANG)[0] == 0}  # still running
+        fork = os.fork()
+        if fork == 0:
             requests.close()
             return _answer(*files)
         forks.add(fork)
@@ -53,7 +57,9 @@ def _answer(stdin: int, stdout: int, stderr: int, pipe_file: int) -> None:
     with Connection(pipe_file) as pipe:
         pipe.send(os.getpid())
         to_command.append(pipe)
-        folder, sys.path[:], sys.argv[:], variables, call = pipe.recv()
+        folder, path, argv, variables, call = pipe.recv()
+        sys.path[:] = path
+        sys.argv[:] = argv
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(variables)

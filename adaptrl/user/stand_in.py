@@ -26,8 +26,10 @@ class StandIn(gymnasium.Env[Any, Any]):
         self, observation_space: gymnasium.Space[Any], action_space: gymnasium.Space[Any],
         spec: EnvSpec | None = None, progress: float = 1.0,
     ) -> None:  # fmt: skip
-        self.observation_space, self.action_space = observation_space, action_space
-        self.spec, self.progress = spec, progress
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.spec = spec
+        self.progress = progress
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

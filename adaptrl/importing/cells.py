@@ -16,13 +16,21 @@ THOUSANDS = "which may have a mark for thousands; write it without"
 
 def refuse(column: pd.Series, is_wrong: pd.Series, path: Path, cause: str) -> None:
     """Raise an error for the first wrong cell, if there is one."""
-    for line, cell in column[is_wrong].head(1).items():
-        shown = f"{cell!r:.40}" if isinstance(cell, str) else f"{cell:.15g}"
-        shown = "missing" if pd.isna(cell) else shown
-        raise UserError(f"{path}, line {line}: {column.name} is {shown}, {cause}")
+    wrong_cells = column[is_wrong]
+    if wrong_cells.empty:
+        return
+    line, cell = wrong_cells.index[0], wrong_cells.iloc[0]
+    if pd.isna(cell):
+        shown = "missing"
+    elif isinstance(cell, str):
+        shown = f"{cell!r:.40}"
+    else:
+        shown = f"{cell:.15g}"
+    raise UserError(f"{path}, line {line}: {column.name} is {shown}, {cause}")
 
 
 def cleaned(column: pd.Series) -> pd.Series:
+    """A column without spaces around its cells, and with NaN for any spelling of a gap."""
     column = column.str.strip()
     return column.mask(column.isin(GAPS))
 
@@ -34,12 +42,16 @@ def as_numbers(column: pd.Series, path: Path) -> Array:
         values = plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     except ValueError:  # Arrow is exact and quick, but does not say where it failed
         values = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (is_wrong := column.notna() & ~np.isfinite(values)).any():
+    is_wrong = column.notna() & ~np.isfinite(values)
+    if is_wrong.any():
         is_grouped = re.search(r"\d\W\d{3}\b", column[is_wrong].iloc[0])
         refuse(column, is_wrong, path, THOUSANDS if is_grouped else "which is no number")
     with np.errstate(invalid="ignore"):
-        smaller = (values.astype(kind) for kind in (np.int8, np.int16, np.int32))
-        return next((own for own in smaller if (own == values).all()), values)
+        for dtype in np.int8, np.int16, np.int32:
+            integers = values.astype(dtype)
+            if (integers == values).all():
+                return integers
+    return values
 
 
 def examples_of_marks(column: pd.Series) -> pd.DataFrame:
@@ -58,10 +70,11 @@ def check_marks(
     examples: pd.DataFrame, path: Path, name: str, is_count: bool, separator: str
 ) -> None:
     """Refuse 1,200 or 1.200 where the rest of the column does not show what the mark means."""
-    text, commas, points = examples.text.rename(name), examples.has_comma, examples.has_point
+    text = examples.text.rename(name)
+    commas, points = examples.has_comma, examples.has_point
     if commas.any() and points.any():
-        other = f"line {text[points].index[0]} has {text[points].iloc[0]!r}"
-        refuse(text, commas, path, f"and {other}; use one decimal mark, and none for thousands")
+        example = f"line {text[points].index[0]} has {text[points].iloc[0]!r}"
+        refuse(text, commas, path, f"and {example}; use one decimal mark, and none for thousands")
     is_marked = commas | points
     # Semicolons are a sign of those languages in which a point marks thousands.
     is_suspect = commas.any() or is_count or (separator == ";" and not is_marked.all())
@@ -70,11 +83,13 @@ def check_marks(
 
 
 def filled(column: pd.Series, path: Path) -> pd.Series:
+    """Return a column, or refuse it if a cell is missing."""
     refuse(column, column.isna(), path, "and every row needs one")
     return column
 
 
 def whole(column: pd.Series, path: Path, least: int) -> pd.Series:
+    """Return a column as integers, or refuse it unless all are whole numbers from `least`."""
     is_right = column.between(least, MAX_COUNT) & (column % 1 == 0)
     refuse(column, ~is_right, path, f"and must be a whole number from {least}")
     return column if column.dtype.kind == "i" else column.astype(np.int64)

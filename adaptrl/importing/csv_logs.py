@@ -1,5 +1,6 @@
 """Logs from any table: which of its columns is which, and which of its rows make a seed."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +18,7 @@ from adaptrl.importing.log import Log
 from adaptrl.importing.phases import phase_of
 from adaptrl.importing.table import Table, find_header, likely_columns
 
-Given = Mapping[str, Sequence[str]]  # the names that --column gives for each key
+NamedColumns = Mapping[str, Sequence[str]]  # the names that --column gives for each key
 
 # Columns that may say whether a row is a test: by a word, or by true and false.
 PHASE_COLUMNS = ("phase", "mode", "split", "tag")
@@ -38,7 +39,7 @@ class NoColumnsError(UserError):
 
 
 class Columns(NamedTuple):
-    """A file's own names for the columns of a log."""
+    """What a file calls the columns of a log."""
 
     total_reward: list[str]  # each is a seed
     steps: str | None
@@ -46,92 +47,111 @@ class Columns(NamedTuple):
     seed: str | None
 
 
-def read_csv_logs(path: Path, given: Given, phase: str | None, cap: int) -> list[Log]:
+def read_csv_logs(path: Path, named: NamedColumns, phase: str | None, cap: int) -> list[Log]:
     """Read a log for every seed in a file. `cap` is the length of the longest possible episode."""
-    table = find_header(path, lambda table: _columns(table, given))
-    if not (table and (columns := _columns(table, given))):
-        raise NoColumnsError(_why_no_columns(path, given))
+    table = find_header(path, lambda table: _columns(table, named))
+    columns = _columns(table, named) if table else None
+    if not (table and columns):
+        raise NoColumnsError(_why_no_columns(path, named))
+    logs = _read_logs(table, columns, phase)
+    if columns.total_steps:
+        return _as_episodes_or_means(logs)
+    for log in logs:
+        if log.phase == "test":
+            raise UserError(
+                f"{path} holds tests ({log.part}), which need --column total_steps=NAME for the "
+                "steps learned from so far; if they are training episodes, add --phase learn"
+            )
+    return logs if "steps" in named else _with_lengths(logs, cap)
+
+
+def _read_logs(table: Table, columns: Columns, phase: str | None) -> list[Log]:
+    """Read a table's rows, and make a log of each seed and each column of returns."""
+    path = table.path
     episode = None if columns.total_steps else table.find("episode", "episodes")
-    counts = [*filter(None, (columns.steps, columns.total_steps, episode))]
-    texts = {columns.seed, *map(table.find, ONE_PER_FILE + ONE_PER_SEED + LABEL_COLUMNS)}
-    texts |= {*map(table.find, TEST_FLAGS)} - {*columns.total_reward}
-    rows = table.read(columns.total_reward, counts, sorted(filter(None, texts - {*counts})))
+    counts = [name for name in (columns.steps, columns.total_steps, episode) if name]
+    texts = _text_columns(table, columns) - set(counts)
+    rows = table.read(columns.total_reward, counts, sorted(texts))
     if rows.empty:
         raise UserError(f"{path} holds no episodes")
     _check_is_one_agent(table, rows, columns.seed)
     env_id = _env_id(table, rows)
-    counts_through = not episode or not _is_skipping(rows[episode]).any()
-    labels = [] if phase else [*_labels(table, rows, columns), *counts]
+    # The episodes may be numbered through the whole file, or else anew in each seed.
+    has_gaps = bool(episode) and _is_skipping(rows[episode]).any()
+    labels = [] if phase else _labels(table, rows, columns) + counts
     phases = {reward: phase or _phase(reward, path, labels) for reward in columns.total_reward}
 
     logs = []
-    for label, own in _seeds(table, rows, columns.seed):
-        if episode and not counts_through:
+    for label, seed_rows in _seeds(table, rows, columns.seed):
+        if has_gaps:
             advice = "so episodes are missing; name the steps so far with --column total_steps=NAME"
-            refuse(own[episode], _is_skipping(own[episode]), path, advice)
+            refuse(seed_rows[episode], _is_skipping(seed_rows[episode]), path, advice)
+        number = label if isinstance(label, int) and len(columns.total_reward) == 1 else None
         for reward in columns.total_reward:
-            number = label if isinstance(label, int) and len(columns.total_reward) == 1 else None
+            log_rows = _log_rows(seed_rows, path, reward, columns)
+            part = f"{reward} {label}".strip()
             logs.append(
-                Log(
-                    (path,), _log_rows(own, path, reward, columns), phases[reward],
-                    seed=number, part=f"{reward} {label}".strip(), env_id=env_id,
-                )
-            )  # fmt: skip
-    if columns.total_steps:
-        return _as_episodes_or_means(logs)
-    for log in (log for log in logs if log.phase == "test"):
-        raise UserError(
-            f"{path} holds tests ({log.part}), which need --column total_steps=NAME for the steps "
-            "learned from so far; if they are training episodes, add --phase learn"
-        )
-    return logs if "steps" in given else _with_lengths(logs, cap)
+                Log((path,), log_rows, phases[reward], seed=number, part=part, env_id=env_id)
+            )
+    return logs
 
 
-def has_columns(path: Path, given: Given) -> bool:
+def _text_columns(table: Table, columns: Columns) -> set[str]:
+    """The table's columns that may tell a row's seed, agent, env or phase."""
+    names = set(table.find_all(ONE_PER_FILE + ONE_PER_SEED + LABEL_COLUMNS))
+    names |= set(table.find_all(TEST_FLAGS)) - set(columns.total_reward)
+    if columns.seed:
+        names.add(columns.seed)
+    return names
+
+
+def has_columns(path: Path, named: NamedColumns) -> bool:
     """Whether a file can be read, and has the columns that a log needs."""
     try:
-        return bool(find_header(path, lambda table: _columns(table, given)))
+        return bool(find_header(path, lambda table: _columns(table, named)))
     except UserError:
         return False
 
 
-def _columns(table: Table, given: Given) -> Columns | None:
+def _columns(table: Table, named: NamedColumns) -> Columns | None:
     """Find the columns that --column names, and the rest by usual names. None if any is missing."""
-    named = {key: [*filter(None, map(table.find, names))] for key, names in given.items()}
-    if any(len(named[key]) < len(given[key]) for key in given):
+    present = {key: table.find_all(names) for key, names in named.items()}
+    if any(len(present[key]) < len(named[key]) for key in named):
         return None
-    taken = {name for names in named.values() for name in names}
+    taken = {name for names in present.values() for name in names}
 
     def column(key: str, *usual: str) -> str | None:
-        found = named.get(key) or [n for n in map(table.find, usual) if n and n not in taken]
-        return found[0] if found else None
+        names = present.get(key) or [name for name in table.find_all(usual) if name not in taken]
+        return names[0] if names else None
 
     reward = column("total_reward", "return", "total_reward", "reward", "r")
     total_steps = column("total_steps", "total_steps")
     steps = column("steps", "steps", "l", "length")
     if not (reward and (steps or total_steps)):
         return None
-    rewards = [*dict.fromkeys(named.get("total_reward", [reward]))]
+    rewards = list(dict.fromkeys(present.get("total_reward", [reward])))
     return Columns(rewards, steps, total_steps, column("seed", "seed", "run"))
 
 
-def _why_no_columns(path: Path, given: Given) -> str:
-    if not (names := likely_columns(path)):
+def _why_no_columns(path: Path, named: NamedColumns) -> str:
+    header = likely_columns(path)
+    if not header:
         return f"{path} has no header that names its columns; start it with seed,steps,return"
-    known = listed(names, 60)
-    for name in (name for own in given.values() for name in own):
+    choices = listed(header, 60)
+    for name in itertools.chain(*named.values()):
         if not find_header(path, lambda table, name=name: table.find(name)):  # type: ignore[misc]
-            return f"{path} has no column {name}; give --column one of these: {known}"
+            return f"{path} has no column {name}; give --column one of these: {choices}"
     return (
-        f"{path} has the columns {known}; say which is which, with --column total_reward=NAME, "
+        f"{path} has the columns {choices}; say which is which, with --column total_reward=NAME, "
         "and --column steps=NAME for each episode's length or --column total_steps=NAME for the "
         "steps so far"
     )
 
 
 def _check_is_one_agent(table: Table, rows: pd.DataFrame, seed: str | None) -> None:
-    for name in filter(None, map(table.find, ONE_PER_FILE)):
-        if name != seed and len(values := rows[name].dropna().unique()) > 1:
+    for name in table.find_all(ONE_PER_FILE):
+        values = rows[name].dropna().unique()
+        if name != seed and len(values) > 1:
             raise UserError(
                 f"{table.path}: its column {name} holds both {values[0]!r:.40} and "
                 f"{values[1]!r:.40}; give each a file of its own"
@@ -139,6 +159,7 @@ def _check_is_one_agent(table: Table, rows: pd.DataFrame, seed: str | None) -> N
 
 
 def _env_id(table: Table, rows: pd.DataFrame) -> str | None:
+    """The Gymnasium id that the table gives for its env, if any."""
     name = table.find("env_id", "env")
     value = str(rows[name].iloc[0]) if name else ""
     return value if re.search(r"-v\d+$", value) else None
@@ -149,46 +170,47 @@ def _seeds(
 ) -> Iterator[tuple[int | str, pd.DataFrame]]:
     """Each seed's number, or else its name in the file, with its rows."""
     groups = _by_label(rows, filled(rows[seed], table.path), table.path) if seed else [("", rows)]
-    others = [name for name in map(table.find, ONE_PER_SEED) if name and name != seed]
-    for label, own in groups:
-        for name in (name for name in others if own[name].nunique() > 1):
-            raise UserError(
-                f"{table.path}: its column {name} has several values within one seed; name the "
-                f"column that tells all runs apart with --column seed=NAME, or split the file"
-            )
-        yield label, own
+    constant_columns = [name for name in table.find_all(ONE_PER_SEED) if name != seed]
+    for label, seed_rows in groups:
+        for name in constant_columns:
+            if seed_rows[name].nunique() > 1:
+                raise UserError(
+                    f"{table.path}: its column {name} has several values within one seed; name the "
+                    "column that tells all runs apart with --column seed=NAME, or split the file"
+                )
+        yield label, seed_rows
 
 
 def _by_label(
     rows: pd.DataFrame, column: pd.Series, path: Path
 ) -> Iterator[tuple[int | str, pd.DataFrame]]:
     """Split rows by seed, in order of first appearance. `groupby` would take twice the memory."""
-    texts = [*column.unique()]
+    texts = list(column.unique())
     if len(texts) > MAX_SEEDS:
         raise UserError(f"{path} has {len(texts):,} seeds; the limit is {MAX_SEEDS:,}")
-    found = {text: re.fullmatch(r"\+?(\d{1,12})([.,]0{1,2})?", str(text)) for text in texts}
-    numbers = {text: int(number[1]) for text, number in found.items() if number}
+    matches = {text: re.fullmatch(r"\+?(\d{1,12})([.,]0{1,2})?", str(text)) for text in texts}
+    numbers = {text: int(match[1]) for text, match in matches.items() if match}
     if 0 < len(numbers) < len(texts) and str(column.name).lower() == "seed":
         refuse(column, ~column.isin(numbers), path, "and must be a whole number from 0")
     labels = numbers if len(numbers) == len(texts) else {text: str(text) for text in texts}
-    seeds = column.map(labels).astype("category").cat
-    order = np.argsort(seeds.codes.to_numpy(), kind="stable")
-    places = np.split(order, np.flatnonzero(np.diff(seeds.codes.to_numpy()[order])) + 1)
-    for own in sorted(places, key=lambda own: own[0]):
-        yield labels[column.iloc[own[0]]], rows.take(own)
+    codes = column.map(labels).astype("category").cat.codes.to_numpy()
+    order = np.argsort(codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)  # of row positions
+    for positions in sorted(groups, key=lambda group: group[0]):
+        yield labels[column.iloc[positions[0]]], rows.take(positions)
 
 
 def _is_skipping(episodes: pd.Series) -> pd.Series:
     """For each row, whether its episode's number does not follow the one before."""
-    return episodes.diff().fillna(episodes.clip(lower=1)) != 1
+    return episodes.diff().fillna(episodes.clip(lower=1)) != 1  # the first may be 0 or 1
 
 
 def _labels(table: Table, rows: pd.DataFrame, columns: Columns) -> list[str]:
     """What the rows say of their phase: a word such as eval, or the name of a flag that is set."""
     labels: list[str] = []
-    for name in filter(None, map(table.find, LABEL_COLUMNS)):
-        labels += map(str, rows[name].dropna().unique())
-    for name in filter(None, map(table.find, TEST_FLAGS)):
+    for name in table.find_all(LABEL_COLUMNS):
+        labels += [str(value) for value in rows[name].dropna().unique()]
+    for name in table.find_all(TEST_FLAGS):
         values = {str(value).lower() for value in rows[name].dropna().unique()}
         is_flag = name not in columns.total_reward and values <= {*TRUE, *FALSE}
         if not (is_flag and values.intersection(TRUE)):
@@ -212,10 +234,12 @@ def _phase(reward: str, path: Path, labels: Sequence[str]) -> str:
 
 
 def _log_rows(rows: pd.DataFrame, path: Path, reward: str, columns: Columns) -> pd.DataFrame:
+    """Check one seed's rows, and give their columns the names that a `Log` has."""
     if not columns.total_steps:
         steps = whole(rows[columns.steps], path, 1)
         return pd.DataFrame({"total_reward": filled(rows[reward], path), "steps": steps})
-    line, rows = rows.index[0], rows.dropna(subset=[reward])  # such rows log something else
+    line = rows.index[0]
+    rows = rows.dropna(subset=[reward])  # such rows log something else
     totals = whole(rows[columns.total_steps], path, 0)
     if not totals.any():
         raise UserError(f"{path}: the seed that starts in line {line} has no {reward} after step 0")
@@ -224,8 +248,10 @@ def _log_rows(rows: pd.DataFrame, path: Path, reward: str, columns: Columns) -> 
         "it repeats, and if another run starts, split the file or give --column seed=NAME"
     )
     refuse(totals, totals.diff() < 0, path, advice)
-    lengths = {"steps": filled(rows[columns.steps], path)} if columns.steps else {}
-    return pd.DataFrame({"total_reward": rows[reward], "total_steps": totals} | lengths)
+    log_columns = {"total_reward": rows[reward], "total_steps": totals}
+    if columns.steps:
+        log_columns["steps"] = filled(rows[columns.steps], path)
+    return pd.DataFrame(log_columns)
 
 
 def _as_episodes_or_means(logs: list[Log]) -> list[Log]:
@@ -245,11 +271,13 @@ def _with_lengths(logs: list[Log], cap: int) -> list[Log]:
     """Turn `steps` into episode lengths if they are running totals: past the cap, and rising."""
     if all(log.rows.steps.max() <= cap for log in logs):
         return logs
-    lengths = [np.diff(log.rows.steps, prepend=0) for log in logs]
-    least, most = min(map(np.min, lengths)), max(map(np.max, lengths))
+    rises = {log: np.diff(log.rows.steps, prepend=0) for log in logs}
+    least = min(rise.min() for rise in rises.values())
+    most = max(rise.max() for rise in rises.values())
+    could_be_lengths = least > 0 and most <= cap
     # Equal rises below the cap are rather the interval at which something was logged.
-    if not (0 < least <= most <= cap) or least == most < cap or max(map(len, lengths)) == 1:
+    is_interval = least == most < cap
+    if not could_be_lengths or is_interval or all(len(log.rows) == 1 for log in logs):
         return logs
     warn(f"the steps in {logs[0].path} only rise, and pass the cap: they are read as totals so far")
-    pairs = zip(logs, lengths, strict=True)
-    return [replace(log, rows=log.rows.assign(steps=own)) for log, own in pairs]
+    return [replace(log, rows=log.rows.assign(steps=rises[log])) for log in logs]

@@ -41,8 +41,9 @@ def read_evaluations(path: Path) -> Log:
 def _arrays(path: Path) -> list[Array]:
     with parsing(path), zipfile.ZipFile(path) as archive:
         check_size(path, sum(entry.file_size for entry in archive.infolist()))
-        for name in (name for name in ARRAYS if f"{name}.npy" not in archive.namelist()):
-            raise UserError(f"{path} has no array {name}, so it is no evaluations.npz")
+        for name in ARRAYS:
+            if f"{name}.npy" not in archive.namelist():
+                raise UserError(f"{path} has no array {name}, so it is no evaluations.npz")
         try:
             with np.load(path, allow_pickle=False) as stored:
                 return [stored[name].astype(float, casting="same_kind") for name in ARRAYS]

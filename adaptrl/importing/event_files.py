@@ -28,10 +28,12 @@ class EventFile:
 
 
 def is_event_file(path: Path) -> bool:
+    """Whether a file is named like an event file, and not like a table exported from one."""
     return "tfevents" in path.name and path.suffix not in (".csv", ".tsv", ".txt")
 
 
 def read_event_file(path: Path) -> EventFile:
+    """Read all the scalars in an event file."""
     if not importlib.util.find_spec("tensorboard"):
         raise UserError(
             f"{path} is an event file, which needs the extra `tensorboard`; "
@@ -50,10 +52,12 @@ def read_event_file(path: Path) -> EventFile:
 
 
 def _events(path: Path) -> Iterator[Any]:
+    """Yield a file's events. Warn if the last one is cut off, and refuse a damaged one."""
     from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
     from tensorboard.compat.proto.event_pb2 import Event
 
-    check_size(path, size := path.stat().st_size)
+    size = path.stat().st_size
+    check_size(path, size)
     place = 0
     with path.open("rb") as file:
         for record in RawEventFileLoader(str(path.absolute())).Load():

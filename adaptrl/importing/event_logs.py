@@ -11,7 +11,7 @@ import pandas as pd
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import listed, warn
 from adaptrl.importing.cells import MAX_COUNT
-from adaptrl.importing.csv_logs import Given, NoColumnsError
+from adaptrl.importing.csv_logs import NamedColumns, NoColumnsError
 from adaptrl.importing.event_files import EventFile, read_event_file
 from adaptrl.importing.log import Log
 from adaptrl.importing.phases import phase_of
@@ -34,11 +34,11 @@ USUAL_TAGS = {
     },
 }
 USUAL_LENGTHS = USUAL_TAGS["learn"] | USUAL_TAGS["test"]
-OWN_STEP = "step"  # for --column total_steps: the step that each event has
+EVENT_STEP = "step"  # for --column total_steps: the step that each event has
 
 
 class Tags(NamedTuple):
-    """A folder's own tags for the columns of a log."""
+    """The tags under which a folder has the columns of a log."""
 
     total_reward: str
     steps: str | None
@@ -46,69 +46,84 @@ class Tags(NamedTuple):
 
 
 def read_event_logs(
-    paths: Sequence[Path], given: Given, phase: str | None, resumed: bool | None
+    paths: Sequence[Path], named: NamedColumns, phase: str | None, resumed: bool | None
 ) -> list[Log]:
     """Read the logs in the event files of one folder, which TensorBoard takes for one run."""
-    if "seed" in given:
+    if "seed" in named:
         raise UserError("--column seed is for tables: each folder of event files is a seed")
     files = sorted(map(read_event_file, paths), key=lambda file: file.started)
-    chosen = _chosen_tags(files, given, phase)
+    chosen = _chosen_tags(files, named, phase)
     seed, env_id = _cleanrl_facts(paths[0])
     logs = []
     for tags in chosen:
         runs = _runs(files, tags, resumed)
-        is_numbered = len(runs) == 1 and len(given.get("total_reward", ())) <= 1
+        is_numbered = len(runs) == 1 and len(named.get("total_reward", ())) <= 1
+        labels = [tag for tag in (tags.steps, tags.total_steps) if tag]
         for number, points in enumerate(runs):
             path = files[points.file.iloc[0]].path
-            labels = [tag for tag in (tags.steps, tags.total_steps) if tag]
             log_phase = phase or phase_of(path, tags.total_reward, labels=labels)
-            rows, is_means = _rows(points, tags, path, log_phase, given)
-            logs.append(
-                Log(
-                    (path,), rows, log_phase, is_means, seed=seed if is_numbered else None,
-                    part=f"{tags.total_reward} {number}", env_id=env_id,
-                )
-            )  # fmt: skip
+            rows, is_means = _rows(points, tags, path, log_phase, named)
+            log = Log(
+                (path,),
+                rows,
+                log_phase,
+                is_means,
+                seed=seed if is_numbered else None,
+                part=f"{tags.total_reward} {number}",
+                env_id=env_id,
+            )
+            logs.append(log)
     return logs
 
 
 def _cleanrl_facts(path: Path) -> tuple[int | None, str | None]:
     """The seed and the env, if the file's folder is named as CleanRL does it."""
-    if not (named := CLEANRL_FOLDER.fullmatch(path.absolute().parent.name)):
+    match = CLEANRL_FOLDER.fullmatch(path.absolute().parent.name)
+    if not match:
         return None, None
-    return int(named["seed"]), named["env"] if re.search(r"-v\d+$", named["env"]) else None
+    env_id = match["env"] if re.search(r"-v\d+$", match["env"]) else None
+    return int(match["seed"]), env_id
 
 
-def _chosen_tags(files: Sequence[EventFile], given: Given, phase: str | None) -> list[Tags]:
+def _chosen_tags(files: Sequence[EventFile], named: NamedColumns, phase: str | None) -> list[Tags]:
     """The tags of each log in a folder: those that --column names, and else the usual ones."""
-    folder, found = files[0].path.parent, sorted({tag for file in files for tag in file.scalars})
-    if not found:
+    folder = files[0].path.parent
+    present = sorted({tag for file in files for tag in file.scalars})
+    if not present:
         raise NoColumnsError(f"the event files in {folder} hold no scalars")
-    named = {key: [*names] for key, names in given.items()}
-    if [name.lower() for name in named.get("total_steps", ())] == [OWN_STEP]:
-        named["total_steps"] = [name for name in named["total_steps"] if name in found]
-    if missing := [name for names in named.values() for name in names if name not in found]:
-        way_out = f"give --column one of these: {listed(found, 60)}"
-        if missing[0] in named.get("total_steps", ()):
+    wanted = dict(named)
+    for_totals = wanted.get("total_steps", ())
+    if (
+        len(for_totals) == 1
+        and for_totals[0].lower() == EVENT_STEP
+        and for_totals[0] not in present
+    ):
+        del wanted["total_steps"]  # it names no tag
+    missing = [tag for tags in wanted.values() for tag in tags if tag not in present]
+    if missing:
+        way_out = f"give --column one of these: {listed(present, 60)}"
+        if missing[0] in wanted.get("total_steps", ()):
             way_out = f"leave it out to use each event's own step, or {way_out}"
         raise NoColumnsError(f"{folder} has no tag {missing[0]}; {way_out}")
-    if not (returns := named.get("total_reward") or _usual_returns(found, phase)):
+    returns = wanted.get("total_reward") or _usual_returns(present, phase)
+    if not returns:
         raise NoColumnsError(
-            f"{folder} has the tags {listed(found, 60)}; name that of the returns with "
+            f"{folder} has the tags {listed(present, 60)}; name that of the returns with "
             "--column total_reward=TAG"
         )
-    steps, total_steps = (next(iter(named.get(key, ())), None) for key in ("steps", "total_steps"))
+    steps = wanted["steps"][0] if "steps" in wanted else None
+    total_steps = wanted["total_steps"][0] if "total_steps" in wanted else None
     return [
         Tags(tag, steps or USUAL_LENGTHS.get(tag), total_steps) for tag in dict.fromkeys(returns)
     ]
 
 
-def _usual_returns(found: Sequence[str], phase: str | None) -> list[str]:
+def _usual_returns(present: Sequence[str], phase: str | None) -> list[str]:
     """The usual tag of each phase that a folder has. If it has both, `phase` picks one."""
-    present = {key: [tag for tag in tags if tag in found] for key, tags in USUAL_TAGS.items()}
-    if phase and present[phase]:
-        return present[phase][:1]
-    return [tags[0] for tags in present.values() if tags]
+    by_phase = {key: [tag for tag in tags if tag in present] for key, tags in USUAL_TAGS.items()}
+    if phase and by_phase[phase]:
+        return [by_phase[phase][0]]
+    return [tags[0] for tags in by_phase.values() if tags]
 
 
 def _points(file: EventFile, tags: Tags) -> pd.DataFrame:
@@ -139,11 +154,13 @@ def _runs(files: Sequence[EventFile], tags: Tags, resumed: bool | None) -> list[
         if runs and file.resumed_at and resumed is not False:
             runs[-1] = runs[-1][runs[-1].step < file.resumed_at]
         points = _points(file, tags).assign(file=number)
-        for _, stretch in points.groupby((points.step.diff() < 0).cumsum()):
+        goes_back = points.step.diff() < 0
+        for _, stretch in points.groupby(goes_back.cumsum()):
             if not runs or resumed is False:
                 runs.append(stretch)
                 continue
-            earlier, start = runs[-1], stretch.step.iloc[0]
+            earlier = runs[-1]
+            start = stretch.step.iloc[0]
             if (earlier.step > start).any() or (earlier.step == start).all():
                 if len(earlier) and not resumed:
                     raise UserError(
@@ -153,13 +170,13 @@ def _runs(files: Sequence[EventFile], tags: Tags, resumed: bool | None) -> list[
                     )
                 earlier = earlier[earlier.step < start]
             runs[-1] = pd.concat([earlier, stretch], ignore_index=True)
-    if not all(map(len, runs)):
+    if any(run.empty for run in runs):
         raise NoColumnsError(f"{files[-1].path} starts anew, and has no {tags.total_reward} yet")
     return runs
 
 
 def _rows(
-    points: pd.DataFrame, tags: Tags, path: Path, phase: str, given: Given
+    points: pd.DataFrame, tags: Tags, path: Path, phase: str, named: NamedColumns
 ) -> tuple[pd.DataFrame, bool]:
     """The rows of a log, and whether they are means."""
     if tags.total_reward != CLEANRL_RETURNS:
@@ -168,7 +185,7 @@ def _rows(
     rows = points[["total_reward"]].reset_index(drop=True)
     if tags.steps:
         is_length = points.steps.between(1, MAX_COUNT)
-        if "steps" in given:
+        if "steps" in named:
             _check(points, is_length, path, tags.steps, "a length from 1")
         if is_length.all():
             rows["steps"] = points.steps.to_numpy()
@@ -177,23 +194,24 @@ def _rows(
     _check(points, is_count, path, tags.total_steps or "the step", "a whole number that rises")
 
     # Many programs give the writer the number of an episode or of a round for the step.
-    is_tally = "total_steps" not in given and {*np.diff(np.unique(totals))} == {1}
+    rises_by_one = "total_steps" not in named and set(np.diff(np.unique(totals))) == {1}
     has_lengths = "steps" in rows and len(rows) > 0 and (rows.steps % 1 == 0).all()
-    may_be_episodes = tags.total_reward == CLEANRL_RETURNS or "steps" in given
+    may_be_episodes = tags.total_reward == CLEANRL_RETURNS or "steps" in named
     if has_lengths and may_be_episodes and phase == "learn":
         lead = rows.steps.cumsum().to_numpy() - totals.to_numpy()
-        if is_tally or np.isin(lead, (0, 1)).all():  # CleanRL's DQN counts steps from 0
+        if rises_by_one or np.isin(lead, (0, 1)).all():  # CleanRL's DQN counts steps from 0
             return rows.astype({"steps": np.int64}), False
-    if is_tally:
+    if rises_by_one:
         raise UserError(
             f"{path}: the steps of {tags.total_reward} rise by 1, as a count of episodes or rounds "
             "does; name each episode's length with --column steps=TAG, or the steps so far with "
-            f"--column total_steps=TAG. If they are the env's steps, give {OWN_STEP} for that TAG"
+            f"--column total_steps=TAG. If they are the env's steps, give {EVENT_STEP} for that TAG"
         )
     if not totals.any():
         raise UserError(f"{path} has no {tags.total_reward} after step 0")
     rows["total_steps"] = totals.to_numpy(np.int64)
-    return rows, tags.total_reward != CLEANRL_RETURNS or ("steps" in rows and not has_lengths)
+    has_mean_lengths = "steps" in rows and not has_lengths
+    return rows, tags.total_reward != CLEANRL_RETURNS or has_mean_lengths
 
 
 def _check(points: pd.DataFrame, is_right: pd.Series, path: Path, tag: str, kind: str) -> None:

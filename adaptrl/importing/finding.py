@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import listed, warn
-from adaptrl.importing.csv_logs import Given, NoColumnsError, has_columns, read_csv_logs
+from adaptrl.importing.csv_logs import NamedColumns, NoColumnsError, has_columns, read_csv_logs
 from adaptrl.importing.evaluations import read_evaluations
 from adaptrl.importing.event_files import is_event_file
 from adaptrl.importing.event_logs import CLEANRL_FOLDER, read_event_logs
@@ -27,7 +27,7 @@ ZOO_FOLDER = re.compile(r"([A-Z][A-Za-z\d]+-v\d+)_\d+")
 class Options(NamedTuple):
     """What the command line says of the files."""
 
-    columns: Given
+    columns: NamedColumns
     phase: str | None
     vectorised: bool | None
     resumed: bool | None
@@ -40,29 +40,25 @@ def read_logs(paths: Sequence[Path], options: Options, cap: int) -> list[Log]:
     for path in paths:
         if not (path.is_file() or path.is_dir()):
             raise UserError(f"{path} is neither a file nor a folder")
-        chosen, others = _logs_in(path, options) if path.is_dir() else ([path], [])
+        chosen, not_chosen = _logs_in(path, options) if path.is_dir() else ([path], [])
         files |= {file.resolve(): file for file in chosen}
-        passed_over += others
-    events = [file for file in files.values() if is_event_file(file)]
-    rest = [file for file in files.values() if not is_event_file(file)]
-    archives = [file for file in rest if file.suffix == ".npz"]
-    monitors = [file for file in rest if file not in archives and is_monitor(file)]
-    tables = [file for file in rest if file not in (*archives, *monitors)]
-    doubtful = [file for file in monitors if hint_of_tests(file, [file.name])]
-    is_answer = bool(doubtful) and options.phase == "learn"
-    if (options.columns or (options.phase and not is_answer)) and not (tables or events):
-        raise UserError(
-            f"{'--column' if options.columns else '--phase'} is for other tables: a Monitor file "
-            "holds training episodes in r and l, and evaluations.npz holds tests"
-        )
-    if doubtful and not is_answer:
-        raise _monitor_of_tests(doubtful[0], "add --phase learn")
-    if options.resumed is not None and not events:
-        raise UserError("--resumed is for TensorBoard's event files")
+        passed_over += not_chosen
+    events, archives, monitors, tables = [], [], [], []
+    for file in files.values():
+        if is_event_file(file):
+            events.append(file)
+        elif file.suffix == ".npz":
+            archives.append(file)
+        elif is_monitor(file):
+            monitors.append(file)
+        else:
+            tables.append(file)
+    _check_options(options, monitors, tables, events)
 
     runs = read_monitors(monitors, options.vectorised)
-    logs, refusals = [*runs, *(_of_its_run(read_evaluations(file), runs) for file in archives)], []
-    groups = [*([file] for file in tables), *_by_folder(events)]
+    logs = runs + [_with_facts_of_run(read_evaluations(file), runs) for file in archives]
+    groups = [[file] for file in tables] + _by_folder(events)
+    refusals = []
     for group in groups:
         try:
             if is_event_file(group[0]):
@@ -75,10 +71,30 @@ def read_logs(paths: Sequence[Path], options: Options, cap: int) -> list[Log]:
             refusals.append(error)  # a folder also holds notes and the like
             passed_over += group
     if refusals and len(refusals) == len(groups):
-        raise max(refusals, key=lambda error: "--column" in str(error))
-    if unread := [file for file in passed_over if not any(file in log.paths for log in logs)]:
+        with_advice = [error for error in refusals if "--column" in str(error)]
+        raise (with_advice or refusals)[0]
+    unread = [file for file in passed_over if not any(file in log.paths for log in logs)]
+    if unread:
         warn(f"these files are not read: {listed(unread)}")
     return logs
+
+
+def _check_options(
+    options: Options, monitors: Sequence[Path], tables: Sequence[Path], events: Sequence[Path]
+) -> None:
+    """Refuse an option that applies to none of the files, and a Monitor file that may be tests."""
+    doubtful = [file for file in monitors if hint_of_tests(file, [file.name])]
+    phase_settles_doubt = bool(doubtful) and options.phase == "learn"
+    is_for_tables = options.columns or (options.phase and not phase_settles_doubt)
+    if is_for_tables and not (tables or events):
+        raise UserError(
+            f"{'--column' if options.columns else '--phase'} is for other tables: a Monitor file "
+            "holds training episodes in r and l, and evaluations.npz holds tests"
+        )
+    if doubtful and not phase_settles_doubt:
+        raise _monitor_of_tests(doubtful[0], "add --phase learn")
+    if options.resumed is not None and not events:
+        raise UserError("--resumed is for TensorBoard's event files")
 
 
 def _monitor_of_tests(file: Path, way_out: str) -> UserError:
@@ -92,7 +108,7 @@ def _by_folder(files: Sequence[Path]) -> list[list[Path]]:
     folders: dict[Path, list[Path]] = {}
     for file in files:
         folders.setdefault(file.parent.resolve(), []).append(file)
-    return [*folders.values()]
+    return list(folders.values())
 
 
 def _logs_in(folder: Path, options: Options) -> tuple[list[Path], list[Path]]:
@@ -103,27 +119,34 @@ def _logs_in(folder: Path, options: Options) -> tuple[list[Path], list[Path]]:
     """
     # Unlike pathlib, this follows links and skips hidden files.
     names = glob.glob("**", root_dir=folder, recursive=True)  # noqa: PTH207
-    names.sort(key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(20), name))
+    names.sort(key=_natural_order)
     files = [folder / name for name in names if (folder / name).is_file()]
     tables = [file for file in files if file.suffix.lower() in TABLES]
     monitors = [file for file in tables if file.suffix.lower() == ".csv" and is_monitor(file)]
     archives = [file for file in files if file.match("*evaluations*.npz")]
     events = [file for file in files if is_event_file(file)]
     training = [file for file in monitors if not FOR_TESTS.search(str(file.relative_to(folder)))]
-    others = [file for file in tables if file not in monitors]
+    plain_tables = [file for file in tables if file not in monitors]
     if (training or archives) and not options.columns:
         chosen = training + archives
-    elif events and not any(has_columns(file, options.columns) for file in others):
+    elif events and not any(has_columns(file, options.columns) for file in plain_tables):
         chosen = events
     else:
-        chosen = others
+        chosen = plain_tables
     if not chosen and monitors and not options.columns:
         raise _monitor_of_tests(monitors[0], "name the file and add --phase learn")
     if not chosen:
         kinds = "tables but Monitor files" if monitors else "logs"
         raise UserError(f"{folder} holds no {kinds}; name the files")
     _check_is_one_algorithm(folder, chosen)
-    return chosen, [] if options.columns else [f for f in tables + events if f not in chosen]
+    if options.columns:
+        return chosen, []
+    return chosen, [file for file in tables + events if file not in chosen]
+
+
+def _natural_order(name: str) -> str:
+    """A key by which `run_2` sorts before `run_10`."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def _check_is_one_algorithm(folder: Path, files: Sequence[Path]) -> None:
@@ -135,19 +158,22 @@ def _check_is_one_algorithm(folder: Path, files: Sequence[Path]) -> None:
             place = place.parent  # the file is named after a computer
             if run := CLEANRL_FOLDER.fullmatch(place.name):
                 return (run["algorithm"],)
-        return (*ALGORITHM.findall(str(place).lower()),)
+        return tuple(ALGORITHM.findall(str(place).lower()))
 
-    named = {algorithms(file): file for file in files}
-    if len(examples := [file for names, file in named.items() if names]) > 1:
+    by_algorithms = {algorithms(file): file for file in files}
+    examples = [file for names, file in by_algorithms.items() if names]
+    if len(examples) > 1:
         raise UserError(
             f"{examples[0]} and {examples[1]} seem to be of different algorithms; import each "
             "under its own --name or, if they are seeds of one agent, name their files"
         )
 
 
-def _of_its_run(tests: Log, runs: Sequence[Log]) -> Log:
+def _with_facts_of_run(tests: Log, runs: Sequence[Log]) -> Log:
     """Add the env and start time, which evaluations.npz lacks, from a Monitor file beside it.
-    Failing that, take the env from the folder's name, as RL Zoo writes it."""
+
+    Failing that, take the env from the folder's name, as RL Zoo writes it.
+    """
     beside = [run for run in runs if run.path.parent == tests.path.parent]
     if len(beside) == 1:
         return replace(tests, started=beside[0].started, env_id=beside[0].env_id)

@@ -26,6 +26,7 @@ class Log:
 
     @property
     def path(self) -> Path:
+        """The log's first file, by which messages name it."""
         return self.paths[0]
 
     @property
@@ -36,5 +37,6 @@ class Log:
 
     @property
     def total_steps(self) -> int:
+        """The steps that the seed had learned from by the end of the log."""
         rows = self.rows
         return int(rows.total_steps.max() if "total_steps" in rows else rows.steps.sum())

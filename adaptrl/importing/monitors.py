@@ -12,7 +12,7 @@ from adaptrl.importing.cells import filled, refuse, whole
 from adaptrl.importing.log import Log
 from adaptrl.importing.table import MONITOR_MARK, Table, find_header, read_head
 
-NUMBERED = re.compile(r"(.*?)(\d+)\.monitor\.csv")
+NUMBERED = re.compile(r"(?P<prefix>.*?)(?P<number>\d+)\.monitor\.csv")
 SLACK = 0.5  # seconds by which the envs of one run may disagree on the time
 MAX_ODD_RESTARTS = 2
 COMPARED = 100_000  # episodes of each file, to see whether they are of one run
@@ -22,7 +22,7 @@ CHOICE = "if they are the envs of one run add --vectorised yes, and if not --vec
 def is_monitor(path: Path) -> bool:
     """Whether a file is a Monitor file, by its first line or, failing that, its first columns."""
     is_marked = any(MONITOR_MARK in line for line in read_head(path))
-    return is_marked or bool(find_header(path, lambda table: table.names[:3] == [*"rlt"]))
+    return is_marked or bool(find_header(path, lambda table: table.names[:3] == ["r", "l", "t"]))
 
 
 def read_monitors(paths: Sequence[Path], vectorised: bool | None) -> list[Log]:
@@ -30,23 +30,29 @@ def read_monitors(paths: Sequence[Path], vectorised: bool | None) -> list[Log]:
     families = {(path,) if vectorised is False else _family(path) for path in paths}
     if vectorised is not None and all(len(_family(path)) == 1 for path in paths):
         raise UserError("--vectorised is for files such as 0.monitor.csv and 1.monitor.csv")
-    order, logs = {path: place for place, path in enumerate(paths)}, {}
+    order = {path: place for place, path in enumerate(paths)}
+    logs = {}  # by the place of their first file in `paths`
     for family in families:
         files = [_read_file(path) for path in family]
-        for run in [files] if vectorised else _begun_together(files):
-            if named := [order[file.path] for file in run if file.path in order]:
-                logs[min(named)] = _merged(run, is_checked=bool(vectorised))
+        runs = [files] if vectorised else _begun_together(files)
+        for run in runs:
+            places = [order[file.path] for file in run if file.path in order]
+            if places:
+                logs[min(places)] = _merged(run, is_surely_one_run=bool(vectorised))
     return [logs[place] for place in sorted(logs)]
 
 
 def _family(path: Path) -> tuple[Path, ...]:
     """The files in the folder of `path` whose names differ from it only by an env's number."""
-    own = NUMBERED.fullmatch(path.name)
-    if not own or re.search(r"(?i)(seed|run|trial)[\W_]?$", own[1]):
+    match = NUMBERED.fullmatch(path.name)
+    if not match or re.search(r"(?i)(seed|run|trial)[\W_]?$", match["prefix"]):
         return (path,)
-    names = (NUMBERED.fullmatch(other.name) for other in path.parent.iterdir())
-    found = sorted((int(name[2]), name[0]) for name in names if name and name[1] == own[1])
-    return tuple(path.with_name(name) for _, name in found)
+    members = []
+    for file in path.parent.iterdir():
+        sibling = NUMBERED.fullmatch(file.name)
+        if sibling and sibling["prefix"] == match["prefix"]:
+            members.append((int(sibling["number"]), file.name))
+    return tuple(path.with_name(name) for _, name in sorted(members))
 
 
 def _read_file(path: Path) -> Log:
@@ -54,29 +60,32 @@ def _read_file(path: Path) -> Log:
     table = find_header(path, lambda table: table.find("r") and table.find("l"))
     if not table:
         raise UserError(f"{path} lacks the header of a Monitor file, which starts with r,l,t")
-    reward, length, time = (table.find(name) or "" for name in "rlt")
+    reward, length, time = (table.find(name) or "" for name in ("r", "l", "t"))
     rows = table.read([reward, time] if time else [reward], [length])
-    own = {"total_reward": filled(rows[reward], path), "steps": whole(rows[length], path, 1)}
+    columns = {"total_reward": filled(rows[reward], path), "steps": whole(rows[length], path, 1)}
     if time:
-        own |= {"t": filled(rows[time], path), "session": _sessions(rows[time], path)}
+        columns |= {"t": filled(rows[time], path), "session": _sessions(rows[time], path)}
     started = _fact(table, "t_start", r"\d+(?:\.\d+)?(?![\d.])")
     env_id = _fact(table, "env_id", r'[^",]+')
     return Log(
-        (path,), pd.DataFrame(own), started=float(started) if started else None,
+        (path,),
+        pd.DataFrame(columns),
+        started=float(started) if started else None,
         env_id=None if env_id in ("None", "null") else env_id,
-    )  # fmt: skip
+    )
 
 
 def _fact(table: Table, key: str, pattern: str) -> str | None:
     """Find a value in the file's first line by regex, since a spreadsheet requotes that JSON."""
-    found = re.search(rf'{key}"+: *"*({pattern})', "".join(table.head))
-    return found[1].rstrip("}; \t\n") if found else None
+    match = re.search(rf'{key}"+: *"*({pattern})', "".join(table.head))
+    return match[1].rstrip("}; \t\n") if match else None
 
 
 def _sessions(t: pd.Series, path: Path) -> pd.Series:
     """Count the restarts of `t`, one for each resume. Refuse many small falls, as from sorting."""
     has_fallen = t.diff() < 0
-    if (is_odd := has_fallen & (t > t.shift() / 2)).sum() > MAX_ODD_RESTARTS:
+    is_odd = has_fallen & (t > t.shift() / 2)  # a restart would fall further
+    if is_odd.sum() > MAX_ODD_RESTARTS:
         refuse(t, is_odd, path, "earlier than the row before; sort the rows by t")
     return pd.to_numeric(has_fallen.cumsum(), downcast="integer")
 
@@ -97,10 +106,7 @@ def _begun_together(files: list[Log]) -> Iterator[list[Log]]:
     ends = {file: _times(file)[1] for file in files}
     run: list[Log] = []
     for file in sorted(files, key=lambda file: file.started or 0):
-        known = [ends[other] for other in run if len(ends[other])]
-        is_late = known and (file.started or 0) > min(
-            min(own[0] for own in known) + SLACK, max(own[-1] for own in known)
-        )
+        is_late = _starts_too_late(file.started or 0, [ends[member] for member in run])
         if run and (is_late or file.env_id != run[0].env_id):
             yield sorted(run, key=files.index)
             run = []
@@ -108,7 +114,17 @@ def _begun_together(files: list[Log]) -> Iterator[list[Log]]:
     yield sorted(run, key=files.index)
 
 
-def _merged(files: list[Log], is_checked: bool) -> Log:
+def _starts_too_late(started: float, episode_ends: list[np.ndarray]) -> bool:
+    """Whether a file was begun too late to join a run whose envs ended episodes at these times."""
+    episode_ends = [ends for ends in episode_ends if len(ends)]
+    if not episode_ends:
+        return False
+    first_end = min(ends[0] for ends in episode_ends)
+    last_end = max(ends[-1] for ends in episode_ends)
+    return bool(started > min(first_end + SLACK, last_end))
+
+
+def _merged(files: list[Log], is_surely_one_run: bool) -> Log:
     """One run's files as one log, in order of time."""
     first = files[0]
     if all(file.rows.empty for file in files):
@@ -117,7 +133,7 @@ def _merged(files: list[Log], is_checked: bool) -> Log:
         rows = first.rows[["total_reward", "steps"]]
     else:
         times = [_times(file) for file in files]
-        if not is_checked:
+        if not is_surely_one_run:
             _check_is_one_run(files, times)
         if len({file.env_id for file in files}) > 1:
             raise UserError(f"the files beside {first.path} are logs of several envs; part them")
@@ -134,17 +150,20 @@ def _check_is_one_run(files: list[Log], times: list[tuple[np.ndarray, np.ndarray
     time = time[np.lexsort([time, steps])]
     if (np.maximum.accumulate(time) - time > SLACK).any():
         raise UserError(f"{names} began together, but did not keep in step; {CHOICE}")
-    for missing in sorted({*range(len(files))} - {*numbers}):
-        raise UserError(f"{names} ran in step, but number {missing} is not among them; {CHOICE}")
+    for number in range(len(files)):
+        if number not in numbers:
+            raise UserError(f"{names} ran in step, but number {number} is not among them; {CHOICE}")
 
 
 def _in_order_of_time(files: list[Log]) -> pd.DataFrame:
-    last = {file: file.rows.session.max() for file in files if len(file.rows)}
-    most, fewest = max(last, key=last.__getitem__), min(last, key=last.__getitem__)
+    """The episodes of all of a run's envs, in the order in which they ended."""
+    resumes = {file: file.rows.session.max() for file in files if len(file.rows)}
+    most = max(resumes, key=lambda file: resumes[file])
+    fewest = min(resumes, key=lambda file: resumes[file])
     cause = (
         f"as if the run was resumed more often than {fewest.path.name} shows; end the files alike"
     )
-    refuse(most.rows.t, most.rows.session > last[fewest], most.path, cause)
+    refuse(most.rows.t, most.rows.session > resumes[fewest], most.path, cause)
     earliest = min(file.started or 0 for file in files)
     rows = pd.concat(
         file.rows.assign(t=file.rows.t + ((file.started or 0) - earliest), env=np.int16(number))

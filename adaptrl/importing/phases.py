@@ -19,7 +19,7 @@ TEST_INTERVAL = re.compile(r"(?i)(eval|test)\d+[km](?![a-z])")  # a setting, as 
 
 
 def phase_of(path: Path, column: str, file_name: str = "", labels: Sequence[str] = ()) -> str:
-    """`test` or `learn`, by the name of the returns' column, or else by that of the file.
+    """A log's phase, `test` or `learn`, by the name of its column of returns or else of its file.
 
     `labels` are further words of the log's, such as its other columns. They and the folders only
     raise a doubt, as `test` may as well mean a trial run. In doubt, the user is asked.
@@ -41,15 +41,19 @@ def phase_of(path: Path, column: str, file_name: str = "", labels: Sequence[str]
 
 def hint_of_tests(path: Path, names: Sequence[str]) -> str | None:
     """The first of `names`, or of the names of a file's folders, that hints at tests."""
-    return next((n for n in (*names, *_folders(path)) if MAY_BE_TESTS.search(_words(n))), None)
+    for name in *names, *_folders(path):
+        if MAY_BE_TESTS.search(_words(name)):
+            return name
+    return None
 
 
 def _folders(path: Path) -> list[str]:
     """The names of a file's folders, innermost first, up to the folder that the user works in."""
-    folder, here = Path(os.path.normpath(path.absolute())).parent, Path.cwd()
-    names = [each.name for each in (folder, *folder.parents) if not here.is_relative_to(each)]
+    file = Path(os.path.normpath(path.absolute()))
+    here = Path.cwd()
+    names = [folder.name for folder in file.parents if not here.is_relative_to(folder)]
     # People try things out in a folder named test, but not in one named eval.
-    if re.fullmatch(r"(?i)eval(uation)?s?", here.name) and folder.is_relative_to(here):
+    if re.fullmatch(r"(?i)eval(uation)?s?", here.name) and file.parent.is_relative_to(here):
         names.append(here.name)
     return names
 

@@ -44,18 +44,20 @@ class Source(NamedTuple):
 
 def store(logs: Sequence[Log], task: Task, name: str) -> list["ImportedRun"]:
     """Add the logs to the runs of an agent's name. Nothing is written unless all of them fit."""
-    own = re.sub(r"[^\w+-]+", "-", name).strip("-")[:60] or IMPORTED
-    parent = Path(task.out).expanduser() / task.env["name"] / own
+    agent_folder = re.sub(r"[^\w+-]+", "-", name).strip("-")[:60] or IMPORTED
+    parent = Path(task.out).expanduser() / task.env["name"] / agent_folder
     runs: dict[str, ImportedRun] = {}
     configs = {log: _config(log, task, name) for log in logs}
     with one_at_a_time(parent):
+        # Logs that number their seeds come first, so that no other log takes those numbers.
         for log in sorted(logs, key=lambda log: log.seed is None):
-            if (key := configs[log]["facts"]["hash"]) not in runs:
+            key = configs[log]["facts"]["hash"]
+            if key not in runs:
                 runs[key] = ImportedRun(parent, configs[log], log)
             runs[key].add(log)
         for run in runs.values():
             run.write()
-    return [*runs.values()]
+    return list(runs.values())
 
 
 @dataclass
@@ -69,11 +71,16 @@ class Seed:
 
     def may_be(self, new: Source) -> bool:
         """Whether a new log could be of the same run as this seed, leaving their rows aside."""
-        if not (old := self.source):
+        old = self.source
+        if not old:
             return True
         if old.started is not None and new.started is not None:
             return old.started == new.started
         return old.part == new.part and (old.path == new.path or self.has_moved)
+
+    def row_count(self) -> int:
+        """How many rows the seed has."""
+        return self.source.rows if self.source else len(self.rows())
 
     def rows(self) -> pd.DataFrame:
         """The seed's first rows, with the columns of a log."""
@@ -87,64 +94,89 @@ class Seed:
 class ImportedRun:
     """The folder of one kind of log, and the seeds that a command adds to it."""
 
-    def __init__(self, parent: Path, config: dict[str, Any], like: Log) -> None:
-        words = [*config["facts"]["changed"], *["means"] * like.is_means]
-        words += ["tests"] * (like.phase == "test")
+    def __init__(self, parent: Path, config: dict[str, Any], example: Log) -> None:
+        words = list(config["facts"]["changed"])
+        if example.is_means:
+            words.append("means")
+        if example.phase == "test":
+            words.append("tests")
         self.folder = RunFolder(parent / f"{folder_name(words)}-{config['facts']['hash']}")
-        self.config, self.kind = config, like.kind
+        self.config = config
+        self.kind = example.kind
         self.seeds = {number: self._stored(number) for number in self.folder.seeds()}
         self.outcomes: dict[int, tuple[Log, str]] = {}  # each log, and what became of it
 
     def _stored(self, number: int) -> Seed:
         file = self.folder.file("episodes", number)
-        if not (known := read_header(file).get("source")):
+        fields = read_header(file).get("source")
+        if not fields:
             return Seed(file, None)
         with parsing(file):
-            source = Source(**known)
-            return Seed(file, source, not (self.folder.path / source.path).exists())
+            source = Source(**fields)
+            return Seed(file, source, has_moved=not (self.folder.path / source.path).exists())
 
     def add(self, log: Log) -> None:
         """Take a log as a new seed, or as a known one that may have grown."""
-        rows = np.ascontiguousarray(log.rows.total_reward.head(PIECE), float)
-        source = Source(
-            os.path.relpath(log.path.resolve(), self.folder.path.resolve()), log.part, log.started,
-            len(log.paths), len(log.rows), hashlib.sha256(rows.data).hexdigest()[:16],
-        )  # fmt: skip
-        number = self._known(log, source)
-        old = None if number is None else self.seeds[number]
+        source = self._source_of(log)
+        number = self._seed_holding(log, source)
         if number is None:
-            free = (n for n in itertools.count() if n not in self.seeds)
-            number = next(free) if log.seed is None else log.seed
+            number = self._free_number() if log.seed is None else log.seed
             self._warn_of_copy(log, source)
-        before = 0 if not old else old.source.rows if old.source else len(old.rows())
-        if source.rows < before:
+        old = self.seeds.get(number)
+        rows_before = old.row_count() if old else 0
+        if source.rows < rows_before:
             self.outcomes.setdefault(number, (log, "a longer log is kept"))
             return
         if not old or old.source != source:
             self.seeds[number] = Seed(self.folder.file("episodes", number), source, log=log)
-        if source.rows > before or number not in self.outcomes:
-            outcome = "new" if not old else "grown" if source.rows > before else "unchanged"
-            self.outcomes[number] = log, outcome
-
-    def _known(self, log: Log, source: Source) -> int | None:
-        """The seed that already holds this log, or its start."""
-        if log.seed is None:
-            found = [n for n, seed in self.seeds.items() if seed.may_be(source)]
-            claimed = [
-                n for n in found if (old := self.seeds[n].source) and old.path == source.path
-            ]
+        if not old:
+            self.outcomes[number] = log, "new"
+        elif source.rows > rows_before:
+            self.outcomes[number] = log, "grown"
         else:
-            found = claimed = [log.seed] * (log.seed in self.seeds)
-        for number in claimed or found:
+            self.outcomes.setdefault(number, (log, "unchanged"))
+
+    def _source_of(self, log: Log) -> Source:
+        returns = np.ascontiguousarray(log.rows.total_reward.head(PIECE), float)
+        return Source(
+            path=os.path.relpath(log.path.resolve(), self.folder.path.resolve()),
+            part=log.part,
+            started=log.started,
+            files=len(log.paths),
+            rows=len(log.rows),
+            digest=hashlib.sha256(returns.data).hexdigest()[:16],
+        )
+
+    def _free_number(self) -> int:
+        return next(number for number in itertools.count() if number not in self.seeds)
+
+    def _seed_holding(self, log: Log, source: Source) -> int | None:
+        """The number of the seed that already holds this log, or its start.
+
+        A log claims the seed that has its number, or that came from its file. It is refused if
+        that seed has other episodes.
+        """
+        candidates, claimed = [], []
+        if log.seed is None:
+            for number, seed in self.seeds.items():
+                if seed.may_be(source):
+                    candidates.append(number)
+                    if seed.source and seed.source.path == source.path:
+                        claimed.append(number)
+        elif log.seed in self.seeds:
+            claimed.append(log.seed)
+        for number in claimed or candidates:
             seed = self.seeds[number]
             if _start_alike(seed.rows(), log.rows.head(PIECE)):
-                if (seed.source.files if seed.source else 1) == source.files:
+                files_before = seed.source.files if seed.source else 1
+                if files_before == source.files:
                     return number
                 raise UserError(
                     f"{log.path} was imported before, with other files of its run or without; "
                     f"delete {self.folder.path}, and import all its logs again"
                 )
-        for number in claimed:
+        if claimed:
+            number = claimed[0]
             way_out = "rename the log" if log.seed is None else "number the seeds apart"
             raise UserError(
                 f"{log.path} would be seed {number}, and {self.config['agent']['name']} has other "
@@ -161,20 +193,30 @@ class ImportedRun:
                     return
 
     def write(self) -> None:
+        """Write the run's config.yaml, and the file of each seed that is new or has changed."""
         self.folder.record(self.config, {}, self.outcomes)
-        header = {"format": FORMAT, "adaptrl": VERSION, "hash": self.config["facts"]["hash"]}
         for number, seed in self.seeds.items():
             if seed.log and seed.source:
-                own = {"seed": number, "fingerprint": IMPORTED, "source": seed.source._asdict()}
+                header = {
+                    "format": FORMAT,
+                    "adaptrl": VERSION,
+                    "hash": self.config["facts"]["hash"],
+                    "seed": number,
+                    "fingerprint": IMPORTED,
+                    "source": seed.source._asdict(),
+                }
                 pieces = _pieces(seed.log, number, self.config["protocol"]["max_steps"])
                 with replacing(seed.file) as file:
-                    write_episodes(file, pieces, header | own)
+                    write_episodes(file, pieces, header)
 
 
-def _start_alike(*logs: pd.DataFrame) -> bool:
-    """Whether one log starts with the other. Of several envs, only the first is compared, as the
-    files of a run that goes on are not all copied at the same moment."""
-    old, new = (rows[rows.env == 0] if "env" in rows else rows for rows in logs)
+def _start_alike(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    """Whether one log's rows start with the other's.
+
+    Of several envs, only the first is compared, as the files of a run that goes on are not all
+    copied at the same moment.
+    """
+    old, new = (rows[rows.env == 0] if "env" in rows else rows for rows in (old, new))
     length = min(len(old), len(new))
     shared = [name for name in new if name in old and old[name].notna().all()]
     return np.array_equal(old[shared][:length], new[shared][:length])
@@ -184,20 +226,28 @@ def _pieces(log: Log, seed: int, cap: int) -> Iterator[dict[str, Any]]:
     """The columns of a seed's file. What a log does not tell is null."""
     for start in range(0, len(log.rows), PIECE):
         rows = log.rows.iloc[start : start + PIECE]
-        order, unknown = np.arange(start, start + len(rows)), pa.nulls(len(rows))
-        kind = np.dtype(float if log.is_means else np.int64)
-        steps = rows.steps.to_numpy(kind) if "steps" in rows else None
-        yield {
+        episodes = np.arange(start, start + len(rows))
+        unknown = pa.nulls(len(rows))
+        steps_type = np.dtype(float if log.is_means else np.int64)
+        steps = unknown.cast(pa.from_numpy_dtype(steps_type))
+        terminated = unknown.cast(pa.bool_())
+        if "steps" in rows:
+            steps = rows.steps.to_numpy(steps_type)
+            if not log.is_means:
+                terminated = steps < cap
+        columns = {
             "seed": np.full(len(rows), seed),
-            "episode": order,
+            "episode": episodes,
             "is_test": np.full(len(rows), log.phase == "test"),
-            "learned": unknown.cast(pa.int64()) if "total_steps" in rows else order + 1,
-            "steps": unknown.cast(pa.from_numpy_dtype(kind)) if steps is None else steps,
+            "learned": unknown.cast(pa.int64()) if "total_steps" in rows else episodes + 1,
+            "steps": steps,
             "total_reward": rows.total_reward.to_numpy(float),
-            "terminated": unknown.cast(pa.bool_())
-            if log.is_means or steps is None
-            else steps < cap,
-        } | {STORED_AS[name]: rows[name].to_numpy(np.int64) for name in STORED_AS if name in rows}
+            "terminated": terminated,
+        }
+        for name, stored_name in STORED_AS.items():
+            if name in rows:
+                columns[stored_name] = rows[name].to_numpy(np.int64)
+        yield columns
 
 
 def _config(log: Log, task: Task, name: str) -> dict[str, Any]:
@@ -222,4 +272,5 @@ def _config(log: Log, task: Task, name: str) -> dict[str, Any]:
             del env[key]
     config = {"format": FORMAT, "env": env, "agent": agent, "protocol": protocol}
     facts["hash"] = digest(canonical(config))[:12]
-    return config | {"facts": facts | {"checksum": checksum(config | {"facts": facts})}}
+    facts["checksum"] = checksum(config | {"facts": facts})
+    return config | {"facts": facts}

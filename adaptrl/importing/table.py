@@ -8,7 +8,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -40,38 +40,52 @@ class Table:
 
     @property
     def names(self) -> list[str]:
+        """The names of the columns, as the header has them."""
         return self._split(self.head[-1].lstrip(" ").removeprefix("#"))
 
     def find(self, *wanted: str) -> str | None:
         """The first of the `wanted` columns that the table has, ignoring case and punctuation."""
         names = self.names
         for word in wanted:
-            if found := [n for n in names if n == word] or [n for n in names if _alike(n, word)]:
-                return found[0]
+            if word in names:
+                return word
+            for name in names:
+                if _normalised(name) == _normalised(word):
+                    return name
         return None
+
+    def find_all(self, wanted: Iterable[str]) -> list[str]:
+        """All of the `wanted` columns that the table has, as it spells them."""
+        return [name for word in wanted if (name := self.find(word))]
 
     def read(
         self, numbers: Collection[str], counts: Collection[str] = (), texts: Collection[str] = ()
     ) -> pd.DataFrame:
-        """Read the named columns, indexed by line. Empty cells are NaN. `counts` count things."""
+        """Read columns of any `numbers`, of whole `counts` and of `texts`, indexed by line.
+
+        Empty cells are NaN.
+        """
         places = {name: self._place(name) for name in (*numbers, *counts, *texts)}
-        examples = {name: list[pd.DataFrame]() for name in (*numbers, *counts)}
-        lines, pieces = [], {name: list[Any]() for name in places}
+        numeric = list(dict.fromkeys([*numbers, *counts]))
+        examples: dict[str, list[pd.DataFrame]] = {name: [] for name in numeric}
+        pieces: dict[str, list[Any]] = {name: [] for name in places}
+        lines = []
         for line, block in self._blocks(max(places.values())):
             rows = self._parse(block, line, places)
             lines.append(rows.index.to_numpy())
             for name in places:
-                if name in examples:
+                if name in numeric:
                     examples[name].append(cells.examples_of_marks(rows[name]))
                     pieces[name].append(cells.as_numbers(rows[name], self.path))
                 else:
                     pieces[name].append(pd.Categorical(rows[name]))
-        for name, found in examples.items():
-            cells.check_marks(pd.concat(found), self.path, name, name in counts, self.separator)
-        columns = {
-            name: (np.concatenate if name in examples else union_categoricals)(pieces.pop(name))
-            for name in places
-        }
+        for name in numeric:
+            is_count = name in counts
+            cells.check_marks(pd.concat(examples[name]), self.path, name, is_count, self.separator)
+        columns = {}
+        for name in places:
+            join = np.concatenate if name in numeric else union_categoricals
+            columns[name] = join(pieces.pop(name))  # popped, to free the memory
         return pd.DataFrame(columns, pd.Index(np.concatenate(lines), copy=False), copy=False)
 
     def _split(self, line: str) -> list[str]:
@@ -104,13 +118,16 @@ class Table:
         rest, _, last = block.rpartition("\n")
         usual = self._split(rest.rpartition("\n")[2]) or self.names
         row = self._split(last)
-        if not any(row) or row[0].startswith("#") or len(row) >= min(len(usual), last_used + 2):
+        # A cell is complete if another follows it.
+        is_complete = len(row) >= min(len(usual), last_used + 2)
+        if not any(row) or row[0].startswith("#") or is_complete:
             return block + "\n"
         line += block.count("\n") + 1
         warn(f"{self.path}, line {line}: this last row is cut off, so it is left out")
         return block.removesuffix(last)
 
     def _check_is_one_log(self, block: str, line: int) -> None:
+        """Refuse a block with a second header, a row of totals, or NUL characters."""
         second = (
             "a second header starts here; give each log a file, or delete it if the run went on"
         )
@@ -122,8 +139,8 @@ class Table:
         }
         block = "\n" + block
         for sign, cause in signs.items():
-            if found := re.search(sign, block):
-                line += block.count("\n", 0, found.start() + 1)
+            if match := re.search(sign, block):
+                line += block.count("\n", 0, match.start() + 1)
                 raise UserError(f"{self.path}, line {line}: {cause}")
 
     def _parse(self, block: str, line: int, places: dict[str, int]) -> pd.DataFrame:
@@ -133,22 +150,29 @@ class Table:
         try:
             # pandas checks the length of each row but the first, so that is made a blank one.
             rows = pd.read_csv(
-                io.StringIO("\n" + block), sep=self.separator.replace(" ", r"\s+"),
-                names=range(width + 1), index_col=False, skip_blank_lines=False,
-                dtype=dict.fromkeys(places.values(), "string[pyarrow]"), skipinitialspace=True,
-                keep_default_na=False, na_values=[""], low_memory=False,
-            )  # fmt: skip
+                io.StringIO("\n" + block),
+                sep=self.separator.replace(" ", r"\s+"),
+                names=range(width + 1),
+                index_col=False,
+                skip_blank_lines=False,
+                dtype=dict.fromkeys(places.values(), "string[pyarrow]"),
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[""],
+                low_memory=False,
+            )
         except pd.errors.ParserError as error:
-            if found := re.search(r"in line (\d+)", str(error)):
-                place, cause = line + int(found[1]) - 1, too_long
-            elif found := re.search(r"string starting at row (\d+)", str(error)):
-                place, cause = line + int(found[1]), "a quotation mark is never closed"
+            if match := re.search(r"in line (\d+)", str(error)):
+                place, cause = line + int(match[1]) - 1, too_long
+            elif match := re.search(r"string starting at row (\d+)", str(error)):
+                place, cause = line + int(match[1]), "a quotation mark is never closed"
             else:
                 raise UserError(f"{self.path} is damaged ({one_line(error)})") from None
             raise UserError(f"{self.path}, line {place}: {cause}") from None
         rows.index = pd.Index(np.arange(line, line + len(rows), dtype=np.int32))
-        for place in rows[width].dropna().index:
-            raise UserError(f"{self.path}, line {place}: {too_long}")
+        surplus = rows[width].dropna()
+        if not surplus.empty:
+            raise UserError(f"{self.path}, line {surplus.index[0]}: {too_long}")
         rows = rows.dropna(how="all")
         return pd.DataFrame({name: cells.cleaned(rows[place]) for name, place in places.items()})
 
@@ -156,26 +180,29 @@ class Table:
 def read_head(path: Path) -> list[str]:
     """The lines among which a file's header must be."""
     with _opened(path) as file:
-        return [*itertools.islice(io.StringIO(file.read(2**20)), HEADER_LINES)]
+        return list(itertools.islice(io.StringIO(file.read(2**20)), HEADER_LINES))
 
 
 def find_header(path: Path, fits: Callable[[Table], object]) -> Table | None:
-    """The table whose header fits, if a line and a separator give one."""
+    """Try each line and separator as a file's header, and return the first table that `fits`."""
     return next(filter(fits, _candidates(path)), None)
 
 
 def likely_columns(path: Path) -> list[str]:
     """For a message, the names in the line that looks most like a header."""
 
-    def likeness(table: Table) -> tuple[bool, bool, int]:
-        words = sum(name[:1].isalpha() for name in table.names)
-        return words > 1, table.separator != " ", words
+    def words(table: Table) -> int:
+        return sum(name[:1].isalpha() for name in table.names)
 
-    best = max(_candidates(path), key=likeness, default=None)
-    return [*filter(None, best.names)] if best and likeness(best)[0] else []
+    tables = [table for table in _candidates(path) if words(table) > 1]
+    if not tables:
+        return []
+    best = max(tables, key=lambda table: (table.separator != " ", words(table)))
+    return [name for name in best.names if name]
 
 
 def check_size(path: Path, size: int) -> None:
+    """Refuse a file that holds too many bytes to import."""
     if size > MAX_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
 
@@ -184,12 +211,14 @@ def _candidates(path: Path) -> Iterator[Table]:
     """Yield a table for each possible separator and header. Spaces come last: titles have them."""
     head = read_head(path)
     for separator, end in itertools.product(SEPARATORS, range(1, len(head) + 1)):
-        if 1 < len((table := Table(path, head[:end], separator)).names) <= MAX_COLUMNS:
+        table = Table(path, head[:end], separator)
+        if 1 < len(table.names) <= MAX_COLUMNS:
             yield table
 
 
-def _alike(*names: str) -> bool:
-    return len({re.sub(r"[\W_]+", " ", name.lower()).strip() for name in names}) == 1
+def _normalised(name: str) -> str:
+    """A column's name in lower case, and with spaces for its punctuation."""
+    return re.sub(r"[\W_]+", " ", name.lower()).strip()
 
 
 @contextlib.contextmanager
@@ -204,7 +233,9 @@ def _opened(path: Path) -> Iterator[TextIO]:
 
 def _whole_rows(file: TextIO) -> str:
     """The next block of a file. A quoted cell may span some lines."""
-    block, more = file.read(BLOCK) + file.readline(), itertools.islice(file, 100)
-    while block.count('"') % 2 and (line := next(more, "")):
-        block += line
+    block = file.read(BLOCK) + file.readline()
+    for _ in range(100):
+        if block.count('"') % 2 == 0:
+            break
+        block += file.readline()
     return block

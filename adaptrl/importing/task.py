@@ -36,18 +36,19 @@ class Task(NamedTuple):
 
 
 def read_task(overrides: Mapping[str, Any], catalogue: Catalogue) -> Task:
-    """The env that the command line names, be it one that our agents cannot play."""
+    """The task that the command line names. Its env may be one that our agents cannot play."""
     tree = catalogue.compose({"env": spell(overrides.get("env", "gridworld"))}).tree
     changes = {key: value for key, value in overrides.items() if key != "env"}
     for key, value in changes.items():
         assign(tree, key, value)
-    is_gymnasiums = tree["env"].get("code") == "gymnasium"
-    if is_gymnasiums and (today := _successor(spell(tree["env"]["id"]))):
-        return _plain_task(tree, changes, gymnasium.spec(today).max_episode_steps)
+    is_gymnasium = tree["env"].get("code") == "gymnasium"
+    successor = _successor(spell(tree["env"]["id"])) if is_gymnasium else None
+    if successor:
+        return _plain_task(tree, changes, gymnasium.spec(successor).max_episode_steps)
     try:
         job = compose_env(overrides, catalogue)
     except UserError:
-        if not is_gymnasiums or any(tree["env"].get(key) is not None for key in VIEW):
+        if not is_gymnasium or any(tree["env"].get(key) is not None for key in VIEW):
             raise
     else:
         return Task(job.config["env"], job.protocol.max_steps, job.config["facts"], job.run.out)
@@ -61,7 +62,8 @@ def read_task(overrides: Mapping[str, Any], catalogue: Catalogue) -> Task:
 
 def _plain_task(tree: Tree, changes: Mapping[str, Any], step_limit: int | None) -> Task:
     """The task of a Gymnasium env from its settings alone. Reports need nothing of its spaces."""
-    env, cap = tree["env"], tree["protocol"]["max_steps"]
+    env = tree["env"]
+    cap = tree["protocol"]["max_steps"]
     if cap is None:
         cap = step_limit or DEFAULT_STEP_LIMIT
     changed = [f"{key}={spell(value)}" for key, value in changes.items() if key != "out"]
@@ -97,6 +99,7 @@ def _id_and_step_limit(tree: Tree, catalogue: Catalogue) -> tuple[str, int | Non
 
 
 def _as_made(settings: Settings) -> tuple[str, int | None]:
+    """Make an env, and return its id with the version, and its time limit."""
     with contextlib.closing(settings.make(0)) as env:
         limit = time_limit(env)
     module, colon, _ = settings.id.rpartition(":")
@@ -105,26 +108,34 @@ def _as_made(settings: Settings) -> tuple[str, int | None]:
 
 def retired_id(log: Log, task: Task) -> str | None:
     """The log's env, if that is a retired version of the task's. Any other env is refused."""
-    made_on, ours = log.env_id, task.env.get("id") if task.env["code"] == "gymnasium" else None
-    ours = ours and ours.rpartition(":")[2]
-    # A folder's name cannot hold the namespace of ALE/Pong-v5.
-    if not made_on or (ours and made_on in (ours, ours.rpartition("/")[2])):
+    log_id = log.env_id
+    if not log_id:
         return None
-    if ours and _successor(made_on) == ours:
-        return made_on
-    way_out = f"env={made_on}"
-    if made_on.startswith("adaptrl/") and made_on in gymnasium.registry:
-        name = gymnasium.spec(made_on).kwargs["name"]
-        if not ours and (name == task.env["name"] or made_on == "adaptrl/Custom-v0"):
+    task_id = ""
+    if task.env["code"] == "gymnasium":
+        task_id = task.env["id"].rpartition(":")[2]  # without its module
+        # A folder's name cannot hold the namespace of ALE/Pong-v5.
+        if log_id in (task_id, task_id.rpartition("/")[2]):
+            return None
+        if _successor(log_id) == task_id:
+            return log_id
+    way_out = f"env={log_id}"
+    if log_id.startswith("adaptrl/") and log_id in gymnasium.registry:
+        name = gymnasium.spec(log_id).kwargs["name"]
+        if not task_id and (name == task.env["name"] or log_id == "adaptrl/Custom-v0"):
             return None
         way_out = f"env={name}"
     raise UserError(
-        f"{log.path} is a log of {made_on}, not of {ours or task.env['name']}; write {way_out}"
+        f"{log.path} is a log of {log_id}, not of {task_id or task.env['name']}; write {way_out}"
     )
 
 
 def check_cap(log: Log, task: Task) -> None:
-    if "steps" in log.rows and (longest := log.rows.steps.max()) > task.cap:
+    """Refuse a log that has an episode longer than the task allows."""
+    if "steps" not in log.rows:
+        return
+    longest = log.rows.steps.max()
+    if longest > task.cap:
         raise UserError(
             f"{log.path} has an episode of {longest:.15g} steps, and the cap is {task.cap}; if "
             "those are the steps so far, add --column total_steps=NAME, and if not, raise "

@@ -49,7 +49,7 @@ class PlainAgent:
         self._policy_episode = -1  # the test that `_policy` was made for
         self._tested: Any = None  # the copy that gives policies, until the agent learns again
         self._before_tests: tuple[dict[str, Any], Array] | None = None
-        defaults = Hooks()
+        defaults: Any = Hooks()
         self.start = getattr(user_agent, "start", defaults.start)
         self.finish = getattr(user_agent, "finish", defaults.finish)
         self._measure = getattr(user_agent, "measure", defaults.measure)

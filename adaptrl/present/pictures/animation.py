@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 
 from adaptrl.config.job import Job
 from adaptrl.core.agent import unwrapped
+from adaptrl.core.arrays import Array
 from adaptrl.engine.learner import Learner
 from adaptrl.engine.trainer import Trainer
 from adaptrl.engine.trajectories import trajectories
 from adaptrl.engine.warm_start import relearn
-from adaptrl.present.pictures.parts import structure
-from adaptrl.present.pictures.paths import ENDINGS
+from adaptrl.present.pictures.parts import module_for
+from adaptrl.present.pictures.paths import path_colour
 from adaptrl.present.pictures.values import paint_policy
 from adaptrl.present.pictures.view import View
 from adaptrl.present.publish import Animation
@@ -27,6 +28,7 @@ PATHS, PATH_STEPS = 3, 250
 
 
 def animation(job: Job, folder: RunFolder, seed: int, learned: Learner, view: View) -> Animation:
+    """Learn a seed again, and draw its progress as a GIF. `learned` sets the colour scale."""
     table = read_episodes(folder.file("episodes", seed), ["phase"])
     learning = np.flatnonzero(~table["is_test"])
     # Closer together early on, where most happens.
@@ -48,17 +50,19 @@ def animation(job: Job, folder: RunFolder, seed: int, learned: Learner, view: Vi
     return Animation("learning", caption, figures_as_gif(frames()))
 
 
-def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:
+def _frame(trainer: Trainer, view: View, shown: Array, scale: dict[str, Any]) -> Figure:
     figure, (left, middle, right) = new_figure(1, 3, (3.3, 3.3))
     # By hand, so that the panels stay in place from frame to frame.
     figure.set_layout_engine("none")
     for axes, start in (left, 0.055), (middle, 0.43), (right, 0.735):
         view.frame(axes)
         axes.set_position((start, 0.14, 0.245, 0.69))
-    learner, states = trainer.learner, view.grid(PIXELS)
+    learner = trainer.learner
+    states = view.grid(PIXELS)
     view.heat_map(left, np.where(shown, learner.best_values(states), np.nan), "", **scale)
     left.set_title("Learned value")
-    if module := structure(agent := unwrapped(learner.agent)):
+    agent = unwrapped(learner.agent)
+    if module := module_for(agent):
         middle.set_title(module.draw_partition(middle, agent, view))
     else:
         paint_policy(middle, view, learner.q_values(states).argmax(axis=-1))
@@ -74,9 +78,10 @@ def _frame(trainer: Trainer, view: View, shown: Any, scale: Any) -> Figure:
 
 
 def _draw_paths(axes: Axes, trainer: Trainer, view: View) -> None:
-    env, cap = trainer.job.env, min(trainer.job.protocol.max_test_steps, PATH_STEPS)
+    env = trainer.job.env
+    cap = min(trainer.job.protocol.max_test_steps, PATH_STEPS)
     statistics = env.statistics(trainer.envs)
     for path in trajectories(env, trainer.learner.greedy, cap, PATHS, trainer.seed, statistics):
         x, y = view.project(path.states).T
-        axes.plot(x, y, color=ENDINGS[path.terminated][1], marker="o", markevery=[0], linewidth=1.4)
+        axes.plot(x, y, color=path_colour(path), marker="o", markevery=[0], linewidth=1.4)
     axes.set_title("Greedy paths")

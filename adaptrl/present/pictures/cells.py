@@ -23,11 +23,16 @@ def draw_partition(axes: Axes, agent: Auto, view: View) -> str:
 
 
 def pictures(agent: Auto, view: View) -> Iterator[Picture]:
+    """Draw the grid, and how many transitions each of its cells has seen."""
     figure, (left, right) = view.panels(2)
-    edges, counts, states = cuts(agent, view.space), transitions(agent), view.grid(PIXELS)
     left.set_title(draw_partition(left, agent, view))
-    cells = (np.searchsorted(e[1:-1], states[..., axis], "right") for axis, e in enumerate(edges))
-    view.heat_map(right, counts[*cells], "transitions", norm=LogNorm(1, max(counts.max(), 2)))
+    states = view.grid(PIXELS)
+    cells = tuple(
+        np.searchsorted(edges[1:-1], states[..., axis], "right")
+        for axis, edges in enumerate(cuts(agent, view.space))
+    )
+    counts = transitions(agent)
+    view.heat_map(right, counts[cells], "transitions", norm=LogNorm(1, max(counts.max(), 2)))
     right.set_title("Experience in each cell")
     caption = f"The grid that the agent cut. White cells were never visited.{view.remark()}"
     yield Picture("cells", caption, figure)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from matplotlib.axes import Axes
 
 from adaptrl.agents.vqql import Vqql
+from adaptrl.core.arrays import Array
 from adaptrl.present.pictures.view import View
 from adaptrl.present.pictures.voronoi import draw_regions
 from adaptrl.present.publish import Picture
@@ -19,14 +20,20 @@ def draw_partition(axes: Axes, agent: Vqql, view: View) -> str:
 
 
 def pictures(agent: Vqql, view: View) -> Iterator[Picture]:
+    """Draw the Voronoi regions, and the codewords among the states that they were fitted to."""
     figure, (left, right) = view.panels(2)
     left.set_title(draw_partition(left, agent, view))
     samples = agent.samples[: agent.time[0]]
-    for points, size, colour in (samples, 1, "#AAAAAA"), (agent.codebook, 5, "#222222"):
-        if points is samples or agent.is_ready():
-            x, y = view.project(view.space.from_unit(points)).T
-            right.scatter(x, y, s=size, color=colour, linewidths=0, rasterized=True)
+    _draw_dots(right, view, samples, 1, "#AAAAAA")
+    if agent.is_ready():
+        _draw_dots(right, view, agent.codebook, 5, "#222222")
     right.set_title("Explored states and codewords")
     caption = f"The codebook, which was fitted to {len(samples):,} states.{view.remark()}"
-    caption += " On the right, all are projected onto its plane." * bool(view.hidden)
+    if view.hidden:
+        caption += " On the right, all are projected onto its plane."
     yield Picture("codebook", caption, figure)
+
+
+def _draw_dots(axes: Axes, view: View, points: Array, size: int, colour: str) -> None:
+    x, y = view.project(view.space.from_unit(points)).T
+    axes.scatter(x, y, s=size, color=colour, linewidths=0, rasterized=True)

@@ -14,14 +14,19 @@ from adaptrl.present.publish import Picture
 
 
 def owners(agent: AdaptiveTiles, view: View) -> Array:
-    """The tile of each pixel."""
-    states, tree = view.space.to_unit(view.grid(PIXELS)), agent.tree.rows
-    found, sums = np.zeros(states.shape[:-1], int), tree["lower"] + tree["upper"]
-    while (is_split := tree["halves"][found] > 0).any():
-        axis = tree["axis"][found]
+    """The number of the tile that each pixel lies in. All pixels descend the tree together."""
+    states = view.space.to_unit(view.grid(PIXELS))
+    tree = agent.tree.rows
+    middles = (tree["lower"] + tree["upper"]) / 2
+    tiles = np.zeros(states.shape[:-1], int)
+    while True:
+        lower_half = tree["halves"][tiles]  # 0 if the tile is not split
+        if not lower_half.any():
+            return tiles
+        axis = tree["axis"][tiles]
         x = np.take_along_axis(states, axis[..., None], -1)[..., 0]
-        found = np.where(is_split, tree["halves"][found] + (2 * x >= sums[found, axis]), found)
-    return found
+        half = np.where(x >= middles[tiles, axis], lower_half + 1, lower_half)
+        tiles = np.where(lower_half > 0, half, tiles)
 
 
 def draw_partition(axes: Axes, agent: AdaptiveTiles, view: View) -> str:
@@ -33,8 +38,8 @@ def draw_partition(axes: Axes, agent: AdaptiveTiles, view: View) -> str:
 
 
 def pictures(agent: AdaptiveTiles, view: View) -> Iterator[Picture]:
+    """Draw the tiles and their greedy actions."""
     figure, (axes,) = view.panels()
     axes.set_title(draw_partition(axes, agent, view))
-    yield Picture(
-        "tiles", f"The tiles that the agent cut, and their actions.{view.remark()}", figure
-    )
+    caption = f"The tiles that the agent cut, and their actions.{view.remark()}"
+    yield Picture("tiles", caption, figure)

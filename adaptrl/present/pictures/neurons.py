@@ -13,16 +13,18 @@ from adaptrl.present.publish import Picture
 
 
 def draw_regions(axes: Axes, agent: Any, view: View, policy: bool = True) -> None:
+    """Draw the neurons' Voronoi regions, and with `policy` their greedy actions too."""
     voronoi.draw_regions(axes, positions(agent), q_vectors(agent), view, policy)
 
 
 def pictures(agent: Any, view: View) -> Iterator[Picture]:
+    """Draw the Voronoi regions, and the network of neurons."""
     figure, (left, right) = view.panels(2)
     draw_regions(left, agent, view)
     left.set_title("Voronoi regions and their actions")
     places = view.project(view.space.from_unit(positions(agent)))
     pairs = connections(agent)
-    right.add_collection(LineCollection([*places[pairs]], colors="#888888", linewidths=0.6))
+    right.add_collection(LineCollection(list(places[pairs]), colors="#888888", linewidths=0.6))
     right.scatter(places[:, 0], places[:, 1], s=14, color="#222222", zorder=6)
     right.set_title("Neurons and connections")
     caption = (

@@ -1,4 +1,7 @@
-"""Which module draws an agent's parts."""
+"""Which module draws an agent's parts.
+
+Each has `pictures(agent, view)` for a page, and `draw_partition(axes, agent, view)` for one panel.
+"""
 
 from types import ModuleType
 
@@ -11,15 +14,15 @@ from adaptrl.agents.xcsf.agent import Xcsf
 from adaptrl.present.pictures import cells, classifiers, codebook, halves, neurons, tilings
 
 
-def structure(agent: object) -> ModuleType | None:
+def module_for(agent: object) -> ModuleType | None:
     """The module that draws an agent's parts, if any, chosen by the agent and not its settings."""
     if isinstance(getattr(agent, "network", None), Network):
         return neurons
-    own = {
+    modules = {
         Xcsf: classifiers,
         Auto: cells,
         Multiscale: tilings,
         Vqql: codebook,
         AdaptiveTiles: halves,
     }
-    return own.get(type(agent))
+    return modules.get(type(agent))

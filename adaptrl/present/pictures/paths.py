@@ -11,7 +11,12 @@ from adaptrl.present.publish import Picture
 from adaptrl.present.style import PALETTE, new_figure
 
 MAX_PANELS = 8
-ENDINGS = {True: ("reached a terminal state", PALETTE[0]), False: ("did not", PALETTE[5])}
+TERMINATED_COLOUR, TRUNCATED_COLOUR = PALETTE[0], PALETTE[5]
+
+
+def path_colour(path: Trajectory) -> str:
+    """The colour of an episode, which shows whether it reached a terminal state."""
+    return TERMINATED_COLOUR if path.terminated else TRUNCATED_COLOUR
 
 
 def paths_picture(paths: list[Trajectory], view: View, policy: str) -> Picture:
@@ -29,7 +34,10 @@ def paths_picture(paths: list[Trajectory], view: View, policy: str) -> Picture:
             for path in paths:
                 _draw(axes, path, np.arange(len(path.states)), path.states[:, axis])
         panels[-1].set_xlabel("step")
-    handles = [Line2D([], [], color=colour, label=label) for label, colour in ENDINGS.values()]
+    handles = [
+        Line2D([], [], color=TERMINATED_COLOUR, label="reached a terminal state"),
+        Line2D([], [], color=TRUNCATED_COLOUR, label="did not"),
+    ]
     figure.legend(handles=handles, loc="outside upper center", ncols=2, frameon=False)
     steps = np.mean([len(path.states) - 1 for path in paths])
     caption = (
@@ -44,5 +52,5 @@ def paths_picture(paths: list[Trajectory], view: View, policy: str) -> Picture:
 
 
 def _draw(axes: Axes, path: Trajectory, x: Array, y: Array) -> None:
-    colour = ENDINGS[path.terminated][1]
+    colour = path_colour(path)
     axes.plot(x, y, color=colour, linewidth=1.1, alpha=0.7, marker="o", markevery=[0], markersize=5)

@@ -20,40 +20,46 @@ BLUE = "#0072B2"
 
 def edges(agent: Multiscale, space: Space, tiling: int, axis: int) -> Array:
     """The tile edges of one tiling along an axis, within the env's bounds and in its units."""
-    own = agent.learner
-    if not own.is_used(axis):
+    learner = agent.learner
+    if not learner.is_used(axis):
         return np.empty(0)
-    density, offset = float(own.density[axis, tiling]), float(own.offsets[axis, tiling])
-    spans = (np.arange(1, int(2 * REACH * density + offset) + 1) - offset) / density - REACH
-    if count := own.counts[axis]:
-        unit = np.arange(count * bool(density)) / count
+    density = float(learner.density[axis, tiling])
+    offset = float(learner.offsets[axis, tiling])
+    if categories := learner.counts[axis]:
+        unit = np.arange(categories) / categories if density else np.empty(0)
     else:
-        unit = own.centre[axis] + spans * own.span[axis]
+        spans = (np.arange(1, int(2 * REACH * density + offset) + 1) - offset) / density - REACH
+        unit = learner.centre[axis] + spans * learner.span[axis]
     places = space.from_unit(unit[:, None])[:, axis]
     return np.asarray(places[(places > space.low[axis]) & (places < space.high[axis])])
 
 
-def slanted_tiles(agent: Multiscale, view: View, tiling: int, cut: int) -> Array:
+def _slanted_tiles(agent: Multiscale, view: View, tiling: int, cut: int) -> Array:
     """For each pixel of a view, how many tiles along one of a tiling's directions it lies."""
-    own, row = agent.learner, view.space.dims + cut
-    spans = (view.space.to_unit(view.grid(PIXELS)) - own.centre) / own.span
-    vector = own.directions.vectors[:, tiling + first_direction(cut)]
+    learner = agent.learner
+    row = view.space.dims + cut  # the directions' rows follow those of the axes
+    spans = (view.space.to_unit(view.grid(PIXELS)) - learner.centre) / learner.span
+    vector = learner.directions.vectors[:, tiling + first_direction(cut)]
     places = np.clip(np.clip(spans, -REACH, REACH) @ vector, -REACH, REACH) + REACH
-    return np.asarray(places * own.density[row, tiling] + own.offsets[row, tiling])
+    return np.asarray(places * learner.density[row, tiling] + learner.offsets[row, tiling])
 
 
 def _draw(axes: Axes, agent: Multiscale, view: View, tiling: int) -> str:
-    memory = agent.memory
-    states = memory.states[: memory.size() : memory.size() // MAX_DOTS + 1]
+    """Draw one tiling over a sample of the remembered states, and return a title."""
+    remembered = agent.memory.size()
+    stride = remembered // MAX_DOTS + 1
+    states = agent.memory.states[:remembered:stride]
     x, y = view.project(view.space.from_unit(states)).T
     axes.scatter(x, y, 2, "#D55E00", alpha=0.4, linewidths=0, rasterized=True)
     for axis, draw in zip(view.axes, (axes.axvline, axes.axhline), strict=False):
         for edge in edges(agent, view.space, tiling, axis):
             draw(edge, color=BLUE, linewidth=0.5)
+    pixels = view.pixels(PIXELS)
     for cut in range(agent.learner.directions.cuts):
-        tiles, pixels = slanted_tiles(agent, view, tiling, cut), view.pixels(PIXELS)
-        if len(whole := np.arange(np.floor(tiles.min()) + 1, tiles.max())):
-            axes.contour(pixels[..., 0], pixels[..., 1], tiles, whole, colors=BLUE, linewidths=0.5)
+        tiles = _slanted_tiles(agent, view, tiling, cut)
+        levels = np.arange(np.floor(tiles.min()) + 1, tiles.max())  # edges lie at whole numbers
+        if len(levels):
+            axes.contour(pixels[..., 0], pixels[..., 1], tiles, levels, colors=BLUE, linewidths=0.5)
     return f"Tiling {tiling + 1} of {len(agent.learner.active)}"
 
 
@@ -63,6 +69,7 @@ def draw_partition(axes: Axes, agent: Multiscale, view: View) -> str:
 
 
 def pictures(agent: Multiscale, view: View) -> Iterator[Picture]:
+    """Draw the coarsest, a middle and the finest tiling, and how much each axis matters."""
     last = len(agent.learner.active) - 1
     chosen = sorted({0, last // 2, last})
     figure, panels = view.panels(len(chosen))

@@ -23,7 +23,8 @@ def action_colours(actions: int) -> Array:
     """A colour for each action, pale so that arrows and edges show on it."""
     if actions > len(PALETTE):
         return np.asarray(colormaps["turbo"](np.linspace(0, 1, actions))[:, :3] * 0.6 + 0.4)
-    return np.asarray(np.array([*map(to_rgb, PALETTE[:actions])]) * 0.55 + 0.45)
+    colours = np.array([to_rgb(colour) for colour in PALETTE[:actions]])
+    return np.asarray(colours * 0.55 + 0.45)
 
 
 def paint_policy(axes: Axes, view: View, actions: Array) -> None:
@@ -51,7 +52,8 @@ def draw_arrows(axes: Axes, view: View, places: Array, actions: Array, length: f
         return
     moves = np.zeros((len(actions), 2))
     for column, axis in enumerate(view.axes):
-        moves[:, column] = (actions // 2 == axis) * (actions % 2 * 2 - 1) * length
+        moves[actions == 2 * axis, column] = -length
+        moves[actions == 2 * axis + 1, column] = length
     shown = moves.any(axis=1)
     axes.quiver(
         *places[shown].T, *moves[shown].T, pivot="middle", angles="xy", scale_units="xy", scale=1,
@@ -59,7 +61,7 @@ def draw_arrows(axes: Axes, view: View, places: Array, actions: Array, length: f
     )  # fmt: skip
 
 
-def paint_real_action(axes: Axes, view: View, learner: Learner, axis: int, units: Array) -> None:
+def _paint_real_action(axes: Axes, view: View, learner: Learner, axis: int, units: Array) -> None:
     """Colour each pixel by one axis of its real action, given from -1 to 1."""
     low, high = learner.actions.low[axis], learner.actions.high[axis]
     actions = low + (units + 1) / 2 * (high - low)
@@ -67,33 +69,36 @@ def paint_real_action(axes: Axes, view: View, learner: Learner, axis: int, units
 
 
 def values_picture(learner: Learner, view: View, env: EnvSettings | None) -> Picture:
-    states, is_real = view.grid(PIXELS), view.space.has_real_actions
-    q, values = learner.q_values(states), learner.best_values(states)
+    """Draw the learned value, and the greedy policy: for real actions, a panel for each axis."""
+    states = view.grid(PIXELS)
+    q = learner.q_values(states)
+    values = learner.best_values(states)
+    is_real = view.space.has_real_actions
     count = 1 + (min(view.space.actions, MAX_ACTION_AXES) if is_real else 1)
-    columns = min(count, 2 if count == 4 else 3)
+    columns = 2 if count == 4 else min(count, 3)
     figure, panels = new_figure(math.ceil(count / columns), columns, PANEL)
-    first, *others = panels[:count]
+    value_panel, *policy_panels = panels[:count]
     for axes in panels[count:]:
         axes.remove()
     if len(view.axes) == 1:
-        first.plot(states[0, :, view.axes[0]], values[0], color=PALETTE[0])
-        first.set(xlabel=view.scene.axis_names[view.axes[0]], ylabel="value")
+        value_panel.plot(states[0, :, view.axes[0]], values[0], color=PALETTE[0])
+        value_panel.set(xlabel=view.scene.axis_names[view.axes[0]], ylabel="value")
     else:
-        view.frame(first)
-        view.heat_map(first, np.where(view.in_play(env, states), values, np.nan), "value")
-    first.set_title("Learned value")
-    for axis, axes in enumerate(others):
+        view.frame(value_panel)
+        view.heat_map(value_panel, np.where(view.in_play(env, states), values, np.nan), "value")
+    value_panel.set_title("Learned value")
+    for axis, axes in enumerate(policy_panels):
         view.frame(axes)
         axes.set_title("Greedy policy")
         if is_real:
-            paint_real_action(axes, view, learner, axis, q[..., axis])
+            _paint_real_action(axes, view, learner, axis, q[..., axis])
         else:
             paint_policy(axes, view, q.argmax(axis=-1))
             greedy = learner.q_values(view.grid(ARROWS)).argmax(axis=-1).ravel()
             draw_arrows(axes, view, view.pixels(ARROWS).reshape(-1, 2), greedy, 0.6 / ARROWS)
     detail = "Ties go to the first action"
     if is_real:
-        detail = f"It is shown for {len(others)} of the action's {view.space.actions} axes"
+        detail = f"It is shown for {len(policy_panels)} of the action's {view.space.actions} axes"
     caption = (
         f"The learned value, which is that of the best action, and the greedy policy. {detail}, "
         "and states that were never visited are drawn like any other."

@@ -54,12 +54,14 @@ def _for_rendering(env: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _recorded(player: Player) -> Animation:
+    """Film a few episodes, and caption them with their scores."""
     # This is a process of its own, and nothing has been drawn in it yet.
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":
         os.environ.setdefault(driver, "dummy")
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         os.environ.setdefault("MUJOCO_GL", "egl")
-    camera, outcomes = _Camera(player), []
+    camera = _Camera(player)
+    outcomes = []
     for start in range(1 if player.has_one_episode else EPISODES):
         if camera.steps_left() > 0:
             print(f"Recording episode {start + 1}...", file=sys.stderr, flush=True)
@@ -79,14 +81,16 @@ class _Camera:
         self.images: list[Image.Image] = []
         self.times: list[int] = []  # how long each is shown, in milliseconds
         rate = player.env.metadata.get("render_fps") or FRAME_RATE
-        self._stride = math.ceil(rate / MAX_RATE)
+        self._stride = math.ceil(rate / MAX_RATE)  # steps from one frame to the next
         self._time = round(1000 * self._stride / rate)
 
     def steps_left(self) -> int:
         return (MAX_FRAMES - len(self.images)) * self._stride
 
     def film(self, start: int) -> Outcome:
-        agent, steps = self.player.agents_policy(), itertools.count()
+        """Play one episode, from the evaluation's start of this number."""
+        agent = self.player.agents_policy()
+        steps = itertools.count()
 
         def policy(observation: Any, info: dict[str, Any]) -> Any:
             if next(steps) % self._stride == 0:
@@ -108,6 +112,7 @@ class _Camera:
 
 
 def _rendered(env: Any) -> Any:
+    """The image that a Gymnasium env renders, or an error that says why it gives none."""
     try:
         pixels = np.asarray(env.render())
     except gymnasium.error.DependencyNotInstalled as error:

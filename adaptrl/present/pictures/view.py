@@ -35,6 +35,7 @@ class View:
 
     @property
     def hidden(self) -> list[int]:
+        """The dimensions that are not drawn."""
         return [i for i in range(len(self.point)) if i not in self.axes]
 
     @property
@@ -67,8 +68,9 @@ class View:
 
     def in_play(self, env: EnvSettings | None, states: Array) -> Array:
         """A mask of the states that episodes can visit. Values in walls would flatten a scale."""
-        if env and (known := env.reachable(states)) is not None:
-            return known
+        reachable = env.reachable(states) if env else None
+        if reachable is not None:
+            return reachable
         shown = np.ones(states.shape[:-1], bool)
         for role, points in cross_section(self.scene, self.axes, self.point):
             if role in ("wall", "goal"):
@@ -86,6 +88,7 @@ class View:
         return np.column_stack([states[:, self.axes[0]], heights])
 
     def panels(self, count: int = 1) -> tuple[Figure, list[Axes]]:
+        """A new figure with a row of panels, each labelled and with the scenery."""
         figure, panels = new_figure(1, count, PANEL)
         for axes in panels:
             self.frame(axes)
@@ -98,7 +101,8 @@ class View:
         aspect = 1.0
         if self.scene.corner and not self.window:
             right, top = self.scene.corner
-            aspect, x1, y1 = (top - y0) / (y1 - y0) * (x1 - x0) / (right - x0), right, top
+            aspect = (top - y0) / (y1 - y0) * (x1 - x0) / (right - x0)
+            x1, y1 = right, top
         axes.set(xlim=(x0, x1), ylim=(y0, y1), xlabel=names[0], box_aspect=aspect)
         if len(names) == 2:
             axes.set_ylabel(names[1])
@@ -117,30 +121,33 @@ class View:
         return axes.imshow(values, origin="lower", extent=self.extent, aspect="auto", **look)
 
     def heat_map(self, axes: Axes, values: Array, label: str, **look: Any) -> Colorbar:
-        """An image with its colour bar."""
+        """Fill a panel as `image` does, with NaN left blank, and add a colour bar."""
         image = self.image(axes, np.ma.masked_invalid(values), **look)
         return axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.045, 1)), label=label)
 
 
-def view_of(space: Space, env: EnvSettings | None, wanted: str | None = None) -> View:
+def view_of(space: Space, env: EnvSettings | None, slice_text: str | None = None) -> View:
     """The view for a `--slice` such as `:,:,0.5`, in which a colon marks a dimension to draw."""
     scene = checked_scene(env) if env else space.plain_scene()
-    home = scene.home or tuple((a + b) / 2 for a, b in zip(space.low, space.high, strict=True))
-    if wanted is None:
-        return View(space, scene, tuple(range(min(space.dims, 2))), home)
-    words = [word.strip() for word in wanted.split(",")]
+    middle = tuple((low + high) / 2 for low, high in zip(space.low, space.high, strict=True))
+    home = scene.home or middle
+    drawn = min(space.dims, 2)
+    if slice_text is None:
+        return View(space, scene, tuple(range(drawn)), home)
+    words = [word.strip() for word in slice_text.split(",")]
     axes = tuple(i for i, word in enumerate(words) if word == ":")
     example = ",".join(":" if i < 2 else f"{x:g}" for i, x in enumerate(home))
     way_out = f"write one like --slice={example}"
-    if len(words) != space.dims or len(axes) != min(space.dims, 2):
+    if len(words) != space.dims or len(axes) != drawn:
         raise UserError(
-            f"--slice={wanted} needs {space.dims} entries, {min(space.dims, 2)} of them colons; "
-            + way_out
+            f"--slice={slice_text} needs {space.dims} entries, {drawn} of them colons; {way_out}"
         )
     try:
         point = tuple(home[i] if i in axes else float(word) for i, word in enumerate(words))
     except ValueError:
-        raise UserError(f"--slice={wanted} has more than colons and numbers; {way_out}") from None
+        raise UserError(
+            f"--slice={slice_text} has more than colons and numbers; {way_out}"
+        ) from None
     for name, x, low, high in zip(scene.axis_names, point, space.low, space.high, strict=True):
         if not low <= x <= high:
             raise UserError(f"--slice has {name} = {x:g}; keep it between {low:g} and {high:g}")

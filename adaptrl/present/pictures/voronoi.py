@@ -9,19 +9,23 @@ from adaptrl.present.pictures.values import draw_arrows, paint_policy
 from adaptrl.present.pictures.view import View
 
 PIXELS = 600
+BORDER_COLOUR = 0.0, 0.0, 0.0, 0.8  # RGBA
 
 
 def draw_borders(axes: Axes, owners: Array, view: View) -> None:
+    """Draw a line wherever neighbouring pixels differ in `owners`, the numbers of their regions."""
     border = np.zeros(owners.shape, bool)
     border[1:] |= owners[1:] != owners[:-1]
     border[:, 1:] |= owners[:, 1:] != owners[:, :-1]
-    view.image(axes, border[..., None] * (0.0, 0.0, 0.0, 0.8), interpolation="antialiased")
+    colours = np.zeros((*owners.shape, 4))  # transparent
+    colours[border] = BORDER_COLOUR
+    view.image(axes, colours, interpolation="antialiased")
 
 
 def draw_regions(axes: Axes, centres: Array, q: Array, view: View, policy: bool = True) -> None:
     """Draw the Voronoi regions in the view, and their `centres`, given in the unit cube."""
     actions = q.argmax(axis=1)
-    owners = KDTree(centres).query(view.space.to_unit(view.grid(PIXELS)))[1]
+    _, owners = KDTree(centres).query(view.space.to_unit(view.grid(PIXELS)))
     if policy:
         paint_policy(axes, view, actions[owners])
     draw_borders(axes, owners, view)

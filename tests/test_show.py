@@ -17,8 +17,9 @@ from adaptrl.config.catalogue import Catalogue
 from adaptrl.config.compose import compose
 from adaptrl.core.errors import UserError
 from adaptrl.engine.trajectories import trajectories
+from adaptrl.extend import Box, Scene, Space
 from adaptrl.present.pictures import gallery, values
-from adaptrl.present.pictures.view import view_of
+from adaptrl.present.pictures.view import View, view_of
 from adaptrl.present.publish import Picture
 from adaptrl.runs.folder import RunFolder
 
@@ -368,6 +369,12 @@ def test_a_users_env_is_exported_and_rendered_with_its_scenery(own_files):
     Path("own/env/yard.py").write_text(WALLED.replace(', "up"', ""))
     with pytest.raises(UserError, match="must name its 2 axes and 2 actions"):
         adaptrl("show", "env=yard", own_files)
+
+
+def test_the_goal_of_a_one_dimensional_env_stays_off_the_colour_scale():
+    scene = Scene(["x"], ["left", "right"], [Box("goal", (0.75,), (1.0,))])
+    view = View(Space((0.0,), (1.0,), actions=2), scene, axes=(0,), point=(0.5,))
+    assert view.in_play(None, view.grid(4)).tolist() == [[True, True, True, False]] * 4
 
 
 def test_rooms_that_no_episode_enters_stay_off_the_colour_scale():

@@ -72,9 +72,9 @@ class View:
         if reachable is not None:
             return reachable
         shown = np.ones(states.shape[:-1], bool)
+        places = self.project(states.reshape(-1, states.shape[-1]))
         for role, points in cross_section(self.scene, self.axes, self.point):
             if role in ("wall", "goal"):
-                places = states[..., self.axes].reshape(-1, 2)
                 shown &= ~Path(points).contains_points(places).reshape(shown.shape)
         return shown
 

@@ -64,7 +64,7 @@ def test_directions_follow_the_value_and_are_measured_in_the_spread_of_the_state
     def ramp(agent, state, axis, distance):
         return (state + distance * np.eye(4)[axis]) @ [1, 1, 0, 0]
 
-    monkeypatch.setattr(Multiscale, "value_beside", ramp)
+    monkeypatch.setattr(Multiscale, "shifted_value", ramp)
     settings = job("agent=multiscale agent.tilings=20 agent.directions=2").agent
     agent, states = settings.build(CUBE, stream(0)), np.random.default_rng(0).random((600, 4))
     for state in states:

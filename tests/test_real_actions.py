@@ -13,7 +13,7 @@ from plain_agents import interrupt
 from support import AGENTS, adaptrl, assert_same_results, job, light, only_run, rewrite_arrays
 
 import adaptrl as api
-from adaptrl.agents.heads import BEND_RATE, MAX_SURPRISE, new_head
+from adaptrl.agents.heads import LOG_CURVATURE_RATE, MAX_SCALED_ERROR, new_head
 from adaptrl.core.actions import Reals
 from adaptrl.core.arrays import records
 from adaptrl.core.errors import UserError
@@ -72,13 +72,15 @@ def test_an_action_loses_its_curvature_times_the_square_of_its_gap():
     assert found == pytest.approx(10 - 4 * (0.5**2 + 2 * 0.25**2))
 
 
-@pytest.mark.parametrize(("error", "surprise"), [(2.0, 1.0), (-1.0, -0.5), (99.0, MAX_SURPRISE)])
+@pytest.mark.parametrize(
+    ("error", "surprise"), [(2.0, 1.0), (-1.0, -0.5), (99.0, MAX_SCALED_ERROR)]
+)
 def test_a_surprise_moves_each_peak_along_its_gap_and_bends_its_parabola(error, surprise):
     head, values, changes = parabolas(2.0), np.zeros(5), np.zeros(5)
     step, gaps = step_with([0.5, -0.25]), np.array([0.5, -0.25])
     target = head.value(values, step) + error
     assert head.share_error(values, step, target, 0.1, changes) == pytest.approx(error)
-    expected = [error, *(0.5 * surprise * gaps), *(-BEND_RATE * surprise * gaps**2)]
+    expected = [error, *(0.5 * surprise * gaps), *(-LOG_CURVATURE_RATE * surprise * gaps**2)]
     assert changes == pytest.approx(0.1 * np.array(expected), rel=1e-3)
 
 

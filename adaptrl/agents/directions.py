@@ -14,15 +14,15 @@ from adaptrl.core.env import Space
 from adaptrl.core.jit import compiled, kernel
 from adaptrl.core.rng import Rng
 
-SLANTED = 0.5  # the share of directions that are gradients; the others are single axes
+GRADIENT_SHARE = 0.5  # the share of directions that are gradients; the others are single axes
 LEAST_RELEVANCE = 0.1  # so that an axis which has not mattered yet can still come to matter
 
 
 @kernel
 def first_direction(cut: int) -> int:
-    """Cut number k of tiling t goes along the direction t + first_direction(k).
+    """Where a cut's directions begin in the pool: tiling t uses number t + first_direction(cut).
 
-    So a cut's directions lie side by side for all tilings, and the processor takes many at once.
+    A cut's directions thus lie side by side for all tilings, and the processor takes many at once.
     The gaps all differ, so that two tilings have few directions in common.
     """
     return cut * (cut + 1) // 2
@@ -35,56 +35,62 @@ class Directions(NamedTuple):
     vectors: Array  # (dims, pool); the state is measured in spans from the centre
     relevance: Array  # (dims,), with a sum of 1: how much the value depends on each axis
     places: Array  # (pool,): how far the state seen last lies along each direction
-    counts: Constant  # each axis's categories, or 0 for a line; only lines take part
+    counts: Constant  # each axis's number of categories; only continuous axes (0) take part
     cuts: int
-    focus: float  # the power of its relevance by which a gradient's part along an axis is weighed
+    focus: float  # each component of a gradient is multiplied by its axis's relevance^focus
 
     def scratch(self) -> tuple[Array, ...]:
         return (self.places,)
 
     def advance(self, axis: int, spans: float) -> None:
-        """Move the `places` by a distance along an axis."""
+        """Add one axis's term to the `places`, for a state that lies `spans` from the centre."""
         for n in range(len(self.places)):
             self.places[n] += np.float32(spans) * self.vectors[axis, n]
 
     def choose(self, rng: Rng) -> None:
-        """Turn `vectors` from gradients into directions: each stays, or gives way to an axis."""
+        """Turn the gradients in `vectors` into unit directions, replacing some by single axes."""
         dims, pool = self.vectors.shape
-        self.relevance.fill(0.0)
+        self.measure_relevance()
         for n in range(pool):
-            length = self.length(n)
-            for axis in range(dims if length else 0):  # by the length, lest a few cliffs decide
-                self.relevance[axis] += float(self.vectors[axis, n]) ** 2 / length
-        self.weigh()
-        for n in range(pool):
-            if rng.random() < SLANTED and self.length(n) > 0:
+            if rng.random() < GRADIENT_SHARE and self.length(n) > 0:
                 for axis in range(dims):
                     self.vectors[axis, n] *= self.relevance[axis] ** self.focus
                 self.stretch(n, 1 / self.length(n))
             else:
                 chosen = self.random_axis(rng)
                 for axis in range(dims):
-                    self.vectors[axis, n] = axis == chosen
+                    self.vectors[axis, n] = 1.0 if axis == chosen else 0.0
 
     def length(self, n: int) -> float:
+        """The Euclidean length of vector n."""
         squares = 0.0
         for axis in range(len(self.vectors)):
             squares += float(self.vectors[axis, n]) ** 2
         return math.sqrt(squares)
 
-    def weigh(self) -> None:
-        """Turn `relevance` from sums of squares into shares."""
-        total = lines = 0.0
-        for axis in range(len(self.counts)):
+    def measure_relevance(self) -> None:
+        """Set `relevance` to each axis's share of the gradients in `vectors`."""
+        dims, pool = self.vectors.shape
+        self.relevance.fill(0.0)
+        for n in range(pool):
+            length = self.length(n)
+            if length:  # dividing by it keeps a few steep gradients from deciding alone
+                for axis in range(dims):
+                    self.relevance[axis] += float(self.vectors[axis, n]) ** 2 / length
+        total = 0.0
+        continuous_axes = 0
+        for axis in range(dims):
             self.relevance[axis] = math.sqrt(self.relevance[axis])
-            total, lines = total + self.relevance[axis], lines + (self.counts[axis] == 0)
-        for axis in range(len(self.counts)):
-            even = 0.0 if self.counts[axis] else 1 / lines
-            found = self.relevance[axis] / total if total else even
-            self.relevance[axis] = LEAST_RELEVANCE * even + (1 - LEAST_RELEVANCE) * found
+            total += self.relevance[axis]
+            if self.counts[axis] == 0:
+                continuous_axes += 1
+        for axis in range(dims):
+            uniform = 0.0 if self.counts[axis] else 1 / continuous_axes
+            measured = self.relevance[axis] / total if total else uniform
+            self.relevance[axis] = LEAST_RELEVANCE * uniform + (1 - LEAST_RELEVANCE) * measured
 
     def random_axis(self, rng: Rng) -> int:
-        """An axis, by its relevance. If none has any, it is -1."""
+        """Draw an axis with the probability of its relevance, or -1 if all are categorical."""
         point = rng.random()
         for axis in range(len(self.relevance)):
             point -= self.relevance[axis]
@@ -93,17 +99,21 @@ class Directions(NamedTuple):
         return -1
 
     def stretch(self, n: int, factor: float) -> None:
+        """Multiply vector n by a factor."""
         for axis in range(len(self.vectors)):
             self.vectors[axis, n] *= factor
 
-    def copy(self, other: "Directions") -> None:
+    def copy(self, source: "Directions") -> None:
+        """Take over the vectors and the relevance of `source`."""
         for axis in range(len(self.vectors)):
-            self.relevance[axis] = other.relevance[axis]
+            self.relevance[axis] = source.relevance[axis]
             for n in range(len(self.places)):
-                self.vectors[axis, n] = other.vectors[axis, n]
+                self.vectors[axis, n] = source.vectors[axis, n]
 
 
 def new_directions(cuts: int, focus: float, tilings: int, space: Space) -> Directions:
+    """A pool of zero vectors, large enough for each tiling to take `cuts` of them."""
     pool = tilings + first_direction(cuts - 1) if cuts else 0
-    vectors, places = zeros((space.dims, pool), np.float32), zeros(pool, np.float32)
+    vectors = zeros((space.dims, pool), np.float32)
+    places = zeros(pool, np.float32)
     return Directions(vectors, zeros(space.dims), places, np.array(space.counts), cuts, focus)

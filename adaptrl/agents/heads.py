@@ -1,7 +1,7 @@
 """The heads of `multiscale`: what the numbers in a tile mean, for each kind of action.
 
-The sums of a state's tiles are its `values`. A head reads from them the best action and the worth
-of any other, says how an error changes them, and explores.
+The summed weights of a state's tiles are its `values`. A head reads Q from them, says how a TD
+error changes them, and explores. Both heads have the same methods.
 """
 
 import math
@@ -14,9 +14,9 @@ from adaptrl.core.jit import compiled, copy_into, kernel, put
 from adaptrl.core.rng import Rng
 
 ERROR_MEMORY = 10_000  # the updates over which the size of errors is averaged
-MAX_SURPRISE = 3.0  # in typical errors; a larger one moves a parabola no further
-BEND_RATE = 0.1
-MAX_BEND = 2.0
+MAX_SCALED_ERROR = 3.0  # in typical errors; a larger one moves a parabola no further
+LOG_CURVATURE_RATE = 0.1
+MAX_LOG_CURVATURE = 2.0
 
 
 @kernel
@@ -33,7 +33,7 @@ def clipped(x: float, limit: float) -> float:
 
 @compiled
 class ActionValues(NamedTuple):
-    """The head for choices. `values` has the value of each."""
+    """The head for discrete actions. `values` has the Q-value of each."""
 
     holds: Array  # one record: a random `action`, and the steps for which it `repeats`
     choices: int
@@ -41,12 +41,14 @@ class ActionValues(NamedTuple):
     exploration: float
 
     def size(self) -> int:
+        """The number of weights in a tile."""
         return self.choices
 
     def predict(self, values: Array, prediction: Array) -> None:
         copy_into(prediction, values)
 
     def best(self, values: Array) -> float:
+        """The value of the best action."""
         return best_value(values)
 
     def value(self, values: Array, step: Record) -> float:
@@ -64,19 +66,22 @@ class ActionValues(NamedTuple):
         return error
 
     def remember(self, step: Record, action: int) -> None:
+        """Store the action of a step in the replay memory."""
         step.action = action
 
     def act(self, values: Array, learning: bool, decay: float, longest: int, rng: Rng) -> int:
-        """The best action; while learning, by some chance a random one that is then held."""
+        """Choose the best action or, while learning, with chance ε begin to hold a random one."""
         hold = self.holds[0]
         if learning and not hold.repeats and rng.random() < self.exploration * decay:
-            hold.repeats, hold.action = hold_length(longest, rng), rng.below(self.choices)
+            hold.repeats = hold_length(longest, rng)
+            hold.action = rng.below(self.choices)
         if hold.repeats:
             hold.repeats -= 1
             return int(hold.action)
         return any_best_action(values, 0.0, rng)
 
     def allows(self, actions: Array) -> bool:
+        """Whether all these stored actions are valid."""
         return within(actions, 0, self.choices - 1)
 
 
@@ -84,8 +89,9 @@ class ActionValues(NamedTuple):
 class Parabolas(NamedTuple):
     """The head for real actions: Q = V - Σ curvature × (action - peak)², over the action's axes.
 
-    `values` has V, then each axis's peak, then each axis's bend. A curvature is e^bend typical
-    errors, so the parabola always has a peak, and the unit of the rewards plays no part.
+    `values` has V, then each axis's peak, then the logarithm of each axis's curvature, so that
+    a parabola always has a peak. Curvatures are in units of the typical TD error, so that the unit
+    of the rewards plays no part.
     This is a diagonal form of Gu and others' normalised advantage functions.
     """
 
@@ -101,6 +107,7 @@ class Parabolas(NamedTuple):
         return 1 + 2 * len(self.middle)
 
     def predict(self, values: Array, prediction: Array) -> None:
+        """Write the best action into `prediction`, and then V."""
         for axis in range(len(self.middle)):
             prediction[axis] = clipped(values[1 + axis], 1.0)
         prediction[-1] = values[0]
@@ -109,49 +116,57 @@ class Parabolas(NamedTuple):
         return float(values[0])
 
     def value(self, values: Array, step: Record) -> float:
-        axes, loss = len(self.middle), 0.0
+        axes = len(self.middle)
+        loss = 0.0
         for axis in range(axes):
-            peak, bend = values[1 + axis], min(values[1 + axes + axis], MAX_BEND)
-            loss += math.exp(bend) * (step.action[axis] - clipped(peak, 1.0)) ** 2
+            peak = clipped(values[1 + axis], 1.0)
+            curvature = math.exp(min(values[1 + axes + axis], MAX_LOG_CURVATURE))
+            loss += curvature * (step.action[axis] - peak) ** 2
         return float(values[0] - self.errors[0].typical * loss)
 
     def share_error(
         self, values: Array, step: Record, target: float, rate: float, changes: Array
     ) -> float:
-        """A good surprise draws each peak towards the action, and flattens its parabola."""
+        """Write the `changes` that bring a step's value nearer to a target. Returns the error.
+
+        A positive error draws each peak towards the action taken, and flattens its parabola.
+        """
         axes, errors = len(self.middle), self.errors[0]
         error = target - self.value(values, step)
-        # It is measured from V alone. With the parabolas, which grow with it, it could run away.
+        # The typical error is that of V. That of Q could run away, as the parabolas grow with it.
         errors.updates += 1
-        errors.typical += (abs(target - values[0]) - errors.typical) / min(
-            errors.updates, ERROR_MEMORY
-        )
-        surprise = clipped(error / errors.typical, MAX_SURPRISE) if errors.typical else 0.0
+        window = min(errors.updates, ERROR_MEMORY)
+        errors.typical += (abs(target - values[0]) - errors.typical) / window
+        scaled_error = clipped(error / errors.typical, MAX_SCALED_ERROR) if errors.typical else 0.0
         changes[0] = rate * error
         for axis in range(axes):
             peak = values[1 + axis]
             gap = step.action[axis] - clipped(peak, 1.0)
-            is_leaving = abs(peak) > 1 and surprise * gap * peak > 0  # it would never come back
-            changes[1 + axis] = 0.0 if is_leaving else rate * self.peak_rate * surprise * gap
-            changes[1 + axes + axis] = -rate * BEND_RATE * surprise * gap**2
+            # A peak that moved ever farther beyond the action's bounds would never come back.
+            is_leaving = abs(peak) > 1 and scaled_error * gap * peak > 0
+            changes[1 + axis] = 0.0 if is_leaving else rate * self.peak_rate * scaled_error * gap
+            changes[1 + axes + axis] = -rate * LOG_CURVATURE_RATE * scaled_error * gap**2
         return error
 
     def remember(self, step: Record, action: State) -> None:
         copy_into(step.action, action)
 
     def act(self, values: Array, learning: bool, decay: float, longest: int, rng: Rng) -> State:
-        """The peaks. While learning, each axis adds noise, or by some chance holds a number."""
-        action, noise = self.middle, self.noise * math.sqrt(decay)
-        novelty = math.sqrt(1 - self.persistence**2)  # so that the drift's variance stays 1
+        """Choose the peaks. While learning, each axis adds noise, or holds a random number."""
+        action = self.middle
+        noise = self.noise * math.sqrt(decay)
+        innovation = math.sqrt(1 - self.persistence**2)  # so that the drift's variance stays 1
         for axis in range(len(action)):
-            hold, x = self.holds[axis], clipped(values[1 + axis], 1.0)
+            hold = self.holds[axis]
+            x = clipped(values[1 + axis], 1.0)
             if learning and not hold.repeats and rng.random() < self.exploration * decay:
-                hold.repeats, hold.action = hold_length(longest, rng), rng.uniform(-1.0, 1.0)
+                hold.repeats = hold_length(longest, rng)
+                hold.action = rng.uniform(-1.0, 1.0)
             if hold.repeats:
                 hold.repeats -= 1
                 x = hold.action
             elif learning:
-                hold.drift = self.persistence * hold.drift + novelty * rng.normal()
+                hold.drift = self.persistence * hold.drift + innovation * rng.normal()
                 x = clipped(x + noise * hold.drift, 1.0)
             action = put(action, axis, x)
         return action
@@ -168,6 +183,7 @@ def new_head(
     noise: float,
     persistence: float,
 ) -> ActionValues | Parabolas:
+    """The head for a space's kind of actions."""
     if not space.has_real_actions:
         holds = records(1, repeats=int, action=int)
         return ActionValues(holds, space.actions, sharing, exploration)

@@ -23,26 +23,33 @@ from adaptrl.core.schema import Count, Fraction, Probability, Range
 
 REVISION = 1
 
-YOUTH = 10_000  # the steps over which the rate and the exploration begin to fall
+DECAY_STEPS = 10_000  # the time scale on which α and ε decay
+EARLY_STEPS = 1250  # the time scale on which early replay decays
+AVERAGING_GAP = 100  # the least number of steps between two updates of the averaged weights
+UPDATES_PER_WINDOW = 8  # the gap grows so that a window has at most this many updates
+
 FIRST_RESCALING = 1000  # in steps; later ones come whenever the step count has grown enough
-SPAN_SDS, MIN_SD = 4.0, 1e-12  # an axis that varies less is taken to be constant
-EARLY_STEPS = 1250  # over which early replay begins to fall
-AVERAGING_GAP, GAPS = 100, 8  # the least steps between two averagings, and the most to a window
-FIT_PASSES, FIT_STATES, FIT_RATE = 2, 100_000, 0.7
-GRADIENT_SPANS = 0.09  # how far to each side of a state the value is compared
-SD_STATES = 256
+SPAN_SDS = 4.0  # an axis's span, in standard deviations of the remembered states
+MIN_SD = 1e-12  # an axis that varies less is taken to be constant
+FIT_PASSES = 2  # new tilings are fitted with this many updates for each remembered state,
+FIT_STATES = 100_000  # counting at most this many states
+FIT_RATE = 0.7
+GRADIENT_SPANS = 0.09  # the step of a central difference, in spans
+SD_STATES = 256  # the sample size for the standard deviation along a direction
 
 
 @compiled_agent
 class Multiscale(NamedTuple):
+    """Q(λ) from replay, on random tilings that are redrawn to fit the states seen."""
+
     learner: RandomTilings
     average: RandomTilings  # the same tilings, with a moving average of the learner's weights
     head: Any  # `ActionValues` or `Parabolas`
     memory: Replay
     status: Array  # one record
-    values: Array  # the sums of the weights of a state's tiles; `changes` is as long
-    changes: Array
-    widest: Constant  # each axis's largest span
+    values: Array  # the summed weights of a state's tiles
+    changes: Array  # what an update adds to `values`
+    widest: Constant  # the upper limit of each axis's span
     coarsest: float
     finest: float
     rescale: bool
@@ -62,11 +69,12 @@ class Multiscale(NamedTuple):
     growth: float
 
     def predict(self, state: State, values: Array) -> None:
-        (self.average if self.window() else self.learner).see(state, self.values)
+        tilings = self.average if self.window() else self.learner
+        tilings.see(state, self.values)
         self.head.predict(self.values, values)
 
     def window(self) -> int:
-        """About how many steps the average covers, or 0 if it has not begun."""
+        """About how many steps the averaged weights cover, or 0 before averaging begins."""
         return int(self.averaging * (self.status[0].steps // AVERAGING_GAP)) * AVERAGING_GAP
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
@@ -84,24 +92,28 @@ class Multiscale(NamedTuple):
         return self.head.act(self.values, learning, self.decay(), longest, rng)
 
     def decay(self) -> float:
-        return float((1.0 + self.status[0].steps / YOUTH) ** -self.rate_decay)
+        """The factor by which α and ε have decayed so far."""
+        return float((1.0 + self.status[0].steps / DECAY_STEPS) ** -self.rate_decay)
 
     def learn(
         self, state: State, action: Any, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
+        """Remember the step and learn from it; then replay, average and rescale as due."""
         status = self.status[0]
         status.steps += 1
         status.episode_steps += 1
-        self.head.remember(self.memory.add_step(reward, next_state, terminal), action)
+        step = self.memory.add_step(reward, next_state, terminal)
+        self.head.remember(step, action)
         if self.learner.favour_rare:
             self.learner.visit(self.memory.states[self.memory.row(1)])
         errors = self.learn_backwards(0, 1)
-        sweeps = max(self.sweeps, round(self.early_replay / (status.steps + EARLY_STEPS)))
-        for _ in range(sweeps if self.replay else 0):
-            age = int(rng.random() ** self.recency * self.memory.size())
-            errors += self.learn_backwards(age, self.replay)
-        gap = AVERAGING_GAP * (1 + self.window() // (GAPS * AVERAGING_GAP))
+        if self.replay:
+            sweeps = max(self.sweeps, round(self.early_replay / (status.steps + EARLY_STEPS)))
+            for _ in range(sweeps):
+                age = int(rng.random() ** self.recency * self.memory.size())
+                errors += self.learn_backwards(age, self.replay)
+        gap = AVERAGING_GAP * (1 + self.window() // (UPDATES_PER_WINDOW * AVERAGING_GAP))
         if self.window() and status.steps % gap == 0:
             self.average.follow(self.learner, gap / self.window())
         if self.rescale and learning and status.steps >= status.next_rescaling:
@@ -120,16 +132,22 @@ class Multiscale(NamedTuple):
         status.next_rescaling = max(2 * status.steps, FIRST_RESCALING)
 
     def learn_backwards(self, newest: int, count: int) -> float:
-        """Peng's Q(λ) on the `count` steps before the state of age `newest`. Sums the errors."""
-        head, values, rate = self.head, self.values, self.learning_rate * self.decay()
-        errors = onward = 0.0  # the λ-return from the state that came next
+        """Replay the `count` steps before the state of age `newest`, latest first.
+
+        The targets are the λ-returns of Peng's Q(λ). Returns the sum of the TD errors.
+        """
+        head, values = self.head, self.values
+        rate = self.learning_rate * self.decay()
+        errors = 0.0
+        next_return = 0.0  # the λ-return from the state that came next
         for age in range(newest, min(newest + count + 1, self.memory.size())):
             step = self.memory.step(age)
             self.learner.see(self.memory.states[self.memory.row(age)], values)
             if age == newest or step.followed_by == NOTHING:
-                onward = head.best(values)
+                next_return = head.best(values)
                 continue
-            target = step.reward + (self.discount * onward if step.followed_by == NEXT_STATE else 0)
+            future = self.discount * next_return if step.followed_by == NEXT_STATE else 0.0
+            target = step.reward + future
             error = head.share_error(values, step, target, rate, self.changes)
             for n in range(len(values)):
                 values[n] += self.changes[n]
@@ -137,43 +155,49 @@ class Multiscale(NamedTuple):
             best = head.best(values)
             if self.correction:  # earlier steps are not to take all the blame for a worse action
                 target += self.correction * (best - head.value(values, step))
-            onward = self.trace_decay * target + (1 - self.trace_decay) * best
+            next_return = self.trace_decay * target + (1 - self.trace_decay) * best
             errors += error
         return errors
 
     def fit_to_data(self, rng: Rng) -> None:
-        """Draw tilings over the spans of the remembered states, and teach them the old values."""
-        new, old, memory = self.learner, self.average, self.memory
-        if not self.window():
-            old.follow(new, 1.0)
-        for axis in range(len(new.span)):
-            # Only an unbounded axis has farther states. A few would stretch all of its tiles.
-            new.centre[axis], sd = memory.mean_and_sd(axis, MISFIT)
-            new.span[axis] = min(SPAN_SDS * sd, self.widest[axis]) if sd > MIN_SD else 1.0
-        if new.directions.cuts:
+        """Rescale: draw tilings that span the remembered states, and fit them to the old values."""
+        learner, memory = self.learner, self.memory
+        if not self.window():  # `average` keeps the old values while the learner is redrawn
+            self.average.follow(learner, 1.0)
+        for axis in range(len(learner.span)):
+            # A few outliers on an unbounded axis would stretch all of its tiles.
+            mean, sd = memory.mean_and_sd(axis, MISFIT)
+            learner.centre[axis] = mean
+            learner.span[axis] = min(SPAN_SDS * sd, self.widest[axis]) if sd > MIN_SD else 1.0
+        if learner.directions.cuts:
             self.find_directions(rng)
-        new.draw(self.coarsest, self.finest, rng)
+        learner.draw(self.coarsest, self.finest, rng)
+        self.fit_to_average(rng)
+        if learner.favour_rare:  # only now, so that the fit had equal shares
+            for row in range(memory.size()):
+                learner.visit(memory.states[row])
+        self.average.follow(learner, 1.0)
+
+    def fit_to_average(self, rng: Rng) -> None:
+        """Move the learner's values towards the averaged ones, at random remembered states."""
+        memory = self.memory
         for _ in range(FIT_PASSES * min(memory.size(), FIT_STATES)):
             state = memory.states[memory.random_row(memory.size(), rng)]
-            old.see(state, self.changes)
-            new.see(state, self.values)
+            self.average.see(state, self.changes)
+            self.learner.see(state, self.values)
             for n in range(len(self.values)):
                 self.changes[n] = FIT_RATE * (self.changes[n] - self.values[n])
-            new.add(self.changes)
-        if new.favour_rare:  # only now, so that the fit had equal shares
-            for row in range(memory.size()):
-                new.visit(memory.states[row])
-        self.average.follow(new, 1.0)
+            self.learner.add(self.changes)
 
     def find_directions(self, rng: Rng) -> None:
         """Give the learner directions from the gradients of the averaged value."""
-        new, directions = self.learner, self.learner.directions
+        learner, directions = self.learner, self.learner.directions
         for n in range(len(directions.places)):
             state = self.memory.states[self.recent_row(rng)]
             for axis in range(len(state)):
-                reach = 0.0 if new.counts[axis] else GRADIENT_SPANS * new.span[axis]
-                above = self.value_beside(state, axis, reach)
-                below = self.value_beside(state, axis, -reach)
+                distance = 0.0 if learner.counts[axis] else GRADIENT_SPANS * learner.span[axis]
+                above = self.shifted_value(state, axis, distance)
+                below = self.shifted_value(state, axis, -distance)
                 directions.vectors[axis, n] = above - below
         directions.choose(rng)
         for n in range(len(directions.places)):
@@ -184,22 +208,25 @@ class Multiscale(NamedTuple):
         """The row of a random state from the later half of the memory."""
         return self.memory.random_row((self.memory.size() + 1) // 2, rng)
 
-    def value_beside(self, state: Array, axis: int, distance: float) -> float:
-        """The averaged value at a distance from a state, along an axis."""
-        x = state[axis]
+    def shifted_value(self, state: Array, axis: int, distance: float) -> float:
+        """The best averaged value at a state that is shifted by `distance` along an axis."""
+        original = state[axis]
         state[axis] += distance
         self.average.see(state, self.values)
-        state[axis] = x
+        state[axis] = original
         return float(self.head.best(self.values))
 
     def sd_along(self, direction: int, rng: Rng) -> float:
         """The standard deviation of recent states along one of the learner's directions."""
-        own, total, squares = self.learner, 0.0, 0.0
+        vectors = self.learner.directions.vectors
+        total = squares = 0.0
         for _ in range(SD_STATES):
-            state, place = self.memory.states[self.recent_row(rng)], 0.0
+            state = self.memory.states[self.recent_row(rng)]
+            projection = 0.0
             for axis in range(len(state)):
-                place += own.spans(axis, state[axis]) * own.directions.vectors[axis, direction]
-            total, squares = total + place, squares + place**2
+                projection += self.learner.spans(axis, state[axis]) * vectors[axis, direction]
+            total += projection
+            squares += projection**2
         return math.sqrt(max(squares / SD_STATES - (total / SD_STATES) ** 2, 0.0))
 
     def is_full(self) -> bool:
@@ -219,6 +246,8 @@ class Multiscale(NamedTuple):
 
 
 class Settings(AgentSettings):
+    """The settings of `multiscale`, which conf/agent/multiscale.yaml explains."""
+
     tilings: Annotated[int, Range(1, 1024)]
     coarsest: Annotated[float, Range(0, 64)]
     finest: Annotated[float, Range(0, 64)]
@@ -276,22 +305,28 @@ class Settings(AgentSettings):
 
     def memory(self, space: Space) -> tuple[float, str]:
         # While the memory grows, the old one is still there. Visits add a byte to each weight.
-        numbers = space.dims + 2 + space.actions * space.has_real_actions
+        numbers = space.dims + 2
+        if space.has_real_actions:
+            numbers += space.actions
         return 2 * self.transitions * 8 * numbers + 2 * 5 * MAX_WEIGHTS, "lower agent.transitions"
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
-        found = {re.sub(r"^(inner\.)?former", r"\1average", p): arrays[p] for p in arrays}
-        found = {re.sub(r"status\.(repeats|action)$", r"head.holds.\1", p): found[p] for p in found}
-        for part in [path.removesuffix("active") for path in found if path.endswith(".active")]:
-            slots = len(found[f"{part}weights"]) // len(found[f"{part}sums"])
-            dims = len(found[f"{part}span"])
-            found.setdefault(f"{part}visits", zeros(slots, np.float32))
-            found.setdefault(f"{part}slots", zeros(self.tilings, np.uint32))
-            found.setdefault(f"{part}shares", zeros(self.tilings, np.float32))
-            found.setdefault(f"{part}directions.vectors", zeros((dims, 0), np.float32))
-            found.setdefault(f"{part}directions.relevance", zeros(dims))
-            found.setdefault(f"{part}directions.places", zeros(0, np.float32))
-        return found
+        upgraded = {}
+        for path, array in arrays.items():
+            path = re.sub(r"^(inner\.)?former", r"\1average", path)
+            path = re.sub(r"status\.(repeats|action)$", r"head.holds.\1", path)
+            upgraded[path] = array
+        prefixes = [path.removesuffix("active") for path in upgraded if path.endswith(".active")]
+        for prefix in prefixes:  # of the learner's tilings, and of the averaged ones
+            slots = len(upgraded[f"{prefix}weights"]) // len(upgraded[f"{prefix}sums"])
+            dims = len(upgraded[f"{prefix}span"])
+            upgraded.setdefault(f"{prefix}visits", zeros(slots, np.float32))
+            upgraded.setdefault(f"{prefix}slots", zeros(self.tilings, np.uint32))
+            upgraded.setdefault(f"{prefix}shares", zeros(self.tilings, np.float32))
+            upgraded.setdefault(f"{prefix}directions.vectors", zeros((dims, 0), np.float32))
+            upgraded.setdefault(f"{prefix}directions.relevance", zeros(dims))
+            upgraded.setdefault(f"{prefix}directions.places", zeros(0, np.float32))
+        return upgraded
 
     def build(self, space: Space, rng: Rng) -> Multiscale:
         head = new_head(
@@ -308,10 +343,18 @@ class Settings(AgentSettings):
         learner.draw(self.coarsest, self.finest, rng)
         status = records(1, steps=int, episode_steps=int, next_rescaling=int)
         status[0].next_rescaling = FIRST_RESCALING
-        widest = np.where(space.unbounded, math.inf, 1.0)
-        own = {name: value for name, value in vars(self).items() if name in Multiscale._fields}
-        own["short_repeat"] = min(self.short_repeat or self.longest_repeat, self.longest_repeat)
+        settings = {name: value for name, value in vars(self).items() if name in Multiscale._fields}
+        settings["short_repeat"] = min(
+            self.short_repeat or self.longest_repeat, self.longest_repeat
+        )
         return Multiscale(
-            learner, average, head, new_replay(space, self.transitions), status,
-            zeros(head.size()), zeros(head.size()), widest, **own,
-        ).with_capacity(spare=True)  # fmt: skip
+            learner=learner,
+            average=average,
+            head=head,
+            memory=new_replay(space, self.transitions),
+            status=status,
+            values=zeros(head.size()),
+            changes=zeros(head.size()),
+            widest=np.where(space.unbounded, math.inf, 1.0),
+            **settings,
+        ).with_capacity(spare=True)

@@ -73,7 +73,7 @@ def test_the_planner_finds_the_values_of_a_corridor():
     steps = [([x], [min(x + 0.25, 1)], x > 0.75) for x in (0.125, 0.375, 0.625, 0.875)]
     _, model = fitted(grid, steps)
     planner = new_planner(discount, optimism)._replace(values=np.zeros((4, 2)))
-    planner.notice(-1.0, 1, 4)
+    planner.observe_reward(-1.0, 1, 4)
     planner.status[0].due = 4
     planner.sweep(model, 4, 1000)
     left = np.array([4, 3, 2, 1])

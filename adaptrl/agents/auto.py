@@ -30,8 +30,11 @@ from adaptrl.core.schema import Count, Positive, Range
 
 REVISION = 1
 
-STEP_BACKUPS, PAUSE_BACKUPS = 2000, 100_000  # limits: after a step; after a cut or an episode
-REVIEW_GROWTH, REVIEW_GAP = 1.02, 10  # cuts get rarer, since each reads all the memory
+STEP_BACKUPS = 2000  # the most backups after a step
+PAUSE_BACKUPS = 100_000  # the most after a cut or an episode
+# A cut reads all the memory, so cuts get rarer: the next is considered once the number of
+# transitions has grown by this factor and this many more.
+CUT_GROWTH, CUT_GAP = 1.02, 10
 DETOUR_CHANCE = 0.5  # that a greedy learning episode leaves the route, at a random step
 
 FORMER_PATHS = {
@@ -45,6 +48,8 @@ FORMER_PATHS = {
 
 @compiled_agent
 class Auto(NamedTuple):
+    """Value iteration on a learned model, over a grid that is refined as transitions come in."""
+
     grid: Grid
     memory: Memory
     model: Model
@@ -63,31 +68,40 @@ class Auto(NamedTuple):
             values[action] = np.nextafter(best_value(values), math.inf)
 
     def evaluate(self, cell: int, kind: int, values: Array) -> None:
+        """Write each action's value in a cell. `kind` is EXPECTED or OPTIMISTIC."""
         for action in range(len(values)):
-            both = self.planner.pair_values(self.model, cell * len(values) + action)
-            values[action] = both[kind]
+            pair_values = self.planner.pair_values(self.model, cell * len(values) + action)
+            values[action] = pair_values[kind]
 
     def start(self, state: State, learning: bool, rng: Rng) -> None:
+        """Decide how far to follow the route: to its end in a test, or else up to a detour."""
         status = self.status[0]
-        status.steps, status.total_reward, status.retrace, status.detour = 0, 0.0, 0, False
+        status.steps = 0
+        status.total_reward = 0.0
+        status.retrace = 0
+        status.detour = False
         self.explorer.begin(learning)
         self.route.begin(state)
         length = self.route.length()
         if not learning:
             status.retrace = length
         elif length and not self.explorer.status[0].exploring and rng.random() < DETOUR_CHANCE:
-            status.retrace, status.detour = rng.below(length), True
+            status.retrace = rng.below(length)
+            status.detour = True
 
     def act(self, state: State, learning: bool, rng: Rng) -> int:
-        status, explorer, actions = self.status[0], self.explorer.status[0], len(self.choices)
+        """Follow the route, repeat a random action, or else take the planner's best."""
+        status, explorer = self.status[0], self.explorer.status[0]
+        actions = len(self.choices)
         if status.steps < status.retrace and self.route.length():
             return self.route.retrace(status.steps, state)
         if status.steps == status.retrace and status.detour:
-            return (self.route.retrace(status.steps, state) + 1 + rng.below(actions - 1)) % actions
+            avoided = self.route.retrace(status.steps, state)
+            return (avoided + 1 + rng.below(actions - 1)) % actions
 
         cell = self.grid.cell(state)
         lost = self.planner.is_lost(cell)
-        if self.explorer.is_repeating(lost, rng, actions):
+        if self.explorer.repeats_random_action(lost, rng, actions):
             return int(explorer.action)
         self.evaluate(cell, OPTIMISTIC if lost or explorer.exploring else EXPECTED, self.choices)
         return any_best_action(self.choices, 0.0, rng)
@@ -96,30 +110,34 @@ class Auto(NamedTuple):
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
+        """Add the transition to the model, refine the grid if that is due, and plan a little."""
         grid, memory, model, planner = self.grid, self.memory, self.model, self.planner
-        status, cells = self.status[0], grid.cells()
+        status = self.status[0]
+        cells = grid.cells()
         status.steps += 1
         status.total_reward += reward
         row = memory.add(state, action, reward, next_state, terminal)
-        planner.notice(reward, memory.total[0], cells)
+        planner.observe_reward(reward, memory.total[0], cells)
 
         here, there = grid.cell(state), grid.cell(next_state)
         future = 0.0 if terminal else planner.discount * planner.values[there, EXPECTED]
         error = float(reward + future - planner.values[here, EXPECTED])
-        unit, collided = planner.status[0].unit, memory.steps[row].outcome == COLLIDED
-        self.explorer.follow(collided, error / unit if unit else 0.0)
+        unit = planner.status[0].unit
+        collided = memory.steps[row].outcome == COLLIDED
+        self.explorer.observe_step(collided, error / unit if unit else 0.0)
 
-        model.link(grid, model.add(grid, memory, row), planner.best() == 0)
+        pair = model.add(grid, memory, row)
+        model.link(grid, pair, ending_is_best=planner.best() == 0)
         for cell in here, there:
             planner.back_up(model, cell, cells)
-        was_cut = learning and memory.total[0] >= status.next_review and self.review()
+        was_cut = learning and memory.total[0] >= status.next_review and self.refine()
         planner.sweep(model, grid.cells(), PAUSE_BACKUPS if was_cut else STEP_BACKUPS)
         return error
 
-    def review(self) -> bool:
+    def refine(self) -> bool:
         """Cut the grid if it needs a cut, and refit the model. Returns whether it was cut."""
         grid, memory, model, planner = self.grid, self.memory, self.model, self.planner
-        self.status[0].next_review = int(memory.total[0] * REVIEW_GROWTH) + REVIEW_GAP
+        self.status[0].next_review = int(memory.total[0] * CUT_GROWTH) + CUT_GAP
         axis, x = self.refinement.choose(grid, model, memory)
         if axis == NO_AXIS:
             return False
@@ -132,14 +150,15 @@ class Auto(NamedTuple):
                 planner.values[cell, kind] = planner.values[parent, kind]
         for row in range(memory.size()):
             model.add(grid, memory, row)
-        for number in range(grid.cells() * model.actions):
-            model.link(grid, number, planner.best() == 0)
+        for pair in range(grid.cells() * model.actions):
+            model.link(grid, pair, ending_is_best=planner.best() == 0)
         planner.status[0].due = grid.cells()
         return True
 
     def finish(self, learning: bool, rng: Rng) -> None:
         """Back up the values along the episode's path, last step first, then over all cells."""
-        memory, status, cells = self.memory, self.status[0], self.grid.cells()
+        memory, status = self.memory, self.status[0]
+        cells = self.grid.cells()
         self.route.offer(memory, status.steps, status.total_reward)
         for age in range(min(status.steps, memory.size())):
             cell = self.grid.cell(memory.starts[memory.recent(age)])
@@ -156,7 +175,8 @@ class Auto(NamedTuple):
     def with_capacity(self, spare: bool) -> "Auto":
         cells, rows = self.grid.cells(), self.memory.size()
         if spare:
-            cells, rows = 3 * cells, min(2 * rows + 1024, self.memory.limit)
+            cells *= 3
+            rows = min(2 * rows + 1024, self.memory.limit)
         pairs = cells * self.model.actions
         return resize(self, cells=cells, pairs=pairs, checked_pairs=pairs, transitions=rows)
 
@@ -167,12 +187,16 @@ class Auto(NamedTuple):
 
     def indices_fit(self) -> bool:
         model, memory, route, status = self.model, self.memory, self.route, self.status[0]
-        cells, actions = math.prod(self.grid.intervals.tolist()), len(self.choices)
-        can_learn = len(self.refinement.conflicts) == len(model.pairs) and (
-            0 <= status.steps <= memory.total[0] and memory.size() <= len(memory.steps)
+        cells = math.prod(self.grid.intervals.tolist())
+        actions = len(self.choices)
+        is_packed = self.refinement.gains.size == 0
+        can_learn = (
+            len(self.refinement.conflicts) == len(model.pairs)
+            and 0 <= status.steps <= memory.total[0]
+            and memory.size() <= len(memory.steps)
         )
         return (
-            (can_learn or not self.refinement.gains.size)  # else it was packed
+            (can_learn or is_packed)
             and cells * actions <= len(self.planner.values) * actions == len(model.pairs)
             and within(model.successors, 0, cells - 1)
             and within(self.planner.status["cursor"], 0, cells - 1)
@@ -185,6 +209,8 @@ class Auto(NamedTuple):
 
 
 class Settings(AgentSettings):
+    """The settings of `auto`, which conf/agent/auto.yaml explains."""
+
     discount: Annotated[float, Range(0, 0.9999, above=True)]
     optimism: Positive
     transitions: Count
@@ -207,9 +233,9 @@ class Settings(AgentSettings):
             steps=int,  # of this episode
             retrace=int,  # steps for which this episode keeps to the route
             next_review=int,  # the number of transitions at which to consider a cut
-            detour=bool,  # whether it then takes another action than the route did
+            detour=bool,  # whether this episode leaves the route after `retrace` steps
         )
-        status[0].next_review = REVIEW_GAP
+        status[0].next_review = CUT_GAP
         return Auto(
             grid=new_grid(space.dims),
             memory=new_memory(space.dims, self.transitions),

@@ -18,6 +18,7 @@ class Grid(NamedTuple):
     intervals: Array  # how many each axis has
 
     def cells(self) -> int:
+        """The number of cells."""
         return self.stride(-1)
 
     def stride(self, axis: int) -> int:
@@ -39,12 +40,14 @@ class Grid(NamedTuple):
         return low
 
     def cell(self, state: State | Array) -> int:
+        """The number of the cell that holds a state."""
         cell = 0
         for axis in range(len(state)):
             cell = cell * int(self.intervals[axis]) + self.interval(axis, state[axis])
         return cell
 
     def interval_of(self, cell: int, axis: int) -> int:
+        """The interval in which a cell lies on an axis."""
         return cell // self.stride(axis) % int(self.intervals[axis])
 
     def width(self, axis: int, interval: int) -> float:
@@ -55,12 +58,12 @@ class Grid(NamedTuple):
 
     def rank(self, axis: int, x: float) -> float:
         """Where x lies among the centres: 2.25 is a quarter of the way from number 2 to 3."""
-        own = self.interval(axis, x)
-        centre = self.centre(axis, own)
-        other = own + 1 if x > centre else own - 1
-        if not 0 <= other < self.intervals[axis]:
-            return float(own)
-        return own + (x - centre) / abs(self.centre(axis, other) - centre)
+        interval = self.interval(axis, x)
+        centre = self.centre(axis, interval)
+        neighbour = interval + 1 if x > centre else interval - 1
+        if not 0 <= neighbour < self.intervals[axis]:
+            return float(interval)
+        return interval + (x - centre) / abs(self.centre(axis, neighbour) - centre)
 
     def cut(self, axis: int, x: float) -> None:
         """Cut the whole cube at x. That renumbers the cells: see `parent`."""
@@ -71,9 +74,14 @@ class Grid(NamedTuple):
 
     def parent(self, cell: int, axis: int, interval: int) -> int:
         """The number that a cell had before `interval` was cut in two. It is never larger."""
-        stride, count = self.stride(axis), int(self.intervals[axis])
-        before, own = cell // (stride * count), cell // stride % count
-        return (before * (count - 1) + own - int(own > interval)) * stride + cell % stride
+        stride = self.stride(axis)
+        count = int(self.intervals[axis])
+        earlier_axes = cell // (stride * count)
+        later_axes = cell % stride
+        index = cell // stride % count
+        if index > interval:
+            index -= 1
+        return (earlier_axes * (count - 1) + index) * stride + later_axes
 
     def indices_fit(self) -> bool:
         return within(self.intervals, 1, MAX_INTERVALS) and all(
@@ -83,6 +91,8 @@ class Grid(NamedTuple):
 
 
 def new_grid(dims: int) -> Grid:
+    """A grid of one cell."""
     grid = Grid(zeros((dims, MAX_INTERVALS + 1)), zeros(dims, int))
-    grid.cuts[:, 1], grid.intervals[:] = 1.0, 1
+    grid.cuts[:, 1] = 1.0
+    grid.intervals[:] = 1
     return grid

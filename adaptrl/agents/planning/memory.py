@@ -36,13 +36,21 @@ class Memory(NamedTuple):
             self.starts[row, axis], self.ends[row, axis] = start[axis], end[axis]
         step = self.steps[row]
         step.action, step.reward = action, reward
-        step.outcome = ENDED if terminal else COLLIDED if start == end else MOVED
+        if terminal:
+            step.outcome = ENDED
+        elif start == end:
+            step.outcome = COLLIDED
+        else:
+            step.outcome = MOVED
         return row
 
     def is_full(self) -> bool:
-        return self.size() == len(self.steps) < self.limit
+        """Whether the arrays must grow before the next transition."""
+        capacity = len(self.steps)
+        return capacity < self.limit and self.size() == capacity
 
 
 def new_memory(dims: int, limit: int) -> Memory:
+    """An empty memory, which may grow to `limit` transitions."""
     steps = records(0, reward=float, action="i4", outcome="i4")
     return Memory(zeros((0, dims)), zeros((0, dims)), steps, zeros(1, int), limit)

@@ -32,8 +32,8 @@ class Model(NamedTuple):
     successors: PerPair  # (pairs, dims + 2): the simplex's corners, then the latest exit
     chances: PerPair  # (pairs, dims + 2): of each successor; the pair's own cell is in `staying`
     wraps: Array  # for each axis, whether its two ends have been seen to meet
-    fractions: Array  # (dims), for `link`
-    offsets: Array  # (dims), for `link`
+    fractions: Array  # (dims,): written by `aim`, for `link`
+    offsets: Array  # (dims,): written by `aim`, for `link`
     actions: int
 
     def add(self, grid: Grid, memory: Memory, row: int) -> int:
@@ -54,7 +54,7 @@ class Model(NamedTuple):
             pair.endings += 1
             pair.exits += 1
         else:
-            farthest = 0
+            most_crossed = 0
             for axis in range(len(self.wraps)):
                 start, end = memory.starts[row, axis], memory.ends[row, axis]
                 move = end - start
@@ -62,40 +62,47 @@ class Model(NamedTuple):
                     move -= math.copysign(1.0, move)
                     self.wraps[axis] = True
                 self.displacements[number, axis] += move
-                farthest = max(farthest, abs(grid.interval(axis, end) - grid.interval(axis, start)))
-            if farthest:
+                crossed = abs(grid.interval(axis, end) - grid.interval(axis, start))
+                most_crossed = max(most_crossed, crossed)
+            if most_crossed:
                 pair.exits += 1
                 self.successors[number, -1] = grid.cell(memory.ends[row])
-            pair.reach = max(pair.reach, farthest)
+            pair.reach = max(pair.reach, most_crossed)
         return number
 
     def link(self, grid: Grid, number: int, ending_is_best: bool) -> None:
-        """Work out a pair's successors and their chances."""
+        """Work out a pair's successors and their chances from its statistics.
+
+        `ending_is_best` says that no reward has been positive, so that a terminal state is a goal.
+        """
         pair, cell = self.pairs[number], number // self.actions
         if pair.samples == 0:
             return
-        ending = pair.endings / (pair.samples + (COLLISION_WEIGHT - 1) * pair.collisions)
+        end_chance = pair.endings / (pair.samples + (COLLISION_WEIGHT - 1) * pair.collisions)
         if pair.tries == 0 and ending_is_best:  # a cell inherits dangers, but not goals
-            ending = 0.0
+            end_chance = 0.0
         attempts = pair.exits + COLLISION_WEIGHT * pair.collisions
-        passing = pair.exits / attempts if pair.collisions else 1.0
-        pair.staying = (1.0 - ending) * (1.0 - passing)
+        pass_chance = pair.exits / attempts if pair.collisions else 1.0
+        pair.staying = (1.0 - end_chance) * (1.0 - pass_chance)
 
         # Walk along the simplex's edges, taking the axes in falling order of their fractions.
-        corner, previous = self.aim(grid, number), 1.0
-        recency, self.chances[number, -1] = RECENCY if pair.reach else 0.0, 0.0
+        corner = self.aim(grid, number)
+        previous_fraction = 1.0
+        recency = RECENCY if pair.reach else 0.0
+        self.chances[number, -1] = 0.0
         for place in range(len(self.wraps) + 1):
             axis = self.fractions.argmax()
             fraction = max(self.fractions[axis], 0.0)
-            chance = (previous - fraction) * passing * (1.0 - ending)
+            chance = (previous_fraction - fraction) * pass_chance * (1.0 - end_chance)
             if corner == cell:
                 pair.staying += chance
                 chance = 0.0
             self.successors[number, place] = corner
             self.chances[number, place] = (1.0 - recency) * chance
             self.chances[number, -1] += recency * chance
-            corner, previous = corner + self.offsets[axis], fraction
-            self.fractions[axis] = -1.0
+            corner += self.offsets[axis]
+            previous_fraction = fraction
+            self.fractions[axis] = -1.0  # so that this axis is not taken again
 
     def aim(self, grid: Grid, number: int) -> int:
         """The cell of the last centre that the pair's mean move passes on every axis.
@@ -105,11 +112,12 @@ class Model(NamedTuple):
         """
         pair, cell = self.pairs[number], number // self.actions
         moves = max(pair.samples - pair.collisions - pair.endings, 1)
-        corner, rest, stride = cell, cell, 1
+        corner = rest = cell
+        stride = 1
         for axis in range(len(self.wraps) - 1, -1, -1):
-            rest, own = divmod(rest, int(grid.intervals[axis]))
-            x = grid.centre(axis, own) + self.displacements[number, axis] / moves
-            shift = grid.rank(axis, x % 1.0 if self.wraps[axis] else x) - own
+            rest, interval = divmod(rest, int(grid.intervals[axis]))
+            x = grid.centre(axis, interval) + self.displacements[number, axis] / moves
+            shift = grid.rank(axis, x % 1.0 if self.wraps[axis] else x) - interval
             # No farther than a real move has gone, or it could leap a wall in a thin cell.
             distance = min(abs(shift), float(max(pair.reach, 1)))
             offset = stride if shift > 0 else -stride
@@ -130,6 +138,7 @@ class Model(NamedTuple):
 
 
 def new_model(dims: int, actions: int) -> Model:
+    """An empty model. Its arrays grow along the axis `pairs`."""
     pairs = records(
         0,
         reward=float,  # summed

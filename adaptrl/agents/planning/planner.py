@@ -23,7 +23,9 @@ PESSIMISM = 0.03  # the extra cost of a step by an untried pair, in the expected
 
 @compiled
 class Planner(NamedTuple):
-    values: Annotated[Array, Grows("cells")]  # expected and optimistic
+    """The expected and optimistic value of each cell, and the sweeps that update them."""
+
+    values: Annotated[Array, Grows("cells")]  # (cells, 2): EXPECTED and OPTIMISTIC
     status: Array  # one record
     discount: float
     optimism: float
@@ -33,24 +35,26 @@ class Planner(NamedTuple):
         return float(self.status[0].least_reward) / (1.0 - self.discount)
 
     def best(self) -> float:
+        """The highest value possible, given the rewards seen so far."""
         return float(self.status[0].most_reward) / (1.0 - self.discount)
 
     def is_lost(self, cell: int) -> bool:
         """Whether a cell's expected value is about the lowest possible: no way on is known."""
         return bool(self.values[cell, EXPECTED] <= 0.99 * self.worst() + 0.01 * self.best())
 
-    def notice(self, reward: float, steps: int, cells: int) -> None:
+    def observe_reward(self, reward: float, steps: int, cells: int) -> None:
         """Learn the scale of the rewards, and keep values that are at a bound at that bound."""
-        status, worst, best = self.status[0], self.worst(), self.best()
+        status = self.status[0]
+        old_worst, old_best = self.worst(), self.best()
         status.credit += BACKUPS_PER_STEP
         status.unit += (abs(reward) - status.unit) / steps
         if not status.least_reward <= reward <= status.most_reward:
             status.least_reward = min(status.least_reward, reward)
             status.most_reward = max(status.most_reward, reward)
             for cell in range(cells):
-                if self.values[cell, EXPECTED] <= worst:
+                if self.values[cell, EXPECTED] <= old_worst:
                     self.values[cell, EXPECTED] = self.worst()
-                self.values[cell, OPTIMISTIC] += self.best() - best
+                self.values[cell, OPTIMISTIC] += self.best() - old_best
 
     def pair_values(self, model: Model, number: int) -> tuple[float, float]:
         """The expected and optimistic value of keeping to an action until it leaves the cell."""
@@ -62,7 +66,8 @@ class Planner(NamedTuple):
             cell, chance = model.successors[number, place], model.chances[number, place]
             expected += chance * self.values[cell, EXPECTED]
             optimistic += chance * self.values[cell, OPTIMISTIC]
-        reward, staying = pair.reward / pair.samples, self.discount * pair.staying
+        reward = pair.reward / pair.samples
+        staying = self.discount * pair.staying
         penalty = PESSIMISM * self.status[0].unit / (1 + pair.tries)
         expected = (reward - penalty + self.discount * expected) / (1.0 - staying)
         evidence = pair.tries + (COLLISION_WEIGHT - 1) * pair.collisions if pair.tries else 0
@@ -71,15 +76,17 @@ class Planner(NamedTuple):
         return max(expected, self.worst()), optimistic
 
     def back_up(self, model: Model, cell: int, cells: int) -> None:
+        """Do a Bellman backup of one cell. A large change makes all `cells` due for another."""
         expected = optimistic = -math.inf
         for action in range(model.actions):
-            one, other = self.pair_values(model, cell * model.actions + action)
-            expected, optimistic = max(expected, one), max(optimistic, other)
-        old, status = self.values[cell], self.status[0]
-        change = max(abs(expected - old[EXPECTED]), abs(optimistic - old[OPTIMISTIC]))
+            q_expected, q_optimistic = self.pair_values(model, cell * model.actions + action)
+            expected = max(expected, q_expected)
+            optimistic = max(optimistic, q_optimistic)
+        values, status = self.values[cell], self.status[0]
+        change = max(abs(expected - values[EXPECTED]), abs(optimistic - values[OPTIMISTIC]))
         if change > TOLERANCE * status.unit:
             status.due = cells
-        old[EXPECTED], old[OPTIMISTIC] = expected, optimistic
+        values[EXPECTED], values[OPTIMISTIC] = expected, optimistic
 
     def sweep(self, model: Model, cells: int, limit: int) -> None:
         """Back up the cells to and fro, until none changes or the credit or `limit` is spent."""
@@ -91,21 +98,23 @@ class Planner(NamedTuple):
             status.due -= 1
             status.cursor += 1
             if status.cursor >= cells:  # reverse; an unfinished sweep then covers all cells again
-                status.cursor, status.backwards = 0, not status.backwards
+                status.cursor = 0
+                status.backwards = not status.backwards
                 status.due = cells - 1 if status.due else 0
             cell = cells - 1 - status.cursor if status.backwards else status.cursor
             self.back_up(model, cell, cells)
 
 
 def new_planner(discount: float, optimism: float) -> Planner:
+    """A planner without cells. Its values grow along the axis `cells`."""
     status = records(
         1,
-        least_reward=float,  # or 0, which is what follows an episode's end
-        most_reward=float,  # likewise
+        least_reward=float,  # at most 0, which is what follows an episode's end
+        most_reward=float,  # at least 0
         unit=float,  # the mean size of a reward
         credit=int,  # backups that it may still make
         due=int,  # backups until the values count as settled
-        cursor=int,
+        cursor=int,  # how far the sweep under way has come
         backwards=bool,
     )
     status[0].credit = HEAD_START

@@ -14,7 +14,7 @@ from adaptrl.agents.planning.model import Model
 from adaptrl.core.arrays import Array, Grows, zeros
 from adaptrl.core.jit import compiled, kernel
 
-PAIRS = 2.5  # allowed for each transition^(2/3)
+PAIRS_FACTOR = 2.5  # n transitions allow PAIRS_FACTOR · n^(2/3) pairs of a cell and an action
 OVERDRAFT = 2.0  # a contradiction may take the grid to this multiple of its allowance
 BINS = 16  # the places in an interval where a contradiction may be cut
 MAX_CONFLICTS = 256  # contradictory pairs examined at a time
@@ -25,7 +25,7 @@ NO_AXIS = -1
 @kernel
 def allowance(transitions: int) -> float:
     """How many pairs of a cell and an action that many transitions can support."""
-    return PAIRS * math.pow(transitions, 2 / 3)
+    return PAIRS_FACTOR * math.pow(transitions, 2 / 3)
 
 
 @compiled
@@ -42,26 +42,28 @@ class Refinement(NamedTuple):
         pairs, allowed = grid.cells() * model.actions, allowance(memory.size())
         if pairs < OVERDRAFT * allowed and self.find_conflicts(model, pairs):
             self.tally(grid, model, memory)
-            self.weigh(grid, model, pairs)
-            axis, x = self.clearest(grid)
+            self.measure_gains(grid, model, pairs)
+            axis, x = self.cut_of_highest_gain(grid)
             if axis != NO_AXIS:
                 return axis, x
         if pairs < allowed:
-            return self.busiest(grid, model, pairs)
+            return self.cut_of_busiest_interval(grid, model, pairs)
         return NO_AXIS, 0.0
 
     def find_conflicts(self, model: Model, pairs: int) -> bool:
-        found = 0
+        """Fill `conflicts` with the pairs that both collide and exit. Returns whether any do."""
+        count = 0
         for number in range(pairs):
             pair = model.pairs[number]
             self.conflicts[number] = -1
-            if min(pair.tries, pair.collisions, pair.exits) > 0 and found < MAX_CONFLICTS:
-                self.conflicts[number] = found
-                self.tallies[found].fill(0)
-                found += 1
-        return found > 0
+            if min(pair.tries, pair.collisions, pair.exits) > 0 and count < MAX_CONFLICTS:
+                self.conflicts[number] = count
+                self.tallies[count].fill(0)
+                count += 1
+        return count > 0
 
     def tally(self, grid: Grid, model: Model, memory: Memory) -> None:
+        """Fill `tallies`: where in its cell each conflicting pair's exits and collisions began."""
         for row in range(memory.size()):
             step, start = memory.steps[row], memory.starts[row]
             cell = grid.cell(start)
@@ -72,12 +74,12 @@ class Refinement(NamedTuple):
             # A move within the cell may yet end either way.
             if collided or step.outcome == ENDED or grid.cell(memory.ends[row]) != cell:
                 for axis in range(len(start)):
-                    own = grid.interval(axis, start[axis])
-                    part = (start[axis] - grid.cuts[axis, own]) / grid.width(axis, own)
-                    place = min(int(part * BINS), BINS - 1)
+                    interval = grid.interval(axis, start[axis])
+                    offset = start[axis] - grid.cuts[axis, interval]
+                    place = min(int(offset / grid.width(axis, interval) * BINS), BINS - 1)
                     self.tallies[conflict, axis, place, int(collided)] += 1
 
-    def weigh(self, grid: Grid, model: Model, pairs: int) -> None:
+    def measure_gains(self, grid: Grid, model: Model, pairs: int) -> None:
         """Fill `gains`: the variance between collisions and exits that each cut explains."""
         self.gains.fill(0.0)
         for number in range(pairs):
@@ -85,7 +87,7 @@ class Refinement(NamedTuple):
                 continue
             for axis in range(len(grid.intervals)):
                 tally = self.tallies[self.conflicts[number], axis]
-                own = grid.interval_of(number // model.actions, axis)
+                interval = grid.interval_of(number // model.actions, axis)
                 count, collisions = tally.sum(), tally[:, 1].sum()
                 count_below = collisions_below = 0
                 for edge in range(1, BINS):
@@ -94,37 +96,41 @@ class Refinement(NamedTuple):
                     if 0 < count_below < count:
                         excess = collisions_below - count_below * collisions / count
                         spread = count_below * (count - count_below) / count
-                        self.gains[axis, own, edge] += excess * excess / spread
+                        self.gains[axis, interval, edge] += excess * excess / spread
 
-    def clearest(self, grid: Grid) -> tuple[int, float]:
+    def cut_of_highest_gain(self, grid: Grid) -> tuple[int, float]:
         """The cut of highest gain; where neighbouring cuts gain alike, the middle of them."""
-        most, chosen, x = MIN_GAIN, NO_AXIS, 0.0
+        highest = MIN_GAIN
+        cut = NO_AXIS, 0.0
         for axis in range(len(grid.intervals)):
-            for own in range(open_intervals(grid, axis)):
-                gains = self.gains[axis, own]
+            for interval in range(open_intervals(grid, axis)):
+                gains = self.gains[axis, interval]
                 first = last = gains.argmax()
-                if gains[first] > most:
+                if gains[first] > highest:
                     while last + 1 < BINS and gains[last + 1] == gains[first]:
                         last += 1
-                    most, chosen = gains[first], axis
-                    x = grid.cuts[axis, own] + (first + last) / (2 * BINS) * grid.width(axis, own)
-        return chosen, x
+                    highest = gains[first]
+                    offset = (first + last) / (2 * BINS) * grid.width(axis, interval)
+                    cut = axis, grid.cuts[axis, interval] + offset
+        return cut
 
-    def busiest(self, grid: Grid, model: Model, pairs: int) -> tuple[int, float]:
+    def cut_of_busiest_interval(self, grid: Grid, model: Model, pairs: int) -> tuple[int, float]:
         """The middle of the interval whose transitions lie farthest from it, in summed squares."""
         self.traffic.fill(0)
         for number in range(pairs):
             for axis in range(len(grid.intervals)):
-                own = grid.interval_of(number // model.actions, axis)
-                self.traffic[axis, own] += model.pairs[number].tries
-        most, chosen, x = 0.0, NO_AXIS, 0.0
+                interval = grid.interval_of(number // model.actions, axis)
+                self.traffic[axis, interval] += model.pairs[number].tries
+        highest = 0.0
+        cut = NO_AXIS, 0.0
         for axis in range(len(grid.intervals)):
-            for own in range(open_intervals(grid, axis)):
-                width = grid.width(axis, own)
-                blur = self.traffic[axis, own] * width * width
-                if blur > most:
-                    most, chosen, x = blur, axis, grid.centre(axis, own)
-        return chosen, x
+            for interval in range(open_intervals(grid, axis)):
+                width = grid.width(axis, interval)
+                squares = self.traffic[axis, interval] * width * width
+                if squares > highest:
+                    highest = squares
+                    cut = axis, grid.centre(axis, interval)
+        return cut
 
 
 @kernel
@@ -134,6 +140,7 @@ def open_intervals(grid: Grid, axis: int) -> int:
 
 
 def new_refinement(dims: int) -> Refinement:
+    """The working space for choosing cuts. It grows along the axis `checked_pairs`."""
     return Refinement(
         zeros(0, int),
         zeros((MAX_CONFLICTS, dims, BINS, 2), int),

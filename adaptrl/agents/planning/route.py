@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from adaptrl.agents.planning.memory import ENDED, Memory
 from adaptrl.core.arrays import Array, State, records, zeros
-from adaptrl.core.jit import as_state, compiled
+from adaptrl.core.jit import as_state, compiled, copy_into
 
 MAX_LENGTH = 2000
 OFF_ROUTE = -1
@@ -17,6 +17,8 @@ OFF_ROUTE = -1
 
 @compiled
 class Route(NamedTuple):
+    """The states and actions of the best episode from the latest start state."""
+
     states: Array  # (MAX_LENGTH, dims); the first is the latest start
     actions: Array
     status: Array  # one record
@@ -27,6 +29,7 @@ class Route(NamedTuple):
         return int(status.length) if status.repeated and not status.unreliable else 0
 
     def passes(self, step: int, state: State) -> bool:
+        """Whether the route is in exactly this state at this step."""
         return as_state(self.states[step], state) == state
 
     def action(self, state: State) -> int:
@@ -37,12 +40,13 @@ class Route(NamedTuple):
         return OFF_ROUTE
 
     def begin(self, start: State) -> None:
+        """Start an episode, and forget the route unless it has the same start."""
         status = self.status[0]
         status.repeated = self.passes(0, start)
         if not status.repeated:
-            status.length, status.total_reward = 0, -math.inf
-            for axis in range(len(start)):
-                self.states[0, axis] = start[axis]
+            status.length = 0
+            status.total_reward = -math.inf
+            copy_into(self.states[0], start)
 
     def retrace(self, step: int, state: State) -> int:
         """The route's action at `step`. If the agent is off the route, mark it unreliable."""
@@ -55,7 +59,8 @@ class Route(NamedTuple):
         status = self.status[0]
         if total_reward < status.total_reward:
             return
-        status.length, status.total_reward = 0, total_reward
+        status.length = 0
+        status.total_reward = total_reward
         # A truncated episode says nothing of what would have followed.
         if memory.steps[memory.recent(0)].outcome != ENDED or steps > min(MAX_LENGTH, memory.limit):
             return
@@ -63,13 +68,13 @@ class Route(NamedTuple):
         for step in range(steps):
             row = memory.recent(steps - 1 - step)
             self.actions[step] = memory.steps[row].action
-            for axis in range(self.states.shape[1]):
-                self.states[step, axis] = memory.starts[row, axis]
+            copy_into(self.states[step], memory.starts[row])
 
 
-def new_route(dims: int, wanted: bool) -> Route:
+def new_route(dims: int, enabled: bool) -> Route:
+    """An empty route. Unless it is `enabled`, it is never retraced."""
     status = records(1, total_reward=float, length=int, repeated=bool, unreliable=bool)
-    status[0].unreliable = not wanted
+    status[0].unreliable = not enabled
     route = Route(zeros((MAX_LENGTH, dims)), zeros(MAX_LENGTH, int), status)
-    route.states[0] = -1.0  # no start is like it
+    route.states[0] = -1.0  # outside the unit cube, so that the first start is a new one
     return route

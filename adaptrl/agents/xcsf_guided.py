@@ -43,6 +43,8 @@ class Guidance(NamedTuple):
 
 
 class Settings(XcsfTileSettings):
+    """The settings of XCSF-RTC, and those of its guidance."""
+
     first_width: Positive
     first_resolution: Positive
     half_life: Count

@@ -16,6 +16,13 @@ DEGREES = {"constant": 0, "linear": 1, "quadratic": 2}
 
 
 class Settings(XcsfSettings):
+    """The settings of XCSF with constant, linear or quadratic prediction.
+
+    Derive from it to replace one part of the agent, by overriding `predictor`, `mutation`,
+    `parent_selection` or `deletion_vote`. conf/agent/xcsf_linear.yaml and _xcsf.yaml explain each
+    setting, and docs/hooks.md has examples.
+    """
+
     constant_input: Positive
     prediction: Literal["constant", "linear", "quadratic"] = "linear"
     update: Literal["nlms", "rls"] = "nlms"
@@ -23,8 +30,8 @@ class Settings(XcsfSettings):
     rls_drift: NonNegative = 0.1
 
     def idle_settings(self, space: Space) -> dict[str, str]:
-        others = ["prediction_rate"] if self.update == "rls" else ["rls_variance", "rls_drift"]
-        return dict.fromkeys(others, f"agent.update={self.update} does not use it")
+        unused = ["prediction_rate"] if self.update == "rls" else ["rls_variance", "rls_drift"]
+        return dict.fromkeys(unused, f"agent.update={self.update} does not use it")
 
     def check(self, space: Space) -> None:
         super().check(space)
@@ -37,6 +44,12 @@ class Settings(XcsfSettings):
         return 8.0 * rows * self.predictor(space).size(), "lower agent.population_size"
 
     def predictor(self, space: Space) -> Predictor:
+        """The part that computes a classifier's prediction: by default, a polynomial.
+
+        Each classifier keeps what it learns in a row of `size()` numbers. `start(row)` prepares a
+        new row, `predict(row, state)` returns the prediction, and `update(row, state, error)`
+        learns from the target minus that prediction.
+        """
         terms = polynomial(DEGREES[self.prediction], space.dims, self.constant_input)
         if self.update == "nlms":
             return Nlms(terms, self.prediction_rate)

@@ -20,6 +20,14 @@ Resolution = Annotated[float, Range(1e-6, 1)]
 
 
 class Settings(XcsfSettings):
+    """The settings of XCSF with tile coding prediction.
+
+    The number of tilings t evolves if `tilings` is null, and the resolution r if `resolution` is.
+    Derive from it to replace one part of the agent, by overriding `mutation`, `parent_selection`,
+    `deletion_vote` or `tile_evolution`. conf/agent/xcsf_rtc.yaml and _xcsf.yaml explain each
+    setting, and docs/hooks.md has examples.
+    """
+
     tilings: Count | None
     resolution: Resolution | None
     max_tilings: Count | None
@@ -34,19 +42,20 @@ class Settings(XcsfSettings):
     }
 
     def __post_init__(self) -> None:
-        for fixed, limit, fixes, evolves in (
+        for name, limit, fixing_agent, evolving_agent in (
             ("tilings", "max_tilings", "xcsf_rc", "xcsf_tc"),
             ("resolution", "min_resolution", "xcsf_tc", "xcsf_rc"),
             ("resolution", "max_resolution", "xcsf_tc", "xcsf_rc"),
         ):
-            value, bound = getattr(self, fixed), getattr(self, limit)
+            value, bound = getattr(self, name), getattr(self, limit)
             if value is not None and bound is not None:
                 raise UserError(
-                    f"agent.{fixed}={value} fixes what agent.{limit}={bound} evolves; xcsf_c and "
-                    f"{fixes} take agent.{fixed}, while {evolves} and xcsf_rtc evolve it"
+                    f"agent.{name}={value} fixes what agent.{limit}={bound} evolves; "
+                    f"xcsf_c and {fixing_agent} take agent.{name}, "
+                    f"while {evolving_agent} and xcsf_rtc evolve it"
                 )
             if value is None and bound is None:
-                raise UserError(f"agent.{fixed} is null, so it evolves; give agent.{limit} too")
+                raise UserError(f"agent.{name} is null, so it evolves; give agent.{limit} too")
         if self.tilings and self.resolution and self.max_tile_width:
             raise UserError(
                 f"agent.max_tile_width={self.max_tile_width} limits evolved tiles, and this "
@@ -93,6 +102,7 @@ class Settings(XcsfSettings):
         return 8 * (tables + newcomers), f"raise agent.{key}={finest:g}"
 
     def predictor(self, space: Space) -> Predictors:
+        """Tile coding prediction. To write a predictor, derive from `XcsfLinearSettings`."""
         return tile_predictor(
             space.dims, self.widths(space.dims), self.resolutions(),
             self.max_tile_width or math.inf, self.prediction_rate,

@@ -17,6 +17,8 @@ MIN_ACCURACY = 1e-100  # keeps fitness off zero and off denormals, whatever the 
 
 @compiled_agent
 class Xcsf(NamedTuple):
+    """XCSF: Q-learning by a population of classifiers, whose predictions `predictor` computes."""
+
     population: Population
     predictor: Predictors
     discovery: Discovery
@@ -45,16 +47,19 @@ class Xcsf(NamedTuple):
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
         """Update the action set towards the Q-learning target, and evolve it."""
-        population, predicted, target = self.population, float(self.predictions[action]), reward
+        population = self.population
+        predicted = float(self.predictions[action])
         self.discovery.error_threshold.notice(reward)
         # xcslib evolves a set as soon as it has acted, before the next state gives its target.
         evolves_first = self.discovery.as_xcslib and not terminal
         if learning and evolves_first:
             self.evolve(state, rng)
+        target = reward
         if not terminal:
             self.perceive(next_state, rng)
             target += self.discount * best_value(self.predictions)
-        self.update(population.members[-1, : population.sizes[-1]], state, target)
+        action_set = population.members[-1, : population.sizes[-1]]
+        self.update(action_set, state, target)
         if learning and not evolves_first:
             self.evolve(state, rng)
         return target - predicted
@@ -82,13 +87,15 @@ class Xcsf(NamedTuple):
                 room = covered if covered == len(self.predictions) else 1
                 population.trim(population.max_size - room, self.predictor, rng)
                 self.cover(state, action, rng)
-                action, covered = 0, covered + 1
+                covered += 1
+                action = 0
         for action in range(len(self.predictions)):
             self.predictions[action] = self.system_prediction(state, action)
 
     def system_prediction(self, state: State, action: int) -> float:
         """Equation 2: the fitness-weighted mean over the matching classifiers."""
-        population, weighted, fitness = self.population, 0.0, 0.0
+        population = self.population
+        weighted = fitness = 0.0
         for n in range(population.sizes[action]):
             slot = population.members[action, n]
             weighted += self.predictor.predict(slot, state) * population.classifiers[slot].fitness
@@ -96,26 +103,32 @@ class Xcsf(NamedTuple):
         return weighted / fitness
 
     def cover(self, state: State, action: int, rng: Rng) -> None:
-        population, classifier = self.population, self.discovery.offspring[0]
+        """Insert a classifier for `action` with a random condition that matches the state."""
+        population = self.population
+        classifier = self.discovery.offspring[0]  # free between runs of the GA
         for i in range(len(state)):
             classifier.lower[i] = max(state[i] - self.cover_range * rng.random(), 0.0)
             classifier.upper[i] = min(state[i] + self.cover_range * rng.random(), 1.0)
         classifier.action = action
         classifier.gene = drawn_gene(self.discovery.tiles, self.predictor, self.time[0], rng)
-        classifier.error, classifier.fitness, classifier.set_size = 0.0, INITIAL_FITNESS, 1.0
-        classifier.experience, classifier.timestamp = 0, self.time[0]
+        classifier.error = 0.0
+        classifier.fitness = INITIAL_FITNESS
+        classifier.set_size = 1.0
+        classifier.experience = 0
+        classifier.timestamp = self.time[0]
         slot = population.insert(classifier)
         self.predictor.create(slot, classifier, state)
-        population.members[action, 0], population.sizes[action] = slot, 1
+        population.members[action, 0] = slot
+        population.sizes[action] = 1
 
     def update(self, action_set: Array, state: State, target: float) -> None:
         """Update each classifier's weights, error and set size; then fitness, by accuracy."""
         classifiers, deletion = self.population.classifiers, self.population.deletion
-        shares = deletion.votes  # free between deletions
+        accuracies = deletion.votes  # κ · numerosity, in an array that is free between deletions
         set_size = 0
         for n in range(len(action_set)):
             set_size += int(classifiers[action_set[n]].numerosity)
-        accuracy = 0.0
+        total_accuracy = 0.0
         for n in range(len(action_set)):
             classifier = classifiers[action_set[n]]
             classifier.experience += 1
@@ -123,11 +136,12 @@ class Xcsf(NamedTuple):
             error = abs(self.predictor.update(action_set[n], state, target))
             classifier.error += rate * (error - classifier.error)
             classifier.set_size += rate * (set_size - classifier.set_size)
-            shares[n] = self.accuracy(classifier.error) * classifier.numerosity
-            accuracy += shares[n]
+            accuracies[n] = self.accuracy(classifier.error) * classifier.numerosity
+            total_accuracy += accuracies[n]
         for n in range(len(action_set)):
             classifier = classifiers[action_set[n]]
-            classifier.fitness += self.learning_rate * (shares[n] / accuracy - classifier.fitness)
+            relative_accuracy = accuracies[n] / total_accuracy
+            classifier.fitness += self.learning_rate * (relative_accuracy - classifier.fitness)
             classifier.fitness = max(MIN_ACCURACY, classifier.fitness)
             deletion.note(action_set[n], classifier)
 
@@ -136,7 +150,8 @@ class Xcsf(NamedTuple):
         threshold = self.discovery.error_threshold.value()  # ε₀
         if error < threshold:
             return 1.0
-        accuracy, ratio = self.accuracy_falloff, threshold / error
+        ratio = threshold / error
+        accuracy = self.accuracy_falloff
         for _ in range(self.accuracy_power):
             accuracy *= ratio
         return accuracy if accuracy > MIN_ACCURACY else MIN_ACCURACY
@@ -144,7 +159,7 @@ class Xcsf(NamedTuple):
     def predict(self, state: State, values: Array) -> None:
         """Predict without covering: an action with no match uses its nearest classifier."""
         for action in range(len(values)):
-            weighted, fitness = self.population.weigh(state, action, self.predictor)
+            weighted, fitness = self.population.prediction_sums(state, action, self.predictor)
             if fitness > 0:
                 values[action] = weighted / fitness
             else:
@@ -165,13 +180,17 @@ class Xcsf(NamedTuple):
         return free < self.headroom() or not self.predictor.has_room(self.headroom())
 
     def with_capacity(self, spare: bool) -> Self:
-        population, size = self.population, self.population.size()
+        population = self.population
+        size = population.size()
         newcomers = self.headroom() if spare else 0
-        if not spare or len(population.classifiers) < size + newcomers:
-            population = population.with_slots(max(2 * (size + newcomers), 256) if spare else size)
+        if not spare:
+            population = population.with_slots(size)
+        elif len(population.classifiers) < size + newcomers:
+            population = population.with_slots(max(2 * (size + newcomers), 256))
         predictor = self.predictor.with_room(size, len(population.classifiers), newcomers)
         return self._replace(population=population, predictor=predictor)
 
     def indices_fit(self) -> bool:
-        rules = self.population.classifiers[: self.population.size()]
-        return not isinstance(self.predictor, TilePredictor) or self.predictor.serves(rules)
+        if not isinstance(self.predictor, TilePredictor):
+            return True
+        return self.predictor.tables_fit(self.population.classifiers[: self.population.size()])

@@ -1,7 +1,7 @@
 """Which classifier to delete: a roulette over the votes of Butz and Wilson's description.
 
 A vote depends on the population's mean fitness, so all of them change between two deletions.
-What they are made of is kept here in columns, so that all votes take a few vector passes.
+Their factors are kept here in arrays by slot, so that all votes take a few vector passes.
 """
 
 import math
@@ -27,12 +27,16 @@ def deletion_vote(
 
 
 class Vote(Protocol):
+    """The hook that weighs classifiers for deletion."""
+
     def vote(self, classifier: Record, mean_fitness: float) -> float:
         """The deletion weight of all a classifier's copies. The mean is per microclassifier."""
 
 
 @compiled
 class Deletion(NamedTuple):
+    """The factors of each classifier's deletion vote, and the roulette over the votes."""
+
     fitness: PerSlot
     crowding: PerSlot  # action set size · numerosity
     unfitness: PerSlot  # 1 / the fitness of one copy; 0 until the classifier is experienced
@@ -46,13 +50,14 @@ class Deletion(NamedTuple):
         return self.votes, self.block_votes
 
     def note(self, slot: int, classifier: Record) -> None:
-        """Refresh a classifier's entries in the columns. Call it after any change to one."""
+        """Refresh the factors of a classifier's vote. Call it whenever the classifier changes."""
         experienced = classifier.experience > self.experience
         self.fitness[slot] = classifier.fitness
         self.crowding[slot] = classifier.set_size * classifier.numerosity
         self.unfitness[slot] = classifier.numerosity / classifier.fitness if experienced else 0.0
 
     def mean_fitness(self, classifiers: int, microclassifiers: int) -> float:
+        """The mean fitness of a microclassifier. The arguments count both kinds."""
         sums = ramp(0.0, 0.0)
         for at in range(0, classifiers, WIDTH):
             sums = sums + load(self.fitness, at, classifiers - at)
@@ -60,7 +65,8 @@ class Deletion(NamedTuple):
 
     def count_votes(self, classifiers: int, microclassifiers: int) -> float:
         """Fill `votes` and `block_votes`, and return the sum of all."""
-        mean_fitness, all_votes = self.mean_fitness(classifiers, microclassifiers), 0.0
+        mean_fitness = self.mean_fitness(classifiers, microclassifiers)
+        all_votes = 0.0
         for block in range(0, classifiers, BLOCK):
             sums = ramp(0.0, 0.0)
             for at in range(block, min(block + BLOCK, classifiers), WIDTH):
@@ -74,8 +80,10 @@ class Deletion(NamedTuple):
         return all_votes
 
     def choose(self, voters: Array, microclassifiers: int, rng: Rng) -> int:
-        classifiers, slot = len(voters), 0
+        """Draw the slot of the classifier that loses a copy: first its block, then within that."""
+        classifiers = len(voters)
         point = _all_votes(self.hook, self, voters, microclassifiers) * rng.random()
+        slot = 0
         while slot + BLOCK < classifiers and point >= self.block_votes[slot // BLOCK]:
             point -= self.block_votes[slot // BLOCK]
             slot += BLOCK
@@ -89,6 +97,7 @@ class Deletion(NamedTuple):
 def _all_votes(
     hook: Vote | None, deletion: Deletion, voters: Array, microclassifiers: int
 ) -> float:
+    """Fill in the votes, by the hook if there is one, and return their sum."""
     if hook is None:
         return deletion.count_votes(len(voters), microclassifiers)
     mean_fitness = deletion.mean_fitness(len(voters), microclassifiers)
@@ -102,4 +111,5 @@ def _all_votes(
 
 
 def new_deletion(experience: int, fraction: float, hook: Vote | None) -> Deletion:
+    """A `Deletion` without slots, with θ_del and δ."""
     return Deletion(zeros(0), zeros(0), zeros(0), zeros(0), zeros(0), experience, fraction, hook)

@@ -17,6 +17,8 @@ FITNESS_REDUCTION = 0.1
 
 
 class Mutation(Protocol):
+    """The hook that mutates an offspring's condition."""
+
     def mutate(self, lower: Array, upper: Array, rng: Rng) -> None:
         """Change the bounds of a condition in place. They are clipped and ordered afterwards."""
 
@@ -37,12 +39,15 @@ class UniformMutation(NamedTuple):
 
 
 class Selection(Protocol):
+    """The hook that selects the parents for the GA."""
+
     def select(self, classifiers: Array, action_set: Array, rng: Rng) -> int:
         """Choose a parent: one of the numbers in `action_set`, which index `classifiers`."""
 
 
 @kernel
 def select_parent(hook: Selection | None, classifiers: Array, action_set: Array, rng: Rng) -> int:
+    """The slot of a parent, chosen by the hook, or by roulette if there is none."""
     if hook is None:
         return roulette(classifiers, action_set, rng)
     parent = hook.select(classifiers, action_set, rng)
@@ -67,16 +72,16 @@ def roulette(classifiers: Array, action_set: Array, rng: Rng) -> int:
 
 
 @kernel
-def cross(one: Record, other: Record, a: int, b: int) -> None:
+def cross(first: Record, second: Record, a: int, b: int) -> None:
     """Swap the bounds between two points, counted along lower₀, upper₀, lower₁, upper₁, ..."""
     for allele in range(min(a, b), max(a, b)):
         i = allele // 2
         if allele % 2 == 0:
-            one.lower[i], other.lower[i] = other.lower[i], one.lower[i]
+            first.lower[i], second.lower[i] = second.lower[i], first.lower[i]
         else:
-            one.upper[i], other.upper[i] = other.upper[i], one.upper[i]
-    one.error = other.error = (one.error + other.error) / 2
-    one.fitness = other.fitness = (one.fitness + other.fitness) / 2
+            first.upper[i], second.upper[i] = second.upper[i], first.upper[i]
+    first.error = second.error = (first.error + second.error) / 2
+    first.fitness = second.fitness = (first.fitness + second.fitness) / 2
 
 
 @kernel
@@ -91,6 +96,8 @@ def repair(child: Record, parent: Record) -> None:
 
 @compiled
 class Discovery(NamedTuple):
+    """The genetic algorithm, with its parameters and room for two offspring."""
+
     offspring: Array  # two classifiers
     selection: Selection | None
     mutation: Mutation
@@ -118,9 +125,9 @@ class Discovery(NamedTuple):
 
     def run(
         self, population: Population, predictor: Predictors, action_set: Array, time: int,
-        like: State, rng: Rng,
+        state: State, rng: Rng,
     ) -> None:  # fmt: skip
-        """Breed two offspring into the population. `like` is any state."""
+        """Breed two offspring into the population. Of `state`, only the length is used."""
         classifiers = population.classifiers
         for n in range(len(action_set)):
             classifiers[action_set[n]].timestamp = time
@@ -131,8 +138,12 @@ class Discovery(NamedTuple):
         for n in range(2):
             self.offspring[n] = classifiers[parents[n]]
             child = self.offspring[n]
-            child.fitness *= FITNESS_REDUCTION / (1 if self.as_xcslib else child.numerosity)
-            child.experience = 1 if self.as_xcslib else 0
+            if self.as_xcslib:
+                child.fitness *= FITNESS_REDUCTION
+                child.experience = 1
+            else:
+                child.fitness *= FITNESS_REDUCTION / child.numerosity
+                child.experience = 0
         if rng.random() < self.crossover_rate:
             self.recombine(self.offspring[0], self.offspring[1], rng)
         for n in range(2):
@@ -147,24 +158,24 @@ class Discovery(NamedTuple):
 
             host = self.subsumer(classifiers, parents, action_set, child)
             if host < 0:
-                host = population.twin(child)
+                host = population.find_identical(child)
             if host >= 0:
                 population.add_copies(host, 1)
                 continue
             slot = population.insert(child)
-            predictor.create(slot, child, like)
+            predictor.create(slot, child, state)
             if self.inherit_weights:
-                predictor.inherit(slot, parents[n], like)
+                predictor.inherit(slot, parents[n], state)
 
-    def recombine(self, one: Record, other: Record, rng: Rng) -> None:
+    def recombine(self, first: Record, second: Record, rng: Rng) -> None:
         """Crossover at two points, or in xcslib at one."""
-        alleles = 2 * len(one.lower)
+        alleles = 2 * len(first.lower)
         if self.as_xcslib:
             a, b = rng.below(alleles), alleles
-            one.set_size = other.set_size = (one.set_size + other.set_size) / 2
+            first.set_size = second.set_size = (first.set_size + second.set_size) / 2
         else:
             a, b = rng.below(alleles + 1), rng.below(alleles + 1)
-        cross(one, other, a, b)
+        cross(first, second, a, b)
 
     def subsumer(
         self, classifiers: Array, parents: tuple[int, int], action_set: Array, child: Record
@@ -173,9 +184,10 @@ class Discovery(NamedTuple):
         for slot in parents:
             if self.subsumes(classifiers[slot], child):
                 return slot
-        for n in range(len(action_set) if self.as_xcslib else 0):
-            if self.subsumes(classifiers[action_set[n]], child):
-                return int(action_set[n])
+        if self.as_xcslib:
+            for n in range(len(action_set)):
+                if self.subsumes(classifiers[action_set[n]], child):
+                    return int(action_set[n])
         return -1
 
     def subsumes(self, host: Record, child: Record) -> bool:

@@ -24,30 +24,35 @@ class Polynomial(NamedTuple):
 
     def expand(self, state: State) -> None:
         """Set x to the terms of `state`."""
-        x, n = self.x, 1 + len(state)
+        x = self.x
         x[0] = self.constant_input
         if self.degree >= 1:
             for i in range(len(state)):
                 x[1 + i] = state[i]
         if self.degree == 2:
+            n = 1 + len(state)
             for i in range(len(state)):
                 for j in range(i, len(state)):
-                    x[n], n = state[i] * state[j], n + 1
+                    x[n] = state[i] * state[j]
+                    n += 1
 
     def value(self, weights: Array, state: State) -> float:
+        """The dot product of the weights with the terms of `state`."""
         if self.degree == 1:  # the default, which gains 6% by not going through x
             value = weights[0] * self.constant_input
             for i in range(len(state)):
                 value += weights[1 + i] * state[i]
             return float(value)
         self.expand(state)
-        x, value = self.x, 0.0
+        x = self.x
+        value = 0.0
         for i in range(len(x)):
             value += weights[i] * x[i]
         return float(value)
 
 
 def polynomial(degree: int, dims: int, constant_input: float) -> Polynomial:
+    """A `Polynomial` with room for all its terms in `dims` dimensions."""
     return Polynomial(zeros(math.comb(dims + degree, degree)), degree, constant_input)
 
 
@@ -69,7 +74,8 @@ class Nlms(NamedTuple):
 
     def update(self, row: Array, state: State, error: float) -> None:
         self.polynomial.expand(state)
-        x, norm = self.polynomial.x, 0.0
+        x = self.polynomial.x
+        norm = 0.0
         for i in range(len(x)):
             norm += x[i] * x[i]
         correction = self.rate / norm * error
@@ -103,14 +109,16 @@ class Rls(NamedTuple):
 
     def update(self, row: Array, state: State, error: float) -> None:
         self.polynomial.expand(state)
-        x, gain, n = self.polynomial.x, self.gain, len(self.gain)
-        covariance, spread = row[n:], 1.0
+        x, gain = self.polynomial.x, self.gain
+        n = len(gain)
+        covariance = row[n:]
+        denominator = 1.0  # 1 + xᵀ·V·x
         for i in range(n):
             gain[i] = 0.0
             for j in range(n):
                 gain[i] += covariance[i * n + j] * x[j]
-            spread += gain[i] * x[i]
-        shrinkage = 1 / spread
+            denominator += gain[i] * x[i]
+        shrinkage = 1 / denominator
         for i in range(n):
             row[i] += gain[i] * shrinkage * error
             for j in range(n):

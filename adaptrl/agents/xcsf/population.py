@@ -4,6 +4,7 @@ A classifier is a record, whose condition is one closed interval a dimension.
 `gene` is whatever else the predictor lets evolve, such as t and r.
 """
 
+import math
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -20,16 +21,27 @@ ONE = np.uint64(1)
 
 
 def new_classifiers(count: int, dims: int) -> Array:
+    """An array of `count` zeroed classifiers."""
     return records(
-        count, lower=(float, (dims,)), upper=(float, (dims,)), fitness=float, action=np.int32,
-        numerosity=np.int32, error=float, set_size=float, experience=int, timestamp=int, gene=int,
-    )  # fmt: skip
+        count,
+        lower=(float, (dims,)),
+        upper=(float, (dims,)),
+        fitness=float,  # of all its copies together
+        action=np.int32,
+        numerosity=np.int32,  # its copies, or microclassifiers
+        error=float,
+        set_size=float,  # its estimate of the size of its action sets
+        experience=int,  # its updates
+        timestamp=int,  # when the GA last ran on an action set that held it
+        gene=int,
+    )
 
 
 @kernel
 def matches(classifier: Record, state: State) -> bool:
+    """Whether a classifier's condition contains a state."""
     inside = True
-    for i in range(len(state)):
+    for i in range(len(state)):  # without branches; see `Population.match`
         inside &= (classifier.lower[i] <= state[i]) & (state[i] <= classifier.upper[i])
     return inside
 
@@ -37,14 +49,18 @@ def matches(classifier: Record, state: State) -> bool:
 @kernel
 def includes(general: Record, specific: Record) -> bool:
     """Whether `general` has the action and gene of `specific`, and contains its condition."""
-    same = bool(general.action == specific.action and general.gene == specific.gene)
+    if general.action != specific.action or general.gene != specific.gene:
+        return False
     for i in range(len(general.lower)):
-        same &= general.lower[i] <= specific.lower[i] and specific.upper[i] <= general.upper[i]
-    return same
+        if specific.lower[i] < general.lower[i] or general.upper[i] < specific.upper[i]:
+            return False
+    return True
 
 
 @compiled
 class Population(NamedTuple):
+    """The classifiers, each in a numbered slot, with an index that makes matching fast."""
+
     classifiers: PerSlot  # the first `size()` slots are in use
     counts: Array  # one record: classifiers and microclassifiers
     # For each axis and each of its slices, a bit set of the conditions that reach into it.
@@ -58,13 +74,15 @@ class Population(NamedTuple):
         return self.members, self.sizes
 
     def size(self) -> int:
+        """The number of macroclassifiers."""
         return int(self.counts[0].classifiers)
 
     def words(self) -> int:
+        """How many words of a bit set are in use."""
         return (self.size() + WORD - 1) // WORD
 
     def candidates(self, point: State | Array, word: int) -> np.uint64:
-        """The bits of all classifiers that match a point, and of a few that nearly do."""
+        """One word of the bit set of the classifiers that match a point, or nearly do."""
         bits = self.touching[0, int(point[0] * BINS), word]
         for i in range(1, len(point)):
             bits &= self.touching[i, int(point[i] * BINS), word]
@@ -78,14 +96,16 @@ class Population(NamedTuple):
             bits = self.candidates(state, word)
             while bits:
                 slot = word * WORD + lowest_bit(bits)
-                bits &= bits - ONE
+                bits &= bits - ONE  # clears that bit
                 classifier = self.classifiers[slot]
-                # Written always and counted only on a match, to spare a branch.
+                # Always written, but counted only on a match. Branches here cost about 5% of a run.
                 self.members[classifier.action, self.sizes[classifier.action]] = slot
                 self.sizes[classifier.action] += matches(classifier, state)
 
-    def weigh(self, state: State, action: int, predictor: Predictors) -> tuple[float, float]:
-        """The two sums of equation 2. It forms no match set, as learning may still need its own."""
+    def prediction_sums(
+        self, state: State, action: int, predictor: Predictors
+    ) -> tuple[float, float]:
+        """The numerator and denominator of equation 2. It leaves [M] as learning needs it."""
         weighted = fitness = 0.0
         for word in range(self.words()):
             bits = self.candidates(state, word)
@@ -106,7 +126,7 @@ class Population(NamedTuple):
 
     def nearest(self, state: State, action: int) -> int:
         """The classifier for `action` whose condition is nearest to a state, or -1."""
-        found, least = -1, np.inf
+        nearest, least = -1, np.inf
         for slot in range(self.size()):
             classifier = self.classifiers[slot]
             if classifier.action == action:
@@ -115,22 +135,23 @@ class Population(NamedTuple):
                     gap = max(classifier.lower[i] - state[i], state[i] - classifier.upper[i], 0.0)
                     distance += gap * gap
                 if distance < least:
-                    found, least = slot, distance
-        return found
+                    nearest, least = slot, distance
+        return nearest
 
-    def twin(self, newcomer: Record) -> int:
-        """The slot of a classifier with the same rule, or -1."""
+    def find_identical(self, newcomer: Record) -> int:
+        """The slot of a classifier with the same condition, action and gene, or -1."""
         for word in range(self.words()):
             bits = self.candidates(newcomer.lower, word) & self.candidates(newcomer.upper, word)
             while bits:
                 slot = word * WORD + lowest_bit(bits)
                 bits &= bits - ONE
-                other = self.classifiers[slot]
-                if includes(newcomer, other) and includes(other, newcomer):
+                classifier = self.classifiers[slot]
+                if includes(newcomer, classifier) and includes(classifier, newcomer):
                     return slot
         return -1
 
     def insert(self, newcomer: Record) -> int:
+        """Add a classifier with a numerosity of 1, and return its slot."""
         slot = self.size()
         self.counts[0].classifiers += 1
         self.classifiers[slot] = newcomer
@@ -140,17 +161,19 @@ class Population(NamedTuple):
         return slot
 
     def add_copies(self, slot: int, copies: int) -> None:
+        """Change a classifier's numerosity by `copies`, which may be negative."""
         self.classifiers[slot].numerosity += copies
         self.counts[0].microclassifiers += copies
         self.deletion.note(slot, self.classifiers[slot])
 
     def toggle_index(self, slot: int) -> None:
+        """Enter a classifier into `touching`, or take it out if it is there."""
         classifier = self.classifiers[slot]
-        word, bit = slot // WORD, ONE << np.uint64(slot % WORD)
+        word = slot // WORD
+        bit = ONE << np.uint64(slot % WORD)
         for i in range(len(classifier.lower)):
-            for piece in range(
-                int(classifier.lower[i] * BINS), int(classifier.upper[i] * BINS) + 1
-            ):
+            first, last = int(classifier.lower[i] * BINS), int(classifier.upper[i] * BINS)
+            for piece in range(first, last + 1):
                 self.touching[i, piece, word] ^= bit
 
     def trim(self, size: int, predictor: Predictors, rng: Rng) -> None:
@@ -170,8 +193,9 @@ class Population(NamedTuple):
             kept = 0
             for n in range(self.sizes[row]):
                 member = self.members[row, n]
-                self.members[row, kept] = slot if member == last else member
-                kept += member != slot
+                if member != slot:
+                    self.members[row, kept] = slot if member == last else member
+                    kept += 1
             self.sizes[row] = kept
         self.toggle_index(slot)
         if slot != last:
@@ -182,10 +206,13 @@ class Population(NamedTuple):
         self.counts[0].classifiers = last
 
     def with_slots(self, slots: int) -> Self:
-        return resize(self, slots=slots, words=-(-slots // WORD), blocks=slots // BLOCK + 1)
+        """A copy with room for `slots` classifiers. Not compiled."""
+        return resize(self, slots=slots, words=math.ceil(slots / WORD), blocks=slots // BLOCK + 1)
 
     def indices_fit(self) -> bool:
-        size, slots, rules = self.size(), len(self.classifiers), self.classifiers[: self.size()]
+        size = self.size()
+        slots = len(self.classifiers)
+        rules = self.classifiers[:size]
         indexed = np.bitwise_or.reduce(self.touching, axis=(0, 1))
         return (
             0 <= size <= slots <= min(len(indexed) * WORD, len(self.deletion.block_votes) * BLOCK)
@@ -204,6 +231,7 @@ class Population(NamedTuple):
 
 
 def new_population(dims: int, actions: int, max_size: int, deletion: Deletion) -> Population:
+    """An empty population of at most `max_size` microclassifiers. It has no slots yet."""
     return Population(
         classifiers=new_classifiers(0, dims),
         counts=records(1, classifiers=int, microclassifiers=int),

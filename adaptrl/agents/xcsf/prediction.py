@@ -17,7 +17,8 @@ class Predictor(Protocol):
     def start(self, row: Array) -> None:
         """Prepare a new classifier's row, which holds zeros or a copy of its parent's."""
 
-    def predict(self, row: Array, state: State) -> float: ...
+    def predict(self, row: Array, state: State) -> float:
+        """The prediction at a state."""
 
     def update(self, row: Array, state: State, error: float) -> None:
         """Learn from `error`, which is the target minus the prediction at that state."""
@@ -29,10 +30,11 @@ class Predictors(Protocol):
     def draw_gene(self, rng: Rng) -> int:
         """A gene for a covering classifier."""
 
-    def mutate_gene(self, gene: int, rate: float, rng: Rng) -> int: ...
+    def mutate_gene(self, gene: int, rate: float, rng: Rng) -> int:
+        """An offspring's gene, given its parent's and the mutation rate μ."""
 
     def create(self, slot: int, classifier: Record, like: State) -> None:
-        """Give a new classifier zero weights. `like` is any state."""
+        """Give a new classifier zero weights. Of the state `like`, only the length is used."""
 
     def inherit(self, slot: int, parent: int, like: State) -> None:
         """Make a new classifier predict as its parent does."""
@@ -49,9 +51,11 @@ class Predictors(Protocol):
     def update(self, slot: int, state: State, target: float) -> float:
         """Move the prediction towards the target, and return the error before."""
 
-    def measure(self, classifiers: Array, sizes: Array) -> None: ...
+    def measure(self, classifiers: Array, sizes: Array) -> None:
+        """Write the values of the predictor's own result columns into `sizes`."""
 
-    def has_room(self, newcomers: int) -> bool: ...
+    def has_room(self, newcomers: int) -> bool:
+        """Whether there is room for the weights of `newcomers` more classifiers."""
 
     def with_room(self, size: int, slots: int, newcomers: int) -> Self:
         """A copy of the first `size` functions, in `slots` slots, with room for `newcomers`.

@@ -1,6 +1,6 @@
 """The settings that every XCSF has, and how its parts are put together."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 from adaptrl.agents.thresholds import new_threshold
 from adaptrl.agents.xcsf.agent import Xcsf
@@ -20,7 +20,10 @@ ERROR_SHARE = 0.05  # of the smallest reward, if `error_threshold` is null
 
 
 class XcsfSettings(AgentSettings):
-    """XCSF's settings. Override a method to replace the part it returns; None means the paper's."""
+    """The settings of every XCSF. Override a method to replace the part that it returns.
+
+    conf/agent/_xcsf.yaml explains each setting, and docs/hooks.md has examples.
+    """
 
     population_size: Annotated[int, Range(2, 10_000_000)]
     learning_rate: Fraction
@@ -47,24 +50,47 @@ class XcsfSettings(AgentSettings):
     on_divergence: ClassVar[str] = "lower agent.prediction_rate or agent.discount"
 
     def predictor(self, space: Space) -> Predictor | Predictors:
+        """The part that computes the classifiers' predictions."""
         raise NotImplementedError(f"{type(self).__name__} needs a method predictor()")
 
     def mutation(self) -> Mutation:
+        """The part that mutates an offspring's condition.
+
+        Its `mutate(lower, upper, rng)` changes the bounds in place; they are clipped and ordered
+        afterwards. By default each bound moves by up to `mutation_range`, with `mutation_rate`.
+        """
         return UniformMutation(self.mutation_rate, self.mutation_range)
 
     def parent_selection(self) -> Selection | None:
+        """The part that selects the GA's parents, or None for a roulette over fitness.
+
+        Its `select(classifiers, action_set, rng)` returns one of the numbers in `action_set`.
+        """
         return None
 
     def deletion_vote(self) -> Vote | None:
+        """The part that weighs classifiers for deletion, or None for Butz and Wilson's vote.
+
+        Its `vote(classifier, mean_fitness)` returns a classifier's weight in the roulette, for all
+        its copies together.
+        """
         return None
 
     def tile_evolution(self, space: Space) -> TileEvolution | None:
+        """The part that evolves the tilings t and the resolution r, or None for the paper's way.
+
+        Its `draw(time, rng)` serves covering, and `mutate(tilings, resolution, time, rng)` the GA.
+        Both return t and r, and the agent takes the nearest allowed pair. Only XCSF with tile
+        coding takes this part.
+        """
         return None
 
     def predictors(self, space: Space) -> Predictors:
-        """The store for all classifiers' predictions. Tiles bring their own."""
-        own: Any = self.predictor(space)
-        return own if hasattr(own, "with_room") else Rows(zeros((0, own.size())), own)
+        """The store for all classifiers' prediction functions."""
+        predictor: Any = self.predictor(space)
+        if hasattr(predictor, "with_room"):  # it is a store already, as that of tile coding is
+            return cast(Predictors, predictor)
+        return Rows(zeros((0, predictor.size())), predictor)
 
     def check(self, space: Space) -> None:
         if self.population_size < 2 * space.actions:

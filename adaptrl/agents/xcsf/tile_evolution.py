@@ -18,6 +18,7 @@ class TileEvolution(Protocol):
 
 @kernel
 def drawn_gene(hook: TileEvolution | None, predictor: Any, time: int, rng: Rng) -> int:
+    """The gene of a covering classifier: from the hook if there is one, else at random."""
     if hook is None:
         return int(predictor.draw_gene(rng))
     tilings, resolution = hook.draw(time, rng)
@@ -28,8 +29,9 @@ def drawn_gene(hook: TileEvolution | None, predictor: Any, time: int, rng: Rng) 
 def mutated_gene(
     hook: TileEvolution | None, predictor: Any, gene: int, rate: float, time: int, rng: Rng
 ) -> int:
+    """The gene of an offspring: from the hook if there is one, else by the paper's mutation."""
     if hook is None:
         return int(predictor.mutate_gene(gene, rate, rng))
-    old = predictor.genes[gene]
-    tilings, resolution = hook.mutate(old.tilings, old.resolution, time, rng)
+    parent = predictor.genes[gene]
+    tilings, resolution = hook.mutate(parent.tilings, parent.resolution, time, rng)
     return int(predictor.nearest_gene(tilings, resolution))

@@ -35,9 +35,9 @@ class TilePredictor(NamedTuple):
     tables: PerSlot  # one record each
     used: Array  # one number: the weights handed out
     genes: Constant  # one record a gene
-    resolutions: int
-    largest_table: int
-    rate: float
+    resolutions: int  # how many values r can take
+    largest_table: int  # in cells
+    rate: float  # η
 
     def draw_gene(self, rng: Rng) -> int:
         while True:
@@ -47,13 +47,17 @@ class TilePredictor(NamedTuple):
 
     def mutate_gene(self, gene: int, rate: float, rng: Rng) -> int:
         """Mutate t and r, each to a neighbouring value, unless the tile would be too wide."""
-        tilings = len(self.genes) // self.resolutions
-        for stride, choices in (self.resolutions, tilings), (1, self.resolutions):
-            if choices > 1 and rng.random() < rate:
-                move = 2 * rng.below(2) - 1
-                in_range = 0 <= gene // stride % choices + move < choices
-                if in_range and self.genes[gene + move * stride].allowed:
-                    gene += move * stride
+        tiling_choices = len(self.genes) // self.resolutions
+        gene = self.mutate_allele(gene, self.resolutions, tiling_choices, rate, rng)
+        return self.mutate_allele(gene, 1, self.resolutions, rate, rng)
+
+    def mutate_allele(self, gene: int, stride: int, choices: int, rate: float, rng: Rng) -> int:
+        """Mutate t or r, which has `choices` values whose genes lie `stride` apart."""
+        if choices > 1 and rng.random() < rate:
+            move = 1 if rng.below(2) else -1
+            allele = gene // stride % choices
+            if 0 <= allele + move < choices and self.genes[gene + move * stride].allowed:
+                return gene + move * stride
         return gene
 
     def nearest_gene(self, tilings: float, resolution: float) -> int:
@@ -62,25 +66,31 @@ class TilePredictor(NamedTuple):
             raise ValueError("t and r must be numbers above 0")
         nearest, least = 0, (np.inf, np.inf)
         for n in range(len(self.genes)):
-            r, t = self.genes[n].resolution / resolution, self.genes[n].tilings / tilings
-            if self.genes[n].allowed and (max(r, 1 / r), max(t, 1 / t)) < least:
-                nearest, least = n, (max(r, 1 / r), max(t, 1 / t))
+            r = self.genes[n].resolution / resolution
+            t = self.genes[n].tilings / tilings
+            distance = max(r, 1 / r), max(t, 1 / t)
+            if self.genes[n].allowed and distance < least:
+                nearest, least = n, distance
         return nearest
 
     def create(self, slot: int, classifier: Record, like: State) -> None:
+        """Give a classifier a table of zeros, over the cells that its condition touches."""
         table, gene = self.tables[slot], self.genes[classifier.gene]
-        table.cells_per_unit, table.tile_cells = 1.0 / gene.resolution, gene.tile_cells
-        table.start, table.cells = self.used[0], 1
+        table.cells_per_unit = 1.0 / gene.resolution
+        table.tile_cells = gene.tile_cells
+        table.start = self.used[0]
+        table.cells = 1
         for i in range(len(like)):
             table.first[i] = cell_index(classifier.lower[i], table.cells_per_unit)
-            table.extent[i] = (
-                cell_index(classifier.upper[i], table.cells_per_unit) + 1 - table.first[i]
-            )
+            last = cell_index(classifier.upper[i], table.cells_per_unit)
+            table.extent[i] = last + 1 - table.first[i]
             table.cells *= table.extent[i]
         self.used[0] += table.cells
 
     def inherit(self, slot: int, parent: int, like: State) -> None:
-        table, centre = self.tables[slot], like
+        """Fill each cell of a new table with the parent's prediction at that cell's centre."""
+        table = self.tables[slot]
+        centre = like
         for index in range(table.cells):
             rest = index
             for i in range(len(like) - 1, -1, -1):
@@ -93,6 +103,7 @@ class TilePredictor(NamedTuple):
         self.tables[new] = self.tables[old]
 
     def cell(self, table: Record, state: State) -> Cell:
+        """The cell of a state, counted from the table's first cell."""
         cell = zero_cell(state)
         for i in range(len(state)):
             cell = put(cell, i, cell_index(state[i], table.cells_per_unit) - int(table.first[i]))
@@ -103,6 +114,7 @@ class TilePredictor(NamedTuple):
         return float(self.weights[table.start + flat_index(self.cell(table, state), table.extent)])
 
     def extrapolate(self, slot: int, state: State) -> float:
+        """The value of the table's cell that is nearest to a state."""
         table = self.tables[slot]
         cell = self.cell(table, state)
         for i in range(len(state)):
@@ -110,7 +122,8 @@ class TilePredictor(NamedTuple):
         return float(self.weights[table.start + flat_index(cell, table.extent)])
 
     def update(self, slot: int, state: State, target: float) -> float:
-        table, error = self.tables[slot], target - self.predict(slot, state)
+        table = self.tables[slot]
+        error = target - self.predict(slot, state)
         cell = self.cell(table, state)
         spread(self.weights, table.start, table.extent, cell, table.tile_cells, self.rate * error)
         return error
@@ -122,16 +135,19 @@ class TilePredictor(NamedTuple):
             return
         copies = tilings = resolution = 0.0
         for slot in range(len(classifiers)):
-            numerosity, gene = classifiers[slot].numerosity, self.genes[classifiers[slot].gene]
+            numerosity = classifiers[slot].numerosity
+            gene = self.genes[classifiers[slot].gene]
             copies += numerosity
             tilings += numerosity * gene.tilings
             resolution += numerosity * gene.resolution
-        sizes[0], sizes[1] = tilings / copies, round(resolution / copies * 1e12) / 1e12
+        sizes[0] = tilings / copies
+        sizes[1] = round(resolution / copies * 1e12) / 1e12  # so that a fixed r comes out exactly
 
     def has_room(self, newcomers: int) -> bool:
         return bool(self.used[0] + newcomers * self.largest_table <= len(self.weights))
 
     def with_room(self, size: int, slots: int, newcomers: int) -> Self:
+        """A copy without the tables of deleted classifiers, and with room for `newcomers`."""
         tables = resized(self.tables[:size], slots)
         starts, cells = tables["start"].tolist(), tables["cells"].tolist()
         used = sum(cells)
@@ -142,20 +158,24 @@ class TilePredictor(NamedTuple):
         tables["start"] = np.cumsum(cells) - cells
         return self._replace(weights=weights, tables=tables, used=resized(np.array([used]), 1))
 
-    def serves(self, classifiers: Array) -> bool:
+    def tables_fit(self, classifiers: Array) -> bool:
         """Whether the tables are those that `create` makes for these classifiers."""
         if not within(classifiers["gene"], 0, len(self.genes) - 1):
             return False
         tables, genes = self.tables[: len(classifiers)], self.genes[classifiers["gene"]]
         per_unit = 1.0 / genes["resolution"]
-        first, last = (
-            (np.minimum(classifiers[side], ALMOST_ONE) * per_unit[:, None]).astype(int)
-            for side in ("lower", "upper")
-        )
-        made = {"cells_per_unit": per_unit, "tile_cells": genes["tile_cells"], "first": first}
-        made |= {"extent": last + 1 - first, "cells": (last + 1 - first).prod(axis=1)}
+        first = (np.minimum(classifiers["lower"], ALMOST_ONE) * per_unit[:, None]).astype(int)
+        last = (np.minimum(classifiers["upper"], ALMOST_ONE) * per_unit[:, None]).astype(int)
+        extent = last + 1 - first
+        expected = {
+            "cells_per_unit": per_unit,
+            "tile_cells": genes["tile_cells"],
+            "first": first,
+            "extent": extent,
+            "cells": extent.prod(axis=1),
+        }
         return (
-            all(np.array_equal(tables[name], made[name]) for name in made)
+            all(np.array_equal(tables[name], expected[name]) for name in expected)
             and within(self.used, 0, len(self.weights))
             and within(tables["start"], 0, self.used[0] - tables["cells"])
         )
@@ -168,12 +188,18 @@ def tile_predictor(
     count = len(widths) * len(resolutions)
     genes = records(count, tile_cells=int, tilings=float, resolution=float, allowed=bool)
     genes[:] = [(k, k**dims, r, k * r <= max_width + 1e-9) for k in widths for r in resolutions]
-    cells = (np.int32, (dims,))
+    tables = records(
+        0,
+        start=int,  # in `weights`
+        cells_per_unit=float,  # 1 / r
+        first=(np.int32, (dims,)),  # its lowest cell, on the lattice over the whole space
+        extent=(np.int32, (dims,)),  # its cells along each axis
+        tile_cells=int,  # k: the width of a tile
+        cells=int,
+    )
     return TilePredictor(
         weights=zeros(0),
-        tables=records(
-            0, start=int, cells_per_unit=float, first=cells, extent=cells, tile_cells=int, cells=int
-        ),
+        tables=tables,
         used=zeros(1, int),
         genes=genes,
         resolutions=len(resolutions),

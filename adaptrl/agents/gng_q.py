@@ -15,6 +15,8 @@ REVISION = 1
 
 @compiled_gng
 class GngQ(NamedTuple):
+    """Q-learning on a neural gas that inserts a neuron every λ_insert steps."""
+
     network: Network
     insert_every: int  # λ_insert, in steps
     move_rate: float  # ε_b
@@ -23,6 +25,7 @@ class GngQ(NamedTuple):
     hook: EpisodeEnd | None
 
     def still_adapts(self) -> bool:
+        """Whether neurons still move and are inserted: always, or while Σ error(n) > |N|."""
         return not self.stopping_rule or self.network.needs_refinement()
 
     def predict(self, state: State, values: Array) -> None:
@@ -51,12 +54,13 @@ class GngQ(NamedTuple):
     def insert(self) -> None:
         """Insert a neuron midway between the worst one and its worst neighbour (Fritzke)."""
         network, edges, errors = self.network, self.network.edges, self.network.errors
-        worst, neighbour = network.worst(), -1
+        worst = network.worst()
         edges.prune(worst)
+        neighbour = -1
         for place in range(edges.degrees[worst]):
-            other = edges.links[worst, place].neuron
-            if neighbour < 0 or errors[other] > errors[neighbour]:
-                neighbour = other
+            candidate = edges.links[worst, place].neuron
+            if neighbour < 0 or errors[candidate] > errors[neighbour]:
+                neighbour = candidate
         if neighbour < 0:
             return
         errors[worst] /= 2
@@ -85,11 +89,13 @@ class GngQ(NamedTuple):
                 edges.prune(neuron)
                 network.move_towards_centroid(neuron, neuron, self.move_rate)
                 for place in range(edges.degrees[neuron]):
-                    other = edges.links[neuron, place].neuron
-                    network.move_towards_centroid(other, neuron, self.neighbour_move_rate)
+                    neighbour = edges.links[neuron, place].neuron
+                    network.move_towards_centroid(neighbour, neuron, self.neighbour_move_rate)
 
 
 class Settings(GngSettings):
+    """The settings of GNG-Q, which conf/agent/gng_q.yaml explains."""
+
     neighbour_move_rate: Probability
     stopping_rule: bool = True
 

@@ -15,6 +15,7 @@ REVISION = 1
 
 @kernel
 def value_range(neurons: Neurons) -> float:
+    """The difference between the highest and the lowest of the neurons' best values."""
     low, high = math.inf, -math.inf
     for neuron in range(neurons.size()):
         value = neurons.q(neuron, neurons.policy(neuron))
@@ -41,9 +42,12 @@ class Merging(NamedTuple):
             self.calm[0] = 0
 
     def merge_best_pair(self, neurons: Neurons) -> bool:
+        """Merge the cheapest pair of neighbours of one policy. Returns whether there was one."""
         allowed_gap = self.tolerance * value_range(neurons)
+        if not allowed_gap > 0:
+            return False
         least, kept, merged = 1.0, 0, 0
-        for a in range(neurons.size() if allowed_gap > 0 else 0):
+        for a in range(neurons.size()):
             for place in range(neurons.degree(a)):
                 b = neurons.neighbour(a, place)
                 if a < b and neurons.policy(a) == neurons.policy(b):
@@ -58,11 +62,14 @@ class Merging(NamedTuple):
         gap = 0.0
         for action in range(neurons.actions()):
             gap = max(gap, abs(neurons.q(a, action) - neurons.q(b, action)))
-        one, other = neurons.visits(a), neurons.visits(b)
-        return min(gap / allowed_gap, min(one, other) / max(one, other, 1.0) / self.rare_share)
+        visits_a, visits_b = neurons.visits(a), neurons.visits(b)
+        visit_ratio = min(visits_a, visits_b) / max(visits_a, visits_b, 1.0)
+        return min(gap / allowed_gap, visit_ratio / self.rare_share)
 
 
 class Settings(GngQPlusSettings):
+    """The settings of GNG-Q+, and those of merging."""
+
     merge_every: Count
     merge_tolerance: Fraction
     rare_share: Fraction

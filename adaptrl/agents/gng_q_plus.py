@@ -15,6 +15,8 @@ REVISION = 1
 
 
 class Refinement(Protocol):
+    """The hook that adds a neuron when the errors call for one."""
+
     def refine(self, network: Network, rng: Rng) -> None:
         """Add one neuron, with `network.clone`, and connect it."""
 
@@ -39,6 +41,8 @@ class Cloning(NamedTuple):
 
 @compiled_gng
 class GngQPlus(NamedTuple):
+    """Q(λ) on a neural gas that moves and clones the neurons whose policy keeps changing."""
+
     network: Network
     refinement: Refinement
     insert_every: int  # λ_insert
@@ -83,6 +87,7 @@ class GngQPlus(NamedTuple):
                 network.move_towards_centroid(neuron, neuron, self.move_rate)
 
     def refine(self, rng: Rng) -> None:
+        """Add a neuron if λ_insert episodes have passed and the errors call for one."""
         network, status = self.network, self.network.status[0]
         status.waited += 1
         if status.waited < self.insert_every:
@@ -96,7 +101,12 @@ class GngQPlus(NamedTuple):
 
 
 class Settings(GngSettings):
-    """The settings of GNG-Q+. Override `refinement` to change how a neuron is added."""
+    """The settings of GNG-Q+, which is Q(λ) on a growing neural gas.
+
+    Derive from it to replace one part of the agent, by overriding `episode_end`, `interpolation`
+    or `refinement`. conf/agent/gng_q_plus.yaml and _q_lambda.yaml explain each setting, and
+    docs/hooks.md has examples.
+    """
 
     move_threshold: NonNegative
     perturbation: Fraction
@@ -104,6 +114,11 @@ class Settings(GngSettings):
     forget_errors: bool
 
     def refinement(self) -> Refinement:
+        """The part that adds a neuron: by default, a clone of the one with the highest error.
+
+        Its `refine(network, rng)` works on the agent's internals, so unlike the other hooks it may
+        change between releases.
+        """
         return Cloning(self.perturbation, self.inherit_visits)
 
     def build(self, space: Space, rng: Rng) -> GngQPlus:

@@ -23,6 +23,8 @@ View = tuple[Array, Any, Any]
 
 @compiled
 class QLambda(NamedTuple):
+    """A table of Q-vectors, one for each region of the state space, with its traces."""
+
     q: PerWeight  # flat: region · actions + action
     visits: PerWeight
     rates: PerWeight  # each pair's learning rate at its latest visit
@@ -44,6 +46,7 @@ class QLambda(NamedTuple):
         return self.q[region * self.actions : (region + 1) * self.actions], (region,), (1.0,)
 
     def policy(self, region: int) -> int:
+        """The first of a region's best actions."""
         return best_action(self.see(region)[0])
 
     def choose(self, view: View, learning: bool, rng: Rng) -> int:
@@ -54,7 +57,9 @@ class QLambda(NamedTuple):
             return best_action(view[0])
         return any_best_action(view[0], self.tie_tolerance.value(), rng)
 
-    def update(self, view: View, action: int, reward: float, onward: View, terminal: bool) -> float:
+    def update(
+        self, view: View, action: int, reward: float, next_view: View, terminal: bool
+    ) -> float:
         """One step of Q(λ). Returns the TD error."""
         values, regions, shares = view
         exploratory = values[action] < best_value(values) - self.tie_tolerance.value()
@@ -64,7 +69,7 @@ class QLambda(NamedTuple):
 
         error = reward - float(values[action])
         if self.bootstrap_at_goal or not terminal:
-            error += self.discount * best_value(onward[0])
+            error += self.discount * best_value(next_view[0])
         rate = 0.0
         for n in range(len(regions)):
             if shares[n] > 0:
@@ -87,6 +92,7 @@ class QLambda(NamedTuple):
         return float(self.rates[pair])
 
     def copy_region(self, source: int, target: int, with_visits: bool) -> None:
+        """Give region `target` the Q-vector of `source`, and either its visits or none."""
         for action in range(self.actions):
             old, new = source * self.actions + action, target * self.actions + action
             self.q[new] = self.q[old]
@@ -94,10 +100,13 @@ class QLambda(NamedTuple):
             self.rates[new] = self.rates[old]
 
     def with_regions(self, regions: int) -> Self:
+        """A copy with room for this many regions. Not compiled."""
         return resize(self, weights=regions * self.actions, listed=regions * self.actions + 1)
 
 
 class QLambdaSettings(AgentSettings):
+    """The settings of Q(λ), which conf/agent/_q_lambda.yaml explains."""
+
     learning_rate: Fraction
     rate_decay: Probability
     discount: Probability
@@ -111,6 +120,7 @@ class QLambdaSettings(AgentSettings):
     rate_offset: NonNegative = 0.0
 
     def table(self, regions: int, actions: int) -> QLambda:
+        """A new table of zeros."""
         return QLambda(
             q=zeros(0),
             visits=zeros(0),

@@ -17,6 +17,8 @@ PerNeuron = Annotated[Array, Grows("neurons")]
 
 @compiled
 class Edges(NamedTuple):
+    """Each neuron's list of connections, with the clocks that give their ages."""
+
     links: Annotated[Array, Grows("neurons", "links")]  # a connection is listed at both its ends
     degrees: PerNeuron
     clocks: PerNeuron
@@ -24,21 +26,23 @@ class Edges(NamedTuple):
     max_age: int
 
     def age(self, neuron: int) -> None:
+        """Make all of a neuron's connections one step older."""
         self.clocks[neuron] += 1
 
-    def find(self, neuron: int, other: int) -> int:
-        """Where `other` is in a neuron's list, or the end of that list."""
+    def find(self, neuron: int, neighbour: int) -> int:
+        """Where `neighbour` is in a neuron's list, or the end of that list."""
         place = 0
-        while place < self.degrees[neuron] and self.links[neuron, place].neuron != other:
+        while place < self.degrees[neuron] and self.links[neuron, place].neuron != neighbour:
             place += 1
         return place
 
     def connect(self, a: int, b: int) -> None:
         """Make a connection, or reset its age."""
-        for neuron, other in (a, b), (b, a):
-            place = self.find(neuron, other)
+        for neuron, neighbour in (a, b), (b, a):
+            place = self.find(neuron, neighbour)
             link = self.links[neuron, place]
-            link.neuron, link.made = other, self.clocks[a] + self.clocks[b]
+            link.neuron = neighbour
+            link.made = self.clocks[a] + self.clocks[b]
             self.degrees[neuron] = max(self.degrees[neuron], place + 1)
             self.widest[0] = max(self.widest[0], place + 1)
 
@@ -48,8 +52,9 @@ class Edges(NamedTuple):
             self.connect(a, b)
 
     def disconnect(self, a: int, b: int) -> None:
-        for neuron, other in (a, b), (b, a):
-            place = self.find(neuron, other)
+        """Remove a connection, which must exist."""
+        for neuron, neighbour in (a, b), (b, a):
+            place = self.find(neuron, neighbour)
             self.degrees[neuron] -= 1
             self.links[neuron, place] = self.links[neuron, self.degrees[neuron]]
 
@@ -64,21 +69,22 @@ class Edges(NamedTuple):
         """Move the connections of neuron `old` to the number `new`, which must have none."""
         degree = self.degrees[old]
         for place in range(degree):
-            other = self.links[old, place].neuron
-            self.links[other, self.find(other, old)].neuron = new
+            neighbour = self.links[old, place].neuron
+            self.links[neighbour, self.find(neighbour, old)].neuron = new
             self.links[new, place] = self.links[old, place]
         self.clocks[new], self.degrees[new] = self.clocks[old], degree
         self.degrees[old] = 0
 
     def is_full(self, spare: int) -> bool:
+        """Whether a neuron's list might overflow, if a hook may add `spare` connections."""
         # A step, then an insertion at the end of the episode, add at most this many to a neuron.
         return bool(self.widest[0] + 4 + spare > self.links.shape[1])
 
     def listed(self) -> set[tuple[int, int]]:
         """All connections as pairs of neurons, in both directions. Not compiled."""
         neurons, places = np.nonzero(np.arange(self.links.shape[1]) < self.degrees[:, None])
-        others = self.links["neuron"][neurons, places]
-        return set(zip(neurons.tolist(), others.tolist(), strict=True))
+        neighbours = self.links["neuron"][neurons, places]
+        return set(zip(neurons.tolist(), neighbours.tolist(), strict=True))
 
     def indices_fit(self) -> bool:
         listed = self.listed()
@@ -91,5 +97,6 @@ class Edges(NamedTuple):
 
 
 def new_edges(max_age: int) -> Edges:
+    """The connections of no neurons. `max_age` is the paper's age_max."""
     links = records(0, neuron=int, made=int).reshape(0, 8)
     return Edges(links, zeros(0, int), zeros(0, int), zeros(1, int), max_age)

@@ -25,4 +25,5 @@ class NetworkHooks(Hooks):
 
 
 def compiled_gng(cls: type[T]) -> type[T]:
+    """Like `compiled_agent`, with the defaults of `NetworkHooks`."""
     return compiled(with_hooks(cls, NetworkHooks))

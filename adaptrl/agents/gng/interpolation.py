@@ -12,6 +12,8 @@ MAX_NEAREST = 64
 
 
 class Interpolation(Protocol):
+    """The hook that weighs a state's nearest neurons."""
+
     def neurons(self) -> int:
         """How many of the nearest neurons take part."""
 
@@ -30,7 +32,7 @@ class Winner(NamedTuple):
 
 @compiled
 class Blend(NamedTuple):
-    """A hook, with the room that it needs. Nothing in it lasts from one call to the next."""
+    """A state's values as a weighted mean over its nearest neurons, with the hook's weights."""
 
     hook: Interpolation
     nearest: Array
@@ -42,6 +44,7 @@ class Blend(NamedTuple):
         return self.nearest, self.distances, self.shares, self.values
 
     def see(self, network: Any, state: State, winner: int, row: int) -> View:
+        """The blended view of a state. Its values are written into row `row` of `values`."""
         count = self.find_nearest(network.positions, network.size(), state)
         nearest, shares, values = self.nearest[:count], self.shares[:count], self.values[row]
         shares.fill(0.0)
@@ -63,9 +66,10 @@ class Blend(NamedTuple):
         nearest.fill(0)
         squares.fill(math.inf)
         for neuron in range(neurons):
-            square, place = 0.0, count
+            square = 0.0
             for i in range(len(state)):
                 square += (positions[i, neuron] - state[i]) ** 2
+            place = count
             while place > 0 and square < squares[place - 1]:
                 place -= 1
                 if place + 1 < count:
@@ -77,8 +81,10 @@ class Blend(NamedTuple):
 
 
 def new_blend(hook: Interpolation | None, actions: int) -> Blend | Winner:
+    """The rule that gives a state its values: the hook's if there is one, else the paper's."""
     if hook is None:
         return Winner()
-    if (count := hook.neurons()) not in range(1, MAX_NEAREST + 1):
+    count = hook.neurons()
+    if count not in range(1, MAX_NEAREST + 1):
         raise UserError(f"neurons() returns {count}; it must be from 1 to {MAX_NEAREST}")
     return Blend(hook, zeros(count, int), zeros(count), zeros(count), zeros((2, actions)))

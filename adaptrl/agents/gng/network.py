@@ -38,11 +38,14 @@ def nearest_neuron(positions: Array, neurons: int, state: State, excluded: int) 
 
 
 def _with_operations(cls: type[T]) -> type[T]:
+    """Compile a class with the methods of `Neurons`, which a NamedTuple cannot inherit."""
     return compiled(with_hooks(cls, Neurons))
 
 
 @_with_operations
 class Network(NamedTuple):
+    """A growing neural gas whose neurons' regions are the abstract states of a Q(λ) table."""
+
     positions: Annotated[Array, Grows(None, "neurons")]  # by columns, for the vectorised search
     errors: PerNeuron  # in units of `error_unit`
     visited: PerNeuron  # how many regional states each neuron has in this episode
@@ -60,10 +63,12 @@ class Network(NamedTuple):
         return int(self.status[0].neurons)
 
     def nearest(self, state: State, excluded: int = -1) -> int:
+        """The neuron nearest to a state, other than `excluded`."""
         return nearest_neuron(self.positions, self.size(), state, excluded)
 
     def predict(self, state: State, values: Array) -> None:
-        copy_into(values, self.blend.see(self, state, self.nearest(state), 0)[0])
+        view = self.blend.see(self, state, self.nearest(state), 0)
+        copy_into(values, view[0])
 
     def choose(self, state: State, learning: bool, rng: Rng) -> int:
         """An action for the state seen last."""
@@ -71,6 +76,7 @@ class Network(NamedTuple):
         return self.table.choose(view, learning, rng)
 
     def begin(self, state: State) -> None:
+        """Start an episode in `state`."""
         self.table.traces.clear()
         self.status[0].winner = self.nearest(state)
 
@@ -80,11 +86,12 @@ class Network(NamedTuple):
     ) -> float:  # fmt: skip
         """Update Q; while learning, also record the regional state and any change of policy."""
         status = self.status[0]
-        neuron, status.winner = status.winner, self.nearest(next_state)
+        neuron = status.winner
+        status.winner = self.nearest(next_state)
         policy = self.table.policy(neuron)
-        onward = self.blend.see(self, next_state, status.winner, 1)
+        next_view = self.blend.see(self, next_state, status.winner, 1)
         view = self.blend.see(self, state, neuron, 0)  # last, as a blend has one set of shares
-        error = self.table.update(view, action, reward, onward, terminal)
+        error = self.table.update(view, action, reward, next_view, terminal)
         if learning:
             self.visited[neuron] += 1
             for i in range(len(state)):
@@ -98,7 +105,8 @@ class Network(NamedTuple):
 
     def settle_errors(self) -> None:
         """Apply the decay that is owed, so that `errors` holds the true values."""
-        unit, self.status[0].error_unit = self.status[0].error_unit, 1.0
+        unit = self.status[0].error_unit
+        self.status[0].error_unit = 1.0
         for neuron in range(self.size()):
             error = self.errors[neuron] * unit
             self.errors[neuron] = error if error > NEGLIGIBLE else 0.0
@@ -108,14 +116,17 @@ class Network(NamedTuple):
         return bool(self.errors[: self.size()].sum() * self.status[0].error_unit > self.size())
 
     def worst(self) -> int:
+        """The neuron with the highest error."""
         return int(self.errors[: self.size()].argmax())
 
     def move_towards_centroid(self, neuron: int, region: int, rate: float) -> None:
+        """Move `neuron` towards the centroid of the regional states of neuron `region`."""
         for i in range(len(self.positions)):
             centroid = self.visited_sums[region, i] / self.visited[region]
             self.positions[i, neuron] += rate * (centroid - self.positions[i, neuron])
 
     def copy(self, source: int, target: int, with_visits: bool) -> None:
+        """Give neuron `target` the position, error and Q-vector of `source`."""
         for i in range(len(self.positions)):
             self.positions[i, target] = self.positions[i, source]
         self.errors[target] = self.errors[source]
@@ -149,6 +160,7 @@ class Network(NamedTuple):
         return self.size() + self.spare >= len(self.errors) or self.edges.is_full(2 * self.spare)
 
     def grown(self) -> Self:
+        """A copy with more room for neurons or connections, whichever is short. Not compiled."""
         room, links = len(self.errors), self.edges.links.shape[1]
         if self.size() + self.spare >= room:
             room = max(2 * room, 4 * WIDTH)
@@ -160,7 +172,8 @@ class Network(NamedTuple):
     def indices_fit(self) -> bool:
         room = len(self.errors)
         return (
-            (room % WIDTH, len(self.table.q)) == (0, room * self.table.actions)
+            room % WIDTH == 0
+            and len(self.table.q) == room * self.table.actions
             and MIN_NEURONS <= self.size() <= room
             and 0 <= self.status[0].winner < room
             and not self.edges.degrees[self.size() :].any()
@@ -168,6 +181,8 @@ class Network(NamedTuple):
 
 
 class GngSettings(QLambdaSettings):
+    """The settings that GNG-Q and GNG-Q+ share, and their hooks."""
+
     insert_every: Count
     max_age: Count
     move_rate: Probability
@@ -180,9 +195,19 @@ class GngSettings(QLambdaSettings):
     )
 
     def episode_end(self) -> EpisodeEnd | None:
+        """The part that may change the neurons after each learning episode, or None.
+
+        Its `finish(neurons, rng)` gets the network as `Neurons`, once neurons have moved and dead
+        ones are gone, and before GNG-Q+ inserts one.
+        """
         return None
 
     def interpolation(self) -> Interpolation | None:
+        """The part that blends a state's values from several neurons, or None for the nearest.
+
+        Its `neurons()` returns how many of the nearest take part. `weigh(distances, weights)`
+        writes a weight for each, nearest first; only the proportions count.
+        """
         return None
 
     def network(self, space: Space, rng: Rng) -> Network:

@@ -20,11 +20,14 @@ REVISION = 1
 
 @kernel
 def half(tile: Any, axis: int, state: State) -> int:
+    """The half of a tile in which a state lies along an axis: 0 for the lower, 1 for the upper."""
     return int(2 * state[axis] >= tile.lower[axis] + tile.upper[axis])
 
 
 @compiled_agent
 class AdaptiveTiles(NamedTuple):
+    """Q-learning on the leaves of a binary tree of tiles."""
+
     tree: Growing  # a tile that was split has the number of its lower half in `halves`
     stalled: Array  # one number: updates since any tile's error last reached a new low
     patience: int  # p
@@ -36,12 +39,14 @@ class AdaptiveTiles(NamedTuple):
     exploration: float
 
     def tile(self, state: State) -> Any:
+        """The leaf that holds a state."""
         tile = self.tree.at(0)
         while tile.halves:
             tile = self.tree.at(tile.halves + half(tile, tile.axis, state))
         return tile
 
     def tiles(self) -> int:
+        """The number of leaves."""
         return (self.tree.size() + 1) // 2
 
     def predict(self, state: State, values: Array) -> None:
@@ -56,15 +61,18 @@ class AdaptiveTiles(NamedTuple):
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
-        tile, ahead = self.tile(state), self.tile(next_state).q
-        target = reward if terminal else reward + self.discount * ahead[ahead.argmax()]
+        """Update the tile and its possible halves, and split a tile if learning has stalled."""
+        tile = self.tile(state)
+        next_q = self.tile(next_state).q
+        target = reward if terminal else reward + self.discount * next_q[next_q.argmax()]
         error: float = target - tile.q[action]
         tile.q[action] += self.learning_rate * error
         for axis in range(len(state)):
             q = tile.half_q[axis, half(tile, axis, state)]
             q[action] += self.learning_rate * (target - q[action])
             if self.by_policy:  # count how often the half would act otherwise
-                tile.gains[axis] += q.argmax() != tile.q.argmax()
+                if q.argmax() != tile.q.argmax():
+                    tile.gains[axis] += 1
             else:
                 low, high = tile.half_q[axis, 0], tile.half_q[axis, 1]
                 tile.gains[axis] = abs(low[low.argmax()] - high[high.argmax()])
@@ -84,20 +92,26 @@ class AdaptiveTiles(NamedTuple):
         parent, axis, highest = self.tree.at(0), 0, 0.0
         for n in range(self.tree.size()):
             tile = self.tree.at(n)
-            for i in range(0 if tile.halves else len(tile.gains)):
+            if tile.halves:
+                continue
+            for i in range(len(tile.gains)):
                 gain = tile.gains[i] * (tile.upper[i] - tile.lower[i]) ** self.width_power
                 if gain > highest:
                     parent, axis, highest = tile, i, gain
-        if highest == 0:
-            return
-        parent.axis, parent.halves = axis, self.tree.size()
+        if highest > 0:
+            self.halve(parent, axis)
+
+    def halve(self, parent: Any, axis: int) -> None:
+        """Add a tile's two halves to the tree, with the values that it has learned for them."""
+        parent.axis = axis
+        parent.halves = self.tree.size()
         for side in range(2):
             child = self.tree.add()
             child.lowest_error = math.inf
             for i in range(len(child.lower)):
                 child.lower[i], child.upper[i] = parent.lower[i], parent.upper[i]
-            inner = child.lower if side else child.upper
-            inner[axis] = (parent.lower[axis] + parent.upper[axis]) / 2
+            inner_corner = child.lower if side else child.upper
+            inner_corner[axis] = (parent.lower[axis] + parent.upper[axis]) / 2
             for action in range(len(child.q)):
                 child.q[action] = parent.half_q[axis, side, action]
                 child.half_q[:, :, action].fill(child.q[action])
@@ -116,6 +130,8 @@ class AdaptiveTiles(NamedTuple):
 
 
 class Settings(AgentSettings):
+    """The settings of adaptive tile coding, which conf/agent/adaptive_tiles.yaml explains."""
+
     patience: Count
     criterion: Literal["policy", "value"]
     max_tiles: Count
@@ -134,13 +150,26 @@ class Settings(AgentSettings):
     def build(self, space: Space, rng: Rng) -> AdaptiveTiles:
         per_axis = float, (space.dims,)
         tree = growing(
-            lower=per_axis, upper=per_axis, gains=per_axis, q=(float, (space.actions,)),
-            half_q=(float, (space.dims, 2, space.actions)), lowest_error=float,
-            axis=int, halves=int,
-        )  # fmt: skip
-        whole = tree.add()
-        whole.upper, whole.lowest_error = 1.0, math.inf
+            lower=per_axis,
+            upper=per_axis,
+            gains=per_axis,  # of a split along each axis
+            q=(float, (space.actions,)),
+            half_q=(float, (space.dims, 2, space.actions)),  # of the halves along each axis
+            lowest_error=float,
+            axis=int,  # along which it was split
+            halves=int,
+        )
+        root = tree.add()
+        root.upper = 1.0
+        root.lowest_error = math.inf
         return AdaptiveTiles(
-            tree, zeros(1, int), self.patience, self.criterion == "policy", self.width_power or 0,
-            self.max_tiles, self.learning_rate, self.discount, self.exploration,
-        )  # fmt: skip
+            tree=tree,
+            stalled=zeros(1, int),
+            patience=self.patience,
+            by_policy=self.criterion == "policy",
+            width_power=self.width_power or 0,
+            max_tiles=self.max_tiles,
+            learning_rate=self.learning_rate,
+            discount=self.discount,
+            exploration=self.exploration,
+        )

@@ -19,6 +19,8 @@ REVISION = 1
 
 @compiled
 class Tilings(NamedTuple):
+    """Staggered tilings with replacing traces, as an `Approximator` for `Sarsa`."""
+
     weights: Array  # flat: (slot, action)
     layout: Layout
     active: Array  # for each tiling, where the weights of the state's tile begin
@@ -54,6 +56,8 @@ class Tilings(NamedTuple):
 
 
 class Settings(SarsaSettings, LayoutSettings):
+    """The settings of `cmac`, which conf/agent/cmac.yaml explains."""
+
     tilings: Annotated[int, Range(1, 100_000)]
     tiles: Annotated[int, Range(1, 1_000_000)]
     min_trace: Fraction

@@ -42,21 +42,22 @@ class FourierBasis(NamedTuple):
 
     def see(self, state: State, values: Array) -> None:
         # Raising c[i] by one turns each angle by π·s[i], so one sine and cosine an axis suffice.
-        cosines, sines, known = self.cosines, self.sines, 1
+        cosines, sines = self.cosines, self.sines
+        filled = 1  # the features of the axes so far
         cosines[0], sines[0] = 1.0, 0.0
         for x in state:
             sine, cosine = sine_and_cosine(math.pi * x)
-            for first in range(0, known, WIDTH):
-                count = known - first
+            for first in range(0, filled, WIDTH):
+                count = filled - first
                 real, imaginary = load(cosines, first, count), load(sines, first, count)
                 for c in range(1, self.order + 1):
                     real, imaginary = (
                         real * cosine - imaginary * sine,
                         real * sine + imaginary * cosine,
                     )
-                    store(cosines, first + c * known, count, real)
-                    store(sines, first + c * known, count, imaginary)
-            known *= self.order + 1
+                    store(cosines, first + c * filled, count, real)
+                    store(sines, first + c * filled, count, imaginary)
+            filled *= self.order + 1
         for action in range(len(values)):
             values[action] = self.value(action)
 
@@ -84,6 +85,8 @@ class FourierBasis(NamedTuple):
 
 
 class Settings(SarsaSettings):
+    """The settings of `fourier`, which conf/agent/fourier.yaml explains."""
+
     order: Annotated[int, Range(1, 10_000)]
 
     mixes_categories: ClassVar[bool] = True
@@ -93,7 +96,7 @@ class Settings(SarsaSettings):
         return 8 * arrays * (self.order + 1) ** space.dims, f"lower agent.order={self.order}"
 
     def build(self, space: Space, rng: Rng) -> Sarsa:
-        squares = np.zeros(1)
+        squares = np.zeros(1)  # ‖c‖² of each feature
         for _ in range(space.dims):
             squares = np.add.outer(np.arange(self.order + 1) ** 2, squares).ravel()
         padded = math.ceil(len(squares) / WIDTH) * WIDTH

@@ -19,6 +19,8 @@ REVISION = 1
 
 @compiled_agent
 class GridQ(NamedTuple):
+    """Q(λ) with one abstract state for each cell of a uniform grid."""
+
     table: QLambda
     bins: Cell  # along each axis
     densities: State  # bins per unit
@@ -45,11 +47,14 @@ class GridQ(NamedTuple):
         self, state: State, action: int, reward: float, next_state: State, terminal: bool,
         learning: bool, rng: Rng,
     ) -> float:  # fmt: skip
-        view, onward = self.table.see(self.region(state)), self.table.see(self.region(next_state))
-        return self.table.update(view, action, reward, onward, terminal)
+        view = self.table.see(self.region(state))
+        next_view = self.table.see(self.region(next_state))
+        return self.table.update(view, action, reward, next_view, terminal)
 
 
 class Settings(QLambdaSettings):
+    """The settings of `grid_q`, which conf/agent/grid_q.yaml explains."""
+
     bins: Annotated[int, Range(1, 1_000_000)]
     offset: Probability
     spans: tuple[Annotated[float, Range(1e-6, 1)], ...] | None = None
@@ -57,6 +62,7 @@ class Settings(QLambdaSettings):
     on_divergence: ClassVar[str] = "lower agent.learning_rate or agent.trace_decay"
 
     def shape(self, space: Space) -> Cell:
+        """The number of bins along each axis. Each category has a bin of its own."""
         return tuple(count or self.bins for count in space.counts)
 
     def check(self, space: Space) -> None:

@@ -30,6 +30,8 @@ class Approximator(Protocol):
 
 @compiled_agent
 class Sarsa(NamedTuple):
+    """Sarsa(λ) with ε-greedy actions. `learn` chooses the next action, and `act` returns it."""
+
     approximator: Approximator
     values: Array
     pending: Array  # one record: the action already chosen for the state seen last, and its value
@@ -52,6 +54,7 @@ class Sarsa(NamedTuple):
         self.choose(state, learning, rng)
 
     def choose(self, state: State, learning: bool, rng: Rng) -> None:
+        """Choose the action for a state, and keep it as `pending`."""
         self.approximator.see(state, self.values)
         self.pending[0].action = epsilon_greedy(self.values, self.exploration, learning, rng)
 
@@ -77,11 +80,14 @@ class Sarsa(NamedTuple):
 
 
 class SarsaSettings(AgentSettings):
+    """The settings that `cmac` and `fourier` share."""
+
     learning_rate: Fraction
     discount: Probability
     trace_decay: Probability
     exploration: Probability
 
     def sarsa(self, features: Approximator, actions: int) -> Sarsa:
+        """A new agent that learns on these features."""
         values, pending = zeros(actions), records(1, action=int, value=float)
         return Sarsa(features, values, pending, self.learning_rate, self.discount, self.exploration)

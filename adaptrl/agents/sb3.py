@@ -22,8 +22,8 @@ from adaptrl.core.schema import convert
 
 REVISION = 1
 
-ARRAYS = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
-ACTIONS = {"PPO": ARRAYS, "DQN": (spaces.Discrete,), "SAC": (spaces.Box,)}
+ARRAY_SPACES = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
+ACTION_SPACES = {"PPO": ARRAY_SPACES, "DQN": (spaces.Discrete,), "SAC": (spaces.Box,)}
 SMALLEST_IMAGE = 36  # in pixels a side, that the library's convolutional network takes
 LIBRARY_BYTES = 300 * 2**20  # of PyTorch, once it is loaded
 ON_DIVERGENCE = "lower agent.kwargs.learning_rate"
@@ -71,6 +71,8 @@ class Baseline:
 
 
 class Settings(AlgorithmSettings):
+    """Which of the library's algorithms to run, and the arguments for its constructor."""
+
     algorithm: Literal["PPO", "DQN", "SAC"]
     kwargs: dict[str, Any]
 
@@ -84,12 +86,12 @@ class Settings(AlgorithmSettings):
             )
         if not self.kwargs:
             return
-        known = inspect.signature(self._model_class()).parameters.keys() - {"env", "seed"}
-        known = {name for name in known if not name.startswith("_")}
-        if unknown := sorted(self.kwargs.keys() - known):
+        parameters = inspect.signature(self._model_class()).parameters
+        accepted = {name for name in parameters if not name.startswith("_")} - {"env", "seed"}
+        if unknown := sorted(self.kwargs.keys() - accepted):
             raise UserError(
                 f"agent.kwargs.{unknown[0]} is not an argument that {self.algorithm} takes here; "
-                + suggest(unknown[0], known, "agent.kwargs.")
+                + suggest(unknown[0], accepted, "agent.kwargs.")
             )
         self._arguments()  # which checks them
 
@@ -103,9 +105,13 @@ class Settings(AlgorithmSettings):
     def check_spaces(
         self, observations: gymnasium.Space[Any], actions: gymnasium.Space[Any]
     ) -> None:
-        if not isinstance(actions, ACTIONS[self.algorithm]):
-            able = [name.lower() for name in ACTIONS if isinstance(actions, ACTIONS[name])]
-            way_out = f"use sb3_{' or sb3_'.join(able)}" if able else "change them by env.wrappers"
+        if not isinstance(actions, ACTION_SPACES[self.algorithm]):
+            agents = [
+                f"sb3_{name.lower()}"
+                for name, kinds in ACTION_SPACES.items()
+                if isinstance(actions, kinds)
+            ]
+            way_out = f"use {' or '.join(agents)}" if agents else "change them by env.wrappers"
             kind = type(actions).__name__
             raise ValueError(f"{self.algorithm} cannot choose among {kind} actions; {way_out}")
         if isinstance(actions, spaces.Box) and not actions.is_bounded():
@@ -114,7 +120,7 @@ class Settings(AlgorithmSettings):
             raise ValueError("its actions are not counted from 0; shift them by env.wrappers")
         parts = observations.values() if isinstance(observations, spaces.Dict) else [observations]
         for part in parts:
-            if not (isinstance(part, ARRAYS) and _counts_from_zero(part)):
+            if not (isinstance(part, ARRAY_SPACES) and _counts_from_zero(part)):
                 raise ValueError(
                     f"Stable-Baselines3 does not take observations of {part!s:.80}; "
                     "add env.wrappers=[gymnasium.wrappers.FlattenObservation]"
@@ -124,7 +130,8 @@ class Settings(AlgorithmSettings):
         arguments = {"policy": _usual_policy(env.observation_space)} | self._arguments()
         model = self._model_class()(env=env, seed=seed, **arguments)
         if self.algorithm == "DQN" and hasattr(env, "progress"):
-            # It explores for a share of the run. If episodes limit that, its steps are unknown.
+            # DQN lowers ε over a share of the run's steps, which are unknown if episodes limit
+            # the run. So its schedule also follows the env's progress.
             rate = model.exploration_schedule
             model.exploration_schedule = lambda remaining: rate(min(remaining, 1 - env.progress))
         return Baseline(model)
@@ -141,10 +148,11 @@ class Settings(AlgorithmSettings):
                 arguments[name] = convert(key, arguments[name], parameter.annotation)
         if isinstance(arguments.get("train_freq"), list):  # YAML has no tuples
             arguments["train_freq"] = tuple(arguments["train_freq"])
-        if isinstance(network := arguments.get("policy_kwargs"), dict):
-            arguments["policy_kwargs"] = network = dict(network)  # the library writes into it
+        if isinstance(arguments.get("policy_kwargs"), dict):
+            network = dict(arguments["policy_kwargs"])  # a copy, as the library writes into it
             if "activation_fn" in network:
                 network["activation_fn"] = _activation(str(network["activation_fn"]))
+            arguments["policy_kwargs"] = network
         return arguments
 
 
@@ -158,11 +166,15 @@ def _usual_policy(observations: Any) -> str:
 
     if isinstance(observations, spaces.Dict):
         return "MultiInputPolicy"
-    is_image = is_image_space(observations) and sorted(observations.shape)[1] >= SMALLEST_IMAGE
-    return "CnnPolicy" if is_image else "MlpPolicy"
+    if is_image_space(observations):
+        _channels, shorter_side, _longer_side = sorted(observations.shape)
+        if shorter_side >= SMALLEST_IMAGE:
+            return "CnnPolicy"
+    return "MlpPolicy"
 
 
 def _activation(name: str) -> Any:
+    """PyTorch's activation class of this name, such as ReLU."""
     from torch.nn.modules import activation
 
     if name not in activation.__all__:

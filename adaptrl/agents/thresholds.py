@@ -12,6 +12,8 @@ LEAST_SHARE_OF_LARGEST = 1e-3
 
 @compiled
 class FixedThreshold(NamedTuple):
+    """A threshold that a setting gives as a number. It ignores the rewards."""
+
     number: float
 
     def notice(self, reward: float) -> None:
@@ -33,6 +35,7 @@ class RelativeThreshold(NamedTuple):
     sizes: Array  # one record
 
     def notice(self, reward: float) -> None:
+        """Take a reward into account."""
         if reward != 0:
             sizes = self.sizes[0]
             sizes.smallest = min(sizes.smallest, abs(reward))

@@ -12,11 +12,7 @@ import numpy as np
 from adaptrl.agents.staggered.layout import MAX_WEIGHTS, Layout, Tiling
 from adaptrl.agents.staggered.settings import LayoutSettings
 from adaptrl.agents.tiles import cell_index, cell_of, flat_index, spread, tile_cells
-from adaptrl.core.agent import (
-    best_value,
-    compiled_agent,
-    epsilon_greedy,
-)  # fmt: skip
+from adaptrl.core.agent import best_value, compiled_agent, epsilon_greedy
 from adaptrl.core.arrays import Array, Cell, State, zeros
 from adaptrl.core.env import Space
 from adaptrl.core.jit import compiled
@@ -28,6 +24,8 @@ REVISION = 1
 
 @compiled
 class Grid(NamedTuple):
+    """The paper's grid of tilings, as one table for each action (see `tiles`)."""
+
     tables: Array  # (actions, cells)
     shape: Cell
     cells_per_unit: float
@@ -39,6 +37,7 @@ class Grid(NamedTuple):
             values[action] = self.tables[action, index]
 
     def update(self, state: State, action: int, target: float, rate: float) -> float:
+        """Move an action's value in a state towards a target. Returns the error before."""
         cell, table = cell_of(state, self.cells_per_unit), self.tables[action]
         error = target - float(table[flat_index(cell, self.shape)])
         spread(table, 0, self.shape, cell, self.tile_cells, rate * error)
@@ -47,6 +46,8 @@ class Grid(NamedTuple):
 
 @compiled
 class Staggered(NamedTuple):
+    """Staggered tilings with a weight for each tile and action. It has the methods of `Grid`."""
+
     weights: Array  # flat: (slot, action)
     layout: Layout
     active: Array  # for each tiling, where the weights of the state's tile begin
@@ -61,6 +62,7 @@ class Staggered(NamedTuple):
             values[action] = self.value(action)
 
     def value(self, action: int) -> float:
+        """An action's value in the state whose tiles are `active`."""
         value = 0.0
         for first in self.active:
             value += self.weights[first + action]
@@ -76,6 +78,8 @@ class Staggered(NamedTuple):
 
 @compiled_agent
 class TileCoding(NamedTuple):
+    """One-step Q-learning with ε-greedy actions, on either kind of tilings."""
+
     approximator: Any  # a Grid, or Staggered
     values: Array
     learning_rate: float
@@ -107,6 +111,8 @@ class TileCoding(NamedTuple):
 
 
 class Settings(LayoutSettings):
+    """The settings of `tile_coding`, which conf/agent/tile_coding.yaml explains."""
+
     tilings: Count
     resolution: Annotated[float, Range(1e-6, 1)]
     learning_rate: Fraction
@@ -115,14 +121,16 @@ class Settings(LayoutSettings):
     acts_before_update: bool = False
 
     def side(self) -> int:
+        """The number of cells along each axis of the grid."""
         return cell_index(1.0, 1 / self.resolution) + 1
 
     def staggered(self, space: Space) -> Tiling | None:
+        """The staggered tilings to use in a space, or None if the paper's grid suits it."""
         is_box = not (space.categories or any(self.seen(space).unbounded))
         if is_box and not (self.axes or self.max_weights):
             return None
-        lines = min(space.counts.count(0), self.axes or space.dims)
-        width = self.resolution * self.tilings ** (1 / max(lines, 1))
+        continuous_axes = min(space.counts.count(0), self.axes or space.dims)
+        width = self.resolution * self.tilings ** (1 / max(continuous_axes, 1))
         return Tiling(self.tilings, 1 / width, self.axes, self.max_weights)
 
     def check(self, space: Space) -> None:
@@ -130,27 +138,32 @@ class Settings(LayoutSettings):
             tile_cells(self.tilings, space.dims)
 
     def memory(self, space: Space) -> tuple[float, str]:
-        own = self.staggered(space)
-        return (
-            8.0
-            * space.actions
-            * (own.slots(self.seen(space)) if own else self.side() ** space.dims),
+        tiling = self.staggered(space)
+        slots = tiling.slots(self.seen(space)) if tiling else self.side() ** space.dims
+        way_out = (
             f"raise agent.resolution={self.resolution}, "
-            f"or hash the tiles with agent.max_weights={MAX_WEIGHTS}",
+            f"or hash the tiles with agent.max_weights={MAX_WEIGHTS}"
         )
+        return 8.0 * space.actions * slots, way_out
 
     def build(self, space: Space, rng: Rng) -> TileCoding:
         actions, dims = space.actions, space.dims
-        if own := self.staggered(space):
-            layout, active = own.layout(space, rng), zeros(self.tilings, np.int64)
+        if tiling := self.staggered(space):
+            layout = tiling.layout(space, rng)
+            active = zeros(self.tilings, np.int64)
             tiles: Any = Staggered(zeros(layout.slots * actions), layout, active, actions)
         else:
-            tables, shape = zeros((actions, self.side() ** dims)), (self.side(),) * dims
+            shape = (self.side(),) * dims
+            tables = zeros((actions, self.side() ** dims))
             tiles = Grid(tables, shape, 1 / self.resolution, tile_cells(self.tilings, dims))
         return TileCoding(
-            tiles, zeros(actions), self.learning_rate, self.discount, self.exploration,
-            self.acts_before_update,
-        )  # fmt: skip
+            approximator=tiles,
+            values=zeros(actions),
+            learning_rate=self.learning_rate,
+            discount=self.discount,
+            exploration=self.exploration,
+            acts_before_update=self.acts_before_update,
+        )
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
         former = r"^(inner\.)?tables$"

@@ -16,13 +16,13 @@ from adaptrl.core.jit.simd import WIDTH, load, ramp, store, where_less
 ALMOST_ONE = 1.0 - 1e-12  # the upper border belongs to the last cell
 
 
-def tile_cells(tilings: int, dims: int, key: str = "agent.tilings") -> int:
-    """k, the width of a tile in cells."""
+def tile_cells(tilings: int, dims: int) -> int:
+    """The width k of a tile in cells. Raises a UserError unless there are k^dims tilings."""
     k = math.floor(math.pow(tilings, 1 / dims) + 1e-9)
     if k**dims != tilings:
         power = {2: "a square", 3: "a cube"}.get(dims, f"a {dims}th power")
         raise UserError(
-            f"{key}={tilings} is not {power}, as a {dims}-D grid of tilings must be; "
+            f"agent.tilings={tilings} is not {power}, as a {dims}-D grid of tilings must be; "
             f"use {k**dims} or {(k + 1) ** dims}"
         )
     return k
@@ -30,11 +30,13 @@ def tile_cells(tilings: int, dims: int, key: str = "agent.tilings") -> int:
 
 @kernel
 def cell_index(x: float, cells_per_unit: float) -> int:
+    """The number of the cell that holds x, on an axis from 0 to 1."""
     return int(min(x, ALMOST_ONE) * cells_per_unit)
 
 
 @kernel
 def cell_of(state: State, cells_per_unit: float) -> Cell:
+    """The cell that holds a state, as its number along each axis."""
     cell = zero_cell(state)
     for i in range(len(state)):
         cell = put(cell, i, cell_index(state[i], cells_per_unit))
@@ -60,11 +62,14 @@ def spread(
         low = put(low, i, max(cell[i] - k + 1, 0))
         high = put(high, i, min(cell[i] + k, shape[i]))
     # The last axis lies side by side in memory, so each row takes WIDTH columns at once.
-    last, per_cell = len(cell) - 1, 1.0 / k
+    last = len(cell) - 1
+    per_cell = 1.0 / k
     for column in range(low[last], high[last], WIDTH):
-        offsets, count = ramp(column - cell[last], 1.0), high[last] - column
+        count = high[last] - column
+        offsets = ramp(column - cell[last], 1.0)
         changes = where_less(offsets, 0.0, k + offsets, k - offsets) * (per_cell * change)
-        row, done = put(low, last, column), False
+        row = put(low, last, column)
+        done = False
         while not done:
             shared_tiles = 1.0
             for i in range(last):

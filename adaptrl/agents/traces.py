@@ -12,6 +12,8 @@ PerWeight = Annotated[Array, Grows("weights")]
 
 @compiled
 class Traces(NamedTuple):
+    """A trace for each weight, and a list of those that are not zero, so a step skips the rest."""
+
     eligibility: PerWeight
     listed: Annotated[Array, Grows("listed")]  # the weights whose eligibility is not zero
     length: Array  # one number: how many are listed
@@ -31,6 +33,7 @@ class Traces(NamedTuple):
 
     def set(self, weight: int, eligibility: float) -> None:
         """Give a weight a positive eligibility."""
+        # Always written, but counted only if it is new. A branch here slows `cmac` by about 15%.
         self.listed[self.length[0]] = weight
         self.length[0] += self.eligibility[weight] == 0.0
         self.eligibility[weight] = eligibility
@@ -50,10 +53,12 @@ class Traces(NamedTuple):
             eligibility *= self.decay
             alive = eligibility > self.floor
             self.eligibility[weight] = eligibility if alive else 0.0
+            # Always written, but counted only if alive. A branch here slows `cmac` by about 8%.
             self.listed[kept] = weight
             kept += alive
         self.length[0] = kept
 
 
 def new_traces(weights: int, decay: float, floor: float) -> Traces:
+    """Traces of zero for this many weights."""
     return Traces(zeros(weights), zeros(weights + 1, np.uint32), zeros(1, int), decay, floor)

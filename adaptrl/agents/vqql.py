@@ -14,6 +14,8 @@ REVISION = 1
 
 @compiled_agent
 class Vqql(NamedTuple):
+    """Q-learning with one abstract state for each codeword of a vector quantiser."""
+
     samples: Array  # (states, dimensions)
     codebook: Array  # (codewords, dimensions)
     sums: Array  # of the samples nearest to each codeword, and their count in the last column
@@ -30,10 +32,10 @@ class Vqql(NamedTuple):
         return self.sums, self.gaps
 
     def is_ready(self) -> bool:
+        """Whether the codebook is final, so that Q-learning has begun."""
         return bool(self.time[0] >= len(self.samples) + self.iterations)
 
-    def distance(self, word: int, state: State | Array) -> float:
-        """The square of it."""
+    def squared_distance(self, word: int, state: State | Array) -> float:
         distance = 0.0
         for i in range(len(state)):
             gap = self.codebook[word, i] - state[i]
@@ -41,9 +43,10 @@ class Vqql(NamedTuple):
         return distance
 
     def nearest(self, state: State | Array) -> int:
+        """The codeword nearest to a state."""
         winner, least = 0, math.inf
         for word in range(len(self.codebook)):
-            distance = self.distance(word, state)
+            distance = self.squared_distance(word, state)
             if distance < least:
                 winner, least = word, distance
         return winner
@@ -65,8 +68,8 @@ class Vqql(NamedTuple):
             if learning:
                 self.prepare(state)
             return 0.0
-        q, ahead = self.q[self.nearest(state)], self.q[self.nearest(next_state)]
-        target = reward if terminal else reward + self.discount * ahead[ahead.argmax()]
+        q, next_q = self.q[self.nearest(state)], self.q[self.nearest(next_state)]
+        target = reward if terminal else reward + self.discount * next_q[next_q.argmax()]
         error: float = target - q[action]
         q[action] += self.learning_rate * error
         return error
@@ -96,7 +99,7 @@ class Vqql(NamedTuple):
             for i in range(len(farthest)):
                 self.codebook[word, i] = farthest[i]
             for n in range(len(self.samples)):
-                self.gaps[n] = min(self.gaps[n], self.distance(word, self.samples[n]))
+                self.gaps[n] = min(self.gaps[n], self.squared_distance(word, self.samples[n]))
 
     def lloyd(self) -> None:
         """Move each codeword to the centroid of the samples nearest to it."""
@@ -107,8 +110,10 @@ class Vqql(NamedTuple):
             for i in range(len(sums) - 1):
                 sums[i] += self.samples[n, i]
         for word in range(len(self.codebook)):
-            for i in range(self.codebook.shape[1] if self.sums[word, -1] else 0):
-                self.codebook[word, i] = self.sums[word, i] / self.sums[word, -1]
+            count = self.sums[word, -1]
+            if count:
+                for i in range(self.codebook.shape[1]):
+                    self.codebook[word, i] = self.sums[word, i] / count
 
     def measure(self, sizes: Array) -> None:
         sizes[0] = len(self.codebook) if self.is_ready() else 0
@@ -118,6 +123,8 @@ class Vqql(NamedTuple):
 
 
 class Settings(AgentSettings):
+    """The settings of VQQL, which conf/agent/vqql.yaml explains."""
+
     codewords: Count
     samples_per_codeword: Count
     iterations: Count
@@ -137,10 +144,18 @@ class Settings(AgentSettings):
         words, dims = self.codewords, space.dims
         samples = words * self.samples_per_codeword
         return Vqql(
-            zeros((samples, dims)), zeros((words, dims)), zeros((words, dims + 1)), zeros(samples),
-            zeros((words, space.actions)), zeros(1, int), self.spread, self.iterations,
-            self.learning_rate, self.discount, self.exploration,
-        )  # fmt: skip
+            samples=zeros((samples, dims)),
+            codebook=zeros((words, dims)),
+            sums=zeros((words, dims + 1)),
+            gaps=zeros(samples),
+            q=zeros((words, space.actions)),
+            time=zeros(1, int),
+            spread=self.spread,
+            iterations=self.iterations,
+            learning_rate=self.learning_rate,
+            discount=self.discount,
+            exploration=self.exploration,
+        )
 
     def upgraded_arrays(self, arrays: dict[str, Array]) -> dict[str, Array]:
         gaps = zeros(self.codewords * self.samples_per_codeword)

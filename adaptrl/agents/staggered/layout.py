@@ -21,9 +21,11 @@ MAX_WEIGHTS = 2**21  # unless a setting gives another number
 
 @compiled
 class Layout(NamedTuple):
-    density: Constant  # (tilings, dims), as are the next two: tiles to a unit, or 0 if not spanned
-    offsets: Constant  # in tile widths
-    strides: Constant  # from one tile's slot to its neighbour's; random if they are hashed
+    """The geometry of the tilings, and the map from their tiles to slots of weights."""
+
+    density: Constant  # (tilings, dims): tiles per unit, or 0 along an axis that is not spanned
+    offsets: Constant  # (tilings, dims): in tile widths
+    strides: Constant  # (tilings, dims): from a tile's slot to its neighbour's; random if hashed
     firsts: Constant  # each tiling's first slot
     tops: State  # the highest place on each axis
     slots: int
@@ -36,7 +38,9 @@ class Layout(NamedTuple):
             for i in range(len(state)):
                 place = min(state[i], self.tops[i]) * self.density[tiling, i]
                 slot += math.floor(place + self.offsets[tiling, i]) * self.strides[tiling, i]
-            active[tiling] = (slot % self.slots if self.is_hashed else slot) * actions
+            if self.is_hashed:
+                slot %= self.slots
+            active[tiling] = slot * actions
 
 
 class Tiling(NamedTuple):
@@ -51,42 +55,62 @@ class Tiling(NamedTuple):
         """The tiles along each axis. A shifted tiling needs one more to cover it."""
         return [count or math.ceil(self.tiles) + 1 for count in space.counts]
 
+    def spans_all_axes(self, space: Space) -> bool:
+        return self.axes is None or self.axes >= space.dims
+
     def is_hashed(self, space: Space) -> bool:
-        if any(space.unbounded) or (self.axes or space.dims) < space.dims:
+        """Whether tiles share slots by a hash, and do not each get one."""
+        if any(space.unbounded) or not self.spans_all_axes(space):
             return True
         if not (self.max_weights or space.categories):
             return False
-        return self.tilings * math.prod(self.sides(space)) > self.room(space)
+        return self.tilings * math.prod(self.sides(space)) > self.max_slots(space)
 
-    def room(self, space: Space) -> int:
+    def max_slots(self, space: Space) -> int:
+        """How many slots fit into the allowed weights. A slot has a weight for each action."""
         return (self.max_weights or MAX_WEIGHTS) // space.actions
 
     def slots(self, space: Space) -> int:
-        whole = self.tilings * math.prod(self.sides(space))
-        return self.room(space) if self.is_hashed(space) else whole
+        """The number of slots of all tilings together."""
+        if self.is_hashed(space):
+            return self.max_slots(space)
+        return self.tilings * math.prod(self.sides(space))
 
     def spanned(self, space: Space, rng: Rng) -> Array:
         """Which axes each tiling spans. They are dealt like cards, so that all come up as often."""
-        spanned = np.full((self.tilings, space.dims), (self.axes or space.dims) >= space.dims)
+        if self.spans_all_axes(space):
+            return np.ones((self.tilings, space.dims), bool)
+        spanned = np.zeros((self.tilings, space.dims), bool)
         for row in spanned:
-            if not row.any():
-                order = np.argsort(spanned.sum(axis=0) + [rng.random() for _ in row])
-                row[order[: self.axes]] = True
+            tie_breakers = [rng.random() for _ in range(space.dims)]
+            least_used_first = np.argsort(spanned.sum(axis=0) + tie_breakers)
+            row[least_used_first[: self.axes]] = True
         return spanned
 
-    def layout(self, space: Space, rng: Rng) -> Layout:
-        tilings, slots, counts = self.tilings, self.slots(space), np.array(space.counts)
+    def offsets(self, space: Space) -> Array:
+        """Each tiling's shift along each axis, in tile widths. Categories are not shifted."""
         # Asymmetric offsets: the odd numbers, in units of 1 / tilings. One that shares a factor
         # with the number of tilings would give its axis fewer distinct offsets.
-        usable = (n for n in itertools.count(1, 2) if math.gcd(n, tilings) == 1)
+        usable = (n for n in itertools.count(1, 2) if math.gcd(n, self.tilings) == 1)
         odd = list(itertools.islice(usable, space.dims))
-        offsets = np.outer(np.arange(tilings), odd) % tilings / tilings * (counts == 0)
-        density = self.spanned(space, rng) * np.where(counts, counts, float(self.tiles))
-        if is_hashed := self.is_hashed(space):
-            drawn = [[rng.below(slots) for _ in range(space.dims + 1)] for _ in range(tilings)]
-            firsts, strides = np.array(drawn)[:, 0], np.array(drawn)[:, 1:]
-        else:
-            *lengths, size = np.cumprod([1, *self.sides(space)[::-1]])
-            firsts, strides = np.arange(tilings) * size, np.tile(lengths[::-1], (tilings, 1))
+        offsets = np.outer(np.arange(self.tilings), odd) % self.tilings / self.tilings
+        return np.where(space.counts, 0.0, offsets)
+
+    def layout(self, space: Space, rng: Rng) -> Layout:
+        """Lay out the tilings. `rng` chooses the axes that each spans, and its hash."""
+        slots = self.slots(space)
+        is_hashed = self.is_hashed(space)
+        tiles = [float(count or self.tiles) for count in space.counts]
+        density = np.where(self.spanned(space, rng), tiles, 0.0)
+        firsts = np.zeros(self.tilings, int)
+        strides = np.zeros((self.tilings, space.dims), int)
+        sides = self.sides(space)
+        for tiling in range(self.tilings):
+            if is_hashed:
+                firsts[tiling] = rng.below(slots)
+                strides[tiling] = [rng.below(slots) for _ in range(space.dims)]
+            else:
+                firsts[tiling] = tiling * math.prod(sides)
+                strides[tiling] = [math.prod(sides[axis + 1 :]) for axis in range(space.dims)]
         tops = tuple(math.inf if is_open else ALMOST_ONE for is_open in space.unbounded)
-        return Layout(density, offsets, strides.copy(), firsts.copy(), tops, slots, is_hashed)
+        return Layout(density, self.offsets(space), strides, firsts, tops, slots, is_hashed)

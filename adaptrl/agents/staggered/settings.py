@@ -10,6 +10,8 @@ from adaptrl.core.schema import Count, Range
 
 
 class LayoutSettings(AgentSettings):
+    """The settings that `cmac` and `tile_coding` share. conf/agent/_layout.yaml explains them."""
+
     axes: Count | None = None
     max_weights: Annotated[int, Range(1000, 2**31)] | None = None
     rescale: bool = False
@@ -17,6 +19,7 @@ class LayoutSettings(AgentSettings):
     leaves_cube: ClassVar[bool] = True
 
     def seen(self, space: Space) -> Space:
+        """With `rescale`, take all continuous axes as unbounded, so the states set their scale."""
         if not self.rescale:
             return space
         low = tuple(x if n else -math.inf for x, n in zip(space.low, space.counts, strict=True))

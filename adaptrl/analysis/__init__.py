@@ -1,1 +1,1 @@
-"""Measures and statistics: numbers in, numbers out."""
+"""Reading stored runs, reducing each seed to a few measures, and testing their differences."""

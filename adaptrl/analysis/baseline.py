@@ -23,7 +23,7 @@ def find_baselines(text: str, comparisons: Sequence[Comparison]) -> list[int | N
         for folder in run.folders
         if folder.path.resolve() == place
     ]
-    found = []
+    baselines = []
     for comparison in comparisons:
         if text in comparison.labels:
             matches = [comparison.labels.index(text)]
@@ -31,28 +31,31 @@ def find_baselines(text: str, comparisons: Sequence[Comparison]) -> list[int | N
             matches = [
                 position
                 for position, run in enumerate(comparison.runs)
-                if agent_settings(run) in of_folder or fits(run, text.split())
+                if agent_settings(run) in of_folder or fits(run, text)
             ]
         if len(matches) > 1:
             raise UserError(
                 f"--baseline {text!r} fits {len(matches)} settings in {comparison.name}; "
                 f"name one, such as {comparison.labels[matches[0]]!r}"
             )
-        found.append(matches[0] if matches else None)
-    if all(position is None for position in found):
+        baselines.append(matches[0] if matches else None)
+    if all(position is None for position in baselines):
         raise UserError(
             f"--baseline {text!r} fits no run with seeds to report; "
             f"name a run folder or a setting, such as {comparisons[0].labels[0]!r}"
         )
-    return found
+    return baselines
 
 
-def fits(run: Run, words: Sequence[str]) -> bool:
+def fits(run: Run, description: str) -> bool:
+    """Whether words such as `tile_coding tilings=16` describe a run's agent."""
+
     def holds(word: str) -> bool:
-        key, is_setting, text = word.removeprefix("agent=").partition("=")
-        if not is_setting:
+        key, equals_sign, text = word.removeprefix("agent=").partition("=")
+        if not equals_sign:
             return key == run.agent
         key = f"agent.{key.removeprefix('agent.')}"
         return key in run.settings and same_value(run.settings[key], text)
 
+    words = description.split()
     return bool(words) and all(map(holds, words))

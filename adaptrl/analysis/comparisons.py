@@ -1,4 +1,4 @@
-"""Which runs may be compared, and names for them that hold only what differs."""
+"""Grouping runs into comparisons, and naming each run and comparison by what sets it apart."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 from adaptrl.analysis.reconstructions import is_reconstruction
 from adaptrl.analysis.runs import Run, grouped, shared_measures
 from adaptrl.core.curves import MEASURES
-from adaptrl.core.metric import TEST, Metric
+from adaptrl.core.metric import LEARN, TEST, Metric
 from adaptrl.core.schema import canonical, spell
 from adaptrl.runs.folder import WITH_LENGTH
 
@@ -26,9 +26,7 @@ class Comparison:
     runs: list[Run]
     labels: list[str]
     caption: str = ""  # what the user calls it
-    unscored: Sequence[
-        tuple[str, Run]
-    ] = ()  # labelled runs without a mean, as their seeds diverged
+    unscored: Sequence[tuple[str, Run]] = ()  # labelled runs whose diverged seeds leave no mean
 
     @property
     def settings(self) -> list[tuple[str, Run]]:
@@ -36,11 +34,17 @@ class Comparison:
         return [*zip(self.labels, self.runs, strict=True), *self.unscored]
 
     @property
+    def all_runs(self) -> list[Run]:
+        """Every run, those without a mean last."""
+        return [run for _, run in self.settings]
+
+    @property
     def env(self) -> str:
         return self.runs[0].env
 
     @property
     def title(self) -> str:
+        """Its name in headings and captions: the user's `--label`, if there is one."""
         return self.caption or env_title(self.name)
 
     @property
@@ -58,45 +62,53 @@ class Comparison:
         return max(run.begins for run in self.runs)
 
     def span(self, measure: str) -> tuple[int, int]:
-        """The stretch of the axis that a measure covers."""
-        run = self.runs[0]
-        start = self.begins if run.phase == TEST else max(each.known[0] for each in self.runs)
+        """Where on the axis a measure starts and ends."""
+        first = self.runs[0]
+        start = self.begins if first.phase == TEST else max(run.known_span[0] for run in self.runs)
         if measure == "last":
-            return max(run.length - run.window, start), max(run.length, start)
-        return start, run.window if measure == "first" else run.length
+            return max(first.length - first.window, start), max(first.length, start)
+        if measure == "first":
+            return start, first.window
+        return start, first.length
 
     @property
     def ends(self) -> int:
         """The place up to which the curve of every seed of every run is known."""
-        return min(run.known[1] for run in self.runs)
+        return min(run.known_span[1] for run in self.runs)
 
     @property
     def why_empty(self) -> str:
-        """A sentence on the measures that its runs cannot give, if there are any."""
-        if not (empty := [name for name in MEASURES if name not in self.measures]):
+        """A sentence on the measures that its runs cannot give, or "" if they give all."""
+        empty = [name for name in MEASURES if name not in self.measures]
+        if not empty:
             return ""
-        first, names = self.runs[0], " or ".join(filter(None, [", ".join(empty[:-1]), empty[-1]]))
+        names = empty[0] if len(empty) == 1 else f"{', '.join(empty[:-1])} or {empty[-1]}"
+        run = self.runs[0]
         return (
             f"There is no {names}, as some seed has its first value only "
-            f"after {self.begins:,} of {first.length:,} {first.unit}."
+            f"after {self.begins:,} of {run.length:,} {run.unit}."
         )
 
     @property
     def is_reconstruction(self) -> bool:
-        own = self.runs[0].settings.items()
-        return is_reconstruction({k[4:]: v for k, v in own if k.startswith("env.")})
+        """Whether the env is one of our reconstructions of Lanzi and Loiacono's mazes."""
+        settings = self.runs[0].settings.items()
+        env = {key.removeprefix("env."): value for key, value in settings if key.startswith("env.")}
+        return is_reconstruction(env)
 
 
 def ranking(runs: Sequence[Run], measure: str) -> list[int]:
     """The positions of the runs, best first."""
     losses = [-run.metric.sign * run.scores(measure).mean() for run in runs]
-    return sorted(range(len(runs)), key=losses.__getitem__)
+    return sorted(range(len(runs)), key=lambda position: losses[position])
 
 
 def leaders(runs: Sequence[Run], top: int) -> list[int]:
     """The positions of the first `top` of some ranked runs, and of each agent's best."""
-    firsts = {run.agent: position for position, run in reversed([*enumerate(runs)])}
-    return sorted({*range(min(top, len(runs))), *firsts.values()})
+    best_by_agent: dict[str, int] = {}
+    for position, run in enumerate(runs):
+        best_by_agent.setdefault(run.agent, position)
+    return sorted({*range(min(top, len(runs))), *best_by_agent.values()})
 
 
 def conditions(run: Run) -> dict[str, Any]:
@@ -106,61 +118,72 @@ def conditions(run: Run) -> dict[str, Any]:
 
 
 def agent_settings(run: Run) -> dict[str, Any]:
+    """A run's settings that start with `agent.`."""
     return {key: value for key, value in run.settings.items() if key.startswith("agent.")}
 
 
 def comparisons(runs: Iterable[Run]) -> list[Comparison]:
-    sets = list(grouped(runs, lambda run: canonical(conditions(run))).values())
+    """Group the runs by their env and protocol settings, and rank and label each group."""
+    groups = list(grouped(runs, lambda run: canonical(conditions(run))).values())
     result = []
-    for name, members in zip(_comparison_names(sets), sets, strict=True):
-        scored, rest = [run for run in members if run.seeds], [r for r in members if not r.seeds]
-        ranked = [scored[i] for i in ranking(scored, "last")]
-        if ranked:
-            names = labels(ranked + rest)
-            unscored = [*zip(names[len(ranked) :], rest, strict=True)]
+    for name, group in zip(_comparison_names(groups), groups, strict=True):
+        scored = [run for run in group if run.seeds]
+        diverged = [run for run in group if not run.seeds]
+        if scored:
+            ranked = [scored[i] for i in ranking(scored, "last")]
+            names = labels(ranked + diverged)
+            unscored = list(zip(names[len(ranked) :], diverged, strict=True))
             result.append(Comparison(name, ranked, names[: len(ranked)], unscored=unscored))
     return sorted(result, key=lambda comparison: comparison.name)
 
 
 def labels(runs: Sequence[Run]) -> list[str]:
     """A label for each run: its agent, unless all share it, and the settings that were varied."""
-    named = len({run.agent for run in runs}) > 1
+    agents_differ = len({run.agent for run in runs}) > 1
     result = []
     for run, keys in zip(runs, varied_settings(runs), strict=True):
         words = setting_words(run, keys)
-        result.append(" ".join([run.agent] * bool(named or run.role or not words) + words))
+        if agents_differ or run.role or not words:
+            words.insert(0, run.agent)
+        result.append(" ".join(words))
     return numbered(result)
 
 
 def varied_settings(runs: Sequence[Run]) -> list[set[str]]:
     """For each run, the agent's settings that tell it from the others."""
     by_agent = grouped(runs, lambda run: run.agent)
-    swept = {agent: _differing(map(agent_settings, own)) for agent, own in by_agent.items()}
+    swept = {agent: _differing(map(agent_settings, group)) for agent, group in by_agent.items()}
+    all_settings = [agent_settings(run) for run in runs]
+    unshared = _differing(all_settings)
     # Defaults that differ between agents come with the agent's name; what was set by hand does not.
-    by_hand = set().union(*swept.values(), *(run.changed for run in runs))
-    settings = [agent_settings(run) for run in runs]
-    across = {
-        key for key in by_hand if len({canonical(own[key]) for own in settings if key in own}) > 1
-    }
-    unshared = _differing(settings)
-    return [
-        swept[run.agent] | (run.changed & unshared) | {k for k in across if own.get(k) is not None}
-        for run, own in zip(runs, settings, strict=True)
-    ]
+    set_by_hand = set[str]().union(*swept.values(), *(run.changed for run in runs))
+    varied_by_hand = set()
+    for key in set_by_hand:
+        values = {canonical(settings[key]) for settings in all_settings if key in settings}
+        if len(values) > 1:
+            varied_by_hand.add(key)
+    result = []
+    for run, settings in zip(runs, all_settings, strict=True):
+        in_use = {key for key in varied_by_hand if settings.get(key) is not None}
+        result.append(swept[run.agent] | (run.changed & unshared) | in_use)
+    return result
 
 
 def setting_words(run: Run, keys: set[str]) -> list[str]:
-    """Some of a run's settings in words. In a search, its role stands for them all."""
+    """Some of a run's agent settings, as `name=value`. In a search, its role replaces them all."""
     if run.role:
         return [run.role]
-    own = agent_settings(run).items()
-    return [_assignment(key.removeprefix("agent."), value) for key, value in own if key in keys]
+    return [
+        _assignment(key.removeprefix("agent."), value)
+        for key, value in agent_settings(run).items()
+        if key in keys
+    ]
 
 
 def length_hints(comparisons: Sequence[Comparison]) -> list[str]:
     """A sentence for each set of comparisons that differ in length alone."""
     any_length = dict.fromkeys(WITH_LENGTH)
-    families = grouped(comparisons, lambda each: canonical(conditions(each.runs[0]) | any_length))
+    families = grouped(comparisons, lambda c: canonical(conditions(c.runs[0]) | any_length))
     hints = []
     for family in families.values():
         lengths = sorted({comparison.runs[0].length for comparison in family})
@@ -173,33 +196,40 @@ def length_hints(comparisons: Sequence[Comparison]) -> list[str]:
     return hints
 
 
-def _comparison_names(sets: Sequence[Sequence[Run]]) -> list[str]:
-    """A name for each set of runs: its env, and the settings that are changed or set it apart."""
+def _comparison_names(groups: Sequence[Sequence[Run]]) -> list[str]:
+    """A name for each group of runs: its env, and the settings that are changed or set it apart."""
 
     def task(run: Run) -> str:
         """A key for a run's task. A Gymnasium id is in it, as it implies the bounds and the cap."""
-        return canonical([run.env, run.settings.get("env.id"), run.phase, run.aside])
+        return canonical([run.env, run.settings.get("env.id"), run.phase, run.remeasured])
 
-    by_env = grouped((runs[0] for runs in sets), task)
-    differing = {env: _differing(map(conditions, runs)) for env, runs in by_env.items()}
+    by_task = grouped((runs[0] for runs in groups), task)
+    differing = {key: _differing(map(conditions, runs)) for key, runs in by_task.items()}
     names = []
-    for runs in sets:
-        named = differing[task(runs[0])].union({"env.id"}, *(run.changed for run in runs))
-        if not any(TEST_EVERY_STEPS in run.changed for run in runs):  # it follows from the budget
+    for runs in groups:
+        first = runs[0]
+        changed = set[str]().union(*(run.changed for run in runs))
+        named = {"env.id"} | differing[task(first)] | changed
+        if TEST_EVERY_STEPS not in changed:  # it follows from the budget
             named.discard(TEST_EVERY_STEPS)
-        words = [
-            _assignment(k, v)
-            for k, v in conditions(runs[0]).items()
-            if k in named and "." in k and (v is not None or k not in PACE)
-        ]
-        words += [f"({runs[0].aside})"] * bool(runs[0].aside)
-        names.append(" ".join([runs[0].env, *words]) + TRAINING * (runs[0].phase == "learn"))
+        name = first.env
+        for key, value in conditions(first).items():
+            is_replaced = value is None and key in PACE
+            if key in named and "." in key and not is_replaced:
+                name += f" {_assignment(key, value)}"
+        if first.remeasured:
+            name += f" ({first.remeasured})"
+        if first.phase == LEARN:
+            name += TRAINING
+        names.append(name)
     return numbered(names)
 
 
-def _differing(settings: Iterable[dict[str, Any]]) -> set[str]:
+def _differing(all_settings: Iterable[dict[str, Any]]) -> set[str]:
     """The keys that have several values, or that only some have."""
-    items = [{(key, canonical(value)) for key, value in each.items()} for each in settings]
+    items = []
+    for settings in all_settings:
+        items.append({(key, canonical(value)) for key, value in settings.items()})
     return {key for key, _ in set.union(*items) - set.intersection(*items)}
 
 

@@ -12,14 +12,18 @@ from adaptrl.core.arrays import Array
 MAX_POSTHOC = 500  # settings: they make 1.5 million rows
 
 
-def _share_starts(*runs: Run) -> bool:
+def _can_be_paired(*runs: Run) -> bool:
     """Whether the runs have the same seeds, and so can be paired. Imported runs never do."""
     seeds = {tuple(seed.number for seed in run.seeds) for run in runs}
     return len(seeds) == 1 and not any(run.is_imported for run in runs)
 
 
 class Measured:
-    """The statistics of one measure over some runs. Lists and matrices are in the runs' order."""
+    """The statistics of one measure over some runs. Lists and matrices are in the runs' order.
+
+    `baseline` is the position of the run against which the others are tested. Those tests are
+    paired by seed where the seeds match, unless `pairs` is false.
+    """
 
     def __init__(
         self, runs: Sequence[Run], measure: str, baseline: int | None = None, pairs: bool = True
@@ -29,7 +33,7 @@ class Measured:
         self.contrasts: dict[int, Contrast] = {}  # with the baseline
         if baseline is not None:
             others = [i for i in range(len(runs)) if i != baseline]
-            paired = [pairs and _share_starts(runs[i], runs[baseline]) for i in others]
+            paired = [pairs and _can_be_paired(runs[i], runs[baseline]) for i in others]
             tested = statistics.against_baseline(
                 [samples[i] for i in others], samples[baseline], paired
             )
@@ -37,10 +41,12 @@ class Measured:
 
     @functools.cached_property
     def summaries(self) -> list[Summary]:
+        """Each run's descriptive statistics."""
         return [statistics.summarise(sample) for sample in self.samples]
 
     @functools.cached_property
     def verdict(self) -> unequal_spreads.Verdict | None:
+        """Whether any runs differ, and which. None if they cannot be tested."""
         return unequal_spreads.verdict(self.samples)
 
     @property
@@ -50,11 +56,12 @@ class Measured:
 
     @functools.cached_property
     def best(self) -> list[int]:
-        return unequal_spreads.level_with(self.ranking, self.samples, self.verdict)
+        """The positions of the best run, and of those that do not differ significantly from it."""
+        return unequal_spreads.tied_with_best(self.ranking, self.samples, self.verdict)
 
     @functools.cached_property
     def posthoc(self) -> dict[str, Array]:
-        """Pairwise p-values by the four tests of Lanzi and Loiacono, which assume one spread."""
+        """Pairwise p-values by the four tests of Lanzi and Loiacono, for equal variances."""
         return posthoc.posthoc(self.samples) if len(self.samples) <= MAX_POSTHOC else {}
 
 

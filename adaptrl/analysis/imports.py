@@ -1,7 +1,11 @@
-"""Setting imported runs beside ours. Ours are measured again, in the way that a log allows."""
+"""Making imported runs comparable with native ones, which adaptrl computed itself.
+
+A log holds less than a native run, so the native run is measured again in the way the log allows.
+"""
 
 from collections.abc import Sequence
 
+from adaptrl.analysis.comparisons import agent_settings
 from adaptrl.analysis.runs import Run
 from adaptrl.core.schema import canonical
 
@@ -10,27 +14,33 @@ OUR_VIEW = ("env.name", "env.low", "env.high", "env.actions", "env.categories")
 
 
 def beside_imports(runs: Sequence[Run], x: str | None) -> list[Run]:
-    """Our runs, and each imported one under the conditions of ours on the same task."""
-    guests, hosts = [r for r in runs if r.is_imported], [r for r in runs if not r.is_imported]
+    """Put each imported run into a comparison with the native runs on the same task.
+
+    The result also holds the copies of native runs that such a comparison needs.
+    """
+    natives = [run for run in runs if not run.is_imported]
+    imports = [run for run in runs if run.is_imported]
     copies: dict[tuple[int, str], Run] = {}
-    alone = []
-    for guest in guests:
-        met = [host for host in hosts if _task(host, guest.phase) == _task(guest, guest.phase)]
-        for host in met:
-            view = _measured_like(host, guest, x or "steps")
-            if view.conditions != host.conditions:
-                copies[id(host), canonical(view.conditions)] = view
-            copies[id(guest), canonical(view.conditions)] = _in_place_of(view, guest)
-        if not met:
-            alone.append(guest)
-        if hosts and not met:
-            needs = (
-                "the env, the cap and frozen tests" if guest.is_frozen else "the env and the cap"
+    unmatched = []
+    for imported in imports:
+        task = _task(imported, imported.phase)
+        matches = [native for native in natives if _task(native, imported.phase) == task]
+        for native in matches:
+            copy = _measured_like(native, imported, x or "steps")
+            conditions = canonical(copy.conditions)
+            if copy.conditions != native.conditions:
+                copies[id(native), conditions] = copy
+            copies[id(imported), conditions] = _with_conditions_of(copy, imported)
+        if not matches:
+            unmatched.append(imported)
+        if natives and not matches:
+            needs = "the env and the cap"
+            if imported.is_frozen:
+                needs = "the env, the cap and frozen tests"
+            imported.warnings.append(
+                f"No run of ours has {needs} of {imported.folders[0].path}, so it stands alone."
             )
-            guest.warnings.append(
-                f"No run of ours has {needs} of {guest.folders[0].path}, so it stands alone."
-            )
-    return [*hosts, *copies.values(), *alone]
+    return [*natives, *copies.values(), *unmatched]
 
 
 def _task(run: Run, phase: str) -> str:
@@ -39,28 +49,33 @@ def _task(run: Run, phase: str) -> str:
     if phase == "test":
         has_frozen_tests = run.is_frozen and run.settings.get("protocol.tests") != 0
         return canonical([env, run.settings.get("protocol.max_test_steps"), has_frozen_tests])
-    return canonical([env, *map(run.settings.get, ["protocol.max_steps", "protocol.continuing"])])
+    cap = run.settings.get("protocol.max_steps")
+    return canonical([env, cap, run.settings.get("protocol.continuing")])
 
 
-def _measured_like(host: Run, guest: Run, x: str) -> Run:
-    """A copy of a run of ours, with the phase and the metric of an imported one."""
-    aside = [guest.metric.noun] * (guest.metric != host.metric)
-    aside += [f"along {x}"] * (guest.phase == host.phase and x != host.x)
-    return host.unread(
-        x=x, phase=guest.phase, metric=guest.metric, aside=" ".join(aside),
-        optimum=host.optimum if guest.metric == host.metric else None, warnings=[],
-    )  # fmt: skip
+def _measured_like(native: Run, imported: Run, x: str) -> Run:
+    """A copy of a native run, with the phase and the metric of an imported one."""
+    differences = []
+    if imported.metric != native.metric:
+        differences.append(imported.metric.noun)
+    if imported.phase == native.phase and x != native.x:
+        differences.append(f"along {x}")
+    return native.unread_copy(
+        x=x,
+        phase=imported.phase,
+        metric=imported.metric,
+        remeasured=" ".join(differences),
+        optimum=native.optimum if imported.metric == native.metric else None,
+        warnings=[],
+    )
 
 
-def _in_place_of(host: Run, guest: Run) -> Run:
-    """A copy of an imported run, with the env and the protocol of a run of ours."""
-
-    def owner(key: str) -> Run:
-        return guest if key.startswith("agent.") else host
-
-    both = host, guest
-    return guest.unread(
-        x=host.x, aside=host.aside,
-        settings={k: v for run in both for k, v in run.settings.items() if owner(k) is run},
-        changed={key for run in both for key in run.changed if owner(key) is run},
-    )  # fmt: skip
+def _with_conditions_of(native: Run, imported: Run) -> Run:
+    """A copy of an imported run, with the env and the protocol of a native one."""
+    settings = {k: v for k, v in native.settings.items() if not k.startswith("agent.")}
+    settings |= agent_settings(imported)
+    changed = {key for key in native.changed if not key.startswith("agent.")}
+    changed |= {key for key in imported.changed if key.startswith("agent.")}
+    return imported.unread_copy(
+        x=native.x, remeasured=native.remeasured, settings=settings, changed=changed
+    )

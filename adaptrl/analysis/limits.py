@@ -34,21 +34,28 @@ PAY_ONCE = ("Blackjack", "FrozenLake", "MountainCarContinuous", "Taxi")
 
 def limits(run: Run, column: str) -> Limits:
     """The limits of a column's true mean. They are infinite where nothing is known."""
-    cap = run.cap
     if column == "terminated" or (column in run.recorded and Metric(column).is_success):
         return 0.0, 1.0
     if column == Metric.STEPS:
-        is_bound = run.optimum_is_exact and not run.is_continuing
-        return (is_bound and run.optimum) or 1.0, cap or math.inf
-    if column not in (Metric.RETURN, Metric.RATE):
-        is_size = not (run.is_imported or str(run.settings.get("agent.code")).endswith(".py"))
-        is_size &= column not in run.recorded
-        return (0.0, math.inf) if is_size else UNLIMITED
+        fewest = 1.0
+        if run.optimum and run.optimum_is_exact and not run.is_continuing:
+            fewest = run.optimum
+        return fewest, run.cap or math.inf
+    if column in (Metric.RETURN, Metric.RATE):
+        return _reward_limits(run, column)
+    is_users_agent = str(run.settings.get("agent.code")).endswith(".py")
+    if run.is_imported or is_users_agent or column in run.recorded:
+        return UNLIMITED
+    return 0.0, math.inf  # the columns of built-in agents are sizes
+
+
+def _reward_limits(run: Run, column: str) -> Limits:
     name = str(run.settings.get("env.id") or run.settings.get("env.code"))
     changes_rewards = any("reward" in str(key) for key in run.settings.get("env.kwargs") or {})
-    if name not in REWARDS or changes_rewards or run.settings.get("env.wrappers") or not cap:
+    if name not in REWARDS or changes_rewards or run.settings.get("env.wrappers") or not run.cap:
         return UNLIMITED
     least, most = REWARDS[name]
     if column == Metric.RATE:
         return least, most
-    return min(least, least * cap), most if name.startswith(PAY_ONCE) else max(most, most * cap)
+    highest = most if name.startswith(PAY_ONCE) else max(most, most * run.cap)
+    return min(least, least * run.cap), highest

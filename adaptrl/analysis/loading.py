@@ -13,7 +13,7 @@ from adaptrl.analysis.imports import beside_imports
 from adaptrl.analysis.measures import measure_seed
 from adaptrl.analysis.runs import Evaluated, Run, Seed, grouped
 from adaptrl.analysis.selection import Selection, describe, in_roles, merged, newest_edits
-from adaptrl.analysis.stored_seeds import apart_by_revision, list_seeds
+from adaptrl.analysis.stored_seeds import list_seeds, split_by_revision
 from adaptrl.core.curves import Curve, Interpolated, by_episodes, by_steps, kind_of_curve
 from adaptrl.core.errors import DIVERGENCE, one_line
 from adaptrl.core.metric import DIVERGED, ENV_METRICS, LEARN, TEST, Scoring, diverged_score
@@ -31,7 +31,7 @@ EVERYTHING = Selection()
 
 
 def read_seeds(folder: RunFolder, selection: Selection, start: int = 0) -> Run:
-    """One run, with the seeds of `selection`. Its curves count from `start` at the earliest."""
+    """Read one run, with the seeds of `selection`. Its measures begin no earlier than `start`."""
     run = describe(folder, selection)
     list_seeds(run)
     _read_seeds(run, selection, _shared_length([run], selection), max(start, _shared_start([run])))
@@ -43,44 +43,57 @@ def read_runs(
     selection: Selection = EVERYTHING,
     old_edits: Sequence[Path] | None = None,
 ) -> tuple[list[Run], list[str]]:
-    """The runs that have seeds, finished or diverged, and warnings about the rest.
+    """Read the runs that have seeds, finished or diverged. Also returns warnings about the rest.
 
     Given `old_edits`, older edits of a user's agent are read only from those folders.
     """
-    runs, warnings = [], []
-    for folder in folders:
-        try:
-            runs.append(describe(folder, selection))
-        except UNREADABLE as error:
-            warnings.append(f"{one_line(error)}; its run is left out.")
-    runs = [own for run in merged(runs) for own in in_roles(run, selection.picks)]
-    chosen = [run for run in runs if run.role or not _has_only_other_seeds(run)]
-    if unselected := len(runs) - len(chosen):
-        warnings.append(f"{unselected} of {len(runs)} runs have none of these seeds: left out.")
-    if old_edits is not None:
-        chosen, remarks = newest_edits(chosen, {path.resolve() for path in old_edits})
-        warnings += remarks
-    for run in chosen:
-        list_seeds(run)
-    if searched := [run.trial_seeds for run in chosen if run.trial_seeds]:
-        warnings.append(trials_left_out(searched))
-    if any(
-        read_heartbeat(f, n).running for r in runs for f in r.folders for n in f.seeds("status")
-    ):
-        warnings.append("A command is still running here. Runs that it has not begun are missing.")
-    for run in chosen:
-        if lacking := _lacking_phase(run, selection):
-            warnings.append(f"{run.folders[0].path} has no {lacking}; it is left out.")
-    chosen = [run for run in chosen if not _lacking_phase(run, selection)]
-    chosen = [run for run in chosen if run.stored or run.warnings or not run.trial_seeds]
-    runs = beside_imports(apart_by_revision(chosen), selection.x)
+    runs, warnings = _choose_runs(folders, selection, old_edits)
+    runs = beside_imports(split_by_revision(runs), selection.x)
     for group in grouped(runs, lambda run: canonical(run.conditions)).values():
         length = _shared_length(group, selection)
         start = _shared_start(group, length)
         for run in group:
             _read_seeds(run, selection, length, start)
-            warnings += [] if run.seeds else run.warnings
+            if not run.seeds:
+                warnings += run.warnings
     return [run for run in runs if run.seeds or run.diverged], warnings
+
+
+def _choose_runs(
+    folders: Iterable[RunFolder], selection: Selection, old_edits: Sequence[Path] | None
+) -> tuple[list[Run], list[str]]:
+    """The runs to report, with their stored seeds listed but not read, and warnings."""
+    described, warnings = [], []
+    for folder in folders:
+        try:
+            described.append(describe(folder, selection))
+        except UNREADABLE as error:
+            warnings.append(f"{one_line(error)}; its run is left out.")
+    runs = [copy for run in merged(described) for copy in in_roles(run, selection.picks)]
+    selected = [run for run in runs if run.role or not _has_only_other_seeds(run)]
+    if unselected := len(runs) - len(selected):
+        warnings.append(f"{unselected} of {len(runs)} runs have none of these seeds: left out.")
+    if old_edits is not None:
+        selected, remarks = newest_edits(selected, {path.resolve() for path in old_edits})
+        warnings += remarks
+    for run in selected:
+        list_seeds(run)
+    if searched := [run.trial_seeds for run in selected if run.trial_seeds]:
+        warnings.append(trials_left_out(searched))
+    if any(_is_running(folder) for run in selected for folder in run.folders):
+        warnings.append("A command is still running here. Runs that it has not begun are missing.")
+    chosen = []
+    for run in selected:
+        has_only_trials = run.trial_seeds and not (run.stored or run.warnings)
+        if lacking := _lacking_phase(run, selection):
+            warnings.append(f"{run.folders[0].path} has no {lacking}; it is left out.")
+        elif not has_only_trials:
+            chosen.append(run)
+    return chosen, warnings
+
+
+def _is_running(folder: RunFolder) -> bool:
+    return any(read_heartbeat(folder, seed).running for seed in folder.seeds("status"))
 
 
 def _has_only_other_seeds(run: Run) -> bool:
@@ -98,16 +111,22 @@ def _lacking_phase(run: Run, selection: Selection) -> str:
 
 def _shared_length(runs: Sequence[Run], selection: Selection) -> int | None:
     """The length to which all seeds of some runs are cut: `--until`, or else the shortest."""
-    first, budget = runs[0], runs[0].settings.get("protocol.total_steps")
-    if selection.until or not (budget or first.x == "steps" or any(r.is_imported for r in runs)):
+    budget = runs[0].settings.get("protocol.total_steps")
+    along_steps = runs[0].x == "steps"
+    lengths_may_differ = budget or along_steps or any(run.is_imported for run in runs)
+    if selection.until or not lengths_may_differ:
         return selection.until
-    lengths = [budget] if budget and first.x == "steps" else []
-    for run, seed in ((each, seed) for each in runs for seed in each.stored if not seed.diverged):
-        with contextlib.suppress(NotRecordedError, *UNREADABLE):  # it is named when it is read
-            lengths.append(
-                read_length(seed.folder.file("episodes", seed.number), run.x, run.is_frozen)
-            )
+    lengths = [budget] if budget and along_steps else []
+    for run in runs:
+        for stored in _finished(run):
+            with contextlib.suppress(NotRecordedError, *UNREADABLE):  # it is named when it is read
+                path = stored.folder.file("episodes", stored.number)
+                lengths.append(read_length(path, run.x, run.is_frozen))
     return min(lengths, default=None)
+
+
+def _finished(run: Run) -> list[StoredSeed]:
+    return [stored for stored in run.stored if not stored.diverged]
 
 
 def _shared_start(runs: Sequence[Run], length: int | None = None) -> int:
@@ -121,17 +140,18 @@ def _shared_start(runs: Sequence[Run], length: int | None = None) -> int:
         if _kind(run) is not Interpolated or is_tested_at_once:
             continue
         firsts = []
-        for stored in (stored for stored in run.stored if not stored.diverged):
+        for stored in _finished(run):
             with contextlib.suppress(NotRecordedError, *UNREADABLE):  # it is named when it is read
                 episodes = _episodes(run, stored)
                 firsts.append(Interpolated(episodes.places, episodes.columns[run.metric]).start)
-        if not (run.is_cut and length and max(firsts, default=0) > length):  # else it is left out
+        will_be_left_out = run.is_cut and length and max(firsts, default=0) > length
+        if not will_be_left_out:
             starts += firsts
     return max(starts)
 
 
 def _is_tested_by_steps(run: Run) -> bool:
-    """Whether its tests begin at step 0. An imported run merely bears the protocol of ours."""
+    """Whether its tests begin at step 0. An imported run only borrows a native run's protocol."""
     return bool(run.settings.get("protocol.test_every_steps")) and not run.is_imported
 
 
@@ -141,7 +161,8 @@ def _kind(run: Run) -> type[Curve]:
 
 
 def _episodes(run: Run, stored: StoredSeed) -> Episodes:
-    path, scoring = stored.folder.file("episodes", stored.number), Scoring(run.phase, run.metric)
+    path = stored.folder.file("episodes", stored.number)
+    scoring = Scoring(run.phase, run.metric)
     episodes = read_phase(path, stored.number, scoring, run.x, stored.folder.config["protocol"])
     # A mean of only those episodes that give a key would mislead, as when only successes do.
     lacking = [key for key in run.recorded if np.isnan(episodes.columns.get(key, 0.0)).any()]
@@ -154,7 +175,8 @@ def _episodes(run: Run, stored: StoredSeed) -> Episodes:
 def _read_seed(
     run: Run, stored: StoredSeed, until: int | None, start: int, selection: Selection
 ) -> Seed:
-    episodes, kind = _episodes(run, stored), _kind(run)
+    episodes = _episodes(run, stored)
+    kind = _kind(run)
     length = min(episodes.length, until or episodes.length)
     # The episode that spends a budget may end past it, and its tests are the run's last.
     is_whole = run.x == "steps" and until == stored.folder.config["protocol"].get("total_steps")
@@ -163,13 +185,16 @@ def _read_seed(
         raise NotRecordedError(
             f"{run.episode}s in seed {stored.number} before the cut at {length:,} {run.x}"
         )
-    if kind is not Interpolated:  # which needs the next round too
-        episodes = episodes if is_whole else episodes.until(length)
+    if kind is not Interpolated:  # interpolation needs the round after the cut too
+        if not is_whole:
+            episodes = episodes.until(length)
         episodes = episodes._replace(places=episodes.places.clip(max=length))
-        is_whole |= run.x == "episodes"  # there, no episode reaches across a cut
-    spacing = by_steps(length, selection.window)
+        if run.x == "episodes":  # there, no episode lies across a cut
+            is_whole = True
     if run.x == "episodes":
         spacing = by_episodes(length, _round(run), selection.window)
+    else:
+        spacing = by_steps(length, selection.window)
     spacing = spacing._replace(smooth=selection.smooth or 0, start=start, is_whole=is_whole)
     measures = measure_seed(episodes, run.metric, kind, spacing, run.recorded)
     return Seed(**vars(measures), number=stored.number, header=stored.header, stale=stored.stale)
@@ -185,18 +210,22 @@ def _round(run: Run) -> int | None:
 
 
 def _read_seeds(run: Run, selection: Selection, until: int | None, start: int) -> None:
-    every, place = _round(run) or 1, run.folders[0].path
-    # Whole rounds only, as a longer run has no tests in the middle of one.
-    until = run.until = until and (until // every * every or until)
+    """Fill in a run's seeds, cut to `until` and measured from `start`, and its evaluations."""
+    place = run.folders[0].path
+    round_length = _round(run) or 1
+    if until and until >= round_length:
+        # Whole rounds only, as a longer run has no tests in the middle of one.
+        until -= until % round_length
+    run.until = until
     length = until or run.settings["protocol.episodes"]
     seeds: dict[int, Seed] = {}
-    homes: dict[int, RunFolder] = {}
-    for stored in (stored for stored in run.stored if not stored.diverged):
+    folders: dict[int, RunFolder] = {}  # from which each seed was read
+    for stored in _finished(run):
         if stored.number in seeds and seeds[stored.number].spacing.length == length:
             continue  # a copy
         try:
             seeds[stored.number] = _read_seed(run, stored, until, start, selection)
-            homes[stored.number] = stored.folder
+            folders[stored.number] = stored.folder
         except NotRecordedError as error:
             run.warnings.append(f"{place} has no {error}; it is left out.")
             return
@@ -208,40 +237,37 @@ def _read_seeds(run: Run, selection: Selection, until: int | None, start: int) -
         run.warnings.append(f"{place} has no finished seeds{among}; it is left out.")
         return
 
-    lengths = {number: seed.spacing.length for number, seed in seeds.items()}
-    if lengths and not until and length not in lengths.values():
+    lengths = {seed.spacing.length for seed in seeds.values()}
+    if lengths and not until and length not in lengths:
         run.warnings.append(
-            f"The seeds of {place} have {max(lengths.values())} {run.unit}, "
+            f"The seeds of {place} have {max(lengths)} {run.unit}, "
             f"though its config.yaml says {length}."
         )
-        length = max(lengths.values())
-    run.seeds = [seeds[number] for number in sorted(seeds) if lengths[number] == length]
-    for other in sorted({*lengths.values()} - {length}):
-        numbers = [number for number in seeds if lengths[number] == other]
+        length = max(lengths)
+    run.seeds = [seeds[n] for n in sorted(seeds) if seeds[n].spacing.length == length]
+    for wrong_length in sorted(lengths - {length}):
+        numbers = [n for n in seeds if seeds[n].spacing.length == wrong_length]
         run.warnings.append(
-            f"In {homes[numbers[0]].path}, {name_seeds(numbers)} ended after {other} {run.unit}, "
-            f"not {length}: left out. To include them, use --until {min(other, length)}."
+            f"In {folders[numbers[0]].path}, {name_seeds(numbers)} ended after {wrong_length} "
+            f"{run.unit}, not {length}: left out. "
+            f"To include them, use --until {min(wrong_length, length)}."
         )
     for folder in run.folders:
-        used = {seed.number for seed in run.seeds if homes[seed.number] is folder}
-        own = (seed for seed in run.stored if seed.folder is folder and seed.number in used)
-        run.warnings += stale_warnings(folder, own)
+        numbers = [seed.number for seed in run.seeds if folders[seed.number] is folder]
+        used = [seed for seed in run.stored if seed.folder is folder and seed.number in numbers]
+        run.warnings += stale_warnings(folder, used)
     if diverged:
         _count_diverged(run, diverged)
-    _check_whole(run)
-    is_as_usual = run.phase == TEST or run.settings.get("protocol.tests") == 0
-    if run.seeds and is_as_usual and not run.is_cut:  # evaluations are of the very last agents
-        for folder, path in ((f, path) for f in run.folders for path in evaluation_files(f)):
-            try:
-                _read_evaluation(run, folder, path)
-            except UNREADABLE as error:
-                run.warnings.append(f"{one_line(error)}; it is left out.")
+    _warn_of_missing_seeds(run)
+    _read_evaluations(run)
 
 
 def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
     """Give diverged seeds the worst score. Leaving them out would reward a setting for them."""
-    run.diverged, total = sorted(causes), len(run.seeds) + len(causes)
-    if run.seeds and run.cap and (worst := diverged_score(run.metric, run.cap)):
+    run.diverged = sorted(causes)
+    total = len(run.seeds) + len(causes)
+    worst = diverged_score(run.metric, run.cap) if run.cap else None
+    if run.seeds and worst:
         for number in run.diverged:
             run.add_diverged(number, worst)
         run.seeds.sort(key=lambda seed: seed.number)
@@ -256,6 +282,19 @@ def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
     )
 
 
+def _read_evaluations(run: Run) -> None:
+    """Add the results of `adaptrl evaluate`, if the run is measured as usual and to its end."""
+    is_usual_phase = run.phase == TEST or run.settings.get("protocol.tests") == 0
+    if not run.seeds or not is_usual_phase or run.is_cut:
+        return
+    for folder in run.folders:
+        for path in evaluation_files(folder):
+            try:
+                _read_evaluation(run, folder, path)
+            except UNREADABLE as error:
+                run.warnings.append(f"{one_line(error)}; it is left out.")
+
+
 def _read_evaluation(run: Run, folder: RunFolder, path: Path) -> None:
     evaluation = read_evaluation(path, folder)
     with parsing(path):
@@ -264,19 +303,21 @@ def _read_evaluation(run: Run, folder: RunFolder, path: Path) -> None:
         run.warnings.append(f"The evaluation in {path} was {cause}: left out; evaluate it again.")
         return
     finished = {seed.number for seed in run.finished}
-    own = [stored for stored in run.stored if stored.number in finished]
-    known = {s.number for s in own if was_played(evaluation, s.folder, s.number, s.header)}
-    if lacking := {seed.number for seed in own} - known:
+    reported = [stored for stored in run.stored if stored.number in finished]
+    played = {s.number for s in reported if was_played(evaluation, s.folder, s.number, s.header)}
+    if lacking := finished - played:
         run.warnings.append(
             f"The evaluation in {path} is older than {name_seeds(lacking)}; evaluate it again."
         )
-    if known and (scores := evaluation.with_diverged(sorted(known), len(run.diverged))):
+    if not played:
+        return
+    if scores := evaluation.with_diverged(sorted(played), len(run.diverged)):
         run.evaluations.append(
             Evaluated(evaluation.words, evaluation.metric, evaluation.episodes, scores)
         )
 
 
-def _check_whole(run: Run) -> None:
+def _warn_of_missing_seeds(run: Run) -> None:
     """Warn of seeds that were asked for and are not there."""
     missing = set[int]().union(*(asked_seeds(folder.config) for folder in run.folders))
     for folder in run.folders:

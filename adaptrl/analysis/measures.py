@@ -20,18 +20,22 @@ class Measures:
     capped: dict[str, float]  # by measure: the share of its episodes that ended at the cap
     sampled: Array  # the metric at `spacing.samples`
     begins: int  # where its plotted curve begins
-    known: tuple[int, int]  # the stretch over which its curve is known
+    known_span: tuple[int, int]  # the stretch over which its curve is known
     points: Array  # where each point of `curves` lies
-    curves: dict[str, Array]  # the metric and each of the agent's own columns, for plots
+    curves: dict[str, Array]  # the metric and each other column, for plots
 
 
 def measure_seed(
-    episodes: Episodes, metric: Metric, kind: type[Curve], spacing: Spacing,
-    recorded: Collection[str] = (),
-) -> Measures:  # fmt: skip
-    """Measure the episodes of a seed, as a curve of some kind.
+    episodes: Episodes,
+    metric: Metric,
+    kind: type[Curve],
+    spacing: Spacing,
+    recorded: Collection[str],
+) -> Measures:
+    """Reduce a seed's episodes to its measures and curves. `kind` says how values are joined.
 
-    A `recorded` column is averaged as the metric is. Of an agent's, the latest value counts.
+    The `recorded` columns, from the env's `info`, are averaged as the metric is. An agent's
+    columns, such as its size, are plotted by their latest value.
     """
     places, columns = episodes.places, episodes.columns
     curve = kind(places, columns[metric])
@@ -52,7 +56,7 @@ def measure_seed(
         capped=capped.measures(spacing),
         sampled=curve.smoothed(spacing.samples, spacing.smoothing),
         begins=curve.first_point,
-        known=(curve.start, curve.end(spacing)),
+        known_span=(curve.start, curve.end(spacing)),
         points=points,
         curves=curves,
     )

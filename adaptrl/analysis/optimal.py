@@ -1,4 +1,4 @@
-"""The best that can be done from each state: exactly where there is a solver, else estimated."""
+"""Optimal values of an env's states: from its solver if it has one, else by value iteration."""
 
 import itertools
 from typing import NamedTuple
@@ -18,10 +18,11 @@ MAX_POINTS, FINE_POINTS, MIN_POINTS = 201, 100, 5  # along an axis
 NOISE_SAMPLES = 12
 MAX_HORIZON = 1000
 TOLERANCE = 1e-3
-ESTIMATED = {True: "The walls were rounded.", False: "They are from value iteration over cells."}
 
 
 class Optimal(NamedTuple):
+    """The optimal values of some states, with words for a caption."""
+
     values: Array
     quantity: str  # what the values are
     method: str  # how they were found, as a sentence
@@ -30,12 +31,20 @@ class Optimal(NamedTuple):
 def optimal_values(env: EnvSettings, code: Code, states: Array, cap: int) -> Optimal | None:
     """The optimal steps to the goal, or else total reward, from each state. None if unknown."""
     if (steps := env.optimal_steps(states)) is not None:
-        if (optimum := env.optimum()) and not optimum.exact:
-            return Optimal(steps, "optimal steps (an estimate)", ESTIMATED[env.deterministic])
-        return Optimal(steps, "optimal steps", "The values are exact.")
-    space, samples = env.space(), 1 if env.deterministic else NOISE_SAMPLES
+        optimum = env.optimum()
+        if not optimum or optimum.exact:
+            return Optimal(steps, "optimal steps", "The values are exact.")
+        if env.deterministic:
+            method = "The walls were rounded."
+        else:
+            method = "They are from value iteration over cells."
+        return Optimal(steps, "optimal steps (an estimate)", method)
+    space = env.space()
+    samples = 1 if env.deterministic else NOISE_SAMPLES
     affordable = (MAX_WEIGHTS / (space.actions * samples)) ** (1 / space.dims) / 2
-    points = (min(int(affordable), MAX_POINTS) - 1) | 1  # odd, so that the centre is one of them
+    points = min(int(affordable), MAX_POINTS)
+    if points % 2 == 0:  # an odd number, so that the centre is one of them
+        points -= 1
     if env.in_python or any(space.unbounded) or points < MIN_POINTS:
         return None
     horizon = min(cap, MAX_HORIZON)
@@ -62,7 +71,8 @@ def try_actions(
         for n in range(count):
             for sample in range(samples):
                 state, reward, ending = env.step(as_state(states[n], like), action, rng)
-                rewards[action, n, sample], ended[action, n, sample] = reward, ending == TERMINAL
+                rewards[action, n, sample] = reward
+                ended[action, n, sample] = ending == TERMINAL
                 for i in range(len(like)):
                     after[action, n, sample, i] = state[i]
 
@@ -75,7 +85,9 @@ def _value_iteration(
     lines = np.linspace(space.low, space.high, points).T
     states = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, space.dims)
     shape = space.actions, len(states), samples
-    after, rewards, ended = np.zeros((*shape, space.dims)), np.zeros(shape), np.zeros(shape, bool)
+    after = np.zeros((*shape, space.dims))
+    rewards = np.zeros(shape)
+    ended = np.zeros(shape, bool)
     args = env.build(), space.scale().low, stream(0), states, after, rewards, ended
     machine_code(try_actions, args, [code])(*args)
 
@@ -83,10 +95,12 @@ def _value_iteration(
         rewards[...] = -1.0
     successors = _interpolation(after.reshape(-1, space.dims), space, points)
     stuck = _stuck(successors, ended, rewards)
-    successors, values = _without(stuck, successors), np.zeros(len(states))
+    successors = _without(stuck, successors)
+    values = np.zeros(len(states))
     for _ in range(cap):
         future = np.where(ended, 0.0, (successors @ values).reshape(shape))
-        before, values = values, (rewards + future).mean(axis=2).max(axis=0)
+        before = values
+        values = (rewards + future).mean(axis=2).max(axis=0)
         if np.abs(values - before)[~stuck].max() < TOLERANCE:
             break
     return values, stuck
@@ -94,7 +108,8 @@ def _value_iteration(
 
 def _stuck(successors: sparse.csr_array, ended: Array, rewards: Array) -> Array:
     """A mask of the grid points that never end an episode and always cost, while others do end."""
-    can_end, before = ended.any(axis=(0, 2)), 0
+    can_end = ended.any(axis=(0, 2))
+    before = 0
     while can_end.sum() > before:
         before = can_end.sum()
         can_end |= (successors @ can_end > 1e-6).reshape(ended.shape).any(axis=(0, 2))

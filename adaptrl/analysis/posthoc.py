@@ -1,4 +1,4 @@
-"""The four post hoc tests of Lanzi and Loiacono, and the groups that they cannot tell apart."""
+"""The four post hoc tests of Lanzi and Loiacono, and letters for groups that do not differ."""
 
 import string
 from collections.abc import Sequence
@@ -21,7 +21,8 @@ def posthoc(samples: Sequence[Array]) -> dict[str, Array]:
     if why_untestable(samples):
         return {}
     k = len(samples)
-    means, counts = np.array([x.mean() for x in samples]), np.array([len(x) for x in samples])
+    means = np.array([x.mean() for x in samples])
+    counts = np.array([len(x) for x in samples])
     df = int(counts.sum()) - k
     variance = sum(x.var() * len(x) for x in samples) / df
     order = np.argsort(means, kind="stable")
@@ -57,33 +58,44 @@ def _newman_keuls(q: Array, low: Array, high: Array, df: int) -> Array:
 def groups(p: Array, ranking: Sequence[int]) -> list[list[int]]:
     """Group the samples, best first, so that two share a group exactly if they do not differ."""
     alike = (p >= ALPHA)[np.ix_(ranking, ranking)]
-    lacking, found = alike.copy(), []
+    ungrouped = alike.copy()  # the pairs that do not differ, and share no group yet
+    result = []
     for first in range(len(ranking)):
-        while lacking[first].any():
-            members = {first, int(lacking[first].argmax())}
-            fitting = alike[first] & alike[lacking[first].argmax()]
-            for other in (*range(first, len(ranking)), *range(first)):
-                if fitting[other]:
-                    members.add(other)
-                    fitting &= alike[other]
-            lacking[np.ix_([*members], [*members])] = False
-            found.append([int(ranking[place]) for place in sorted(members)])
-    return found
+        while ungrouped[first].any():
+            second = int(ungrouped[first].argmax())
+            members = {first, second}
+            may_join = alike[first] & alike[second]
+            for candidate in (*range(first, len(ranking)), *range(first)):
+                if may_join[candidate]:
+                    members.add(candidate)
+                    may_join &= alike[candidate]
+            ranks = sorted(members)
+            ungrouped[np.ix_(ranks, ranks)] = False
+            result.append([int(ranking[rank]) for rank in ranks])
+    return result
 
 
 def letters(p: Array, ranking: Sequence[int]) -> list[str]:
-    """For each sample, its groups: `a` holds the first of `ranking`, and `c–f` is c, d, e and f."""
-    found = groups(p, ranking)
-    stretches: list[list[list[int]]] = [[] for _ in ranking]
-    for number, group in enumerate(found):
-        for own in (stretches[sample] for sample in group):
-            if not own or own[-1][-1] != number - 1:
-                own.append([])
-            own[-1].append(number)
-    are_few = len(found) <= len(string.ascii_lowercase)
+    """The compact letter display: for each sample, the names of its `groups`.
 
-    def spelt(stretch: list[int]) -> str:
-        names = [string.ascii_lowercase[n] if are_few else str(n + 1) for n in stretch]
-        return "".join(names) if len(names) <= (3 if are_few else 1) else f"{names[0]}–{names[-1]}"
+    Group `a` holds the best sample, and `c–f` means c, d, e and f. Over 26 groups are numbered.
+    """
+    all_groups = groups(p, ranking)
+    ranges: list[list[list[int]]] = [[] for _ in ranking]  # by sample: its consecutive groups
+    for number, group in enumerate(all_groups):
+        for sample in group:
+            if ranges[sample] and ranges[sample][-1][-1] == number - 1:
+                ranges[sample][-1].append(number)
+            else:
+                ranges[sample].append([number])
 
-    return [", ".join(map(spelt, own)) for own in stretches]
+    def spelt(numbers: list[int]) -> str:
+        if len(all_groups) <= len(string.ascii_lowercase):
+            names = [string.ascii_lowercase[n] for n in numbers]
+            is_short = len(names) <= 3
+        else:
+            names = [str(n + 1) for n in numbers]
+            is_short = len(names) == 1
+        return "".join(names) if is_short else f"{names[0]}–{names[-1]}"
+
+    return [", ".join(map(spelt, of_sample)) for of_sample in ranges]

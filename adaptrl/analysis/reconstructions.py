@@ -1,4 +1,4 @@
-"""Which mazes are our reconstructions of Lanzi and Loiacono's, as every caption must say."""
+"""Recognising our reconstructions of Lanzi and Loiacono's mazes, which captions point out."""
 
 import functools
 from collections.abc import Mapping

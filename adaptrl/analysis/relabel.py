@@ -9,18 +9,23 @@ from adaptrl.core.errors import UserError
 
 
 def relabelled(comparisons: Sequence[Comparison], options: Sequence[str]) -> list[Comparison]:
-    """Apply `--label` options. Both sides may hold `=`, so SETTING is the longest known prefix."""
-    texts = {}
-    for option in options:
-        splits = [(option[:n], option[n + 1 :]) for n, char in enumerate(option) if char == "="]
-        known = [pair for pair in splits if any(_names(pair[0], each) for each in comparisons)]
-        if not known or not known[-1][1].strip():
-            raise UserError(
-                f"--label {option!r} names no setting or env, or has no text; "
-                f"write one such as '{comparisons[0].labels[0]}=My name'"
-            )
-        texts[known[-1][0]] = known[-1][1].strip()
-    return [_with(texts, comparison) for comparison in comparisons]
+    """The comparisons, with the names that the `--label` options give their settings and envs."""
+    texts = dict(_parse(option, comparisons) for option in options)
+    return [_with_labels(comparison, texts) for comparison in comparisons]
+
+
+def _parse(option: str, comparisons: Sequence[Comparison]) -> tuple[str, str]:
+    """Split SETTING=TEXT. Both may hold `=`, so SETTING is the longest known prefix."""
+    setting = text = ""
+    for n, char in enumerate(option):
+        if char == "=" and any(_is_in(comparison, option[:n]) for comparison in comparisons):
+            setting, text = option[:n], option[n + 1 :].strip()
+    if not text:
+        raise UserError(
+            f"--label {option!r} names no setting or env, or has no text; "
+            f"write one such as '{comparisons[0].labels[0]}=My name'"
+        )
+    return setting, text
 
 
 def _env_names(comparison: Comparison) -> list[object]:
@@ -31,29 +36,36 @@ def _env_names(comparison: Comparison) -> list[object]:
     ]
 
 
-def _names(setting: str, comparison: Comparison) -> bool:
-    fitting = (setting == label or fits(run, setting.split()) for label, run in comparison.settings)
-    return setting in _env_names(comparison) or any(fitting)
+def _is_in(comparison: Comparison, name: str) -> bool:
+    """Whether `name` is that of the comparison's env, or of one of its settings."""
+    if name in _env_names(comparison):
+        return True
+    return any(name == label or fits(run, name) for label, run in comparison.settings)
 
 
-def _with(texts: dict[str, str], comparison: Comparison) -> Comparison:
-    labels, runs = [], [run for _, run in comparison.settings]
+def _with_labels(comparison: Comparison, texts: dict[str, str]) -> Comparison:
+    runs = comparison.all_runs
+
+    def run_count(setting: str) -> int:
+        return sum(fits(run, setting) for run in runs)
+
+    labels = []
     for label, run in comparison.settings:
-        fitting = [setting for setting in texts if setting == label or fits(run, setting.split())]
+        fitting = [setting for setting in texts if setting == label or fits(run, setting)]
         if fitting:
-            named = {each: sum(fits(r, each.split()) for r in runs) for each in fitting}
-            best = min(reversed(fitting), key=named.__getitem__)
-            # A name for several settings takes the place of only what they share.
-            is_shared = named[best] > 1
-            said = {word.removeprefix("agent.") for word in best.split()} | {run.agent}
-            rest = [word for word in label.split() if word not in said and is_shared]
-            run.label = label = " ".join([texts[best], *rest])
+            setting = min(reversed(fitting), key=run_count)  # the most specific, and then the last
+            words = [texts[setting]]
+            if run_count(setting) > 1:  # a name for several runs replaces only what they share
+                shared = {word.removeprefix("agent.") for word in setting.split()} | {run.agent}
+                words += [word for word in label.split() if word not in shared]
+            run.label = label = " ".join(words)
         labels.append(label)
+    labels = numbered(labels)
     caption = next((texts[str(name)] for name in _env_names(comparison) if name in texts), "")
     if caption and comparison.name.endswith(TRAINING):
         caption += TRAINING
-    labels, count = numbered(labels), len(comparison.runs)
-    unscored = [*zip(labels, runs, strict=True)][count:]
+    scored = len(comparison.runs)
+    unscored = list(zip(labels[scored:], runs[scored:], strict=True))
     return dataclasses.replace(
-        comparison, labels=labels[:count], caption=caption, unscored=unscored
+        comparison, labels=labels[:scored], caption=caption, unscored=unscored
     )

@@ -27,7 +27,7 @@ class Seed(Measures):
     number: int
     header: Header  # the file's metadata, if it has kept it
     stale: str  # why it is stale, if it is
-    diverged: bool = False  # if so, it has no files and none of the agent's columns
+    diverged: bool = False  # if so, it has no files and no columns but the metric
 
 
 class Evaluated(NamedTuple):
@@ -51,7 +51,7 @@ class Run:
     optimum_is_exact: bool
     x: str = "episodes"  # or steps: the axis along which it is measured
     phase: str = "test"  # or learn: the episodes that are measured
-    aside: str = ""  # how a copy of it is measured otherwise, so as to meet an imported run
+    remeasured: str = ""  # in a copy that is measured like an imported run: what differs, in words
     is_cut: bool = False  # to a length that the user chose
     label: str = ""  # if the user has given it one
     role: str = ""  # in a search: default or tuned
@@ -75,10 +75,12 @@ class Run:
 
     @property
     def is_imported(self) -> bool:
+        """Whether it comes from another library's log, by `adaptrl import`."""
         return bool(self.settings.get("agent.code") == IMPORTED)
 
     @property
     def is_frozen(self) -> bool:
+        """Whether its tests left the agent unchanged."""
         return bool(self.settings.get("protocol.frozen_tests"))
 
     @property
@@ -95,12 +97,15 @@ class Run:
     @property
     def conditions(self) -> dict[str, Any]:
         """All that runs must share to be compared."""
-        ignored = ("protocol.name", *(WITH_LENGTH if self.is_cut else ()))
-        shared = {k: v for k, v in self.settings.items() if not k.startswith(("agent.", *ignored))}
+        ignored: tuple[str, ...] = ("agent.", "protocol.name")
+        if self.is_cut:
+            ignored += WITH_LENGTH
+        shared = {key: value for key, value in self.settings.items() if not key.startswith(ignored)}
         return shared | {"metric": self.metric, "x": self.x, "phase": self.phase}
 
     @property
     def unit(self) -> str:
+        """What the axis counts, in words."""
         return "learning episodes" if self.x == "episodes" else "steps"
 
     @property
@@ -110,11 +115,12 @@ class Run:
 
     @property
     def length(self) -> int:
-        """The length that was measured, in `unit`. So are `window` and `points`."""
+        """The length that was measured, in `unit`."""
         return self.seeds[0].spacing.length
 
     @property
     def window(self) -> int:
+        """The span of the measures `first` and `last`, in `unit`."""
         return self.seeds[0].spacing.window
 
     @property
@@ -123,9 +129,9 @@ class Run:
         return max(seed.begins for seed in self.finished)
 
     @property
-    def known(self) -> tuple[int, int]:
-        """The stretch over which the curves of all its seeds are known."""
-        starts, ends = zip(*(seed.known for seed in self.finished), strict=True)
+    def known_span(self) -> tuple[int, int]:
+        """Where the curves of all its seeds have begun, and where the first of them ends."""
+        starts, ends = zip(*(seed.known_span for seed in self.finished), strict=True)
         return max(starts), min(ends)
 
     @property
@@ -140,12 +146,13 @@ class Run:
 
     @property
     def columns(self) -> list[str]:
-        """The agent's own columns, such as `neurons`."""
+        """The columns besides the metric that all its finished seeds have, such as `neurons`."""
         names = [name for name in self.finished[0].curves if name != self.metric]
         return [name for name in names if all(name in seed.curves for seed in self.finished)]
 
     @property
     def finished(self) -> list[Seed]:
+        """The seeds that did not diverge."""
         return [seed for seed in self.seeds if not seed.diverged]
 
     @property
@@ -155,35 +162,40 @@ class Run:
 
     @property
     def fingerprints(self) -> list[str]:
+        """The distinct fingerprints of the code that computed its seeds."""
         return sorted({str(seed.header.get("fingerprint", "unknown")) for seed in self.finished})
 
     def wants(self, seed: int) -> bool:
+        """Whether a seed is among those to be read."""
         return self.wanted is None or seed in self.wanted
 
-    def unread(self, **changes: Any) -> "Run":
-        """A copy with these changes, whose seeds are read apart from this run's."""
+    def unread_copy(self, **changes: Any) -> "Run":
+        """A copy with these changes, and with no seeds read yet."""
         changes.setdefault("warnings", [*self.warnings])
         return replace(self, seeds=[], evaluations=[], **changes)
 
     def add_diverged(self, number: int, cap: float) -> None:
         """Count a seed as if all its episodes had ended at the cap."""
-        like = self.seeds[0]
-        self.seeds.append(
-            replace(
-                like, number=number, header={}, stale="", diverged=True,
-                scores={name: cap if self.has(name) else np.nan for name in like.scores},
-                capped=dict.fromkeys(like.capped, 1.0),
-                sampled=np.full(len(like.sampled), cap),
-                curves={self.metric: np.full(len(like.points), cap)},
-            )
-        )  # fmt: skip
+        template = self.seeds[0]
+        seed = replace(
+            template,
+            number=number,
+            header={},
+            stale="",
+            diverged=True,
+            scores={name: cap if self.has(name) else np.nan for name in template.scores},
+            capped=dict.fromkeys(template.capped, 1.0),
+            sampled=np.full(len(template.sampled), cap),
+            curves={self.metric: np.full(len(template.points), cap)},
+        )
+        self.seeds.append(seed)
 
     def has(self, measure: str) -> bool:
         """Whether the episodes of every seed can give a measure."""
         return bool(np.isfinite(self.scores(measure)).all())
 
     def scores(self, measure: str) -> Array:
-        """One number a seed: `first`, `last`, `curve` or `area`."""
+        """Each seed's value of a measure: `first`, `last`, `curve` or `area`."""
         return np.array([seed.scores[measure] for seed in self.seeds])
 
     def capped(self, measure: str) -> float:
@@ -214,11 +226,14 @@ def shared_measures(runs: Sequence[Run]) -> list[str]:
 
 def optimum(runs: Iterable[Run]) -> Optimum | None:
     """The optimum, if some of the runs record it and all of those agree."""
-    known = {Optimum(run.optimum, run.optimum_is_exact) for run in runs if run.optimum}
-    return min(known) if known and max(known).steps - min(known).steps < 0.01 else None
+    optima = {Optimum(run.optimum, run.optimum_is_exact) for run in runs if run.optimum}
+    if optima and max(optima).steps - min(optima).steps < 0.01:
+        return min(optima)
+    return None
 
 
 def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    """The items by their keys, in the order in which they came."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

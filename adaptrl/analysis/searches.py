@@ -1,4 +1,4 @@
-"""The searches among the folders that a report is given, and the runs that they stand for."""
+"""Reporting on the folders that `adaptrl tune` writes, which point to runs in other folders."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,43 +8,54 @@ from adaptrl.analysis.comparisons import Comparison
 from adaptrl.core.curves import MEASURES
 from adaptrl.core.errors import UserError
 from adaptrl.core.text import name_seeds
-from adaptrl.runs.picks import read_picks
+from adaptrl.runs.picks import Picks, read_picks
 
 
 class Searches:
-    """If all were scored by one `measure`, `column` or `phase`, a report goes by that too."""
+    """The searches among the folders that a report is given.
+
+    If all were scored by the same `measure`, `column` or `phase`, the report uses that too.
+    """
 
     def __init__(self, places: Sequence[str]) -> None:
-        found = {place: read_picks(Path(place).expanduser()) for place in places}
-        self.by_place = {place: picks for place, picks in found.items() if picks}
-        self.picks = [pick for own in self.by_place.values() for pick in own.runs]
+        self.by_place: dict[str, Picks] = {}
+        for place in places:
+            if search := read_picks(Path(place).expanduser()):
+                self.by_place[place] = search
+        searches = self.by_place.values()
+        self.picks = [pick for search in searches for pick in search.runs]
         self.folders = [pick.path for pick in self.picks if pick.path.is_dir()]
-        measures = {own.measure for own in self.by_place.values()}.intersection(MEASURES)
-        columns = {own.column for own in self.by_place.values()}
-        self.measure = measures.pop() if len(measures) == 1 else "last"
-        self.column = columns.pop() if len(columns) == 1 else None
-        phases = {own.phase for own in self.by_place.values()}
-        self.phase = phases.pop() if len(phases) == 1 else None
         if self.picks and not self.folders:
             raise UserError(
                 f"the search's runs, such as {self.picks[0].path}, are gone; "
                 "keep its folder within its results folder"
             )
+        measures = {search.measure for search in searches}.intersection(MEASURES)
+        columns = {search.column for search in searches}
+        phases = {search.phase for search in searches}
+        self.measure = measures.pop() if len(measures) == 1 else "last"
+        self.column = columns.pop() if len(columns) == 1 else None
+        self.phase = phases.pop() if len(phases) == 1 else None
 
-    def warnings(self, asked: Sequence[int] | None) -> Iterator[str]:
-        """`asked` are the seeds of `--seeds`."""
-        yield from (f"{pick.path} is gone." for pick in self.picks if pick.path not in self.folders)
-        for place, own in self.by_place.items():
-            yield from [f"{place}: {own.caution}"] * bool(own.caution)
-            for pick in own.runs[:1] if asked else ():
-                yield f"{place} stands for {name_seeds(pick.seeds)}; --seeds chooses among those."
+    def warnings(self, asked_seeds: Sequence[int] | None) -> Iterator[str]:
+        """Warn of missing runs, of unconfirmed winners, and of what `--seeds` can choose from."""
+        for pick in self.picks:
+            if pick.path not in self.folders:
+                yield f"{pick.path} is gone."
+        for place, search in self.by_place.items():
+            if search.caution:
+                yield f"{place}: {search.caution}"
+            if asked_seeds and search.runs:
+                seeds = name_seeds(search.runs[0].seeds)
+                yield f"{place} stands for {seeds}; --seeds chooses among those."
 
 
-def refuse_rivals(comparisons: Sequence[Comparison]) -> None:
-    """Two winners of one agent on one env could not be matched with those of another env."""
+def refuse_duplicate_searches(comparisons: Sequence[Comparison]) -> None:
+    """Refuse two searches of one agent on one env. Their winners cannot be matched across envs."""
     for comparison in comparisons:
-        roles = Counter((run.agent, run.role) for _, run in comparison.settings if run.role)
-        for agent, _ in (key for key, count in roles.items() if count > 1):
-            raise UserError(
-                f"several of these searches have {agent} on {comparison.name}; name only one"
-            )
+        roles = Counter((run.agent, run.role) for run in comparison.all_runs if run.role)
+        for (agent, _), count in roles.items():
+            if count > 1:
+                raise UserError(
+                    f"several of these searches have {agent} on {comparison.name}; name only one"
+                )

@@ -1,4 +1,4 @@
-"""Estimates and tests. The seed is the unit: a sample holds one number, or one curve, a seed.
+"""Estimates and significance tests. A sample holds one number, or one curve, for each seed.
 
 A result that the data cannot give is None, never NaN.
 """
@@ -23,6 +23,8 @@ UNLIMITED = -math.inf, math.inf
 
 
 class Summary(NamedTuple):
+    """The descriptive statistics of one sample, with their 95% intervals."""
+
     seeds: int
     mean: float
     sd: float | None
@@ -35,6 +37,8 @@ class Summary(NamedTuple):
 
 
 class Anova(NamedTuple):
+    """The result of an analysis of variance."""
+
     F: float
     df_between: int
     df_within: float
@@ -51,31 +55,32 @@ class Contrast(NamedTuple):
     paired: bool = False
 
 
-def margin(values: Array) -> Array:
-    """Half the width of the 95% interval of the mean over axis 0, which needs two seeds."""
+def half_width(values: Array) -> Array:
+    """The half-width of Student's 95% interval of the mean over axis 0. It needs two seeds."""
     seeds = len(values)
-    error = values.std(axis=0, ddof=1) / np.sqrt(seeds)
-    return np.asarray(scipy.stats.t.ppf(1 - ALPHA / 2, seeds - 1) * error)
+    standard_error = values.std(axis=0, ddof=1) / np.sqrt(seeds)
+    return np.asarray(scipy.stats.t.ppf(1 - ALPHA / 2, seeds - 1) * standard_error)
 
 
 def summarise(values: Array) -> Summary:
-    """The estimates of one sample. With one seed, there is no spread and no interval."""
-    mean, median = float(values.mean()), float(np.median(values))
+    """The descriptive statistics of a sample. With one seed, there is no sd and no interval."""
+    mean = float(values.mean())
+    median = float(np.median(values))
+    iqm = stratified_iqm([values])
     if len(values) == 1:
-        return Summary(1, mean, None, None, None, median, *stratified_iqm([values]))
-    sd, half = float(values.std(ddof=1)), float(margin(values))
-    return Summary(
-        len(values), mean, sd, mean - half, mean + half, median, *stratified_iqm([values])
-    )
+        return Summary(1, mean, None, None, None, median, *iqm)
+    sd = float(values.std(ddof=1))
+    half = float(half_width(values))
+    return Summary(len(values), mean, sd, mean - half, mean + half, median, *iqm)
 
 
 def stratified_iqm(
     strata: Sequence[Array], limits: Limits = UNLIMITED
 ) -> tuple[float, float | None, float | None]:
-    """The interquartile mean over some samples of equal weight, and the ends of its 95% interval.
+    """The interquartile mean of several samples of equal weight, and the ends of its 95% interval.
 
-    The bootstrap draws within each stratum (Agarwal and others, 2021). Like theirs, the mean drops
-    the weight of ⌊n/4⌋ whole scores at each end. The interval is cut to the scores' `limits`.
+    The bootstrap resamples within each stratum (Agarwal and others, 2021). As in their code, the
+    mean drops the weight of ⌊n/4⌋ whole scores at each end. The interval is clipped to `limits`.
     """
     count = sum(map(len, strata))
     trimmed = count // 4
@@ -104,7 +109,7 @@ def stratified_iqm(
 
 
 def varies(sample: Array) -> bool:
-    """Do the seeds of a sample differ?"""
+    """Whether the seeds of a sample differ by more than rounding errors."""
     return bool(np.ptp(sample, axis=0).max() > ROUNDING * np.abs(sample).max())
 
 
@@ -117,12 +122,12 @@ def why_untestable(samples: Sequence[Array]) -> str | None:
     if any(varies(sample) for sample in samples):
         return None
     if varies(np.concatenate(samples)):
-        return "The settings differ, but their seeds do not, so there is no noise to test against."
+        return "The settings differ, but their seeds do not, and a test needs some variance."
     return "Every seed of every setting has the same value, so there is no difference to test."
 
 
 def anova(samples: Sequence[Array]) -> Anova | None:
-    """The one-way analysis of variance, which assumes one spread for all samples."""
+    """The one-way analysis of variance, which assumes that all samples have equal variances."""
     if why_untestable(samples):
         return None
     result = scipy.stats.f_oneway(*samples)
@@ -139,15 +144,17 @@ def curve_anova(samples: Sequence[Array]) -> dict[str, Anova]:
     given two points or more, `interaction` (do they differ in shape?). The points of a curve depend
     on each other, so p comes from shuffling whole curves among the settings.
 
-    Piater et al. divide both effects by one error. A shuffle then moves a true effect into that
-    error, and the other effect seems real too. Here each has its own, as in a split-plot design.
+    Piater et al. divide both effects by one error term. A shuffle then moves a true effect into
+    that term, and the other effect seems real too. Here each effect has a separate error term, as
+    in a split-plot design.
     """
     if why_untestable(samples):
         return {}
     curves = np.concatenate(samples)
-    scale = np.sum(curves**2) * ROUNDING**2
+    negligible = np.sum(curves**2) * ROUNDING**2
     curves = curves - curves.mean(axis=0)  # the effect of training, which no shuffle changes
-    (seeds, points), counts = curves.shape, np.array([len(sample) for sample in samples])
+    seeds, points = curves.shape
+    counts = np.array([len(sample) for sample in samples])
     starts = np.cumsum(counts) - counts
     heights = curves.mean(axis=1, keepdims=True)
     shapes = curves - heights
@@ -155,26 +162,35 @@ def curve_anova(samples: Sequence[Array]) -> dict[str, Anova]:
         shapes = np.transpose(np.linalg.qr(shapes.T, mode="r"))
     rng = np.random.default_rng(0)
     orders = [np.arange(seeds), *(rng.permutation(seeds) for _ in range(RESAMPLES))]
-    found = {}
-    for effect, part, df in ("setting", heights, 1), ("interaction", shapes, points - 1):
-        total = np.sum(part**2)
-        between = np.array(
-            [np.sum((1 / counts) @ np.add.reduceat(part[o], starts) ** 2) for o in orders]
-        )
-        df_between, df_within = (len(samples) - 1) * df, (seeds - len(samples)) * df
-        if df and total <= scale:  # all curves are alike in this
-            found[effect] = Anova(0.0, df_between, df_within, 1.0)
-        elif df:
-            # The total is the same in every shuffle, so F rises with its numerator.
-            p = np.mean(between >= between[0] - total * 1e-9)
-            within = max(total - between[0], total * ROUNDING)
-            ratio = between[0] / df_between / (within / df_within)
-            found[effect] = Anova(float(ratio), df_between, df_within, float(p))
-    return found
+
+    def squares_between(rows: Array) -> float:
+        return float(np.sum((1 / counts) @ np.add.reduceat(rows, starts) ** 2))
+
+    def test(deviations: Array, df: int) -> Anova:
+        df_between = (len(samples) - 1) * df
+        df_within = (seeds - len(samples)) * df
+        total = np.sum(deviations**2)
+        if total <= negligible:  # all curves are alike in this respect
+            return Anova(0.0, df_between, df_within, 1.0)
+        between = np.array([squares_between(deviations[order]) for order in orders])
+        observed = between[0]
+        # The total is the same in every shuffle, so F rises with its numerator.
+        p = np.mean(between >= observed - total * 1e-9)
+        within = max(total - observed, total * ROUNDING)
+        ratio = observed / df_between / (within / df_within)
+        return Anova(float(ratio), df_between, df_within, float(p))
+
+    effects = {"setting": test(heights, 1)}
+    if points > 1:
+        effects["interaction"] = test(shapes, points - 1)
+    return effects
 
 
 def least_shuffled_p(counts: Sequence[int]) -> float:
-    """The chance that a shuffle keeps the seeds of each setting together, and so leaves F as is."""
+    """The smallest p that `curve_anova` can give for settings with these numbers of seeds.
+
+    That is the chance that a shuffle keeps the seeds of each setting together.
+    """
     swaps = Counter(counts).values()  # settings with equally many seeds can change places
     return math.prod(map(math.factorial, [*counts, *swaps])) / math.factorial(sum(counts))
 
@@ -182,9 +198,14 @@ def least_shuffled_p(counts: Sequence[int]) -> float:
 def against_baseline(
     samples: Sequence[Array], baseline: Array, paired: Sequence[bool] = ()
 ) -> list[Contrast]:
-    """t-tests with Holm's correction: paired ones where so marked, and otherwise Welch's."""
-    pairs = itertools.zip_longest(samples, paired)
-    contrasts = [(_paired if is_paired else _welch)(one, baseline) for one, is_paired in pairs]
+    """Test each sample against a baseline, with Holm's correction.
+
+    A sample that `paired` marks gets a paired t-test, and any other gets Welch's.
+    """
+    contrasts = [
+        _paired(sample, baseline) if is_paired else _welch(sample, baseline)
+        for sample, is_paired in itertools.zip_longest(samples, paired)
+    ]
     tested = sorted((c.p, i) for i, c in enumerate(contrasts) if c.p is not None)
     corrected = 0.0
     for rank, (p, i) in enumerate(tested):
@@ -198,7 +219,8 @@ def _paired(sample: Array, baseline: Array) -> Contrast:
     mean = float(differences.mean())
     if np.ptp(differences) <= ROUNDING * np.abs([sample, baseline]).max():
         return Contrast(mean, paired=True)
-    half, p = float(margin(differences)), float(scipy.stats.ttest_rel(sample, baseline).pvalue)
+    half = float(half_width(differences))
+    p = float(scipy.stats.ttest_rel(sample, baseline).pvalue)
     return Contrast(mean, mean - half, mean + half, p, paired=True)
 
 
@@ -207,9 +229,11 @@ def _welch(sample: Array, baseline: Array) -> Contrast:
     if min(len(sample), len(baseline)) < 2 or not (varies(sample) or varies(baseline)):
         return Contrast(difference)
     # SciPy's ttest_ind warns of a sample without spread, as at the cap, which is no fault here.
-    noise = np.array([x.var(ddof=1) / len(x) for x in (sample, baseline)])
-    error = np.sqrt(noise.sum())
-    df = noise.sum() ** 2 / np.sum(noise**2 / [len(sample) - 1, len(baseline) - 1])
-    half = float(scipy.stats.t.ppf(1 - ALPHA / 2, df) * error)
-    p = float(2 * scipy.stats.t.sf(abs(difference) / error, df))
+    squared_errors = np.array([x.var(ddof=1) / len(x) for x in (sample, baseline)])
+    standard_error = np.sqrt(squared_errors.sum())
+    df = squared_errors.sum() ** 2 / np.sum(
+        squared_errors**2 / [len(sample) - 1, len(baseline) - 1]
+    )
+    half = float(scipy.stats.t.ppf(1 - ALPHA / 2, df) * standard_error)
+    p = float(2 * scipy.stats.t.sf(abs(difference) / standard_error, df))
     return Contrast(difference, difference - half, difference + half, p)

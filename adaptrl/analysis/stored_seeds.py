@@ -30,33 +30,35 @@ def list_seeds(run: Run) -> None:
                 run.warnings.append(f"{one_line(error)}; it is left out.")
 
 
-def apart_by_revision(runs: Sequence[Run]) -> list[Run]:
+def split_by_revision(runs: Sequence[Run]) -> list[Run]:
     """Split runs so that seeds made by different code or inputs are never pooled.
 
-    Those of an older env or loop become a comparison of their own, as an edit of a user's env does.
-    Those of an older agent become a setting of their own.
+    Seeds of an older env or loop become a separate comparison, as an edit of a user's env does.
+    Seeds of an older agent become a separate setting.
     """
-    runs = _apart(runs, "env", lambda run: run.conditions, lambda seed: _made_with(seed, "env"))
-    runs = _apart(
-        runs, "agent", lambda run: [run.conditions, *map(run.settings.get, AGENTS_CODE)],
-        lambda seed: _made_with(seed, "agent"),
-    )  # fmt: skip
-    return _apart(runs, "agent", id, _age_of_inputs)
+
+    def conditions_and_code(run: Run) -> list[object]:
+        return [run.conditions, *(run.settings.get(key) for key in AGENTS_CODE)]
+
+    runs = _split(runs, "env", lambda run: run.conditions, lambda seed: _made_with(seed, "env"))
+    runs = _split(runs, "agent", conditions_and_code, lambda seed: _made_with(seed, "agent"))
+    return _split(runs, "agent", id, _age_of_inputs)
 
 
 def _made_with(seed: StoredSeed, group: str) -> dict[str, str]:
-    """Each module and file that the env or the agent rests on, with its state in words."""
-    found = {
+    """For each module and file that the env or the agent depends on, its version in words."""
+    versions = {
         name: f"{name} {digest[:8]}"
         for owner, name, digest in files_in(seed.header)
         if owner == group
     }
     for module, number in seed.header.get("revisions", {}).items():
-        if module.startswith(("agents.", "core.rescaling")) == (group == "agent"):
-            found[module] = f"revision {number} of {module}"
+        owner = "agent" if module.startswith(("agents.", "core.rescaling")) else "env"
+        if owner == group:
+            versions[module] = f"revision {number} of {module}"
     if group == "agent" and "fingerprint" in seed.header:
-        found[""] = "revisions" if "revisions" in seed.header else "no record of revisions"
-    return found
+        versions[""] = "revisions" if "revisions" in seed.header else "no record of revisions"
+    return versions
 
 
 def _age_of_inputs(seed: StoredSeed) -> dict[str, str]:
@@ -69,32 +71,48 @@ def _age_of_inputs(seed: StoredSeed) -> dict[str, str]:
     }
 
 
-def _apart(
-    runs: Sequence[Run], group: str, scope: Callable[[Run], object],
-    describe: Callable[[StoredSeed], dict[str, str]],
-) -> list[Run]:  # fmt: skip
-    """Split runs by how `describe` tells their seeds from today's, among runs of one `scope`."""
-    found: list[Run] = []
-    for alike in grouped(runs, lambda run: canonical(scope(run))).values():
-        described = {id(seed): describe(seed) for run in alike for seed in run.stored}
-        states, current = defaultdict(set), defaultdict(set)
-        for seed in (seed for run in alike for seed in run.stored):
-            for key, words in described[id(seed)].items():
-                states[key].add(words)
-                current[key].update([] if seed.stale else [words])
-        labels = {
-            number: ", ".join(w for k, w in own.items() if len(states[k]) > 1 and current[k] != {w})
-            for number, own in described.items()
-        }
-        for run in alike:
-            found += _parts(run, f"{group}.{COMPUTED_WITH}", [labels[id(s)] for s in run.stored])
-    return found
+def _split(
+    runs: Sequence[Run],
+    group: str,
+    scope: Callable[[Run], object],
+    versions_of: Callable[[StoredSeed], dict[str, str]],
+) -> list[Run]:
+    """Split runs by the versions that their seeds were made with, and name each part by them.
+
+    A version is named if seeds of the same `scope` have another, unless it is the one current one.
+    """
+    result: list[Run] = []
+    for peers in grouped(runs, lambda run: canonical(scope(run))).values():
+        seeds = [seed for run in peers for seed in run.stored]
+        versions = {id(seed): versions_of(seed) for seed in seeds}
+        seen, current = defaultdict(set), defaultdict(set)
+        for seed in seeds:
+            for source, version in versions[id(seed)].items():
+                seen[source].add(version)
+                if not seed.stale:
+                    current[source].add(version)
+        for run in peers:
+            labels = []
+            for seed in run.stored:
+                named = [
+                    version
+                    for source, version in versions[id(seed)].items()
+                    if len(seen[source]) > 1 and current[source] != {version}
+                ]
+                labels.append(", ".join(named))
+            result += _parts(run, f"{group}.{COMPUTED_WITH}", labels)
+    return result
 
 
 def _parts(run: Run, key: str, labels: list[str]) -> Iterator[Run]:
+    """A copy of a run for each distinct label of its seeds. The label joins the setting `key`."""
     for label in sorted(set(labels)) or [""]:
-        own = {key: ", ".join(filter(None, [run.settings.get(key), label]))} if label else {}
-        yield run.unread(
-            settings=run.settings | own, changed=run.changed | own.keys(),
-            stored=[seed for seed, its in zip(run.stored, labels, strict=True) if its == label],
-        )  # fmt: skip
+        added = {}
+        if label:
+            earlier = run.settings.get(key)
+            added[key] = f"{earlier}, {label}" if earlier else label
+        yield run.unread_copy(
+            settings=run.settings | added,
+            changed=run.changed | added.keys(),
+            stored=[seed for n, seed in enumerate(run.stored) if labels[n] == label],
+        )

@@ -26,9 +26,10 @@ def tail(q: Array, means: int, df: int) -> Array:
 
 def _tail(q: Array, means: int, df: int) -> Array:
     """Integrate P(range > q·s) over log s, from below the integrand's peak to above s = 1."""
-    reach = 9 / np.sqrt(2 * df)
+    half_width = 9 / np.sqrt(2 * df)  # about nine standard deviations of log s
     peak = -0.5 * np.log1p(q**2 / (2 * df))
-    log_s, step = np.linspace(peak - reach - 16 / df, min(reach, 2.5), NODES, retstep=True)
+    lowest = peak - half_width - 16 / df  # with few degrees of freedom, the left tail is long
+    log_s, step = np.linspace(lowest, min(half_width, 2.5), NODES, retstep=True)
     s = np.exp(log_s)
     log_density = np.log(2) + df / 2 * (np.log(df / 2) + 2 * log_s - s**2) - special.gammaln(df / 2)
     log_tail = _log_range_tail(means)(np.minimum(q * s, WIDEST))
@@ -38,7 +39,8 @@ def _tail(q: Array, means: int, df: int) -> Array:
 @functools.cache
 def _grid() -> tuple[Array, Array, Array]:
     """Widths w, maxima z, and log P(a normal lies above z - w, given that it lies below z)."""
-    widths, z = np.arange(0, WIDEST + STEP, STEP), np.arange(-8, WIDEST / 2 + 6, STEP)
+    widths = np.arange(0, WIDEST + STEP, STEP)
+    z = np.arange(-8, WIDEST / 2 + 6, STEP)
     with np.errstate(divide="ignore"):
         return widths, z, np.log1p(-special.ndtr(z - widths[:, None]) / special.ndtr(z))
 

@@ -31,37 +31,44 @@ MAX_TICKS = 6
 
 
 def setting_axis(axes: Axes, name: str, values: Sequence[Any], log: bool | None = None) -> Any:
-    """Make the x axis that of a setting, and return the place of each value on it."""
+    """Make the x axis that of a setting, and return the place of each value on it.
+
+    `log` is given for values that a search drew from an interval. Otherwise they choose the scale.
+    """
     axes.set_xlabel(plain(name, 30))
     if not is_ordered(values):
-        names = [*dict.fromkeys(map(spell, values))]
+        names = list(dict.fromkeys(map(spell, values)))
         axes.set_xticks(range(len(names)), [plain(text, 12) for text in names])
         axes.set_xlim(-0.5, len(names) - 0.5)
         return np.array([names.index(spell(value)) for value in values])
-    low, high, distinct = min(values), max(values), sorted(set(values))
-    if low > 0 and (high >= LOG_RATIO * low if log is None else log):
+    distinct = sorted(set(values))
+    low, high = distinct[0], distinct[-1]
+    is_listed = log is None and len(distinct) <= MAX_TICKS  # draws from an interval would collide
+    if log is None:
+        log = high >= LOG_RATIO * low
+    if log and low > 0:
         axes.set_xscale("log")
         plain_log_ticks(axes.xaxis, high / low)
         if high > 15 * low:  # side by side, three labels a decade would touch
             axes.xaxis.set_major_locator(ticker.LogLocator(numticks=4))
     else:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(3))
-    is_listed = log is None and len(distinct) <= MAX_TICKS  # draws from an interval would collide
     if is_listed and all(len(f"{value:g}") <= 6 for value in distinct):
         axes.set_xticks(distinct, [f"{value:g}" for value in distinct])
     return np.array(values, float)
 
 
 def sweeps_of(runs: Sequence[Run], key: str) -> list[list[Run]]:
-    """Group the runs that are comparable but for `key`; keep the groups in which it varies."""
+    """Group the runs that are comparable but for `key`, and keep the groups in which it varies."""
     having = [run for run in runs if key in run.settings]
     groups = grouped(having, lambda run: _all_but(key, run)).values()
-    found = [own for own in groups if len(_distinct(own, key)) > 1 and any(r.seeds for r in own)]
-    if not found:
-        varied = {k for k in set().union(*(r.settings for r in runs)) if _distinct(runs, k)[1:]}
-        way_out = suggest(key, varied - {key}) if varied - {key} else "sweep it with -m"
+    sweeps = [group for group in groups if _varies(key, group) and any(run.seeds for run in group)]
+    if not sweeps:
+        other_keys = {name for run in runs for name in run.settings} - {key}
+        varied = {name for name in other_keys if _varies(name, runs)}
+        way_out = suggest(key, varied) if varied else "sweep it with -m"
         raise UserError(f"--against {key}: no comparable runs differ in it; {way_out}")
-    return found
+    return sweeps
 
 
 def _all_but(key: str, run: Run) -> str:
@@ -69,15 +76,15 @@ def _all_but(key: str, run: Run) -> str:
     return canonical(conditions(run) | dict.fromkeys([key, *following]))
 
 
-def _distinct(runs: Sequence[Run], key: str) -> list[str]:
-    return [*{canonical(run.settings[key]) for run in runs if key in run.settings}]
+def _varies(key: str, runs: Sequence[Run]) -> bool:
+    return len({canonical(run.settings[key]) for run in runs if key in run.settings}) > 1
 
 
 def against(study: Study, key: str) -> Iterator[Content]:
     """A figure for each sweep of `key`, with a panel for each measure."""
     agents = sorted({run.agent for run in study.runs})
     styles = dict(zip(agents, line_styles(agents), strict=True))
-    homes = {
+    comparison_of = {
         id(run): (comparison, stem)
         for comparison, stem in zip(study.comparisons, file_stems(study.comparisons), strict=True)
         for run in comparison.runs
@@ -88,7 +95,7 @@ def against(study: Study, key: str) -> Iterator[Content]:
         figure, panels = grid(len(measures), study.width, 2)
         for axes, measure in zip(panels, measures, strict=True):
             _draw_sweep(axes, runs, key, measure, styles)
-        comparison, stem = homes[id(scored[0])]
+        comparison, stem = comparison_of[id(scored[0])]
         title = " ".join(w for w in comparison.title.split() if not w.startswith(f"{key}="))
         sentences = [
             f"{title}: the mean of each run against {key}.",
@@ -119,7 +126,8 @@ def _short(value: Any) -> str:
 def _draw_sweep(
     axes: Axes, runs: Sequence[Run], key: str, measure: str, styles: dict[str, LineStyle]
 ) -> None:
-    x, metric = setting_axis(axes, key, [run.settings[key] for run in runs]), runs[0].metric
+    x = setting_axis(axes, key, [run.settings[key] for run in runs])
+    metric = runs[0].metric
     samples = {n: run.scores(measure) for n, run in enumerate(runs) if run.seeds}
     means = {n: sample.mean() for n, sample in samples.items()}
     for row, agent in enumerate(sorted({run.agent for run in runs})):
@@ -127,21 +135,33 @@ def _draw_sweep(
         look: dict[str, Any] = {"color": style.colour, "markersize": 3}
         scored = [n for n in means if runs[n].agent == agent]
         scored.sort(key=lambda n: metric.sign * means[n])
-        if best := [n for _, n in sorted({x[n]: n for n in scored}.items())]:
+        if scored:
+            best_at = {x[n]: n for n in scored}  # the best run comes last, and so stays
+            best = [best_at[place] for place in sorted(best_at)]
             axes.plot(x[scored], [means[n] for n in scored], style.marker, alpha=0.4, **look)
             axes.errorbar(
-                x[best], *error_bars([runs[n] for n in best], measure), marker=style.marker,
-                linewidth=1, elinewidth=0.7, label=plain(agent, 44), **look,
-            )  # fmt: skip
-        if diverged := [n for n, run in enumerate(runs) if run.diverged and run.agent == agent]:
+                x[best],
+                *error_bars([runs[n] for n in best], measure),
+                marker=style.marker,
+                linewidth=1,
+                elinewidth=0.7,
+                label=plain(agent, 44),
+                **look,
+            )
+        diverged = [n for n, run in enumerate(runs) if run.diverged and run.agent == agent]
+        if diverged:
             inset = 0.05 * (row + 1)  # of the height, from the edge of the worst scores
+            height = inset if metric.sign > 0 else 1 - inset
             axes.plot(
-                x[diverged], [inset if metric.sign > 0 else 1 - inset] * len(diverged), "x",
-                color=style.colour, transform=axes.get_xaxis_transform(),
+                x[diverged],
+                [height] * len(diverged),
+                "x",
+                color=style.colour,
+                transform=axes.get_xaxis_transform(),
                 label=plain(f"{agent} diverged", 44),
-            )  # fmt: skip
+            )
     if needs_log(metric, min(means.values()), max(means.values())):
-        seeds = np.concatenate([*samples.values()])
-        log_scale(axes, seeds.min(), seeds.max())
+        scores = np.concatenate(list(samples.values()))
+        log_scale(axes, scores.min(), scores.max())
     axes.set_title(measure)
     axes.set_ylabel(axis_name(runs[0], metric))

@@ -23,34 +23,49 @@ LOG_RATIO = 8  # steps that span more than this factor get a logarithmic axis
 
 
 def axis_name(run: Run, column: str) -> str:
+    """The label of an axis that shows a column, such as "steps per test" or "neurons"."""
     if column in ENV_METRICS:
         return f"{Metric(column).noun} per {run.episode}"
     return plain(AXIS_NAMES.get(column, Metric(column).noun), 40)
 
 
-def bands(runs: Sequence[Run] = ()) -> str:
+def curves_caption(runs: Sequence[Run] = ()) -> str:
     """The end of a caption: what the curves are, and how those of these runs were smoothed."""
-    spacings = [(run.seeds[0].spacing, run.unit) for run in runs]
-    spans = {f"{max(own.stride, own.smooth):,} {unit}" for own, unit in spacings if own.smooth}
-    smoothed = f" Each point averages the {' or '.join(sorted(spans))} up to it." * bool(spans)
-    return f"the mean over seeds, with a 95% band.{smoothed}"
+    caption = "the mean over seeds, with a 95% confidence band."
+    spans = set()
+    for run in runs:
+        spacing = run.seeds[0].spacing
+        if spacing.smooth:
+            spans.add(f"{max(spacing.stride, spacing.smooth):,} {run.unit}")
+    if spans:
+        caption += f" Each point averages the {' or '.join(sorted(spans))} up to it."
+    return caption
 
 
 def draw_curve(axes: Axes, x: Array, curve: Estimate, label: str, style: LineStyle) -> None:
-    """Draw a line with its band."""
+    """Draw a line with its confidence band."""
     size = 1 if axes.figure.bbox.width > 6.6 * axes.figure.dpi else 0.75
+    # Each line's markers start elsewhere, so that they stay apart where lines coincide.
     gap = max(len(x) // 6, 1)
+    first_marker = int(0.618 * gap * len(axes.lines)) % gap
     axes.plot(
-        x, curve.value, color=style.colour, linestyle=style.dashes, linewidth=1.4 * size,
-        label=plain(label, 44), marker=style.marker, markersize=5 * size,
-        markerfacecolor="white" if style.is_hollow else None, markeredgewidth=0.8 * size,
-        markevery=(int(0.618 * gap * len(axes.lines)) % gap, gap),  # apart, where lines coincide
-    )  # fmt: skip
+        x,
+        curve.value,
+        label=plain(label, 44),
+        color=style.colour,
+        linestyle=style.dashes,
+        linewidth=1.4 * size,
+        marker=style.marker,
+        markersize=5 * size,
+        markerfacecolor="white" if style.is_hollow else None,
+        markeredgewidth=0.8 * size,
+        markevery=(first_marker, gap),
+    )
     axes.fill_between(x, curve.low, curve.high, color=style.colour, alpha=0.14, linewidth=0)
 
 
 def error_bars(runs: Sequence[Run], measure: str) -> tuple[Array, Array]:
-    """Each run's mean of a measure, and how far its interval reaches down and up."""
+    """Each run's mean of a measure, and the lengths of its error bar below and above that mean."""
     estimates = [intervals.mean(run.scores(measure), limits(run, run.metric)) for run in runs]
     means, lows, highs = np.transpose(estimates)
     return means, np.abs([means - lows, highs - means])
@@ -69,36 +84,50 @@ def draw_runs(
     Runs that lack the column are skipped. By default, the axis is logarithmic where that helps.
     """
     styles = styles or line_styles([run.agent for run in runs])
-    name, best = column or runs[0].metric, None if column else optimum(runs)
-    in_view = [best.steps] if best else []
-    for n in (n for n, run in enumerate(runs) if column is None or column in run.columns):
-        x, curves = runs[n].points, runs[n].curves(column)
-        is_known = (x >= min(runs[n].begins, x[-1])) & np.isfinite(curves).all(axis=0)
-        # The last point that is kept averages the end of the shortest curve.
-        is_known &= x < runs[n].known[1] + runs[n].seeds[0].spacing.stride
-        if not is_known.any():
+    name = column or runs[0].metric
+    in_view: list[float] = []  # the values that the y axis must show
+    for n, run in enumerate(runs):
+        if column is not None and column not in run.columns:
             continue
-        known = curves[:, is_known]
-        curve = intervals.mean(known, limits(runs[n], name))
-        draw_curve(axes, x[is_known], curve, labels[n], styles[n])
-        # With few seeds a band is far wider than the data, and would flatten all lines.
-        in_view += [max(curve.low.min(), known.min()), min(curve.high.max(), known.max())]
+        x, curves = _known_points(run, column)
+        if len(x):
+            curve = intervals.mean(curves, limits(run, name))
+            draw_curve(axes, x, curve, labels[n], styles[n])
+            # With few seeds a band is far wider than the data, and would flatten all lines.
+            in_view += [max(curve.low.min(), curves.min()), min(curve.high.max(), curves.max())]
+    best = None if column else optimum(runs)
     if best:
         label = "optimum" if best.exact else "optimum (an estimate)"
         axes.axhline(best.steps, color="#222222", linewidth=0.9, dashes=(6, 3), label=label)
+        in_view.append(best.steps)
     low, high = min(in_view, default=0.0), max(in_view, default=0.0)
-    if needs_log(name, low, high) if log is None else log:
+    if log is None:
+        log = needs_log(name, low, high)
+    if log:
         log_scale(axes, low, high)
     elif low < high:
         axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
-    axes.set_xlim(0, length := max(run.length for run in runs))
-    axes.xaxis.set_major_locator(
-        ticker.MaxNLocator(4 if runs[0].x == "steps" else 5, integer=True, steps=[1, 2, 2.5, 5, 10])
-    )
+    axes.set_ylabel(axis_name(runs[0], name))
+    _training_axis(axes, runs[0].x, max(run.length for run in runs))
+
+
+def _known_points(run: Run, column: str | None) -> tuple[Array, Array]:
+    """The places at which every seed's curve is known, and the curves there."""
+    x = run.points
+    curves = run.curves(column)
+    is_known = (x >= min(run.begins, x[-1])) & np.isfinite(curves).all(axis=0)
+    # The last point that is kept averages the end of the shortest curve.
+    is_known &= x < run.known_span[1] + run.seeds[0].spacing.stride
+    return x[is_known], curves[:, is_known]
+
+
+def _training_axis(axes: Axes, x: str, length: int) -> None:
+    axes.set_xlim(0, length)
+    bins = 4 if x == "steps" else 5
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(bins, integer=True, steps=[1, 2, 2.5, 5, 10]))
     if length >= 20_000:
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
-    axes.set_xlabel("learning episodes" if runs[0].x == "episodes" else "learning steps")
-    axes.set_ylabel(axis_name(runs[0], name))
+    axes.set_xlabel("learning episodes" if x == "episodes" else "learning steps")
 
 
 def log_scale(axes: Axes, low: float, high: float) -> None:
@@ -109,6 +138,7 @@ def log_scale(axes: Axes, low: float, high: float) -> None:
 
 
 def needs_log(column: str, low: float, high: float) -> bool:
+    """Whether a column's values from `low` to `high` are better shown on a logarithmic axis."""
     return column == Metric.STEPS and bool(high > LOG_RATIO * low > 0)
 
 
@@ -126,12 +156,19 @@ def add_legend(figure: Figure, points: int = 9) -> None:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     width, height = figure.get_size_inches()
-    for columns in dict.fromkeys(math.ceil(len(entries) / n) for n in range(1, len(entries) + 1)):
+    column_counts = {math.ceil(len(entries) / rows) for rows in range(1, len(entries) + 1)}
+    for columns in sorted(column_counts, reverse=True):
         figure.legends.clear()
         legend = figure.legend(
-            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False,
-            fontsize=points, handlelength=3, columnspacing=1.2,
-        )  # fmt: skip
+            entries.values(),
+            entries,
+            loc="outside lower center",
+            ncols=columns,
+            frameon=False,
+            fontsize=points,
+            handlelength=3,
+            columnspacing=1.2,
+        )
         if legend.get_window_extent().width <= 0.98 * figure.bbox.width:
             break
     figure.set_size_inches(width, height + legend.get_window_extent().height / figure.dpi)

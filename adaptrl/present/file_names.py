@@ -1,4 +1,4 @@
-"""The names of a comparison's files. They follow from its own settings, and from no other run."""
+"""The names of a comparison's files. They depend on its settings, and on no other run."""
 
 import re
 from collections import Counter
@@ -26,15 +26,22 @@ def file_stems(comparisons: Sequence[Comparison]) -> list[str]:
 
 
 def _stem(comparison: Comparison) -> str:
-    run = comparison.runs[0]
-    named = {"env.id", f"env.{CODE_DIGEST}"}.union(*(each.changed for each in comparison.runs))
-    own = {k: v for k, v in run.conditions.items() if k in named and (v or k not in LENGTHS)}
-    text = " ".join([run.env, *(f"{k.partition('.')[2]} {spell(v)}" for k, v in own.items())])
+    """The env and its changed settings in lower case, such as `maze1_step_size_0.1`."""
+    first = comparison.runs[0]
+    named = {"env.id", f"env.{CODE_DIGEST}"}.union(*(run.changed for run in comparison.runs))
+    text = first.env
+    for key, value in first.conditions.items():
+        is_unused_length = key in LENGTHS and not value
+        if key in named and not is_unused_length:
+            text += f" {key.partition('.')[2]} {spell(value)}"
     stem = "_".join(re.findall(r"[a-z0-9_]+(?:\.[0-9]+)?", text.lower())) or "env"
-    if len(stem) > MAX_LENGTH or not text.isascii() or re.search(r"[ ,:\[]-\d", text):
+    has_negative_number = re.search(r"[ ,:\[]-\d", text)
+    if len(stem) > MAX_LENGTH or not text.isascii() or has_negative_number:
         stem = f"{stem[:MAX_LENGTH]}_{_digest(comparison)}"  # the words alone do not tell it apart
-    words = [stem, *re.findall(r"[a-z]+", run.aside)]
-    return "_".join(words) + "_training" * (run.phase == "learn")
+    words = [stem, *re.findall(r"[a-z]+", first.remeasured)]
+    if first.phase == "learn":
+        words.append("training")
+    return "_".join(words)
 
 
 def _digest(comparison: Comparison) -> str:

@@ -13,23 +13,37 @@ from adaptrl.present.reporting import make_report
 
 
 class Report:
-    """A report that has been written. A notebook shows its first table and its figures.
+    """The numbers and figures of a report, as `adaptrl.report` returns them.
+
+    The report's files are already written. As the last value of a notebook cell, this object shows
+    the verdict, the main figure and the main table, with the other figures folded below. `print`
+    shows the text that the command `adaptrl report` prints.
 
     Attributes:
-        summary: The rows of summary.csv: one for each comparison, measure and setting.
-        figures: The matplotlib figures, by the names of their files.
-        page: The path of index.html.
+        summary: The rows of summary.csv as a DataFrame, one for each comparison, measure and
+            setting. Its columns include `env`, `setting`, `measure`, `rank`, `seeds`, `mean`, `sd`,
+            and `ci_low` and `ci_high`, the ends of the mean's 95% confidence interval.
+        figures: A dict of the matplotlib figures. A key is the name of the figure's files without
+            their suffix, such as "maze1-learning". You can change a figure and save it again.
+        page: The path of index.html, the page with the whole report. The figures, the LaTeX tables
+            and the CSV files are in the same folder.
+
+    Example:
+        >>> result = adaptrl.report("runs")
+        >>> result.summary.query("measure == 'last'")[["setting", "mean", "sd"]]
+        >>> result.figures["maze1-learning"].savefig("learning.svg")
     """
 
     def __init__(self, places: Sequence[str], flags: Mapping[str, Any]) -> None:
         contents: list[Content] = []
-        self.page: Path
-        self.page, self._overview = make_report(places, flags, contents.append)
-        sheets = {each.name: each.numbers for each in contents if isinstance(each, Sheet)}
-        self.summary = pd.DataFrame(sheets["summary"]).reset_index(drop=True)
+        written = make_report(places, flags, contents.append)
+        numbers = {sheet.name: sheet.numbers for sheet in contents if isinstance(sheet, Sheet)}
+        self.summary: pd.DataFrame = pd.DataFrame(numbers["summary"]).reset_index(drop=True)
         self.figures: dict[str, Figure] = {
-            each.name: each.figure for each in contents if isinstance(each, Picture)
+            picture.name: picture.figure for picture in contents if isinstance(picture, Picture)
         }
+        self.page: Path = written.page
+        self._overview = written.overview
         self._html = as_html(self._blocks(contents))  # a later report may replace the files
 
     def __repr__(self) -> str:
@@ -40,7 +54,7 @@ class Report:
 
     def _blocks(self, contents: Sequence[Content]) -> list[Block]:
         """What the page shows at once, and then its other figures, folded."""
-        first_folded = next(n for n, each in enumerate(contents) if isinstance(each, Folded))
+        first_folded = next(n for n, content in enumerate(contents) if isinstance(content, Folded))
         blocks: list[Block] = []
         for content in contents[:first_folded]:
             if isinstance(content, Picture):
@@ -49,9 +63,9 @@ class Report:
                 blocks.append(content.table)
             elif isinstance(content, Heading | Paragraph | Notice):
                 blocks.append(content)
-        others = [each for each in contents[first_folded:] if isinstance(each, Picture)]
-        if others:
-            blocks.append(Folded("More figures", [self._image(each) for each in others]))
+        pictures = [content for content in contents[first_folded:] if isinstance(content, Picture)]
+        if pictures:
+            blocks.append(Folded("More figures", [self._image(picture) for picture in pictures]))
         return [*blocks, Paragraph(f"The whole report: {self.page}")]
 
     def _image(self, picture: Picture) -> Image:

@@ -39,12 +39,14 @@ def replacing_outputs(folder: Path, command: str) -> Iterator[Path]:
 def _move_in(draft: Path, folder: Path, listing: Path) -> None:
     new = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
     refuse_to_overwrite(folder, new)
-    old, files = _listed(listing), {name: str(file_digest(draft / name)) for name in new - {PAGE}}
-    for name, written in old.items():
-        unedited = written, files.get(name), None
-        if written and (found := file_digest(folder / name)) not in unedited:
-            kept = (folder / name).replace(folder / f"{name}.edited-{str(found)[:8]}")
+    old = _listed(listing)
+    files = {name: str(file_digest(draft / name)) for name in new - {PAGE}}
+    for name, old_digest in old.items():
+        digest = file_digest(folder / name) if old_digest else None
+        if digest is not None and digest not in (old_digest, files.get(name)):
+            kept = (folder / name).replace(folder / f"{name}.edited-{digest[:8]}")
             warn(f"{folder / name} was edited; your version is now {kept.name}")
+    # If the move is interrupted, the list must name the files of both versions.
     _write_list(listing, dict.fromkeys(old | files, ""))
     # The page goes first and comes last, so that it never lies beside another page's tables.
     for name in PAGE, *old:
@@ -59,11 +61,14 @@ def refuse_to_overwrite(folder: Path, names: set[str]) -> None:
     """Raise if writing these files into a folder would replace any that adaptrl did not write."""
     if folder.is_file():
         raise UserError(f"{folder} is a file; name a folder")
-    page, listings = folder / PAGE, [*folder.glob(".*-files")]
-    ours = set[str]().union(*map(_listed, listings))
+    page = folder / PAGE
+    listings = list(folder.glob(".*-files"))
+    replaceable = {name for listing in listings for name in _listed(listing)}
     if page.is_file() and FOOTER in page.read_bytes():
-        ours |= {PAGE} if listings else names  # a copy of the folder may lack the hidden lists
-    for name in sorted(names - ours):
+        replaceable |= (
+            {PAGE} if listings else names
+        )  # a copy of the folder may lack the hidden lists
+    for name in sorted(names - replaceable):
         if (folder / name).exists():
             raise UserError(
                 f"{folder / name} would be replaced, and adaptrl did not write it; "

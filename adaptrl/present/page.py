@@ -15,8 +15,10 @@ from adaptrl.runs.files import replacing
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading. Those of level 2 make the table of contents, grouped by those of level 1."""
+
     text: str
-    level: int = 2  # those of level 2 make the table of contents, grouped by those of level 1
+    level: int = 2
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,14 @@ class Notice:
 
 @dataclass(frozen=True)
 class Image:
+    """A picture with its caption. The page embeds the file."""
+
     path: Path  # a PNG or a GIF
     caption: str
 
     @property
     def encoded(self) -> str:
+        """The file's content in Base64."""
         return base64.b64encode(self.path.read_bytes()).decode()
 
 
@@ -67,6 +72,7 @@ Block = Heading | Paragraph | Listing | Notice | Image | Table | Links | Folded
 
 
 def write_page(path: Path, title: str, blocks: Sequence[Block]) -> None:
+    """Write the blocks as one HTML file, with a table of contents."""
     contents: list[tuple[int, str, list[tuple[int, str]]]] = [(0, "", [])]
     for position, block in enumerate(blocks):
         if isinstance(block, Heading) and block.level == 1:

@@ -1,4 +1,4 @@
-"""The one way from pictures and tables to their files, and onto a page."""
+"""Writing a command's figures and tables to their files, and onto a page that shows them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -25,7 +25,7 @@ class Picture(NamedTuple):
 
 
 class Animation(NamedTuple):
-    """A moving picture."""
+    """A GIF with its caption."""
 
     name: str
     caption: str
@@ -53,9 +53,13 @@ Content = Picture | Animation | Sheet | TextFile | Block
 
 
 def publish(
-    command: str, title: str, contents: Iterable[Content], folder: Path, width: str = "page",
+    command: str,
+    title: str,
+    contents: Iterable[Content],
+    folder: Path,
+    width: str = "page",
     keep: Callable[[Content], None] | None = None,
-) -> Path:  # fmt: skip
+) -> Path:
     """Replace all of a command's files in a folder, and return the page's path.
 
     `keep` is given each content in turn: a folded one first, and then what it holds.
@@ -76,12 +80,17 @@ def _blocks(
             yield Image(save(content.figure, folder / content.name), content.caption)
             yield Links([f"{content.name}.pdf", f"{content.name}.png"])
         elif isinstance(content, Animation):
-            with replacing(path := folder / f"{content.name}.gif") as file:
+            path = folder / f"{content.name}.gif"
+            with replacing(path) as file:
                 file.write(content.gif)
-            yield from (Image(path, content.caption), Links([f"{content.name}.gif"]))
+            yield Image(path, content.caption)
+            yield Links([f"{content.name}.gif"])
         elif isinstance(content, Sheet):
             shown = _sheet(content, folder, width)
-            yield from [Folded(content.folded_under, shown)] if content.folded_under else shown
+            if content.folded_under:
+                yield Folded(content.folded_under, shown)
+            else:
+                yield from shown
         elif isinstance(content, TextFile):
             with replacing(folder / content.name) as file:
                 file.write(content.text.encode(errors="replace"))
@@ -93,13 +102,17 @@ def _blocks(
 
 
 def _sheet(sheet: Sheet, folder: Path, width: str) -> list[Block]:
-    table, numbers, names = sheet.table, sheet.numbers, []
-    if table:
+    """Write a sheet's files. Returns its table, if it has one, and the links to the files."""
+    blocks: list[Block] = []
+    names = []
+    numbers = sheet.numbers
+    if table := sheet.table:
+        blocks.append(table)
         names.append(f"{sheet.name}.tex")
         write_latex(table, folder / names[-1], width)
-    if table and numbers is None:
-        numbers = pd.DataFrame(list(table.rows), columns=list(table.header))
+        if numbers is None:
+            numbers = pd.DataFrame(list(table.rows), columns=list(table.header))
     if sheet.has_csv and numbers is not None:
         names.append(f"{sheet.name}.csv")
         write_csv(numbers, folder / names[-1])
-    return [*filter(None, [table]), Links(names)]
+    return [*blocks, Links(names)]

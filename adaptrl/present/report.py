@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from adaptrl.analysis.across import Across
+from adaptrl.analysis.across import one_for_each_env
 from adaptrl.analysis.comparisons import Comparison, leaders
 from adaptrl.analysis.findings import Findings
 from adaptrl.analysis.runs import optimum
@@ -12,7 +12,7 @@ from adaptrl.analysis.selection import Selection
 from adaptrl.core.curves import SAMPLE_EVERY, SMOOTHING
 from adaptrl.present import report_across, report_plots, report_sentences, report_tables
 from adaptrl.present.against import against
-from adaptrl.present.curves import bands
+from adaptrl.present.curves import curves_caption
 from adaptrl.present.file_names import file_stems
 from adaptrl.present.page import Folded, Heading, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, publish
@@ -22,34 +22,41 @@ from adaptrl.present.study import Part, Study
 from adaptrl.present.tables import Table
 
 METHOD = (
-    "The seed is the unit: each measure is one number a seed. First and last average the start and "
-    f"the end of the run. Curve averages a curve that is sampled every {SAMPLE_EVERY} learning "
-    f"episodes, where each point is the mean of the last {SMOOTHING}; along steps, it is "
-    "sampled ten times. Area is the mean of the whole curve. Along steps, straight lines join the "
-    "rounds of tests, and the curve begins once every seed has had one.",
-    "The interval of a mean is Student's t. A figure cuts it to what the env can give. The IQM is "
-    "the interquartile mean, which drops the lowest and the highest quarter of the seeds. Its "
-    "interval is a seeded percentile bootstrap, widened for the number of seeds. At cap is the "
-    "share of episodes that reached no terminal state.",
-    "A difference counts if both Welch's ANOVA and the Games-Howell test find it, so p is the "
-    "larger of their two. A pair of settings has the degrees of freedom of the one with fewer "
-    "seeds. Neither test assumes that the settings have the same spread. "
-    "Group a (or 1) holds the best setting, and c–f stands for all groups from c to f. Finding "
-    "no difference does not show that two settings are equal. The randomised ANOVA follows "
-    "Piater et al., “A Randomized ANOVA Procedure for Comparing Performance Curves”, but tests "
-    "height and shape each against its own error, and raises p to that of a test which allows "
-    "unequal spreads. The aggregate, the profiles and the probability of improvement follow "
-    "Agarwal et al., “Deep Reinforcement Learning at the Edge of the Statistical Precipice”.",
-    "The post hoc tests of Lanzi and Loiacono, “XCSF with tile coding in discontinuous "
-    "action-value landscapes”, assume one spread; they are in posthoc.csv.",
+    "Each measure reduces a seed's learning curve to one number, and all statistics are taken over "
+    "seeds. The measures “first” and “last” average the start and the end of the run, and “area” "
+    f"averages all of it. The measure “curve” averages one point every {SAMPLE_EVERY} learning "
+    f"episodes, where each point is the mean of the last {SMOOTHING}. If the axis counts steps, it "
+    "averages ten points instead. Straight lines then join the rounds of tests, and the curve "
+    "begins once every seed has had a test.",
+    "The confidence interval (CI) of a mean is Student's t interval. Figures clip it to the values "
+    "that the env can give. The IQM is the interquartile mean, which drops the lowest and the "
+    "highest quarter of the seeds. Its interval is a percentile bootstrap with a fixed random "
+    "seed, widened to allow for a small sample. The column “at cap” is the share of episodes that "
+    "reached no terminal state.",
+    "A difference is significant if both Welch's ANOVA and the Games-Howell test find it, so p is "
+    "the larger of their two p-values. Neither test assumes equal variances. A pair of settings is "
+    "tested with the degrees of freedom of the one with fewer seeds. Settings that share a group "
+    "do not differ significantly, which does not show that they are equal. Group a (or 1) holds "
+    "the best setting, and c–f stands for all groups from c to f.",
+    "The randomised ANOVA follows Piater et al., “A Randomized ANOVA Procedure for Comparing "
+    "Performance Curves”, with two changes: height and shape have separate error terms, and p is "
+    "raised to that of a test which allows unequal variances. The aggregate, the performance "
+    "profiles and the probability of improvement follow Agarwal et al., “Deep Reinforcement "
+    "Learning at the Edge of the Statistical Precipice”.",
+    "The file posthoc.csv has the post hoc tests of Lanzi and Loiacono, “XCSF with tile coding in "
+    "discontinuous action-value landscapes”. Those tests assume equal variances.",
 )
 
 
 def write_report(
-    study: Study, out: Path, warnings: list[str], selection: Selection, setting: str | None = None,
+    study: Study,
+    out: Path,
+    warnings: list[str],
+    selection: Selection,
+    setting: str | None = None,
     keep: Callable[[Content], None] | None = None,
-) -> Path:  # fmt: skip
-    """Write all files into `out`, and return the page's path. `setting` gets plots of its own."""
+) -> Path:
+    """Write all files into `out`, and return the page's path. `setting` is that of `--against`."""
     phases = all_envs(study)
     lead, *others = parts(study, phases)
 
@@ -60,27 +67,34 @@ def write_report(
         if isinstance(seeds := selection.seeds, range):
             yield Paragraph(f"Only seeds {seeds.start} to {seeds.stop - 1} are read.")
         if selection.until:
-            units = " or ".join(sorted({each.runs[0].unit for each in study.comparisons}))
-            yield Paragraph(f"Runs are cut to at most {selection.until} {units}.")
+            units = {comparison.runs[0].unit for comparison in study.comparisons}
+            yield Paragraph(
+                f"Runs are cut to at most {selection.until} {' or '.join(sorted(units))}."
+            )
         if setting:
             yield Folded(f"Against {setting}", against(study, setting))
-        yield Folded(f"{lead.title}: more", lead.rest)
-        yield from (Folded(own.title, itertools.chain(own.answer, own.rest)) for own in others)
+        yield Folded(f"{lead.title}: more", lead.details)
+        for part in others:
+            yield Folded(part.title, itertools.chain(part.answer, part.details))
         yield Folded("Method", map(Paragraph, METHOD))
-        numbers = csv_files(study.everything), report_across.csv_files(phases)
-        yield Folded("The unrounded numbers", itertools.chain(*numbers))
+        sheets = itertools.chain(csv_files(study.findings), report_across.csv_files(phases))
+        yield Folded("The unrounded numbers", sheets)
 
     return publish("report", "adaptrl report", contents(), out, study.width, keep)
 
 
 def parts(study: Study, phases: Sequence[AllEnvs]) -> list[Part]:
-    """A report's sections. The first is the one over all envs, or else the chief comparison."""
-    chief = None if phases else Across(study.comparisons).envs[0]
-    pairs = zip(study.everything, file_stems(study.comparisons), strict=True)
-    return [own.part() for own in phases] + [
-        Part(each.comparison.title, _answer(study, each, stem), _rest(study, each, stem))
-        for each, stem in sorted(pairs, key=lambda pair: pair[0].comparison is not chief)
-    ]
+    """A report's sections. The first is the one over all envs, or else the main comparison."""
+    main = None if phases else one_for_each_env(study.comparisons)[0]
+    sections = [phase.part() for phase in phases]
+    for findings, stem in zip(study.findings, file_stems(study.comparisons), strict=True):
+        answer, details = _answer(study, findings, stem), _details(study, findings, stem)
+        section = Part(findings.comparison.title, answer, details)
+        if findings.comparison is main:
+            sections.insert(0, section)
+        else:
+            sections.append(section)
+    return sections
 
 
 def _answer(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
@@ -90,7 +104,7 @@ def _answer(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
     yield Paragraph(_introduction(findings.comparison, study.top))
 
 
-def _rest(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
+def _details(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
     comparison = findings.comparison
 
     def sheet(name: str, table: Table | None) -> Sheet:
@@ -98,12 +112,12 @@ def _rest(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
 
     yield from _pictures(study, findings, stem, "seeds", "sizes")
     yield sheet("sizes", report_tables.sizes(comparison))
-    for name, title, table in (
-        ("evaluation", "The saved agents", report_tables.evaluations(comparison)),
-        ("baseline", "Against the baseline", report_tables.contrasts(findings)),
-    ):
-        if table:
-            yield from (Heading(title, 3), sheet(name, table))
+    if table := report_tables.evaluations(comparison):
+        yield Heading("The saved agents", 3)
+        yield sheet("evaluation", table)
+    if table := report_tables.contrasts(findings):
+        yield Heading("Against the baseline", 3)
+        yield sheet("baseline", table)
     for measure in comparison.measures:
         yield Heading(f"{measure.title()}: {report_sentences.describe(comparison, measure)}", 3)
         yield Paragraph(report_sentences.verdict(findings, measure))
@@ -115,39 +129,48 @@ def _rest(study: Study, findings: Findings, stem: str) -> Iterator[Content]:
 
 def _introduction(comparison: Comparison, top: int) -> str:
     runs = comparison.runs
-    agents = sorted({run.agent for _, run in comparison.settings})
-    words = [f"Agent{'s' * (len(agents) > 1)}: {', '.join(agents)}."]
+    agents = sorted({run.agent for run in comparison.all_runs})
+    sentences = [f"{'Agents' if len(agents) > 1 else 'Agent'}: {', '.join(agents)}."]
     if len(comparison.settings) > len(agents):
-        words.append(f"There are {len(comparison.settings)} settings.")
-    if known := optimum(runs):
-        about = "" if known.exact else "about "
-        words.append(f"An optimal policy takes {about}{known.steps:.2f} steps on average.")
-        if any(run.scores("last").mean() < known.steps for run in runs):
-            words.append("A mean can lie below that, as the tests are a sample of the starts.")
+        sentences.append(f"There are {len(comparison.settings)} settings.")
+    if best := optimum(runs):
+        about = "" if best.exact else "about "
+        sentences.append(f"An optimal policy takes {about}{best.steps:.2f} steps on average.")
+        if any(run.scores("last").mean() < best.steps for run in runs):
+            sentences.append("A mean can be lower, as the tests draw only some start states.")
     if any(len(run.seeds) == 1 for run in runs):
-        words.append("A setting with one seed has no sd, interval or band.")
+        sentences.append("A setting with one seed has no sd, interval or band.")
     if len(runs) > top:
-        words.append(
+        sentences.append(
             "The best of many settings is partly the luckiest: "
             "confirm it on fresh seeds, with --seeds."
         )
-    return " ".join(words)
+    return " ".join(sentences)
 
 
 def _pictures(study: Study, findings: Findings, stem: str, *names: str) -> Iterator[Content]:
-    comparison, shown = findings.comparison, study.shown(findings)
+    """Those of a comparison's figures that `names` asks for: learning, seeds and sizes."""
+    comparison = findings.comparison
+    shown = study.shown(findings)
     lines = {comparison.labels[n]: comparison.runs[n] for n in shown}
-    runs, best = [*lines.values()], leaders(comparison.runs, study.top)
-    which = " The layout is a reconstruction." * comparison.is_reconstruction
-    which += "".join(f" {sentence}" for sentence in report_sentences.imported_marks(runs))
+    runs = list(lines.values())
+    notes = []
+    if comparison.is_reconstruction:
+        notes.append("The layout is a reconstruction.")
+    notes += report_sentences.import_caveats(runs)
     if len(shown) < len(comparison.runs):
-        which += f" Shown are the best {study.top} of {len(comparison.runs)} settings by last"
-        which += ", and the best of every agent" * (len(best) > study.top)
-        which += ", and the baseline." if len(shown) > len(best) else "."
-    for name, draw, caption in (
-        ("learning", report_plots.learning_curves, f"learning curves: {bands(runs)}"),
-        ("seeds", report_plots.seed_dots, "each seed, and the mean with its 95% interval."),
-        ("sizes", report_plots.size_curves, f"what the agents hold: {bands()}"),
+        best = leaders(comparison.runs, study.top)
+        note = f"Shown are the best {study.top} of {len(comparison.runs)} settings by “last”"
+        if len(best) > study.top:
+            note += ", and the best of every agent"
+        if len(shown) > len(best):
+            note += ", and the baseline"
+        notes.append(f"{note}.")
+    for name, draw, subject in (
+        ("learning", report_plots.learning_curves, f"learning curves: {curves_caption(runs)}"),
+        ("seeds", report_plots.seed_dots, "each seed's score, and the mean with its 95% interval."),
+        ("sizes", report_plots.size_curves, f"agent sizes and other columns: {curves_caption()}"),
     ):
         if name in names and (figure := draw(lines, study)):
-            yield Picture(f"{stem}-{name}", f"{comparison.title}, {caption}{which}", figure)
+            caption = " ".join([f"{comparison.title}, {subject}", *notes])
+            yield Picture(f"{stem}-{name}", caption, figure)

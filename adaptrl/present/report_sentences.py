@@ -1,6 +1,6 @@
 """The sentences of a report: what was measured, under which conditions, and what was found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from adaptrl.analysis.comparisons import Comparison
 from adaptrl.analysis.findings import MAX_POSTHOC, Findings
@@ -11,77 +11,95 @@ from adaptrl.core.metric import DIVERGED, Metric
 from adaptrl.core.text import counted, listed
 from adaptrl.present.tables import decimals, number, p_value
 
-TRAINING = "These are training episodes, with their exploration, and no tests."
+TRAINING = "These are training episodes, in which the agents explore, and not tests."
 CONTINUING = "The task has no episodes: this is what the agents earned while they learned."
-BOLD = "Bold are the best, and those that a Games-Howell test cannot tell from it."
+BOLD = "Bold marks the best mean, and those that do not differ significantly (Games-Howell test)."
 BEST = {  # by measure: what a verdict says of one setting, and of several
     "first": ("starts best", "start equally well"),
     "last": ("ends best", "end equally well"),
     "curve": ("learns best", "learn equally well"),
     "area": ("learns best", "learn equally well"),
 }
-TESTING = {
-    True: "Tests were frozen: they changed nothing in the agent.",
-    False: "Tests were not frozen: the agents still updated values.",
-    None: "The runs do not record whether tests were frozen.",
-}
 
 
 def circumstances(
     comparison: Comparison, with_metric: bool = True, across: bool = False
 ) -> list[str]:
-    """The sentences that explain a comparison's numbers. They go into every caption."""
-    first, frozen = comparison.runs[0], comparison.runs[0].settings.get("protocol.frozen_tests")
-    words = [comparison.metric.sentence(first.episode)] * with_metric
+    """The sentences that explain a comparison's numbers. They go into every table's caption.
+
+    With `across`, they are worded for a caption that covers several envs.
+    """
+    first = comparison.runs[0]
+    sentences = []
+    if with_metric:
+        sentences.append(comparison.metric.sentence(first.episode))
     if first.phase == "learn":
-        words.append(CONTINUING if first.is_continuing else TRAINING)
+        sentences.append(CONTINUING if first.is_continuing else TRAINING)
+    elif first.settings.get("protocol.frozen_tests") is None:
+        sentences.append("The runs do not record whether tests were frozen.")
+    elif first.is_frozen:
+        sentences.append("Tests were frozen: they changed nothing in the agent.")
     else:
-        words.append(TESTING[frozen if frozen is None else bool(frozen)])
-    nominal = first.settings.get(
-        "protocol.total_steps" if first.x == "steps" else "protocol.episodes"
-    )
-    if first.length != nominal and not first.is_cut:
-        words.append(
-            f"All seeds are cut to the {first.length:,} {first.unit} of the shortest."
-            if not across
-            else f"In each env, all seeds are cut to the {first.unit} of the shortest."
-        )
+        sentences.append("Tests were not frozen: the agents still updated values.")
+    budget = "protocol.total_steps" if first.x == "steps" else "protocol.episodes"
+    if first.length != first.settings.get(budget) and not first.is_cut:
+        if across:
+            sentences.append(f"In each env, all seeds are cut to the {first.unit} of the shortest.")
+        else:
+            length = f"{first.length:,} {first.unit}"
+            sentences.append(f"All seeds are cut to the {length} of the shortest.")
     if comparison.is_reconstruction:
-        which = (
-            "The mazes are reconstructions"
-            if across
-            else f"The layout of {comparison.env} is a reconstruction"
-        )
-        words.append(f"{which} of Lanzi and Loiacono's.")
+        if across:
+            subject = "The mazes are reconstructions"
+        else:
+            subject = f"The layout of {comparison.env} is a reconstruction"
+        sentences.append(f"{subject} of Lanzi and Loiacono's.")
     if comparison.why_empty and with_metric:
-        words.append(comparison.why_empty)
-    words += imported_marks(comparison.runs)
-    if lost := sum(len(run.diverged) for run in comparison.runs):
-        words.append(f"{counted(lost, 'seed')} diverged. {DIVERGED[True]}")
-    if names := [label for label, _ in comparison.unscored]:
-        words.append(f"There is no mean for {', '.join(names)}, as seeds diverged.")
-    if agents := {run.agent for run in comparison.runs if run.is_unfinished}:
-        words.append(f"Some seeds of {', '.join(sorted(agents))} are unfinished, and left out.")
-    if agents := {run.agent for run in comparison.runs for seed in run.seeds if seed.stale}:
-        words.append(f"Some seeds of {', '.join(sorted(agents))} are stale.")
-    if any(seed.is_trial for run in comparison.runs for seed in run.stored):
-        words.append("Some seeds helped a search to choose these settings, which flatters them.")
-    return words
+        sentences.append(comparison.why_empty)
+    return sentences + import_caveats(comparison.runs) + _seed_caveats(comparison)
 
 
-def imported_marks(runs: Sequence[Run]) -> list[str]:
-    """Sentences on how the numbers of imported runs differ from ours."""
-    imported, words = [run for run in runs if run.is_imported], []
-    if agents := ", ".join(sorted({r.agent for r in imported if "agent.rows" in r.settings})):
-        words.append(f"The values of {agents} are means that the other library took, not episodes.")
-    for run in (run for run in imported if "agent.env_id" in run.settings):
-        words.append(f"{run.agent} ran on the retired {run.settings['agent.env_id']}.")
-    return [*dict.fromkeys(words)]
+def _seed_caveats(comparison: Comparison) -> list[str]:
+    """Sentences on seeds that diverged, are unfinished or stale, or served a search."""
+    runs = comparison.runs
+    sentences = []
+    if diverged := sum(len(run.diverged) for run in runs):
+        sentences.append(f"{counted(diverged, 'seed')} diverged. {DIVERGED[True]}")
+    if labels := [label for label, _ in comparison.unscored]:
+        sentences.append(f"There is no mean for {', '.join(labels)}, as seeds diverged.")
+    if agents := _agents(run for run in runs if run.is_unfinished):
+        sentences.append(f"Some seeds of {agents} are unfinished, and left out.")
+    if agents := _agents(run for run in runs for seed in run.seeds if seed.stale):
+        sentences.append(f"Some seeds of {agents} are stale: their code or inputs have changed.")
+    if any(seed.is_trial for run in runs for seed in run.stored):
+        sentences.append(
+            "Some seeds helped a search to choose these settings, which flatters them."
+        )
+    return sentences
+
+
+def _agents(runs: Iterable[Run]) -> str:
+    return ", ".join(sorted({run.agent for run in runs}))
+
+
+def import_caveats(runs: Sequence[Run]) -> list[str]:
+    """Sentences on how the numbers of imported runs differ from those of native ones."""
+    imported = [run for run in runs if run.is_imported]
+    sentences = []
+    if agents := _agents(run for run in imported if "agent.rows" in run.settings):
+        sentences.append(
+            f"The values of {agents} are means that the other library took, not episodes."
+        )
+    for run in imported:
+        if "agent.env_id" in run.settings:
+            sentences.append(f"{run.agent} ran on the retired {run.settings['agent.env_id']}.")
+    return list(dict.fromkeys(sentences))
 
 
 def describe(comparison: Comparison, measure: str) -> str:
     """What a measure averages, with the stretch that it covers."""
-    run, (start, end) = comparison.runs[0], comparison.span(measure)
+    run = comparison.runs[0]
+    start, end = comparison.span(measure)
     stretch = f"from {start:,} to {end:,} {run.unit}"
     is_from_start = start <= (1 if run.x == "episodes" else 0)
     if measure == "area" and is_from_start:
@@ -100,8 +118,9 @@ def describe(comparison: Comparison, measure: str) -> str:
 
 def coverage(comparison: Comparison) -> str:
     """The sentences on which stretches the measures cover."""
-    run, start = comparison.runs[0], comparison.span("area")[0]
-    which = "First and last cover" if "first" in comparison.measures else "Last covers"
+    run = comparison.runs[0]
+    start, _ = comparison.span("area")
+    which = "“First” and “last” each cover" if "first" in comparison.measures else "“Last” covers"
     words = f"{which} {run.window:,} of {run.length:,} {run.unit}."
     if start > 1 and "area" in comparison.measures:
         words += f" Curves begin after {start:,} {run.unit}, and no measure covers those before."
@@ -115,7 +134,8 @@ def coverage(comparison: Comparison) -> str:
 
 def answer(findings: Findings, measure: str) -> str:
     """The plain verdict of a comparison: which setting is best, and how sure that is."""
-    comparison, measured = findings.comparison, findings.measures[measure]
+    comparison = findings.comparison
+    measured = findings.measures[measure]
     means = {comparison.labels[n]: measured.summaries[n].mean for n in measured.best or [0]}
     best_mean = measured.summaries[measured.ranking[0]].mean
     best = [label for label in means if means[label] == best_mean]
@@ -160,7 +180,8 @@ def mean_of(metric: Metric, value: str) -> str:
 
 def verdict(findings: Findings, measure: str) -> str:
     """What the analysis of variance says, or why there is none."""
-    measured, runs = findings.measures[measure], findings.comparison.runs
+    measured = findings.measures[measure]
+    runs = findings.comparison.runs
     words = []
     if all(run.capped(measure) == 1 for run in runs):
         words.append(f"Every {runs[0].episode} ended at the cap.")
@@ -177,17 +198,18 @@ def verdict(findings: Findings, measure: str) -> str:
 
 
 def curve_verdict(findings: Findings) -> str | None:
+    """What the randomised ANOVA says of the curves' height and shape, if there is one."""
     if not findings.curve_anova:
         return None
     aspects = {"setting": "height", "interaction": "shape"}
-    words = [
-        f"{'they differ' if test.p < ALPHA else 'no difference was found'} in {aspects[effect]}, "
-        + _f_test(test)
-        for effect, test in findings.curve_anova.items()
-    ]
-    text = f"Randomised two-way ANOVA, {RESAMPLES} shuffles of whole curves: {'; '.join(words)}."
+    results = []
+    for effect, test in findings.curve_anova.items():
+        outcome = "the curves differ" if test.p < ALPHA else "no difference was found"
+        results.append(f"{outcome} in {aspects[effect]}, {_f_test(test)}")
+    text = f"Randomised two-way ANOVA, {RESAMPLES} shuffles of whole curves: {'; '.join(results)}."
     counts = [len(run.seeds) for run in findings.comparison.runs if len(run.seeds) > 1]
-    if (floor := least_shuffled_p(counts)) >= ALPHA:
+    floor = least_shuffled_p(counts)
+    if floor >= ALPHA:
         text += f" With so few seeds it cannot find a difference: the least p is about {floor:.2f}."
     return text
 

@@ -30,149 +30,145 @@ def _caption(comparison: Comparison, text: str, with_metric: bool = True) -> str
     return " ".join([f"{comparison.title}: {text}", *circumstances(comparison, with_metric)])
 
 
-def _mean(findings: Findings, measure: str, run: int, digits: int) -> str:
-    own = findings.measures[measure]
-    return bold(
-        mean_and_sd(own.summaries[run].mean, own.summaries[run].sd, digits), run in own.best
-    )
+def _mean(findings: Findings, measure: str, position: int, digits: int) -> str:
+    """The cell with a run's mean ± sd, in bold if it is tied with the best."""
+    measured = findings.measures[measure]
+    summary = measured.summaries[position]
+    return bold(mean_and_sd(summary.mean, summary.sd, digits), position in measured.best)
 
 
 def ranked(findings: Findings) -> Table:
+    """The ranking table: each setting's mean ± sd of every measure, best first by `last`."""
     comparison = findings.comparison
     digits = {measure: measure_digits(findings, measure) for measure in findings.measures}
     rows = []
     for i, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True)):
-        spreads = [_mean(findings, m, i, digits[m]) if m in digits else NOTHING for m in MEASURES]
-        rows.append([str(i + 1), label, str(len(run.seeds)), *spreads, percent(run.capped("last"))])
+        means = [_mean(findings, m, i, digits[m]) if m in digits else NOTHING for m in MEASURES]
+        rows.append([str(i + 1), label, str(len(run.seeds)), *means, percent(run.capped("last"))])
     for label, run in comparison.unscored:
         cells = [str(run.seed_count), *["diverged"] * len(MEASURES), NOTHING]
         rows.append([str(len(comparison.runs) + 1), label, *cells])
-    text = f"mean ± sd over seeds, ranked by last. {coverage(comparison)}"
+    text = f"mean ± sd over seeds, ranked by “last”. {coverage(comparison)}"
     caption = _caption(comparison, f"{text} {BOLD}" if len(comparison.runs) > 1 else text)
     return Table(["rank", "setting", "seeds", *MEASURES, "last at cap"], rows, caption, 2)
 
 
 def sizes(comparison: Comparison) -> Table | None:
-    """A table of the final values of the agents' own columns, or None if they have none."""
-    names = list(dict.fromkeys(name for run in comparison.runs for name in run.columns))
-    ends = {
-        label: {name: run.curves(name)[:, -1] for name in run.columns}
-        for run, label in zip(comparison.runs, comparison.labels, strict=True)
-        if run.columns
-    }
-    digits = {
-        name: decimals([own[name].mean() for own in ends.values() if name in own]) for name in names
-    }
-
-    rows = [
-        [label, *(spread(own[name], digits[name]) if name in own else NOTHING for name in names)]
-        for label, own in ends.items()
-    ]
-    caption = _caption(comparison, "the agents at the end, mean ± sd over seeds.", False)
+    """A table of the final values of columns such as `neurons`, or None if the runs have none."""
+    runs = comparison.runs
+    names = list(dict.fromkeys(name for run in runs for name in run.columns))
+    if not names:
+        return None
+    rows = {n: [comparison.labels[n]] for n, run in enumerate(runs) if run.columns}
+    for name in names:
+        finals = {n: runs[n].curves(name)[:, -1] for n in rows if name in runs[n].columns}
+        digits = decimals([sample.mean() for sample in finals.values()])
+        for n, row in rows.items():
+            row.append(spread(finals[n], digits) if n in finals else NOTHING)
+    text = "agent sizes and other columns at the end of the run, mean ± sd over seeds."
     header = ["setting", *(name.replace("_", " ") for name in names)]
-    return Table(header, rows, caption) if rows else None
+    return Table(header, list(rows.values()), _caption(comparison, text, with_metric=False))
 
 
 def evaluations(comparison: Comparison) -> Table | None:
     """A table of the results of `adaptrl evaluate`, or None if there are none."""
-    found = [
-        (label, each)
+    results = [
+        (label, result)
         for run, label in zip(comparison.runs, comparison.labels, strict=True)
-        for each in run.evaluations
+        for result in run.evaluations
     ]
-    if not found:
+    if not results:
         return None
-    digits = decimals([each.seeds[0][0] for _, each in found])
-    changed, rows = any(each.changes for _, each in found), []
-    for _, alike in sorted(grouped(found, lambda pair: pair[1].changes).items()):
-        samples = {label: np.transpose(each.seeds)[0] for label, each in alike}
-        best = best_of(samples, Metric(alike[0][1].metric).sign)
-        for label, each in alike:
-            means, medians, capped = np.transpose(each.seeds)
-            rows.append([
-                label, *[each.changes or "none"] * changed, str(len(means)), str(each.episodes),
-                bold(spread(means, digits), label in best), number(medians.mean(), digits),
-                percent(capped.mean()),
-            ])  # fmt: skip
-    header = [
-        "setting",
-        *["change"] * changed,
-        "seeds",
-        "episodes",
-        "mean ± sd",
-        "median",
-        "at cap",
+    digits = decimals([result.seeds[0][0] for _, result in results])
+    has_changes = any(result.changes for _, result in results)
+    rows = []
+    for changes, group in sorted(grouped(results, lambda pair: pair[1].changes).items()):
+        samples = {label: np.transpose(result.seeds)[0] for label, result in group}
+        best = best_of(samples, Metric(group[0][1].metric).sign)
+        for label, result in group:
+            means, medians, capped = np.transpose(result.seeds)
+            row = [label, changes or "none"] if has_changes else [label]
+            row += [str(len(means)), str(result.episodes)]
+            row.append(bold(spread(means, digits), label in best))
+            row += [number(medians.mean(), digits), percent(capped.mean())]
+            rows.append(row)
+    names = ["setting", "change"] if has_changes else ["setting"]
+    header = [*names, "seeds", "episodes", "mean ± sd", "median", "at cap"]
+    sentences = [
+        f"{comparison.title}: the saved agents, without learning, all from the same fresh start "
+        "states. Each seed's mean, median and share at the cap are averaged over seeds.",
+        *dict.fromkeys(Metric(result.metric).sentence("episode") for _, result in results),
     ]
-    units = " ".join(dict.fromkeys(Metric(each.metric).sentence("episode") for _, each in found))
-    caption = (
-        f"{comparison.title}: the saved agents, frozen, on fresh starts that all share. Each "
-        f"seed's mean, median and share at the cap are averaged over seeds. {units}"
-    )
-    caption += f" {BOLD}" * (len(comparison.runs) > 1)
+    if len(comparison.runs) > 1:
+        sentences.append(BOLD)
     if not comparison.runs[0].is_frozen:
-        caption += " The runs' own tests went on learning, which frees an agent from a loop."
+        sentences.append(
+            "In the tests during training the agents went on learning, which can free an agent "
+            "that is stuck in a loop."
+        )
     if comparison.is_reconstruction:
-        caption += " The layout is a reconstruction."
-    return Table(header, rows, caption, 1 + changed)
+        sentences.append("The layout is a reconstruction.")
+    return Table(header, rows, " ".join(sentences), text_columns=len(names))
 
 
 def estimates(findings: Findings, measure: str) -> Table:
-    comparison, measured = findings.comparison, findings.measures[measure]
+    """The table of one measure: each setting's mean, median and IQM, and its groups."""
+    comparison = findings.comparison
+    measured = findings.measures[measure]
     digits = measure_digits(findings, measure)
-    groups = {} if measured.pairs is None else {"group": letters(measured.pairs, measured.ranking)}
+    groups = None if measured.pairs is None else letters(measured.pairs, measured.ranking)
     rows = []
     for i in measured.ranking:
-        s = measured.summaries[i]
-        rows.append([
+        summary = measured.summaries[i]
+        row = [
             comparison.labels[i],
             _mean(findings, measure, i, digits),
-            interval(s.ci_low, s.ci_high, digits),
-            number(s.median, digits),
-            number(s.iqm, digits),
-            interval(s.iqm_low, s.iqm_high, digits),
+            interval(summary.ci_low, summary.ci_high, digits),
+            number(summary.median, digits),
+            number(summary.iqm, digits),
+            interval(summary.iqm_low, summary.iqm_high, digits),
             percent(comparison.runs[i].capped(measure)),
-            *(own[i] for own in groups.values()),
-        ])  # fmt: skip
-    header = ["setting", "mean ± sd", "95% CI", "median", "IQM", "95% CI", "at cap", *groups]
+        ]
+        if groups:
+            row.append(groups[i])
+        rows.append(row)
+    header = ["setting", "mean ± sd", "95% CI", "median", "IQM", "95% CI", "at cap"]
     caption = _caption(comparison, f"{describe(comparison, measure)}.")
     if groups:
-        caption += f" Settings that share no group differ at {ALPHA:.0%}. {BOLD}"
+        header.append("group")
+        caption += f" Settings that share no group differ at the {ALPHA:.0%} level. {BOLD}"
     return Table(header, rows, caption)
 
 
 def contrasts(findings: Findings) -> Table | None:
+    """The table of each setting's difference from the baseline, or None if there is no baseline."""
     comparison = findings.comparison
     if findings.baseline is None or len(comparison.runs) == 1:
         return None
-    rows, kinds = [], set()
+    rows = []
     for i in findings.measures["last"].contrasts:
         for measure, measured in findings.measures.items():
-            c, digits = measured.contrasts[i], measure_digits(findings, measure)
-            kinds.add(test := "paired" if c.paired else "Welch")
-            bounds = interval(c.ci_low, c.ci_high, digits)
-            rows.append(
-                [
-                    comparison.labels[i],
-                    measure,
-                    number(c.difference, digits),
-                    bounds,
-                    p_value(c.p),
-                    test,
-                ]
-            )
+            contrast = measured.contrasts[i]
+            digits = measure_digits(findings, measure)
+            difference = number(contrast.difference, digits)
+            ci = interval(contrast.ci_low, contrast.ci_high, digits)
+            test = "paired" if contrast.paired else "Welch"
+            rows.append([comparison.labels[i], measure, difference, ci, p_value(contrast.p), test])
     header = ["setting", "measure", "difference", "95% CI", "p", "test"]
     tests = {
         "paired": "t-tests paired by seed",
         "Welch": "Welch's t-tests, as the seeds do not match",
     }
+    used = [words for test, words in tests.items() if any(row[-1] == test for row in rows)]
+    if len(used) == 1:  # the caption names the test, so it needs no column
+        header = header[:-1]
+        rows = [row[:-1] for row in rows]
     text = (
-        f"each setting minus {comparison.labels[findings.baseline]}, by "
-        f"{' or else '.join(tests[kind] for kind in tests if kind in kinds)}. Holm's correction "
-        "applies to p within each measure, and not to the intervals. A test needs two seeds on "
-        "each side, and some spread."
+        f"each setting minus {comparison.labels[findings.baseline]}, by {' or else '.join(used)}. "
+        "The p-values of each measure have Holm's correction, and the intervals have none. A test "
+        "needs two seeds on each side, and some variance."
     )
-    columns = len(header) - (len(kinds) == 1)
-    return Table(header[:columns], [row[:columns] for row in rows], _caption(comparison, text), 2)
+    return Table(header, rows, _caption(comparison, text), text_columns=2)
 
 
 def sources(comparison: Comparison) -> list[Table]:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from adaptrl.analysis.baseline import find_baselines
-from adaptrl.analysis.comparisons import comparisons, length_hints
+from adaptrl.analysis.comparisons import Comparison, comparisons, length_hints
 from adaptrl.analysis.findings import Findings
 from adaptrl.analysis.loading import read_runs
 from adaptrl.analysis.relabel import relabelled
-from adaptrl.analysis.searches import Searches, refuse_rivals
+from adaptrl.analysis.runs import Run
+from adaptrl.analysis.searches import Searches, refuse_duplicate_searches
 from adaptrl.analysis.selection import Selection
 from adaptrl.core.errors import UserError
 from adaptrl.core.schema import Count, Schema, read
@@ -60,51 +61,37 @@ def make_report(
     metric = "total_reward" if options.metric == "return" else options.metric
     searches = Searches(places)
     selection = Selection(
-        options.seeds, options.until, options.window, options.x, metric or searches.column,
-        options.smooth, searches.picks, options.phase or searches.phase,
-    )  # fmt: skip
-    if not (folders := find_runs([*places, *searches.folders])):
-        raise UserError(
-            f"there are no runs in {', '.join(places)}; "
-            "name a results folder, or make one with: adaptrl seeds=10"
-        )
-    named = [Path(place).expanduser() for place in (*places, options.baseline or "")]
-    named += searches.folders
-    runs, warnings = read_runs(folders, selection, None if options.all_edits else named)
-    warnings += searches.warnings(options.seeds)
-    refuse_rivals(found := comparisons(runs))
-    if len(places) > 1:
-        empty = [
-            place for place in places if not (place in searches.by_place or find_runs([place]))
-        ]
-        warnings += [f"{place} holds no runs." for place in empty]
-    warnings += [warning for run in runs for warning in run.warnings]
-    warnings = list(dict.fromkeys(warnings))
+        seeds=options.seeds,
+        until=options.until,
+        window=options.window,
+        x=options.x,
+        metric=metric or searches.column,
+        smooth=options.smooth,
+        picks=searches.picks,
+        phase=options.phase or searches.phase,
+    )
+    runs, warnings = _read(places, searches, selection, options)
+    compared = comparisons(runs)
+    refuse_duplicate_searches(compared)
     for warning in warnings:
         warn(warning)
-    if not found:
+    if not compared:
         raise UserError(f"no seed in {', '.join(places)} can be reported, for the reasons above")
 
-    remarks = length_hints(found)
-    strides = {(run.seeds[0].spacing.stride, run.unit) for each in found for run in each.runs}
-    remarks += [
-        f"--smooth {options.smooth} adds nothing where each point averages {stride:,} {unit}."
-        for stride, unit in sorted(strides)
-        if options.smooth and options.smooth <= stride
-    ]
-    baselines: list[int | None] = [None] * len(found)
+    remarks = length_hints(compared) + _smoothing_hints(compared, options.smooth)
+    baselines: list[int | None] = [None] * len(compared)
     if options.baseline is not None:
-        baselines = find_baselines(options.baseline, found)
+        baselines = find_baselines(options.baseline, compared)
         remarks += [
             f"No run of {comparison.name} fits --baseline {options.baseline}."
-            for comparison, baseline in zip(found, baselines, strict=True)
+            for comparison, baseline in zip(compared, baselines, strict=True)
             if baseline is None
         ]
-    found = relabelled(found, options.label)
-    everything = list(map(Findings, found, baselines))
-    measure = searches.measure if all(searches.measure in c.measures for c in found) else "last"
+    compared = relabelled(compared, options.label)
+    findings = list(map(Findings, compared, baselines))
+    measure = searches.measure if all(searches.measure in c.measures for c in compared) else "last"
     diverged = [run for run in runs if not run.seeds]
-    study = Study(everything, options.top, options.width, measure, diverged)
+    study = Study(findings, options.top, options.width, measure, diverged)
     if options.against is not None:
         sweeps_of(study.runs, options.against)  # to fail before anything is drawn
     out = Path(options.out or Path(places[0], "report")).expanduser()
@@ -115,3 +102,35 @@ def make_report(
     page = write_report(study, out, warnings + remarks, selection, options.against, keep)
     ending = "\n".join([*map(printable, remarks), f"Report: {page}"])
     return Written(page, "\n\n".join([*overview(study), ending]))
+
+
+def _read(
+    places: Sequence[str], searches: Searches, selection: Selection, options: Flags
+) -> tuple[list[Run], list[str]]:
+    """The runs in some folders and searches, and each distinct warning about them."""
+    folders = find_runs([*places, *searches.folders])
+    if not folders:
+        raise UserError(
+            f"there are no runs in {', '.join(places)}; "
+            "name a results folder, or make one with: adaptrl seeds=10"
+        )
+    # An older edit of a user's agent is still reported if its folder is named.
+    named = [Path(place).expanduser() for place in (*places, options.baseline or "")]
+    named += searches.folders
+    runs, warnings = read_runs(folders, selection, None if options.all_edits else named)
+    warnings += searches.warnings(options.seeds)
+    if len(places) > 1:
+        for place in places:
+            if place not in searches.by_place and not find_runs([place]):
+                warnings.append(f"{place} holds no runs.")
+    warnings += [warning for run in runs for warning in run.warnings]
+    return runs, list(dict.fromkeys(warnings))
+
+
+def _smoothing_hints(compared: Sequence[Comparison], smooth: int | None) -> list[str]:
+    strides = {(run.seeds[0].spacing.stride, run.unit) for c in compared for run in c.runs}
+    return [
+        f"--smooth {smooth} adds nothing where each point averages {stride:,} {unit}."
+        for stride, unit in sorted(strides)
+        if smooth and smooth <= stride
+    ]

@@ -64,31 +64,43 @@ class LineStyle(NamedTuple):
 def line_styles(agents: Sequence[str]) -> list[LineStyle]:
     """A style for each line, given its agent.
 
-    Each agent has its own colour, marker and dashes, unless the dashes must tell its settings
-    apart. Where all of many lines are settings of one agent, all three tell them apart.
+    Each agent has one colour and one marker. It also has one kind of dashes, unless the dashes must
+    tell its settings apart. If over two lines are all of one agent, all three tell them apart.
     """
-    if len(set(agents)) == 1 and len(agents) > 2:
-        each = zip(itertools.cycle(PALETTE), itertools.cycle(DASHES), itertools.cycle(MARKERS))
-        return [LineStyle(*own) for own in itertools.islice(each, len(agents))]
-    colours = _allotted(agents, [*AGENT_COLOURS.values()], SPARE_COLOURS)
-    dashes, markers = _allotted(agents, DASHES, DASHES), _allotted(agents, MARKERS, MARKERS)
-    turns, styles = {agent: itertools.count() for agent in agents}, []
-    for agent in agents:
-        turn = next(turns[agent])
-        own = dashes[agent] if len(turns) == len(agents) else DASHES[turn % len(DASHES)]
-        styles.append(LineStyle(colours[agent], own, markers[agent], turn % 2 == 1))
+    agent_count = len(set(agents))
+    if agent_count == 1 and len(agents) > 2:
+        return [
+            LineStyle(PALETTE[n % len(PALETTE)], DASHES[n % len(DASHES)], MARKERS[n % len(MARKERS)])
+            for n in range(len(agents))
+        ]
+    colours = _allotted(agents, list(AGENT_COLOURS.values()), SPARE_COLOURS)
+    agent_dashes = _allotted(agents, DASHES, DASHES)
+    markers = _allotted(agents, MARKERS, MARKERS)
+    styles = []
+    for n, agent in enumerate(agents):
+        earlier = agents[:n].count(agent)
+        if agent_count == len(agents):
+            dashes = agent_dashes[agent]
+        else:
+            dashes = DASHES[earlier % len(DASHES)]
+        styles.append(LineStyle(colours[agent], dashes, markers[agent], earlier % 2 == 1))
     return styles
 
 
-def _allotted(agents: Sequence[str], ours: Sequence[T], spare: Sequence[T]) -> dict[str, T]:
-    """A choice for each agent, which follows from its name unless another agent has it already."""
-    wishes = {a: own for a, own in zip(AGENT_COLOURS, itertools.cycle(ours)) if a in agents}
+def _allotted(agents: Sequence[str], built_in: Sequence[T], spare: Sequence[T]) -> dict[str, T]:
+    """A choice for each agent, which follows from its name unless another agent has it already.
+
+    The agents of `AGENT_COLOURS` take those of `built_in` in order, and others one of `spare`.
+    """
+    usual = dict(zip(AGENT_COLOURS, itertools.cycle(built_in)))
+    wishes = {agent: choice for agent, choice in usual.items() if agent in agents}
     for agent in sorted(set(agents) - set(wishes)):
         wishes[agent] = spare[zlib.crc32(agent.encode(errors="replace")) % len(spare)]
-    given: dict[str, T] = {}
+    allotted: dict[str, T] = {}
     for agent, wish in wishes.items():
-        given[agent] = next((x for x in (wish, *spare, *ours) if x not in given.values()), wish)
-    return given
+        free = [choice for choice in (wish, *spare, *built_in) if choice not in allotted.values()]
+        allotted[agent] = free[0] if free else wish
+    return allotted
 
 
 def plain(text: object, width: int = 70) -> str:
@@ -97,10 +109,10 @@ def plain(text: object, width: int = 70) -> str:
     A character that the font lacks is named, as a box would make such labels look alike.
     """
     font = font_manager.get_font(font_manager.findfont("DejaVu Sans"))
-    known = (
+    characters = (
         c if font.get_char_index(ord(c)) else f"[U+{ord(c):04X}]" for c in printable(str(text))
     )
-    label = textwrap.fill("".join(known), width, max_lines=3, placeholder=" …")
+    label = textwrap.fill("".join(characters), width, max_lines=3, placeholder=" …")
     label = label.replace("$", r"\$")
     # Legends skip a label that starts with an underscore.
     return "\N{ZERO WIDTH SPACE}" + label if label.startswith("_") else label
@@ -110,7 +122,8 @@ class NotebookFigure(Figure):
     """A figure that a notebook shows by itself. An ordinary one needs pyplot's backend for that."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(file := io.BytesIO(), format="png", dpi=DPI)
+        file = io.BytesIO()
+        self.savefig(file, format="png", dpi=DPI)
         return file.getvalue()
 
 

@@ -24,6 +24,7 @@ class Bold(str):
 
 
 def bold(text: str, is_bold: bool) -> str:
+    """The text of a cell, set in bold if `is_bold`."""
     return Bold(text) if is_bold else text
 
 
@@ -34,22 +35,29 @@ def decimals(values: Sequence[float], shown: int = 4) -> int:
 
 
 def number(value: float | None, digits: int = 1) -> str:
+    """A number with `digits` decimals, or a dash for None."""
     return NOTHING if value is None else f"{value:z.{digits}f}"
 
 
 def mean_and_sd(mean: float, sd: float | None, digits: int = 1) -> str:
-    return number(mean, digits) + ("" if sd is None else f" ± {number(sd, digits)}")
+    """Text such as `21.3 ± 1.2`, or only the mean if there is no standard deviation."""
+    if sd is None:
+        return number(mean, digits)
+    return f"{number(mean, digits)} ± {number(sd, digits)}"
 
 
 def spread(sample: Array, digits: int = 1) -> str:
+    """A sample's mean and standard deviation, such as `21.3 ± 1.2`."""
     return mean_and_sd(sample.mean(), sample.std(ddof=1) if len(sample) > 1 else None, digits)
 
 
 def interval(low: float | None, high: float | None, digits: int = 1) -> str:
+    """Text such as `[20.1, 22.5]`, or a dash if there is no interval."""
     return NOTHING if low is None else f"[{number(low, digits)}, {number(high, digits)}]"
 
 
 def p_value(p: float | None) -> str:
+    """A p-value with three decimals, `< 0.001`, or a dash for None."""
     return "< 0.001" if p is not None and p < 0.001 else number(p, 3)
 
 

@@ -27,7 +27,7 @@ def section(title: str, verdict: str, table: Table | None = None, most: int | No
 def overview(study: Study) -> list[str]:
     """A section for each comparison, and one on all envs if there are several."""
     sections = []
-    for findings in study.everything:
+    for findings in study.findings:
         verdict = report_sentences.answer(findings, study.measure)
         ranking = report_tables.ranked(findings)
         sections.append(section(findings.comparison.title, verdict, ranking, study.top))

@@ -20,7 +20,7 @@ from adaptrl.core.metric import Metric
 from adaptrl.engine.trainer import Trainer
 from adaptrl.papers import baumann, lanzi, robustness
 from adaptrl.papers.auto import episodes_needed
-from adaptrl.papers.baumann_claims import oscillation, settling
+from adaptrl.papers.baumann_runs import on_acrobot, oscillation, settling
 from adaptrl.papers.claims import Case, Claim, lower, verdict
 from adaptrl.papers.open_points import OpenPoint
 from adaptrl.papers.published import published
@@ -208,7 +208,7 @@ def test_a_claim_fails_as_printed_only_if_it_fails_under_each_open_point(monkeyp
     ("suite", "runs"),
     [
         (lanzi.SUITE, [f"env=maze1 agent={name}" for name in ("tile_coding", "xcsf_rc")]),
-        (baumann.SUITE, [baumann.GRID.format(1, baumann.GUESS), baumann.GNG_Q_PLUS]),
+        (baumann.SUITE, [on_acrobot("grid_q", 1), baumann.GNG_Q_PLUS]),
     ],
     ids=["lanzi", "baumann"],
 )

@@ -1,39 +1,35 @@
 """Baumann, Klerx and Kleine Büning, "Improved State Aggregation with Growing Neural Gas in
 Multidimensional State Spaces"."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from adaptrl.agents.parts import positions
 from adaptrl.analysis.runs import Run
 from adaptrl.core.arrays import Array
-from adaptrl.papers.baumann_claims import (
-    ACROBOT,
-    CLAIMS,
-    CUBE,
+from adaptrl.papers.baumann_claims import CLAIMS
+from adaptrl.papers.baumann_runs import (
     DYNAMICS,
-    FOUR_D,
     GNG_Q,
     GNG_Q_PLUS,
-    GRID,
-    GUESS,
-    INSERTION,
-    SQUARE,
+    INSERTION_INTERVALS,
     SWEEPS,
     TORQUES,
+    in_world,
     neurons,
+    on_acrobot,
     oscillation,
+    with_setting,
 )
 from adaptrl.papers.open_points import OpenPoint
-from adaptrl.papers.plots import Lines, averaged, curves_figure, draw_lines
-from adaptrl.papers.published import COLUMNS, Compared, beside, cells, published, side_by_side
+from adaptrl.papers.plots import Lines, curves_figure, draw_lines, means_caption
+from adaptrl.papers.published import COLUMNS, Compared, cells, compare, published, side_by_side
 from adaptrl.papers.repairs import Repairs
 from adaptrl.papers.results import Results
 from adaptrl.papers.suite import Item, Suite
@@ -42,50 +38,63 @@ from adaptrl.present.pictures.neurons import draw_regions
 from adaptrl.present.pictures.view import View, view_of
 from adaptrl.present.publish import Content, Picture, Sheet
 from adaptrl.present.style import new_figure
-from adaptrl.present.tables import Table, mean_and_sd, number, percent
+from adaptrl.present.tables import Table, number, percent
 from adaptrl.runs.episodes import read_episodes
 
-SHIFTED = GRID.format("{}", "sutton") + " agent.offset=0.5"
+# Experiments, from conf/experiment.
 GRIDS = [
     "baumann_grid agent.offset=0 env.dynamics=sutton,rl_library",
     "baumann_grid agent.offset=0.5",
 ]
 ACROBOTS = ["baumann_acrobot", *GRIDS]
-FITTED = "The range of velocities that the grid splits in three is fitted at torque 1."
+SWEEP_EXPERIMENTS = [
+    f"baumann_insertion agent.insert_every=40 agent.{setting}={','.join(map(str, values))}"
+    for setting, _, values, _ in SWEEPS
+]
+
+FITTED = "The grid splits a range of velocities in three, and we fitted that range at torque 1."
+SHIFTED_GRID = "grid, offset 0.5"  # the label of our variation, which the paper does not have
 ZOOM = 0.7  # where the enlarged corner of Figure 6 begins
 DENSITY_BINS = 20
 
 
 def figure3(results: Results) -> Iterator[Content]:
-    lines = {f"λ_insert = {n}": results.run(INSERTION.format(n)) for n in (10, 20, 30, 40, 50)}
+    """The steps and neurons of GNG-Q+ for each λ_insert."""
+    lines = {
+        f"λ_insert = {interval}": results.run(with_setting("insert_every", interval))
+        for interval in INSERTION_INTERVALS
+    }
     figure, (left, right) = new_figure(1, 2)
     draw_lines(left, lines, log=True)
     draw_lines(right, lines, "neurons")
     left.set(title="(a) steps, early on", xlim=(0, 0.3 * left.get_xlim()[1]))
     right.set_title("(b) neurons")
     add_legend(figure)
-    yield Picture("figure3", f"GNG-Q+ in the 2-D continuous world. {averaged([lines])}", figure)
+    caption = f"GNG-Q+ in the 2-D continuous world. {means_caption([lines])}"
+    yield Picture("figure3", caption, figure)
 
 
 def sweeps(results: Results) -> Iterator[Content]:
-    panels = {
-        symbol: {f"{symbol} = {v}": results.run(SQUARE.format(setting, v)) for v in values}
-        for setting, (symbol, values, _) in SWEEPS.items()
-    }
+    """The steps of GNG-Q+ for each ε, ε_b and ω, with a panel for each setting."""
+    panels = [
+        {f"{symbol} = {value}": results.run(with_setting(setting, value)) for value in values}
+        for setting, symbol, values, _ in SWEEPS
+    ]
     figure, frames = new_figure(1, len(panels), (3.6, 3.2))
-    for axes, lines in zip(frames, panels.values(), strict=True):
+    for axes, lines in zip(frames, panels, strict=True):
         draw_lines(axes, lines, log=True)
         axes.legend(frameon=False, fontsize=8)
-    caption = f"GNG-Q+ in the 2-D continuous world. {averaged([*panels.values()])}"
+    caption = f"GNG-Q+ in the 2-D continuous world. {means_caption(panels)}"
     yield Picture("sweeps", caption, figure)
 
 
-def _both_gases(results: Results) -> Lines:
+def _gng_lines(results: Results) -> Lines:
     return {"GNG-Q": results.run(GNG_Q), "GNG-Q+": results.run(GNG_Q_PLUS)}
 
 
 def figure4(results: Results) -> Iterator[Content]:
-    lines = _both_gases(results)
+    """The steps of GNG-Q and GNG-Q+, over the whole run and enlarged after its first fifth."""
+    lines = _gng_lines(results)
     figure, (left, right) = new_figure(1, 2)
     draw_lines(left, lines, log=True)
     draw_lines(right, lines, log=False)
@@ -97,43 +106,46 @@ def figure4(results: Results) -> Iterator[Content]:
     left.set_title("the whole run")
     right.set_title("enlarged")
     add_legend(figure)
-    caption = f"The 2-D continuous world, with γ = 0.95 and ε = 0.05. {averaged([lines])}"
+    caption = f"The 2-D continuous world, with γ = 0.95 and ε = 0.05. {means_caption([lines])}"
     yield Picture("figure4", caption, figure)
 
 
 def figure5(results: Results) -> Iterator[Content]:
-    lines = _both_gases(results)
-    caption = f"The runs of Figure 4. {averaged([lines])}"
+    """The neurons of GNG-Q and GNG-Q+."""
+    lines = _gng_lines(results)
+    caption = f"The runs of Figure 4. {means_caption([lines])}"
     yield Picture("figure5", caption, curves_figure({"": lines}, "neurons"))
 
 
-def _agents(results: Results, words: str) -> tuple[Iterator[Any], View]:
+def _agents_and_view(results: Results, words: str) -> tuple[Iterator[Any], View]:
     """The saved agent of each seed of a run, and the view in which their env is drawn."""
     job = results.job(words)
     return results.agents(words), view_of(job.space, job.env)
 
 
 def figure6(results: Results) -> Iterator[Content]:
-    agents, view = _agents(results, GNG_Q)
-    first = next(agents)
+    """The regions and the policy that GNG-Q learned in its first seed."""
+    agents, view = _agents_and_view(results, GNG_Q)
+    agent = next(agents)
     figure, (left, right) = view.panels(2)
-    draw_regions(left, first, view, policy=False)
+    draw_regions(left, agent, view, policy=False)
     left.add_patch(Rectangle((ZOOM, ZOOM), 1, 1, fill=False, linestyle="--", linewidth=1.6))
     corner = replace(view, window=(ZOOM, 1, ZOOM, 1))
-    draw_regions(right, first, corner)
+    draw_regions(right, agent, corner)
     right.set(xlim=(ZOOM, 1), ylim=(ZOOM, 1), title="the policy in the dashed area")
-    left.set_title(f"{len(positions(first))} regions")
+    left.set_title(f"{len(positions(agent))} regions")
     yield Picture("figure6", "The first seed of GNG-Q in Figure 4. The goal is red.", figure)
 
 
 def figure7(results: Results) -> Iterator[Content]:
-    found, view = _agents(results, GNG_Q_PLUS)
-    agents = list(found)
+    """The regions that GNG-Q+ learned in its first seed, and where all seeds put their neurons."""
+    saved, view = _agents_and_view(results, GNG_Q_PLUS)
+    agents = list(saved)
     figure, (left, right) = view.panels(2)
     draw_regions(left, agents[0], view)
     left.set_title(f"(a) {len(positions(agents[0]))} regions")
     places = np.clip(np.concatenate([positions(agent) for agent in agents]), 0, 1)
-    counts = np.histogram2d(places[:, 1], places[:, 0], DENSITY_BINS, [[0, 1], [0, 1]])[0]
+    counts, _, _ = np.histogram2d(places[:, 1], places[:, 0], DENSITY_BINS, [[0, 1], [0, 1]])
     view.heat_map(right, counts / len(agents), "neurons per seed", cmap="Greys")
     for goal in right.patches:
         goal.set(fill=False, edgecolor=goal.get_facecolor(), linewidth=1.5)
@@ -146,40 +158,47 @@ def figure7(results: Results) -> Iterator[Content]:
 
 
 def figure8(results: Results) -> Iterator[Content]:
+    """The steps of GNG-Q+ and the Fourier basis in the 3-D world."""
     agents = {"GNG-Q+": "gng_q_plus", "Fourier": "fourier"}
-    lines = {label: results.run(CUBE.format(agent)) for label, agent in agents.items()}
-    caption = f"The 3-D continuous world. {averaged([lines])}"
+    lines = {label: results.run(in_world(agent, 3)) for label, agent in agents.items()}
+    caption = f"The 3-D continuous world. {means_caption([lines])}"
     yield Picture("figure8", caption, curves_figure({"": lines}, log=True))
 
 
 def four_dimensions(results: Results) -> Iterator[Content]:
-    lines = {"GNG-Q+": results.run(FOUR_D)}
-    caption = f"The paper has no figure of the 4-D continuous world. {averaged([lines])}"
+    """The steps of GNG-Q+ in the 4-D world."""
+    lines = {"GNG-Q+": results.run(in_world("gng_q_plus", 4))}
+    caption = f"The paper has no figure of the 4-D continuous world. {means_caption([lines])}"
     yield Picture("four_dimensions", caption, curves_figure({"": lines}, log=True))
 
 
-def _by_torque(
-    results: Results, tasks: dict[str, str], column: str | None, log: bool | None
-) -> tuple[Figure, str]:
-    """A figure with a panel for each task and a line for each torque, and its caption."""
-    panels = {
-        title: {f"torque {torque}": results.run(words.format(torque)) for torque in TORQUES}
-        for title, words in tasks.items()
+def _lines_by_torque(results: Results, agent: str, dynamics: str, overrides: str = "") -> Lines:
+    return {
+        f"torque {torque}": results.run(f"{on_acrobot(agent, torque, dynamics)} {overrides}")
+        for torque in TORQUES
     }
-    return curves_figure(panels, column, log, columns=len(panels)), averaged([*panels.values()])
 
 
-def _acrobot(results: Results, name: str, column: str | None) -> Iterator[Content]:
-    tasks = {f"{kind} dynamics": ACROBOT.format("{}", kind) for kind in DYNAMICS}
-    figure, lines = _by_torque(results, tasks, column, None)
-    yield Picture(name, f"rl_library is our guess at the paper's dynamics. {lines}", figure)
+def acrobot_figure(name: str, column: str | None, results: Results) -> Iterator[Content]:
+    """The steps of GNG-Q+ on the acrobot, or its `column`, with a panel for each dynamics."""
+    panels = {
+        f"{dynamics} dynamics": _lines_by_torque(results, "gng_q_plus", dynamics)
+        for dynamics in DYNAMICS
+    }
+    means = means_caption(list(panels.values()))
+    caption = f"rl_library is our guess at the paper's dynamics. {means}"
+    yield Picture(name, caption, curves_figure(panels, column))
 
 
 def figure11(results: Results) -> Iterator[Content]:
-    tasks = {kind: GRID.format("{}", kind) for kind in DYNAMICS} | {"sutton, shifted": SHIFTED}
-    figure, lines = _by_torque(results, tasks, None, True)
-    caption = f"81 cells. {FITTED} To shift them by half a cell is our variation. {lines}"
-    yield Picture("figure11", caption, figure)
+    """The steps of the grid on the acrobot, under each dynamics and with shifted cells."""
+    panels = {dynamics: _lines_by_torque(results, "grid_q", dynamics) for dynamics in DYNAMICS}
+    panels["sutton, shifted"] = _lines_by_torque(results, "grid_q", "sutton", "agent.offset=0.5")
+    caption = (
+        f"A grid of 81 cells. {FITTED} The last panel is our own variation, with the grid shifted "
+        f"by half a cell. {means_caption(list(panels.values()))}"
+    )
+    yield Picture("figure11", caption, curves_figure(panels, log=True, columns=3))
 
 
 def _fewest_steps(run: Run) -> Array:
@@ -189,59 +208,78 @@ def _fewest_steps(run: Run) -> Array:
     return np.array([min(table["steps"][table["is_test"]].min() for table in tables)])
 
 
-def _compared(results: Results, measure: str) -> Iterator[tuple[list[str], Run, dict[str, Any]]]:
-    """Each published number of a measure against ours, under each dynamics."""
-    printed = published()
-    for entry in printed[(printed.paper == "baumann") & (printed.measure == measure)].itertuples():
-        torque = str(entry.setting).removeprefix("env.torque=")
-        systems = {f"GNG-Q+, {kind}": ACROBOT.format(torque, kind) for kind in DYNAMICS}
-        if entry.agent == "grid_q":
-            systems = {
-                "grid, offset 0": GRID.format(torque, "sutton"),
-                "grid, offset 0, rl_library": GRID.format(torque, "rl_library"),
-                "grid, offset 0.5": SHIFTED.format(torque),
-            }
-        for label, words in systems.items():
+def _measure(run: Run, measure: str) -> Array:
+    """Our values for a measure that `published()` names."""
+    if measure == "neurons":
+        return neurons(run)
+    if measure == "best":
+        return _fewest_steps(run)
+    return run.scores(measure)
+
+
+def _systems(agent: str, torque: int) -> Mapping[str, str]:
+    """Our runs that stand beside one agent of the paper, by label."""
+    if agent == "grid_q":
+        return {
+            "grid, offset 0": on_acrobot(agent, torque, "sutton"),
+            "grid, offset 0, rl_library": on_acrobot(agent, torque, "rl_library"),
+            SHIFTED_GRID: on_acrobot(agent, torque, "sutton") + " agent.offset=0.5",
+        }
+    return {f"GNG-Q+, {dynamics}": on_acrobot(agent, torque, dynamics) for dynamics in DYNAMICS}
+
+
+def _against_paper(results: Results, measure: str) -> Iterator[tuple[Run, dict[str, Any]]]:
+    """Each run that has a published number for a measure, and a record that compares the two."""
+    for entry in published().query(f"paper == 'baumann' and measure == '{measure}'").itertuples():
+        torque = int(str(entry.setting).removeprefix("env.torque="))
+        for label, words in _systems(str(entry.agent), torque).items():
             run = results.run(words)
-            measured = {"neurons": neurons, "best": _fewest_steps}.get(measure)
-            both = beside(measured(run) if measured else run.scores(measure), entry)
-            keys = {"torque": int(torque), "system": label, "measure": measure}
-            yield [torque, label], run, keys | both | {"seeds": len(run.seeds)}
+            record = {"torque": torque, "system": label, "measure": measure}
+            record |= compare(_measure(run, measure), entry)
+            record["seeds"] = len(run.seeds)  # as some measures have fewer values than seeds
+            yield run, record
 
 
-def compared(results: Results) -> Iterator[Compared]:
+def _labels(record: Mapping[str, Any]) -> list[str]:
+    return [str(record["torque"]), record["system"]]
+
+
+def comparisons(results: Results) -> Iterator[Compared]:
+    """Each of the paper's numbers on the acrobot against ours."""
     for measure in "last", "neurons", "best":
-        for labels, _, both in _compared(results, measure):
-            if not labels[1].endswith("0.5"):  # the shifted grid is not the paper's
-                yield [measure, *labels], both
+        for _, record in _against_paper(results, measure):
+            if record["system"] != SHIFTED_GRID:
+                yield [measure, *_labels(record)], record
 
 
 def table1(results: Results) -> Iterator[Content]:
-    rows, numbers = [], []
-    for labels, run, both in _compared(results, "last"):
-        swing, capped = float(oscillation(run).mean()), run.capped("last")
-        seeds, _, median, paper, deviation = cells(both)
-        ours = mean_and_sd(both["mean"], swing)
-        rows.append(
-            [*labels, seeds, ours, median, paper, deviation, number(both["sd"]), percent(capped)]
-        )
-        numbers.append(both | {"capped": capped, "sd_over_time": swing})
+    """The final steps on the acrobot, and then the numbers that the paper gives in its text."""
+    rows, records = [], []
+    for run, record in _against_paper(results, "last"):
+        sd_over_time = float(oscillation(run).mean())
+        capped = run.capped("last")
+        row = [*_labels(record), *cells(record | {"sd": sd_over_time})]
+        rows.append([*row, number(record["sd"]), percent(capped)])
+        records.append(record | {"capped": capped, "sd_over_time": sd_over_time})
     caption = (
         f"Steps in the tests of the last {run.window} learning episodes, as μ ± σ. The paper's σ "
-        "is the oscillation over time; we take each seed's, and average. The grid has sutton "
-        f"dynamics where none is named. {FITTED}"
+        "is the oscillation over time, so ours is each seed's sd over time, averaged over seeds. "
+        f"The grid has the sutton dynamics unless its row names others. {FITTED}"
     )
     header = ["torque", "system", *COLUMNS, "sd over seeds", "tests at the cap"]
-    yield Sheet("table1", Table(header, rows, caption, 2), pd.DataFrame(numbers))
+    yield Sheet("table1", Table(header, rows, caption, text_columns=2), pd.DataFrame(records))
 
-    others = [*_compared(results, "neurons"), *_compared(results, "best")]
-    rows = [[both["measure"], *labels, *cells(both)] for labels, _, both in others]
+    rows, records = [], []
+    for measure in "neurons", "best":
+        for _, record in _against_paper(results, measure):
+            rows.append([measure, *_labels(record), *cells(record)])
+            records.append(record)
     caption = (
         "The numbers in the text of section 5.5.2: neurons at the end, and the steps of the best "
         "policy in any test of any seed."
     )
-    table = Table(["measure", "torque", "system", *COLUMNS], rows, caption, 3)
-    yield Sheet("table1_text", table, pd.DataFrame([both for _, _, both in others]))
+    table = Table(["measure", "torque", "system", *COLUMNS], rows, caption, text_columns=3)
+    yield Sheet("table1_text", table, pd.DataFrame(records))
 
 
 OPEN_POINTS = [
@@ -266,15 +304,15 @@ REPAIRS = Repairs(
     tasks={
         "2-D world": "baumann_insertion env=continuous_world agent=gng_q_plus "
         "agent.insert_every=40",
-        "acrobot": f"baumann_acrobot {ACROBOT.format(2, GUESS)}",
+        "acrobot": f"baumann_acrobot {on_acrobot('gng_q_plus', 2)}",
     },
-    printed={
-        "a rate for each pair (acrobot)": "agent.own_rates=false",
+    undone_by={
+        "a learning rate for each state-action pair (acrobot)": "agent.own_rates=false",
         "cut traces before the update": "agent.cut_traces_first=false",
-        "forget errors (acrobot)": "agent.forget_errors=false",
+        "forget old errors (acrobot)": "agent.forget_errors=false",
         "a tolerance for ties (2-D)": "agent.tie_tolerance=0",
-        "the other side of open points": "agent.rate_offset=1 agent.inherit_visits=true "
-        "agent.random_ties=true",
+        "the default's choices at the open points": "agent.rate_offset=1 "
+        "agent.inherit_visits=true agent.random_ties=true",
     },
     measures=("last",),
     caption="The agent is GNG-Q+. The acrobot has rl_library dynamics and torque 2.",
@@ -284,17 +322,16 @@ SUITE = Suite(
     title="Baumann et al.",
     note="“Improved State Aggregation with Growing Neural Gas in Multidimensional State Spaces”, "
     "by Baumann, Klerx and Kleine Büning. Tests are greedy and frozen. The paper leaves parts of "
-    "GNG-Q+ open, and the literal reading of them was chosen in the 2-D world and at torque 1.",
+    "GNG-Q+ open. We chose how the literal reading decides them from runs in the 2-D world and on "
+    "the acrobot at torque 1.",
     claims=CLAIMS,
     open_points=OPEN_POINTS,
-    departures="Our GNG-Q+ cuts its traces before the update and not after it; on the acrobot, it "
-    "has a learning rate for each pair and forgets old errors; elsewhere, it has a tolerance for "
-    "ties. Our GNG-Q has GNG-Q+'s stopping rule, and our grid has traces.",
+    departures="Our GNG-Q+ cuts its traces before the update, not after it. On the acrobot, it has "
+    "a learning rate for each state-action pair, and forgets old errors. On other envs, it has a "
+    "tolerance for ties. Our GNG-Q has GNG-Q+'s stopping rule, and our grid has traces.",
     items=[
         Item("figure3", "Figure 3: episodes between insertions", ["baumann_insertion"], figure3),
-        Item("sweeps", "The other sweeps of section 5.3",
-             [f"baumann_insertion agent.insert_every=40 agent.{name}={','.join(map(str, values))}"
-              for name, (_, values, _) in SWEEPS.items()], sweeps),
+        Item("sweeps", "The other sweeps of section 5.3", SWEEP_EXPERIMENTS, sweeps),
         Item("figure4", "Figure 4: steps of GNG-Q and GNG-Q+", ["baumann_gng"], figure4),
         Item("figure5", "Figure 5: neurons of GNG-Q and GNG-Q+", ["baumann_gng"], figure5),
         Item("figure6", "Figure 6: what GNG-Q learned", ["baumann_gng agent=gng_q"], figure6),
@@ -303,14 +340,14 @@ SUITE = Suite(
         Item("four_dimensions", "GNG-Q+ in four dimensions",
              ["baumann_fourier env.dims=4 agent=gng_q_plus"], four_dimensions),
         Item("figure9", "Figure 9: steps of GNG-Q+ on the acrobot", ["baumann_acrobot"],
-             lambda results: _acrobot(results, "figure9", None)),
+             partial(acrobot_figure, "figure9", None)),
         Item("figure10", "Figure 10: neurons of GNG-Q+ on the acrobot", ["baumann_acrobot"],
-             lambda results: _acrobot(results, "figure10", "neurons")),
+             partial(acrobot_figure, "figure10", "neurons")),
         Item("figure11", "Figure 11: steps of the grid on the acrobot", GRIDS, figure11),
         Item("table1", "Table 1: GNG-Q+ and the grid", ACROBOTS, table1),
         Item("numbers", "Each published number", ACROBOTS,
-             functools.partial(side_by_side, ("measure", "torque", "system"), compared, FITTED),
-             compares=True),
+             partial(side_by_side, ("measure", "torque", "system"), comparisons, FITTED),
+             compares_readings=True),
         REPAIRS.item(),
     ],
 )  # fmt: skip

@@ -1,5 +1,6 @@
 """Where in a maze XCSF-RTC evolves which t and r. The paper claims that they differ by place."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,15 +18,18 @@ from adaptrl.present.publish import Content, Picture
 from adaptrl.present.style import new_figure
 
 PIXELS = 40
-RUN = "env={} agent=xcsf_rtc"
 
 
 def _log_maps(results: Results, maze: str, gene: str) -> Array:
     """Maps of log t or log r, as (seeds, rows, columns). Unmatched places get the seed's mean."""
-    job = results.job(RUN.format(maze))
-    view, agents = view_of(job.space, job.env), results.agents(RUN.format(maze))
-    maps = [np.log(gene_map(view, classifiers(agent, job.space), gene, PIXELS)) for agent in agents]
-    return np.array([np.where(np.isnan(own), np.nanmean(own), own) for own in maps])
+    words = f"env={maze} agent=xcsf_rtc"
+    job = results.job(words)
+    view = view_of(job.space, job.env)
+    maps = []
+    for agent in results.agents(words):
+        logs = np.log(gene_map(view, classifiers(agent, job.space), gene, PIXELS))
+        maps.append(np.where(np.isnan(logs), np.nanmean(logs), logs))
+    return np.array(maps)
 
 
 def differ_by_place(results: Results) -> Iterator[Case]:
@@ -36,20 +40,24 @@ def differ_by_place(results: Results) -> Iterator[Case]:
     for maze in MAZES:
         for gene, symbol in GENES.items():
             maps = _log_maps(results, maze, gene).reshape(-1, PIXELS**2)
-            order, held_out = maps[::2].mean(axis=0).argsort(), maps[1::2]
-            if len(held_out) < 2:
+            even_seeds, odd_seeds = maps[::2], maps[1::2]
+            if len(odd_seeds) < 2:
                 yield Case(f"{maze}, {symbol}", "too few seeds", None)
                 continue
-            quarters = np.array_split(order, 4)
-            low, high = (np.exp(held_out[:, quarters[n]].mean(axis=1)) for n in (0, -1))
+            quarters = np.array_split(even_seeds.mean(axis=0).argsort(), 4)
+            low = np.exp(odd_seeds[:, quarters[0]].mean(axis=1))
+            high = np.exp(odd_seeds[:, quarters[-1]].mean(axis=1))
             yield lower(f"{maze}, {symbol}", low, high, paired=True)
 
 
 def subspaces(results: Results) -> Iterator[Content]:
+    """Maps of the t and r that XCSF-RTC ends with in each maze."""
     figure, panels = new_figure(len(GENES), len(MAZES), (3.3, 2.7))
-    for axes, (gene, maze) in zip(panels, ((g, m) for g in GENES for m in MAZES), strict=True):
-        job, maps = results.job(RUN.format(maze)), _log_maps(results, maze, gene)
-        view, mean = view_of(job.space, job.env), np.exp(maps.mean(axis=0))
+    for axes, (gene, maze) in zip(panels, itertools.product(GENES, MAZES), strict=True):
+        maps = _log_maps(results, maze, gene)
+        mean = np.exp(maps.mean(axis=0))
+        job = results.job(f"env={maze} agent=xcsf_rtc")
+        view = view_of(job.space, job.env)
         view.frame(axes)
         scale = LogNorm(mean.min() / 1.01, mean.max() * 1.01)
         bar = view.heat_map(axes, mean, "", norm=scale)

@@ -13,18 +13,22 @@ class OpenPoint(NamedTuple):
     """An alternative to the literal reading that the paper's text allows."""
 
     name: str
-    paper: str  # what it says of the point
-    runs: str  # those that it bears on, as a pattern for ENV/AGENT
-    alternative: str  # overrides
+    paper: str  # what the paper says of the point, to follow "the paper"
+    runs: str  # the runs that it bears on, as a pattern for ENV/AGENT
+    alternative: str  # the overrides that choose the alternative
 
     def bears_on(self, job: Job) -> bool:
+        """Whether the point concerns this job's env and agent."""
         return fnmatchcase("{env}/{agent}".format_map(job.names), self.runs)
 
 
 def open_points_sheet(points: Sequence[OpenPoint]) -> Iterator[Content]:
+    """The table of a paper's open points."""
     caption = (
-        "The literal reading takes the side of each point that came closest to the published "
-        "numbers. A claim that fails under it is tried under each of these alternatives in turn."
+        "An open point is a detail that the paper omits or states in two ways. At each, the "
+        "literal reading makes the choice that came closest to the published numbers. A claim "
+        "that fails under that reading is tried again with each of these alternatives in turn."
     )
     header = ["open point", "the paper", "env/agent", "alternative"]
-    yield Sheet("open_points", Table(header, [[*point] for point in points], caption, len(header)))
+    rows = [list(point) for point in points]
+    yield Sheet("open_points", Table(header, rows, caption, text_columns=len(header)))

@@ -21,13 +21,16 @@ BAND_SEEDS = 5  # with fewer, the bands would fill the panel
 def draw_lines(
     axes: Axes, lines: Lines, column: str | None = None, log: bool | None = None
 ) -> None:
+    """Draw each run's mean curve of the metric, or of `column`, in shades of its agent's colour."""
     agents = [run.agent for run in lines.values()]
     shades = {agent: iter(_shades(agent, agents.count(agent))) for agent in agents}
-    pairs = zip(agents, line_styles(agents), strict=True)
-    styles = [style._replace(colour=next(shades[agent])) for agent, style in pairs]
+    styles = [
+        style._replace(colour=next(shades[agent]))
+        for agent, style in zip(agents, line_styles(agents), strict=True)
+    ]
     draw_runs(axes, list(lines.values()), list(lines), column, styles, log)
     if _most_seeds([lines]) < BAND_SEEDS:
-        for band in [*axes.collections]:
+        for band in list(axes.collections):
             band.remove()
 
 
@@ -36,8 +39,9 @@ def _most_seeds(panels: Sequence[Lines]) -> int:
 
 
 def _shades(agent: str, count: int) -> list[str]:
-    """Colours for `count` settings of one agent: shades of its own, light to dark."""
+    """Colours for `count` settings of one agent: shades of its colour, light to dark."""
     colour = np.array(to_rgb(line_styles([agent])[0].colour))
+    # A positive tone is the share of the way to white, and a negative one that to black.
     tones = np.linspace(0.35, -0.7, count) if count > 1 else [0.0]
     shades = [colour + tone * (1 - colour if tone > 0 else colour) for tone in tones]
     return [to_hex(tuple(shade)) for shade in shades]
@@ -62,7 +66,7 @@ def curves_figure(
     return figure
 
 
-def averaged(panels: Sequence[Lines]) -> str:
+def means_caption(panels: Sequence[Lines]) -> str:
     """A sentence for a caption, saying what the lines and bands are."""
     seeds = _most_seeds(panels)
     if seeds < BAND_SEEDS:

@@ -9,39 +9,41 @@ import numpy as np
 import pandas as pd
 
 from adaptrl.core.arrays import Array
-from adaptrl.papers.claims import UNMARKED, headers
+from adaptrl.papers.claims import UNNAMED_READING, headers
 from adaptrl.papers.results import Results
 from adaptrl.present.publish import Content, Sheet
 from adaptrl.present.tables import Table, mean_and_sd, number
 
 COLUMNS = ("seeds", "ours", "our median", "paper", "deviation")
-AGREEMENT = {0.1: "agrees", 0.25: "is near", np.inf: "differs"}
+AGREES, NEAR = 0.1, 0.25  # the largest relative deviations that earn those verdicts
+MAX_UNFOLDED_ROWS = 40
 
-Compared = tuple[list[str], dict[str, Any]]  # a row's labels, and a result of `beside`
+Compared = tuple[list[str], dict[str, Any]]  # a row's labels, and a result of `compare`
 
 
 @functools.cache
 def published() -> pd.DataFrame:
+    """The numbers that the papers print, one a row."""
     path = Path(__file__).with_name("published.csv")
     return pd.read_csv(path, comment="#", dtype={"table": str}).fillna({"setting": ""})
 
 
-def beside(values: Array, printed: Any) -> dict[str, Any]:
-    """Statistics of `values` (one a seed), and their deviation from a row of `published`."""
+def compare(values: Array, entry: Any) -> dict[str, Any]:
+    """Statistics of `values` (one a seed), and their deviation from a row of `published()`."""
     mean = float(values.mean())
     return {
         "seeds": len(values),
         "mean": mean,
         "sd": float(values.std(ddof=1)) if len(values) > 1 else None,
         "median": float(np.median(values)),
-        "published_mean": printed.mean,
-        "published_sd": None if np.isnan(printed.sd) else printed.sd,
-        "deviation": mean / printed.mean - 1,
+        "published_mean": entry.mean,
+        "published_sd": None if np.isnan(entry.sd) else entry.sd,
+        "deviation": mean / entry.mean - 1,
     }
 
 
 def cells(numbers: dict[str, Any]) -> list[str]:
-    """Format a result of `beside` as the table cells for `COLUMNS`."""
+    """Format a result of `compare` as the table cells for `COLUMNS`."""
     return [
         str(numbers["seeds"]),
         mean_and_sd(numbers["mean"], numbers["sd"]),
@@ -51,24 +53,36 @@ def cells(numbers: dict[str, Any]) -> list[str]:
     ]
 
 
+def _agreement(deviation: float) -> str:
+    if abs(deviation) <= AGREES:
+        return "agrees"
+    return "is near" if abs(deviation) <= NEAR else "differs"
+
+
 def side_by_side(
-    labels: Sequence[str], compared: Callable[[Results], Iterable[Compared]], caveat: str,
+    label_columns: Sequence[str],
+    comparisons: Callable[[Results], Iterable[Compared]],
+    caveat: str,
     results: Results,
-) -> Iterator[Content]:  # fmt: skip
-    """Each published number beside ours under each reading, with a verdict."""
-    rows, numbers = [], []
-    for alike in zip(*map(compared, results.each().values()), strict=True):
-        row = [*alike[0][0], f"{alike[0][1]['published_mean']:g}"]
-        for reading, (own, both) in zip(results.readings, alike, strict=True):
-            word = next(word for most, word in AGREEMENT.items() if abs(both["deviation"]) <= most)
-            row += [str(both["seeds"]), number(both["mean"]), f"{both['deviation']:+z.0%}", word]
-            keys = dict(zip(labels, own, strict=True)) | {"reading": reading}
-            numbers.append(keys | both | {"verdict": word})
+) -> Iterator[Content]:
+    """A table of each published number beside ours under each reading, with a verdict."""
+    by_reading = [comparisons(view) for view in results.by_reading().values()]
+    rows, records = [], []
+    for same_number in zip(*by_reading, strict=True):
+        labels, numbers = same_number[0]
+        row = [*labels, f"{numbers['published_mean']:g}"]
+        for reading, (labels, numbers) in zip(results.readings, same_number, strict=True):
+            deviation = numbers["deviation"]
+            verdict = _agreement(deviation)
+            row += [str(numbers["seeds"]), number(numbers["mean"]), f"{deviation:+z.0%}", verdict]
+            keys = dict(zip(label_columns, labels, strict=True))
+            records.append({**keys, "reading": reading, **numbers, "verdict": verdict})
         rows.append(row)
-    header = [*labels, "paper", *headers(results, "seeds", "mean", "deviation", "verdict")]
+    header = [*label_columns, "paper", *headers(results, "seeds", "mean", "deviation", "verdict")]
     caption = (
-        "Our mean agrees if it is within 10% of the paper's, and is near within 25%. "
-        f"{UNMARKED if len(results.readings) > 1 else ''} {caveat}"
+        f"Our mean “agrees” if it is within {AGREES:.0%} of the paper's, and “is near” if it is "
+        f"within {NEAR:.0%}. {UNNAMED_READING if len(results.readings) > 1 else ''} {caveat}"
     )
-    folded = "Each number, with its verdict" if len(rows) > 40 else ""
-    yield Sheet("numbers", Table(header, rows, caption, len(labels)), pd.DataFrame(numbers), folded)
+    table = Table(header, rows, caption, text_columns=len(label_columns))
+    folded_under = "Each number, with its verdict" if len(rows) > MAX_UNFOLDED_ROWS else ""
+    yield Sheet("numbers", table, pd.DataFrame(records), folded_under)

@@ -14,42 +14,58 @@ from adaptrl.present.tables import Table, number, spread
 
 @dataclass(frozen=True)
 class Repairs:
+    """The changes that lead from the literal reading to the default, and tasks to try them on."""
+
     tasks: Mapping[str, str]  # by title: an experiment, narrowed to one run
-    printed: Mapping[str, str]  # settings as `reading=literal` has them, by the change from them
+    undone_by: Mapping[str, str]  # by change: the overrides that restore the literal reading's side
     measures: Sequence[str]
     caption: str
 
     def steps(self, task: str) -> dict[str, str]:
-        """For each row, the overrides that are left after the repairs so far."""
-        names, settings = ["none: the literal reading", *self.printed], [*self.printed.values()]
+        """Each row's experiment: the default reading, with the changes of later rows undone."""
+        names = ["none: the literal reading", *self.undone_by]
+        overrides = list(self.undone_by.values())
         return {
-            name: " ".join([task, "reading=default", *settings[done:]])
+            name: " ".join([task, "reading=default", *overrides[done:]])
             for done, name in enumerate(names)
         }
 
     def item(self) -> Item:
-        lines = [line for task in self.tasks.values() for line in self.steps(task).values()]
+        """The table as an item of a suite."""
+        experiments = [line for task in self.tasks.values() for line in self.steps(task).values()]
         title = "From the literal reading to the default"
-        return Item("repairs", title, lines, self.make, compares=True, is_costly=True)
+        return Item(
+            "repairs", title, experiments, self._sheet, compares_readings=True, is_costly=True
+        )
 
-    def make(self, results: Results) -> Iterator[Content]:
-        rows, numbers = dict[str, list[str]](), []
+    def _sheet(self, results: Results) -> Iterator[Content]:
+        header = ["repair"]
+        rows: dict[str, list[str]] = {}
+        records = []
         for title, task in self.tasks.items():
-            for repair, line in self.steps(task).items():
-                run = results.run(f"+experiment={line}")
+            header += [f"{title}, {measure}" for measure in self.measures]
+            for repair, experiment in self.steps(task).items():
+                run = results.run(f"+experiment={experiment}")
+                row = rows.setdefault(repair, [repair])
                 for measure in self.measures:
                     values = run.scores(measure)
                     cell = f"{spread(values)} ({number(np.median(values))})"
-                    if lost := len(run.diverged):
-                        cell += f", {lost} diverged"
-                    rows.setdefault(repair, [repair]).append(cell)
-                    numbers.append({
-                        "task": title, "repair": repair, "measure": measure, "seeds": len(values),
-                        "mean": values.mean(), "median": np.median(values), "diverged": lost,
-                    })  # fmt: skip
-        header = ["repair", *(f"{title}, {m}" for title in self.tasks for m in self.measures)]
+                    if run.diverged:
+                        cell += f", {len(run.diverged)} diverged"
+                    row.append(cell)
+                    records.append(
+                        {
+                            "task": title,
+                            "repair": repair,
+                            "measure": measure,
+                            "seeds": len(values),
+                            "mean": values.mean(),
+                            "median": np.median(values),
+                            "diverged": len(run.diverged),
+                        }
+                    )
         caption = (
-            "Each row adds one change to those above it, and the last is the default reading. "
-            f"Steps as mean ± sd (median), over {len(values)} seeds. {self.caption}"
+            "Each row adds one change to those above it, and the last row is the default reading. "
+            f"Cells give steps as mean ± sd (median), over {len(values)} seeds. {self.caption}"
         )
-        yield Sheet("repairs", Table(header, [*rows.values()], caption), pd.DataFrame(numbers))
+        yield Sheet("repairs", Table(header, list(rows.values()), caption), pd.DataFrame(records))

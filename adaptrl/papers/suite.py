@@ -17,7 +17,7 @@ from adaptrl.present.page import Heading, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet
 
 PAPERS = ("lanzi", "baumann")
-CLAIMS = "claims"  # the name of an item
+CLAIMS_ITEM = "claims"
 
 
 @dataclass(frozen=True)
@@ -29,43 +29,51 @@ class Item:
     # Names from conf/experiment, each with any overrides that narrow it: "NAME agent=xcsf_tc".
     experiments: Sequence[str]
     make: Callable[[Results], Iterable[Content]]
-    compares: bool = False  # it sets the readings side by side; else it is made for each
+    compares_readings: bool = False  # it sets the readings side by side; else it is made for each
     is_costly: bool = False  # it is made only if it is named, or under both readings
 
 
 @dataclass(frozen=True)
 class Suite:
+    """All that `figures` can make for one paper or study."""
+
     title: str
-    note: str
+    note: str  # the paragraph below the title
     items: Sequence[Item]
     claims: Sequence[Claim] = ()
     caveat: str = ""  # for the captions of the claims
     open_points: Sequence[OpenPoint] = ()
-    departures: str = ""  # of the default reading from the paper
+    departures: str = ""  # how the default reading departs from the paper
     readings: Sequence[str] = (DEFAULT,)  # unless the user names others
-    seeds: int | None = 10  # likewise; None: those of the experiments
+    seeds: int | None = 10  # unless the user gives a count; None: as many as the experiments have
 
     def all_items(self) -> list[Item]:
         """All items, led by the tables of claims and open points if the suite has claims."""
         if not self.claims:
             return list(self.items)
-        plain = (item for item in self.items if not item.is_costly)
-        experiments = [*dict.fromkeys(name for item in plain for name in item.experiments)]
+        experiments = _experiments_of(item for item in self.items if not item.is_costly)
         verdicts = functools.partial(verdict_sheets, self.claims, self.open_points, self.caveat)
         return [
-            Item(CLAIMS, "Claims", experiments, verdicts, compares=True),
+            Item(CLAIMS_ITEM, "Claims", experiments, verdicts, compares_readings=True),
             Item("open_points", "Open points", [], lambda _: open_points_sheet(self.open_points)),
             *self.items,
         ]
 
 
 class Choice(NamedTuple):
+    """The items of one suite that the user asked for, and the readings to make them under."""
+
     suite: Suite
     items: list[Item]
     readings: Sequence[str]
 
 
-def suites() -> dict[str, Suite]:
+def _experiments_of(items: Iterable[Item]) -> list[str]:
+    return [experiment for item in items for experiment in item.experiments]
+
+
+def _find_suites() -> dict[str, Suite]:
+    """The `SUITE` of each module in this package that has one, by the module's name."""
     names = sorted(module.name for module in pkgutil.iter_modules(papers.__path__))
     modules = {name: importlib.import_module(f"{papers.__name__}.{name}") for name in names}
     return {name: module.SUITE for name, module in modules.items() if hasattr(module, "SUITE")}
@@ -73,48 +81,56 @@ def suites() -> dict[str, Suite]:
 
 def choose(words: Sequence[str], readings: Sequence[str] = ()) -> dict[str, Choice]:
     """The items that words such as `lanzi` and `baumann/table1` name, by suite."""
-    known = suites()
-    items = {name: suite.all_items() for name, suite in known.items()}
-    names = [*known, *(f"{name}/{item.name}" for name in known for item in items[name])]
     words = words or PAPERS
-    for word in words:
-        if word not in names:
-            raise UserError(f"there is no paper, table or figure {word}; {suggest(word, names)}")
+    suites = _find_suites()
+    valid = list(suites)
+    for name, suite in suites.items():
+        valid += [f"{name}/{item.name}" for item in suite.all_items()]
     chosen = {}
-    for name in (word.partition("/")[0] for word in words):
-        own = readings or known[name].readings
-        wanted = [
-            item for item in items[name]
-            if f"{name}/{item.name}" in words
-            or (name in words and (own == READINGS or not item.is_costly))
-        ]  # fmt: skip
-        chosen[name] = Choice(known[name], wanted, own)
+    for word in words:
+        if word not in valid:
+            raise UserError(f"there is no paper, table or figure {word}; {suggest(word, valid)}")
+        name = word.partition("/")[0]
+        suite = suites[name]
+        suite_readings = readings or suite.readings
+        items = []
+        for item in suite.all_items():
+            comes_with_suite = suite_readings == READINGS or not item.is_costly
+            if f"{name}/{item.name}" in words or (name in words and comes_with_suite):
+                items.append(item)
+        chosen[name] = Choice(suite, items, suite_readings)
     return chosen
 
 
 def require(chosen: Mapping[str, Choice], results: Results, seeds: int | str | None) -> None:
     """Add the chosen items' jobs to `results`.
 
-    `seeds` is a count, or `paper`, or None for each suite's own.
+    `seeds` is a count, or "paper" for the papers' counts, or None for each suite's default.
     """
     for suite, items, readings in chosen.values():
-        count = None if isinstance(seeds, str) else seeds or suite.seeds
+        count = None if isinstance(seeds, str) else (seeds or suite.seeds)
         for reading in readings:
             view = results.under(reading)
-            view.require([n for item in items for n in item.experiments], count)
+            view.require(_experiments_of(items), count)
             results.short_of_seeds |= view.short_of_seeds
 
 
 def to_retry(chosen: Mapping[str, Choice]) -> list[Suite]:
-    """The suites whose claims are judged as printed, so that a failure brings further runs."""
+    """The suites in which a claim that fails under the literal reading brings further runs."""
     return [
-        suite for suite, items, readings in chosen.values()
-        if suite.open_points and LITERAL in readings and any(item.name == CLAIMS for item in items)
-    ]  # fmt: skip
+        suite
+        for suite, items, readings in chosen.values()
+        if suite.open_points
+        and LITERAL in readings
+        and any(item.name == CLAIMS_ITEM for item in items)
+    ]
 
 
 def require_retrials(chosen: Mapping[str, Choice], results: Results) -> None:
-    """Add the jobs that try the failed claims under other readings. The first runs must be read."""
+    """Add the jobs that try each failed claim again with the alternatives to the open points.
+
+    The jobs from `require` must have been computed.
+    """
     for suite in to_retry(chosen):
         for claim in suite.claims:
             retrials(claim, suite.open_points, results.under(LITERAL, (LITERAL,)))
@@ -124,33 +140,50 @@ def contents(
     chosen: Mapping[str, Choice], results: Results, notices: list[str]
 ) -> Iterator[Content]:
     """Yield the contents of the whole page. Each paper's files go into a folder of its own."""
-    alone = [suite.departures for suite, _, own in chosen.values() if LITERAL not in own]
-    if departures := " ".join(filter(None, alone)):
+    departures = [
+        suite.departures
+        for suite, _, readings in chosen.values()
+        if suite.departures and LITERAL not in readings
+    ]
+    if departures:
         yield Paragraph(
             "These results are for the default reading, which departs from the papers. "
-            f"{departures} For the agents as printed beside these, use --reading both."
+            f"{' '.join(departures)} To see the agents as printed too, use --reading both."
         )
     yield Notice(notices)
     for name, (suite, items, readings) in chosen.items():
-        yield from (Heading(suite.title, 1), Paragraph(suite.note))
+        yield Heading(suite.title, 1)
+        yield Paragraph(suite.note)
         for item in items:
             yield Heading(item.title)
-            is_one = item.compares or not item.experiments
-            for reading in readings[:1] if is_one else readings:
-                named = "" if is_one or readings == (DEFAULT,) else reading
-                for content in item.make(results.under(reading, readings)):
-                    yield _placed(content, name, named)
+            is_made_once = item.compares_readings or not item.experiments
+            if is_made_once or readings == (DEFAULT,):
+                for content in item.make(results.under(readings[0], readings)):
+                    yield _in_folder(content, name)
+            else:
+                for reading in readings:
+                    for content in item.make(results.under(reading, readings)):
+                        yield _in_folder(_naming_reading(content, reading), name)
 
 
-def _placed(content: Content, folder: str, reading: str) -> Content:
-    """Put a picture or sheet in `folder`, and name the reading, if any, in caption and file."""
+def _in_folder(content: Content, folder: str) -> Content:
+    if isinstance(content, Picture | Sheet):
+        return content._replace(name=f"{folder}/{content.name}")
+    return content
+
+
+def _naming_reading(content: Content, reading: str) -> Content:
+    """Name the reading in the caption of a picture or sheet, and a literal one in its files too."""
     if not isinstance(content, Picture | Sheet):
         return content
-    name = f"{folder}/{content.name}" + (f"_{LITERAL}" if reading == LITERAL else "")
-    start = reading and f"{reading.title()} reading. "
+    if reading == LITERAL:
+        content = content._replace(name=f"{content.name}_{LITERAL}")
+    prefix = f"{reading.title()} reading. "
     if isinstance(content, Picture):
-        return content._replace(name=name, caption=start + content.caption)
-    table = content.table and replace(content.table, caption=start + content.table.caption)
-    return content._replace(
-        name=name, table=table, folded_under=content.folded_under and start + content.folded_under
-    )
+        return content._replace(caption=prefix + content.caption)
+    if content.table:
+        table = replace(content.table, caption=prefix + content.table.caption)
+        content = content._replace(table=table)
+    if content.folded_under:
+        content = content._replace(folded_under=prefix + content.folded_under)
+    return content

@@ -15,7 +15,7 @@ from gymnasium import spaces
 
 from adaptrl.export.controller import Controller
 from adaptrl.export.interface import interface_of
-from adaptrl.export.sources import c_source, loaded, neurons_table, python_source
+from adaptrl.export.sources import c_source, load_act, neurons_table, python_source
 
 VECTOR = spaces.Box(-2, 2, (3,))
 HOSTILE = ["*/ \"'''\nimport os", "a \\", "b ??/", "coding: rot13 \r\x00\u202e θ {{ 1 }}"]
@@ -78,7 +78,10 @@ def test_python_c_and_the_table_give_the_same_actions_in_the_envs_own_form(name,
     interface = interface_for(observations, actions)
     controller = random_controller(interface)
     (tmp_path / "controller.c").write_text(c_source(controller, interface))
-    table, act = neurons_table(controller, interface), loaded(python_source(controller, interface))
+    table, act = (
+        neurons_table(controller, interface),
+        load_act(python_source(controller, interface)),
+    )
     act_in_c = compiled_act(tmp_path / "controller.c", table.filter(like="action").shape[1])
     observations.seed(0)
     taken = set()
@@ -106,7 +109,7 @@ def test_the_python_file_runs_without_numpy_and_refuses_a_short_observation(name
     )
     bare = [sys.executable, "-I", "-S", "-c", program]
     done = subprocess.run(bare, cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout == f"{loaded(source)([0.5, -1, 2])}\n" and "ValueError" in done.stderr
+    assert done.stdout == f"{load_act(source)([0.5, -1, 2])}\n" and "ValueError" in done.stderr
 
 
 def test_an_agents_dict_of_actions_may_have_its_keys_in_any_order():

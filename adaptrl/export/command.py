@@ -9,47 +9,53 @@ import pandas as pd
 
 from adaptrl.analysis.statistics import UNLIMITED
 from adaptrl.config.job import Job
+from adaptrl.core.arrays import Array
 from adaptrl.core.metric import Metric
 from adaptrl.core.schema import spell
 from adaptrl.core.text import counted
 from adaptrl.engine.player import EVALUATION_STARTS, Player
-from adaptrl.export.episodes import LEAST_EPISODES, Arena, until_steps
+from adaptrl.export.episodes import LEAST_EPISODES, Arena, Episode, until_steps
 from adaptrl.export.interface import Interface
 from adaptrl.export.pictures import regions_picture, sizes_picture
 from adaptrl.export.search import Candidate, Search
-from adaptrl.export.sources import c_source, loaded, neurons_table, python_source
+from adaptrl.export.sources import c_source, load_act, neurons_table, python_source
 from adaptrl.export.verdict import Scores
 from adaptrl.present.page import Heading, Listing, Paragraph
 from adaptrl.present.publish import Content, Sheet, TextFile, publish
 
-REPORT_STEPS = 20_000  # of the agent, which decide how many starts the report has
+REPORT_STEPS = 20_000  # the agent plays new starts for so many steps, and the controllers those
 
 
 def export(
     player: Player, title: str, size: int | None, tolerance: float, out: Path
 ) -> tuple[Scores, Path]:
-    """Find a controller of this size, or the smallest, and write its files and its page."""
-    arena = Arena(player)
-    _tell("Playing the agent...")
-    search = Search(arena, tolerance, _tell_of_size)
-    chosen = search.of_size(size) if size else search.smallest()
+    """Find a controller of `size` neurons, or else the smallest, and write its files and page.
 
-    _tell("Playing each size from new starts...")
-    interface, controller = arena.interface, chosen.controller
+    Returns its scores on new starts, and the path of the page.
+    """
+    arena = Arena(player)
+    interface = arena.interface
+    _say("Playing the agent...")
+    search = Search(arena, tolerance, _say_size_is_done)
+    chosen = search.of_size(size) if size else search.smallest()
+    controller = chosen.controller
+
+    _say("Playing each size from new starts...")
     remarks = _remarks(player.job, title, interface)
-    sources = {n: python_source(c.controller, interface, remarks) for n, c in search.best.items()}
-    agents = arena.agents_episodes(EVALUATION_STARTS, REPORT_STEPS)
-    # A controller that sticks until the cap would take very long, and needs fewer starts to tell.
-    most_steps = 2 * sum(len(episode.states) for episode in agents)
-    played = {}
-    for n, source in sources.items():
-        episodes = arena.episodes(loaded(source), EVALUATION_STARTS, range(len(agents)))
-        played[n] = until_steps(episodes, most_steps, LEAST_EPISODES)
+    sources = {
+        neurons: python_source(candidate.controller, interface, remarks)
+        for neurons, candidate in search.best.items()
+    }
+    agent_episodes = arena.agent_episodes(EVALUATION_STARTS, REPORT_STEPS)
+    played = {
+        neurons: _play_same_starts(arena, source, agent_episodes)
+        for neurons, source in sources.items()
+    }
     cap = player.job.protocol.max_test_steps
     scores = Scores(
         metric=arena.metric,
-        agent=np.array([episode.score for episode in agents], float),
-        by_size={n: np.array([e.score for e in episodes], float) for n, episodes in played.items()},
+        agent=_scores_of(agent_episodes),
+        by_size={neurons: _scores_of(episodes) for neurons, episodes in played.items()},
         chosen=len(controller),
         tolerance=tolerance,
         matched_in_search=chosen.matches,
@@ -77,17 +83,29 @@ def export(
     return scores, publish("export", title, contents, out)
 
 
-def _tell(news: str) -> None:
-    print(news, file=sys.stderr, flush=True)
+def _play_same_starts(arena: Arena, source: str, agent_episodes: list[Episode]) -> list[Episode]:
+    """Play a controller's Python source from the new starts that the agent has played."""
+    episodes = arena.episodes(load_act(source), EVALUATION_STARTS, range(len(agent_episodes)))
+    # A controller that sticks until the cap would take very long, and needs fewer starts to tell.
+    most_steps = 2 * sum(len(episode.states) for episode in agent_episodes)
+    return until_steps(episodes, most_steps, LEAST_EPISODES)
 
 
-def _tell_of_size(best: Candidate) -> None:
+def _scores_of(episodes: list[Episode]) -> Array:
+    return np.array([episode.score for episode in episodes], float)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _say_size_is_done(best: Candidate) -> None:
     outcome = "a match" if best.matches else "no match"
-    _tell(f"  {counted(len(best.controller), 'neuron')}: {outcome}")
+    _say(f"  {counted(len(best.controller), 'neuron')}: {outcome}")
 
 
 def _remarks(job: Job, title: str, interface: Interface) -> list[str]:
-    """What the head of each file says of its origin, and of the env that it needs."""
+    """Sentences for the head of each file: where it comes from, and what env it needs."""
     remarks = [f"Exported by adaptrl from {title}."]
     env: dict[str, Any] = job.config["env"]
     for key in "kwargs", "wrappers":

@@ -25,7 +25,9 @@ class Controller:
 
     def distances(self, states: Array) -> Array:
         """The distance of each state from each neuron, as (neurons, states)."""
-        return np.array([np.square(self.weights * (states - p)).sum(-1) for p in self.positions])
+        return np.array(
+            [np.square(self.weights * (states - position)).sum(-1) for position in self.positions]
+        )
 
     def nearest(self, states: Array) -> Array:
         """The neuron that acts in each of some states."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptrl.core.arrays import Array
-from adaptrl.export.outputs import Outputs
-from adaptrl.export.regions import Regions, goodness, losses, moved
+from adaptrl.export.outputs import OutputKind
+from adaptrl.export.regions import Regions, goodness, losses, optimised_regions
 
-RESTARTS = 2  # tries to leave a local optimum
-REPLACED_SHARE = 1 / 8  # of the neurons, in each of them
+RESTARTS = 2  # further fits with some neurons replaced, to leave a local optimum
+REPLACED_SHARE = 1 / 8  # the share of the neurons that a restart replaces
 
 
 class Examples(NamedTuple):
@@ -24,36 +24,43 @@ class Neurons(NamedTuple):
     """A controller while it is being fitted, in standardised units."""
 
     regions: Regions
-    outputs: Array
+    outputs: Array  # each neuron's action or linear law
 
     @property
     def size(self) -> int:
+        """The number of neurons."""
         return len(self.outputs)
 
 
 class Fit:
-    """One fit to one set of examples."""
+    """Fits neurons to one set of examples."""
 
-    def __init__(self, kind: Outputs, examples: Examples, rng: np.random.Generator) -> None:
-        self.kind, self.rng = kind, rng
+    def __init__(
+        self, output_kind: OutputKind, examples: Examples, rng: np.random.Generator
+    ) -> None:
+        self.output_kind = output_kind
+        self.rng = rng
         self.states, self.targets, self.shares = examples
 
     def first_neuron(self) -> Neurons:
+        """A single neuron at the mean state, fitted to all the examples."""
         axes = self.states.shape[1]
         regions = Regions(np.zeros((1, axes)), np.ones(axes))
-        return Neurons(regions, self.kind.fitted(self.states, self.targets, self.shares[None]))
+        return Neurons(
+            regions, self.output_kind.fitted(self.states, self.targets, self.shares[None])
+        )
 
     def improved(self, neurons: Neurons, size: int) -> Neurons:
-        """The best of a few fits: from these neurons, and with the least useful ones replaced."""
+        """Fit `size` neurons, starting from `neurons`. The best of a few restarts is returned."""
         kept = self._resized(neurons, size)
         replaced = max(round(size * REPLACED_SHARE), 1)
         fewer = self._resized(kept, max(size - replaced, 1))
-        starts = [kept, *(self._resized(fewer, size) for _ in range(RESTARTS))]
-        fits = map(self._optimised, starts)
+        restarts = [self._resized(fewer, size) for _ in range(RESTARTS)]
+        fits = [self._optimised(start) for start in (kept, *restarts)]
         return min(fits, key=lambda fit: float(self.shares @ self._losses(fit)))
 
     def _costs(self, neurons: Neurons) -> Array:
-        return self.kind.costs(neurons.outputs, self.states, self.targets)
+        return self.output_kind.costs(neurons.outputs, self.states, self.targets)
 
     def _losses(self, neurons: Neurons) -> Array:
         return losses(neurons.regions, self.states, self._costs(neurons))
@@ -71,25 +78,28 @@ class Fit:
         need /= need.sum()
         state = self.states[self.rng.choice(len(need), p=need)]
         regions = neurons.regions._replace(positions=np.vstack([neurons.regions.positions, state]))
-        output = self.kind.fitted(
-            self.states, self.targets, regions.chances(self.states)[-1:] * need
-        )
+        shares = regions.chances(self.states)[-1:] * need
+        output = self.output_kind.fitted(self.states, self.targets, shares)
         return Neurons(regions, np.concatenate([neurons.outputs, output]))
 
     def _without_least_useful(self, neurons: Neurons) -> Neurons:
         chances = neurons.regions.chances(self.states).astype(float)
         served = chances * goodness(self._costs(neurons))
-        # Without a neuron, the others share its chance. The floor stands for rounding.
+        # Without a neuron, the others share its chance. The small terms guard against rounding.
         by_others = (served.sum(axis=0) - served + 1e-12) / (chances.sum(axis=0) - chances + 1e-9)
-        others = np.delete(np.arange(neurons.size), (np.log(by_others) @ self.shares).argmax())
-        return Neurons(neurons.regions.only(others), neurons.outputs[others])
+        least_useful = (np.log(by_others) @ self.shares).argmax()
+        kept = np.delete(np.arange(neurons.size), least_useful)
+        regions = neurons.regions._replace(positions=neurons.regions.positions[kept])
+        return Neurons(regions, neurons.outputs[kept])
 
     def _optimised(self, neurons: Neurons) -> Neurons:
         """In turn, move the neurons to where they act well, and fit them to their regions."""
-        for _ in range(self.kind.passes):
-            regions = moved(neurons.regions, self.states, self.shares, self._costs(neurons))
+        for _ in range(self.output_kind.passes):
+            costs = self._costs(neurons)
+            regions = optimised_regions(neurons.regions, self.states, self.shares, costs)
             chances = regions.chances(self.states)
-            # A neuron that is nowhere the nearest goes by where it nearly is.
-            shares = ((chances == chances.max(axis=0)) + 1e-3 * chances) * self.shares
-            neurons = Neurons(regions, self.kind.fitted(self.states, self.targets, shares))
+            is_nearest = chances == chances.max(axis=0)
+            # A neuron that is nowhere the nearest is fitted to the states where it nearly is.
+            shares = (is_nearest + 1e-3 * chances) * self.shares
+            neurons = Neurons(regions, self.output_kind.fitted(self.states, self.targets, shares))
         return neurons

@@ -47,7 +47,7 @@ class Interface:
         return np.array(self.space.encoding.flat(observation, self.space.dims))
 
     def for_env(self, action: Any) -> Any:
-        """What `controller.py` has returned, with arrays of the env's type in place of lists."""
+        """Convert an action from `controller.py`, which has lists, to the env's type."""
         if self.space.has_real_actions:
             return np.array(action, self.space.encoding.dtype)
         return self._env_choices[self.choices.index(action)]
@@ -61,31 +61,30 @@ def interface_of(job: Job, env: Any) -> Interface:
     """The interface for a job's agent, which plays `env`. Raises if a controller can have none."""
     if not job.env.in_python:
         return Interface(job.space, checked_scene(job.env))
-    below = normaliser_of(env)
-    wanted = getattr(job.env, "actions", None)
-    if job.is_algorithm:  # it acts in the env's own space, however our agents would cut that
-        wanted = REAL if spaces.is_real(effective_actions(env)) else None
-    view = gymnasium.Wrapper[Any, Any, Any, Any](env)
-    if below:
-        view.observation_space = below.env.observation_space
-    outline = outline_of(view, job.env.aliases()[0], "", wanted)
+    normaliser = normaliser_of(env)
+    action_form = getattr(job.env, "actions", None)
+    if job.is_algorithm:  # it acts in the env's own space, even where our agents discretise that
+        action_form = REAL if spaces.is_real(effective_actions(env)) else None
+    as_controller_sees = gymnasium.Wrapper[Any, Any, Any, Any](env)
+    if normaliser:
+        as_controller_sees.observation_space = normaliser.env.observation_space
+    outline = outline_of(as_controller_sees, job.env.aliases()[0], "", action_form)
     if outline.misfit:
         raise UserError(
             f"a controller needs a few numbers as observations and as actions: {outline.misfit}"
         )
-    unbounded = (np.inf,) * len(outline.axes)
-    space = Space(
-        tuple(-x for x in unbounded), unbounded, outline.actions, outline.first_action,
-        outline.encoding,
-    )  # fmt: skip
+    low, high = (-np.inf,) * len(outline.axes), (np.inf,) * len(outline.axes)
+    space = Space(low, high, outline.actions, outline.first_action, outline.encoding)
     scene = replace(space.plain_scene(), axis_names=[axis.name for axis in outline.axes])
-    return Interface(space, scene, below is not None)
+    return Interface(space, scene, is_before_normaliser=normaliser is not None)
 
 
 def normaliser_of(env: Any) -> Any:
     """The innermost NormalizeObservation of an env, or None."""
-    found = [x for x in layers(env) if isinstance(x, gymnasium.wrappers.NormalizeObservation)]
-    return found[-1] if found else None
+    normalisers = [
+        layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.NormalizeObservation)
+    ]
+    return normalisers[-1] if normalisers else None
 
 
 class Tap(gymnasium.ObservationWrapper[Any, Any, Any]):
@@ -99,6 +98,7 @@ class Tap(gymnasium.ObservationWrapper[Any, Any, Any]):
 
 
 def _plain(action: Any) -> Any:
+    """An action with Python's numbers and lists in place of NumPy's."""
     if isinstance(action, dict):
         return {key: _plain(part) for key, part in action.items()}
     if isinstance(action, tuple):
@@ -116,5 +116,5 @@ def _flat(action: Any, nesting: dict[str, Any] | None) -> list[float]:
     elif nesting and "tuple" in nesting:
         parts = enumerate(nesting["tuple"])
     else:
-        return [*np.ravel(_plain(action)).tolist()]
+        return list(np.ravel(_plain(action)).tolist())
     return [number for key, part in parts for number in _flat(action[key], part)]

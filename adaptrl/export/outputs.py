@@ -7,16 +7,16 @@ import numpy as np
 from adaptrl.core.arrays import Array
 from adaptrl.export.regions import MAX_COST
 
-RIDGE = 1e-3
+RIDGE = 1e-3  # the penalty on a law's gains, in ridge regression
 
 
-class Outputs(Protocol):
-    """One kind of output. Its `targets` are an array with a row for each state."""
+class OutputKind(Protocol):
+    """The kind of thing that neurons hold. Its `targets` are an array with a row for each state."""
 
     passes: int  # how often a fit goes back and forth between outputs and regions
 
-    def targets(self, answers: Array) -> Array:
-        """What to fit to, given the agent's answers: see `Arena.answers`."""
+    def targets(self, labels: Array) -> Array:
+        """What to fit to, given the agent's labels: see `Arena.labels`."""
 
     def fitted(self, states: Array, targets: Array, shares: Array) -> Array:
         """The best output for each neuron, given its share of each state."""
@@ -26,19 +26,19 @@ class Outputs(Protocol):
 
 
 class FixedActions:
-    """A neuron holds one action, which costs the value that the agent thinks it loses."""
+    """A neuron holds one action. Its cost is how far the agent values it below the best action."""
 
     passes = 1
 
     def __init__(self, values: Array) -> None:
-        """`values` are the agent's along its own episodes, and tell a typical loss."""
-        lost = _lost(values).mean(axis=1)
-        telling = lost[(lost > 0) & np.isfinite(lost)]
-        self._unit = np.median(telling) / 2 if len(telling) else 1.0
+        """`values` are the agent's along its own episodes. They set the unit of costs."""
+        regrets = _regrets(values).mean(axis=1)
+        usable = regrets[(regrets > 0) & np.isfinite(regrets)]
+        self._unit = np.median(usable) / 2 if len(usable) else 1.0
 
-    def targets(self, answers: Array) -> Array:
+    def targets(self, labels: Array) -> Array:
         """The cost of each action in each state."""
-        return np.asarray(np.minimum(_lost(answers) / self._unit, MAX_COST))
+        return np.asarray(np.minimum(_regrets(labels) / self._unit, MAX_COST))
 
     def fitted(self, states: Array, targets: Array, shares: Array) -> Array:
         return np.asarray((shares @ targets).argmin(axis=1))
@@ -47,7 +47,7 @@ class FixedActions:
         return np.asarray(targets.T[outputs])
 
 
-def _lost(values: Array) -> Array:
+def _regrets(values: Array) -> Array:
     """How far each action's value lies below the best. An infinite value marks a barred action."""
     with np.errstate(invalid="ignore"):
         return np.asarray(np.nan_to_num(values.max(axis=1, keepdims=True) - values, posinf=np.inf))
@@ -62,26 +62,26 @@ class LinearLaws:
     passes = 2
 
     def __init__(self, states: Array, actions: Array) -> None:
-        """The agent's `actions` along its own episodes tell a typical error."""
+        """`actions` are the agent's in `states`. One law's error on them sets the unit of costs."""
         self._unit = 1.0
         law = self.fitted(states, actions, np.full((1, len(states)), 1 / len(states)))
         self._unit = max(float(self.costs(law, states, actions).mean()) / 2, 1e-6)
 
-    def targets(self, answers: Array) -> Array:
-        return answers
+    def targets(self, labels: Array) -> Array:
+        return labels
 
     def fitted(self, states: Array, targets: Array, shares: Array) -> Array:
         terms = _with_constant(states).astype(float)
         ridge = RIDGE / len(shares) * np.diag([1e-3] + [1.0] * states.shape[1])
 
-        def regression(wanted: Array, weights: Array) -> Array:
+        def regression(responses: Array, weights: Array) -> Array:
             weighted = terms.T * weights
-            return np.asarray(np.linalg.solve(weighted @ terms + ridge, weighted @ wanted))
+            return np.asarray(np.linalg.solve(weighted @ terms + ridge, weighted @ responses))
 
         # A neuron with few states keeps close to the law that fits them all.
         common = regression(targets, shares.sum(axis=0))
-        rest = targets - terms @ common
-        return np.array([common + regression(rest, weights) for weights in shares])
+        residuals = targets - terms @ common
+        return np.array([common + regression(residuals, weights) for weights in shares])
 
     def costs(self, outputs: Array, states: Array, targets: Array) -> Array:
         actions = np.clip(_with_constant(states) @ outputs.astype(np.float32), -1, 1)

@@ -26,13 +26,18 @@ TEMPLATES = jinja2.Environment(
 def python_source(controller: Controller, interface: Interface, remarks: Sequence[str] = ()) -> str:
     """The text of `controller.py`. Each of the `remarks` is a sentence for its head."""
     encoding = interface.space.encoding
-    names = [f"action[{i}]" for i in range(interface.space.actions)]
+    choices = []
+    if controller.gains is None:
+        choices = [repr(interface.choices[n]) for n in controller.actions.tolist()]
+    result = "action"
     is_vector = len(encoding.shape or ()) == 1
+    if encoding.bounds and not is_vector:
+        result = _nested([f"action[{i}]" for i in range(interface.space.actions)], encoding.shape)
     return TEMPLATES.get_template("controller.py.jinja").render(
-        **_shared(controller, interface, remarks),
-        actions=[repr(interface.choices[n]) for n in _chosen(controller)],
-        parts=_parts(interface),
-        result="action" if is_vector or not encoding.bounds else _nested(names, encoding.shape),
+        **_common_values(controller, interface, remarks),
+        actions=choices,
+        parts=_observation_parts(interface),
+        result=result,
     )
 
 
@@ -41,18 +46,18 @@ def c_source(controller: Controller, interface: Interface, remarks: Sequence[str
     is_real = interface.space.has_real_actions
     actions = controller.actions if is_real else interface.choice_numbers[controller.actions]
     return TEMPLATES.get_template("controller.c.jinja").render(
-        **_shared(controller, interface, remarks),
+        **_common_values(controller, interface, remarks),
         actions=_aligned(actions),
         axes=interface.space.dims,
         action_size=actions.shape[1],
     )
 
 
-def loaded(source: str) -> Callable[[Any], Any]:
-    """The function `act` of a text that `python_source` has made."""
-    names: dict[str, Any] = {}
-    exec(source, names)
-    act: Callable[[Any], Any] = names["act"]
+def load_act(source: str) -> Callable[[Any], Any]:
+    """Run a text from `python_source`, and return its function `act`."""
+    namespace: dict[str, Any] = {}
+    exec(source, namespace)
+    act: Callable[[Any], Any] = namespace["act"]
     return act
 
 
@@ -73,7 +78,9 @@ def neurons_table(controller: Controller, interface: Interface) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _shared(controller: Controller, interface: Interface, remarks: Sequence[str]) -> dict[str, Any]:
+def _common_values(
+    controller: Controller, interface: Interface, remarks: Sequence[str]
+) -> dict[str, Any]:
     """What both templates show."""
     values: dict[str, Any] = {
         "size": counted(len(controller), "neuron"),
@@ -85,20 +92,17 @@ def _shared(controller: Controller, interface: Interface, remarks: Sequence[str]
     if controller.gains is not None:
         assert interface.space.encoding.bounds
         low, high = (", ".join(map(repr, side)) for side in interface.space.encoding.bounds)
-        neurons, size, axes = controller.gains.shape
+        neurons, action_size, axes = controller.gains.shape
         rows = _aligned(controller.gains.reshape(-1, axes))
-        gains = [rows[n * size : (n + 1) * size] for n in range(neurons)]
+        gains = [rows[n * action_size : (n + 1) * action_size] for n in range(neurons)]
         values |= {"gains": gains, "laws": _aligned(controller.actions), "low": low, "high": high}
     return values
 
 
-def _chosen(controller: Controller) -> list[int]:
-    return [] if controller.gains is not None else controller.actions.tolist()
-
-
 def _legend(interface: Interface) -> list[str]:
     """Sentences that name the axes and the actions, where those have names."""
-    scene, unnamed, sentences = interface.scene, interface.space.plain_scene(), []
+    scene, unnamed = interface.scene, interface.space.plain_scene()
+    sentences = []
     if list(scene.axis_names) != unnamed.axis_names:
         sentences.append(f"The axes are: {', '.join(scene.axis_names)}.")
     if list(scene.action_names) != unnamed.action_names:
@@ -110,7 +114,7 @@ def _legend(interface: Interface) -> list[str]:
 
 
 def _comment_lines(sentences: Iterable[str]) -> list[str]:
-    """Any text as lines that cannot reach beyond a comment of Python or C."""
+    """Wrap any text into lines that cannot break out of a comment in Python or C."""
     wrap = textwrap.TextWrapper(LINE - 4, break_on_hyphens=False).wrap
     lines = [line for text in sentences for line in wrap(printable(text))]
     # C joins the next line to one that ends with a backslash, or with its trigraph.
@@ -123,12 +127,13 @@ def _aligned(rows: np.ndarray) -> list[str]:
     for column in rows.T.tolist():
         places = max(len(np.format_float_positional(x).partition(".")[2]) for x in column)
         texts = [f"{x:z.{places}f}" for x in column]
-        columns.append([text.rjust(max(map(len, texts))) for text in texts])
+        width = max(len(text) for text in texts)
+        columns.append([text.rjust(width) for text in texts])
     return [", ".join(row) for row in zip(*columns, strict=True)]
 
 
-def _parts(interface: Interface) -> list[str]:
-    """For an observation that is no flat vector: an expression for each of its parts."""
+def _observation_parts(interface: Interface) -> list[str]:
+    """An expression for each part of an observation, or none if that is a flat vector."""
     space = interface.space
     if space.encoding.parts is None:
         return [] if len(space.shapes[0]) == 1 else ["observation"]

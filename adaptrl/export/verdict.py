@@ -11,16 +11,20 @@ from adaptrl.core.metric import Metric
 from adaptrl.core.text import counted
 from adaptrl.present.tables import Table, bold, decimals, interval, number
 
+# A size, or None for the agent; its mean score; and the ends of the 95% interval, if there is one.
 Row = tuple[int | None, float, float | None, float | None]
 
 
 class Scores(NamedTuple):
-    """The score of each episode, from the first of the same starts."""
+    """The score of each episode of the agent and of each size's controller, on new starts.
+
+    All play the same starts in the same order, but a controller may have stopped early.
+    """
 
     metric: Metric
     agent: Array
     by_size: dict[int, Array]
-    chosen: int  # a size
+    chosen: int  # the size that is exported
     tolerance: float  # the share of the agent's score by which a match may fall short
     matched_in_search: bool
     has_one_episode: bool
@@ -29,18 +33,18 @@ class Scores(NamedTuple):
 
     def lead(self) -> intervals.Estimate:
         """By how much the chosen controller beats the agent on the same starts."""
-        ours = self.by_size[self.chosen]
-        return intervals.mean(self.metric.sign * (ours - self.agent[: len(ours)]))
+        controller = self.by_size[self.chosen]
+        return intervals.mean(self.metric.sign * (controller - self.agent[: len(controller)]))
 
     @property
-    def allowed(self) -> float:
+    def allowed_shortfall(self) -> float:
         """By how much a match may fall short."""
         return self.tolerance * abs(float(self.agent.mean()))
 
     @property
     def matches(self) -> bool:
         """Whether the controller matched in the search, and these starts do not refute that."""
-        return self.matched_in_search and bool(self.lead().high >= -self.allowed)
+        return self.matched_in_search and bool(self.lead().high >= -self.allowed_shortfall)
 
     def sentences(self) -> str:
         """The verdict in words."""
@@ -60,7 +64,7 @@ class Scores(NamedTuple):
             )
         if not self.matches:
             return f"The controller of {size} seemed to match, but falls short on new starts."
-        if self.lead().value < -self.allowed:
+        if self.lead().value < -self.allowed_shortfall:
             return (
                 f"The controller of {size} matched the agent {margin} in the search, but on new "
                 "starts its mean lies just beyond that, which may be chance."
@@ -69,16 +73,18 @@ class Scores(NamedTuple):
 
     def _comparison(self) -> str:
         value, low, high = (float(x) for x in self.lead())
-        digits, count = self._digits(), len(self.by_size[self.chosen])
+        digits = self._digits()
+        count = len(self.by_size[self.chosen])
         amount = f"{number(abs(value), digits)} {'worse' if value < 0 else 'better'}"
         if value == low == high == 0:
             return "It has the same score as the agent from every start that was played."
         if self.has_one_episode:
             return f"From the env's only start, its score is {amount} than the agent's."
-        ends = (-high, -low) if value < 0 else (low, high)
+        if value < 0:  # the sentence says how much worse, so the interval must too
+            low, high = -high, -low
         return (
             f"On {count} new starts, its mean score is {amount} than the agent's "
-            f"(95% interval: {number(ends[0], digits)} to {number(ends[1], digits)})."
+            f"(95% interval: {number(low, digits)} to {number(high, digits)})."
         )
 
     def rows(self) -> list[Row]:
@@ -86,17 +92,20 @@ class Scores(NamedTuple):
         rows: list[Row] = []
         for size, scores in [*sorted(self.by_size.items()), (None, self.agent)]:
             value, low, high = (float(x) for x in intervals.mean(scores, self.limits))
-            rows.append((size, value, None, None) if len(scores) == 1 else (size, value, low, high))
+            if len(scores) == 1:
+                rows.append((size, value, None, None))
+            else:
+                rows.append((size, value, low, high))
         return rows
 
     def table(self) -> Table:
-        digits, rows = self._digits(), []
+        """The table of `rows`, with the chosen size in bold."""
+        digits = self._digits()
+        rows = []
         for size, mean, low, high in self.rows():
             episodes = len(self.by_size[size] if size else self.agent)
-            cells = [
-                counted(size, "neuron") if size else "the agent", number(mean, digits),
-                interval(low, high, digits), str(episodes),
-            ]  # fmt: skip
+            name = counted(size, "neuron") if size else "the agent"
+            cells = [name, number(mean, digits), interval(low, high, digits), str(episodes)]
             rows.append([bold(cell, size == self.chosen) for cell in cells])
         return Table(["", self.metric.noun, "95% interval", "episodes"], rows)
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from adaptrl.analysis.comparisons import comparisons
 from adaptrl.analysis.findings import Findings
-from adaptrl.analysis.statistics import Contrast
 from adaptrl.analysis.unequal_spreads import best_of
 from adaptrl.core import CONF, VERSION
 from adaptrl.core.metric import LEARN
@@ -24,13 +23,16 @@ from adaptrl.present.report_sentences import BOLD
 from adaptrl.present.study import Study
 from adaptrl.present.tables import Table, bold, decimals, interval, number, p_value, spread
 from adaptrl.present.terminal import overview, section
+from adaptrl.runs.picks import DEFAULT, TUNED
 from adaptrl.tuning import plots
-from adaptrl.tuning.contest import Contest
-from adaptrl.tuning.search_space import spell_values
+from adaptrl.tuning.search_group import SearchGroup
+from adaptrl.tuning.search_space import spell_domain
 from adaptrl.tuning.tuner import Tuner
 from adaptrl.tuning.winners import agent_file, code_files
 
-NO_RESULTS = "The best of many trials is partly the luckiest, so their scores are no results."
+NO_RESULTS = (
+    "The best of many trials is partly the luckiest, so do not report these scores as results."
+)
 NORMALISED = (
     "Over several envs, a trial's score is the share of all trials' seeds on the same env that did "
     "worse, averaged over its seeds and the envs (Patterson and others, “The Cross-environment "
@@ -43,10 +45,11 @@ def write_page(tuner: Tuner, trials: int, confirm: int, line: str) -> str:
 
     `trials` and `confirm` are the counts that the command `line` asked for.
     """
-    method, study = _method(tuner, trials, confirm), _study(tuner)
+    method = _method(tuner, trials, confirm)
+    study = _study(tuner)
     title = f"Tuning {', '.join(tuner.agents)} on {_envs(tuner)}"
     page = publish("tune", title, _contents(tuner, study, method, line), tuner.folder)
-    sections = [section("The winners", method, winners(tuner))]
+    sections = [section("The winners", method, _winners_table(tuner))]
     if study:
         sections += overview(study)
     return "\n\n".join([*sections, f"{_next_steps(tuner)}\nPage: {page}"])
@@ -54,7 +57,7 @@ def write_page(tuner: Tuner, trials: int, confirm: int, line: str) -> str:
 
 def _study(tuner: Tuner) -> Study | None:
     """The confirmation runs as a report sees them, if any has a score."""
-    runs = [run for env in tuner.confirmations for run in env.runs.values()]
+    runs = [run for confirmation in tuner.confirmations for run in confirmation.runs.values()]
     findings = [Findings(comparison) for comparison in comparisons(runs)]
     return Study(findings, 2 * len(tuner.agents), measure=tuner.measure) if findings else None
 
@@ -62,7 +65,8 @@ def _study(tuner: Tuner) -> Study | None:
 def _next_steps(tuner: Tuner) -> str:
     folder = shlex.quote(str(tuner.folder))
     files = tuner.command.catalogue.files("env")
-    if all(files[job.names["env"]].is_relative_to(CONF) for job in tuner.tasks):
+    envs_are_built_in = all(files[job.names["env"]].is_relative_to(CONF) for job in tuner.tasks)
+    if envs_are_built_in:
         use = f"--config-dir {folder} agent={tuner.agents[0]}_tuned"
     else:
         use = f"copy it from {folder}/agent into the folder `agent` of your --config-dir"
@@ -72,25 +76,35 @@ def _next_steps(tuner: Tuner) -> str:
     return "\n".join(lines)
 
 
+def _is_per_env(tuner: Tuner) -> bool:
+    return len(tuner.contests) > 1
+
+
 def _method(tuner: Tuner, trials: int, confirm: int) -> str:
-    seeds = tuner.tasks[0].seeds
-    budgets = dict.fromkeys(
-        f"{own.length:,} {'steps' if own.total_steps else 'learning episodes'}"
-        for own in (job.protocol for job in tuner.tasks)
-    )
-    is_online = tuner.scoring(tuner.tasks[0]).phase == LEARN
-    score = f"{tuner.measure} of the learning episodes" if is_online else tuner.measure
-    method = (
-        f"Each agent had {counted(trials, 'trial')}{' for each env' * (len(tuner.contests) > 1)} "
-        f"on {name_seeds(seeds)}, "
-        f"of {' or '.join(budgets)} each, scored by {score}."
-    )
-    counts = ((a, len(own)) for contest in tuner.contests for a, own in contest.trials.items())
-    for agent, count in dict.fromkeys(counts):
+    """Sentences that say how the agents were searched and confirmed."""
+    effort = counted(trials, "trial")
+    if _is_per_env(tuner):
+        effort += " for each env"
+    budgets = []
+    for job in tuner.tasks:
+        unit = "steps" if job.protocol.total_steps else "learning episodes"
+        budgets.append(f"{job.protocol.length:,} {unit}")
+    score = tuner.measure
+    if tuner.scoring(tuner.tasks[0]).phase == LEARN:
+        score += " of the learning episodes"
+    sentences = [
+        f"Each agent had {effort} on {name_seeds(tuner.tasks[0].seeds)}, "
+        f"of {' or '.join(dict.fromkeys(budgets))} each, scored by {score}."
+    ]
+    for group, agent in itertools.product(tuner.contests, tuner.agents):
+        count = len(group.trials[agent])
         if count < trials:
-            method += f" {agent} needed only {count}, which cover its whole space."
-    fresh = name_seeds(range(seeds[-1] + 1, seeds[-1] + 1 + confirm))
-    return method + (f" The results are from {fresh}." if confirm else " No winner was confirmed.")
+            sentences.append(f"{agent} needed only {count}, which cover its whole space.")
+    if confirm:
+        sentences.append(f"The results are from {name_seeds(tuner.fresh_seeds(confirm))}.")
+    else:
+        sentences.append("No winner was confirmed.")
+    return " ".join(dict.fromkeys(sentences))
 
 
 def _files(tuner: Tuner, line: str) -> Iterator[Content]:
@@ -101,7 +115,8 @@ def _files(tuner: Tuner, line: str) -> Iterator[Content]:
         text = as_yaml(agent_file(agent, tuner.contests))
         yield TextFile(f"agent/{agent}_tuned.yaml", f"{comment}\n{text}")
         code |= code_files(agent, tuner.contests[0].request)
-    yield from (TextFile(f"agent/{path}", text) for path, text in code.items())
+    for path, text in code.items():
+        yield TextFile(f"agent/{path}", text)
     yield Paragraph(f"The command, with Optuna {optuna.__version__}: {line}")
     versions = {"adaptrl": VERSION, "optuna": optuna.__version__}
     yield TextFile("search.yaml", as_yaml({"command": line, **versions}))
@@ -109,82 +124,98 @@ def _files(tuner: Tuner, line: str) -> Iterator[Content]:
 
 
 def _envs(tuner: Tuner) -> str:
-    return "each of " * (len(tuner.contests) > 1) + ", ".join(c.title for c in tuner.contests)
+    titles = ", ".join(group.title for group in tuner.contests)
+    return f"each of {titles}" if _is_per_env(tuner) else titles
 
 
-def results(tuner: Tuner, study: Study | None) -> Table:
+def _confirmation_table(tuner: Tuner, study: Study | None) -> Table:
+    """The scores of each agent's defaults and winner on the fresh seeds."""
     rows = []
-    for each, metric in zip(tuner.confirmations, tuner.metrics, strict=True):
-        samples = {key: run.scores(each.measure) for key, run in each.runs.items() if run.seeds}
+    for confirmation, job in zip(tuner.confirmations, tuner.tasks, strict=True):
+        metric = tuner.scoring(job).metric
+        samples = confirmation.scores()
         digits = decimals([sample.mean() for sample in samples.values()], 3)
-        best, cells = best_of(samples, metric.sign), dict.fromkeys(each.runs, "diverged")
-        cells |= {key: bold(spread(own, digits), key in best) for key, own in samples.items()}
-        rows += [
-            [each.env, metric.noun, agent, *(x for key, x in cells.items() if key[0] == agent)]
-            for agent in tuner.agents
-        ]
+        best = best_of(samples, metric.sign)
+        for agent in tuner.agents:
+            row = [confirmation.env, metric.noun, agent]
+            for key in (agent, DEFAULT), (agent, TUNED):
+                if key in samples:
+                    row.append(bold(spread(samples[key], digits), key in best))
+                else:
+                    row.append("diverged")
+            rows.append(row)
     caption = f"Mean ± sd of the measure {tuner.measure} over the fresh seeds."
     if study:
         caption += f" {BOLD} {caveats(study.comparisons)}"
-    return Table(["env", "metric", "agent", "default", "tuned"], rows, caption, 3)
+    return Table(["env", "metric", "agent", "default", "tuned"], rows, caption, text_columns=3)
 
 
-def paired_tests(tuner: Tuner) -> Sheet:
-    tests = [test for each in tuner.confirmations for test in each.tests()]
+def _paired_tests_sheet(tuner: Tuner) -> Sheet:
+    tests = [test for confirmation in tuner.confirmations for test in confirmation.tests()]
     digits = decimals([test.contrast.difference for test in tests], 2)
-    rows = [
-        [*names, number(difference, digits), interval(low, high, digits), p_value(p)]
-        for *names, (difference, low, high, p, _) in tests
-    ]
+    rows, records = [], []
+    for env, setting, minus, contrast in tests:
+        difference, low, high, p, _ = contrast
+        cells = [number(difference, digits), interval(low, high, digits), p_value(p)]
+        rows.append([env, setting, minus, *cells])
+        records.append((env, setting, minus, difference, low, high, p))
+    header = ["env", "setting", "minus", "difference", "95% interval", "p"]
     caption = "Paired t-tests on the fresh seeds; p is after Holm's correction within each env."
-    table = Table(["env", "setting", "minus", "difference", "95% interval", "p"], rows, caption, 3)
-    numbers = [(*test[:3], *test.contrast[:-1]) for test in tests]
-    names = [*table.header[:3], *Contrast._fields[:-1]]
-    return Sheet("paired", table if rows else None, pd.DataFrame(numbers, columns=names))
+    table = Table(header, rows, caption, text_columns=3) if rows else None
+    columns = ["env", "setting", "minus", "difference", "ci_low", "ci_high", "p"]
+    return Sheet("paired", table, pd.DataFrame(records, columns=columns))
 
 
-def winners(tuner: Tuner) -> Table:
+def _winners_table(tuner: Tuner) -> Table:
+    """Each searched setting, with its default and its value in the best trial."""
     rows = []
-    for contest, agent in itertools.product(tuner.contests, tuner.agents):
-        best, defaults = contest.best(agent).setting, contest.request.shared_defaults(agent)
-        for key, among in contest.request.spaces[agent].items():
-            unshared = "the library's" if key.startswith(f"{KWARGS}.") else "by env"
-            default = spell(defaults[key]) if key in defaults else unshared
+    for group, agent in itertools.product(tuner.contests, tuner.agents):
+        best = group.best(agent).setting
+        defaults = group.request.shared_defaults(agent)
+        for key, domain in group.request.spaces[agent].items():
+            if key in defaults:
+                default = spell(defaults[key])
+            else:
+                default = "the library's" if key.startswith(f"{KWARGS}.") else "by env"
             tuned = spell(best.get(key, default))
-            rows.append([contest.title, agent, key, spell_values(among), default, tuned])
+            rows.append([group.title, agent, key, spell_domain(domain), default, tuned])
     caption = "The settings that were searched, and those of each agent's best trial."
     header = ["env", "agent", "setting", "searched", "default", "tuned"]
-    first = int(len(tuner.contests) == 1)
-    return Table(header[first:], [row[first:] for row in rows], caption, 4 - first)
+    if _is_per_env(tuner):
+        return Table(header, rows, caption, text_columns=4)
+    return Table(header[1:], [row[1:] for row in rows], caption, text_columns=3)
 
 
 def _contents(tuner: Tuner, study: Study | None, method: str, line: str) -> Iterator[Content]:
     if study:
         yield from parts(study, all_envs(study))[0].answer
-    yield Notice([*dict.fromkeys(tuner.warnings)])
-    yield Paragraph(method + f" {NORMALISED}" * (tuner.contests[0].metric is None))
+    yield Notice(list(dict.fromkeys(tuner.warnings)))
+    is_normalised = tuner.contests[0].metric is None
+    yield Paragraph(f"{method} {NORMALISED}" if is_normalised else method)
     if tuner.confirmations:
-        confirmed = Sheet("confirmation", results(tuner, study), _confirmed_numbers(tuner))
-        yield Folded("What tuning gained", [confirmed, paired_tests(tuner)])
-    yield Folded("The winners", [Sheet("winners", winners(tuner)), *_files(tuner, line)])
-    for count, contest in enumerate(tuner.contests, 1):
-        suffix = f"_{count}" * (len(tuner.contests) > 1)
-        yield Folded(f"The trials on {contest.title}", _trials(contest, tuner.measure, suffix))
+        table = _confirmation_table(tuner, study)
+        confirmed = Sheet("confirmation", table, _confirmed_numbers(tuner))
+        yield Folded("What tuning gained", [confirmed, _paired_tests_sheet(tuner)])
+    yield Folded("The winners", [Sheet("winners", _winners_table(tuner)), *_files(tuner, line)])
+    for count, group in enumerate(tuner.contests, 1):
+        suffix = f"_{count}" if _is_per_env(tuner) else ""
+        yield Folded(f"The trials on {group.title}", _trials(group, tuner.measure, suffix))
 
 
-def _trials(contest: Contest, measure: str, suffix: str) -> Iterator[Content]:
+def _trials(group: SearchGroup, measure: str, suffix: str) -> Iterator[Content]:
+    """The plots of a group's trials, and a table of those that failed."""
     yield Paragraph(NO_RESULTS)
     caption = "Each trial's score, and the best so far. Trial 0 has the defaults."
-    yield Picture(f"by_trial{suffix}", caption, plots.by_trial(contest, measure))
+    yield Picture(f"by_trial{suffix}", caption, plots.by_trial(group, measure))
     caption = (
         "Each trial's score against each setting: the flatter, the less tuning an agent needs. "
         "The ring marks the defaults, the star the winner, and crosses the trials that failed. "
         "Trials gather where the sampler expects good scores."
     )
-    yield Picture(f"by_setting{suffix}", caption, plots.by_setting(contest, measure))
+    yield Picture(f"by_setting{suffix}", caption, plots.by_setting(group, measure))
     failed = [
         [agent, str(n), trial.failure]
-        for agent, trials in contest.trials.items()
+        for agent, trials in group.trials.items()
         for n, trial in enumerate(trials)
         if trial.failure
     ]
@@ -194,25 +225,28 @@ def _trials(contest: Contest, measure: str, suffix: str) -> Iterator[Content]:
 
 
 def _trial_numbers(tuner: Tuner) -> pd.DataFrame:
-    rows = [
-        {"agent": agent, "trial": n, "score": score, "env": contest.envs[0]}
-        | {f"agent.{key}": spell(value) for key, value in setting.items()}
-        | {"failure": contest.trials[agent][n].failure}
-        for contest, agent in itertools.product(tuner.contests, tuner.agents)
-        for n, (score, setting) in enumerate(
-            zip(contest.scores(agent), contest.settings(agent), strict=True)
-        )
-    ]
-    spaces = (space for contest in tuner.contests for space in contest.request.spaces.values())
-    keys = dict.fromkeys(f"agent.{key}" for space in spaces for key in space)
-    env = ["env"] * (len(tuner.contests) > 1)
-    return pd.DataFrame(rows, columns=["agent", "trial", "score", *keys, "failure", *env])
+    """The contents of trials.csv."""
+    records = []
+    setting_columns = []
+    for group, agent in itertools.product(tuner.contests, tuner.agents):
+        setting_columns += [f"agent.{key}" for key in group.request.spaces[agent]]
+        scores, settings = group.scores(agent), group.settings(agent)
+        for n, trial in enumerate(group.trials[agent]):
+            record = {"agent": agent, "trial": n, "score": scores[n]}
+            record |= {f"agent.{key}": spell(value) for key, value in settings[n].items()}
+            record |= {"failure": trial.failure, "env": group.envs[0]}
+            records.append(record)
+    columns = ["agent", "trial", "score", *dict.fromkeys(setting_columns), "failure"]
+    if _is_per_env(tuner):
+        columns.append("env")
+    return pd.DataFrame(records, columns=columns)
 
 
 def _confirmed_numbers(tuner: Tuner) -> pd.DataFrame:
+    """The contents of confirmation.csv."""
     rows = []
-    for each in tuner.confirmations:
-        for key, run in each.runs.items():
-            scores = pd.Series(run.scores(each.measure), dtype=float)
-            rows.append((each.env, *key, len(scores), scores.mean(), scores.std()))
+    for confirmation in tuner.confirmations:
+        for (agent, role), run in confirmation.runs.items():
+            scores = pd.Series(run.scores(confirmation.measure), dtype=float)
+            rows.append((confirmation.env, agent, role, len(scores), scores.mean(), scores.std()))
     return pd.DataFrame(rows, columns=["env", "agent", "which", "seeds", "mean", "sd"])

@@ -29,19 +29,19 @@ from adaptrl.core.yaml_files import load_yaml
 MAX_CHOICES = 1000
 FORMS = "write choice(1, 4, 16), interval(0, 1) or tag(log, interval(0.01, 1))"
 
-Values = Interval | list[Any]
-SearchSpace = dict[str, Values]  # by the name of an agent's setting
+Domain = Interval | list[Any]  # the values that one setting may take
+SearchSpace = dict[str, Domain]  # by the name of an agent's setting
 
 
 class Entry(NamedTuple):
     """The values for one setting, as they were written."""
 
-    given: Any
+    written: Any
     place: str  # the file and the key, for messages
 
 
 @contextlib.contextmanager
-def blaming(place: str) -> Iterator[None]:
+def errors_located_at(place: str) -> Iterator[None]:
     """Put the place where some values were written in front of any error about them."""
     try:
         yield
@@ -49,21 +49,23 @@ def blaming(place: str) -> Iterator[None]:
         raise UserError(f"{place}: {error}") from None
 
 
-def shipped(agent: str, catalogue: Catalogue) -> dict[str, Entry]:
-    given = catalogue.compose({"agent": agent}).search_space
-    return _entries(given or {}, f"{catalogue.files('agent')[agent]}, key {SEARCH_SPACE}.")
+def from_agent_file(agent: str, catalogue: Catalogue) -> dict[str, Entry]:
+    """The entries of the search space in an agent's YAML file."""
+    written = catalogue.compose({"agent": agent}).search_space
+    return _entries(written or {}, f"{catalogue.files('agent')[agent]}, key {SEARCH_SPACE}.")
 
 
-def from_file(
+def from_space_file(
     path: Path, agents: Mapping[str, Job], catalogue: Catalogue
 ) -> dict[str, dict[str, Entry]]:
     """The entries of a `--space` file, for each agent that it names or whose setting it names."""
-    data, names = load_yaml(path), catalogue.files("agent")
-    if not data.keys() & names.keys():
-        entries = _entries(data, f"{path}, key ")
-        return by_agent(entries, agents)
-    for key in data.keys() - names.keys():
-        raise UserError(f"{path}, key {key}: it is no agent; {suggest(str(key), names)}")
+    data = load_yaml(path)
+    all_agents = catalogue.files("agent")
+    if not data.keys() & all_agents.keys():
+        return by_agent(_entries(data, f"{path}, key "), agents)
+    for key in data:
+        if key not in all_agents:
+            raise UserError(f"{path}, key {key}: it is no agent; {suggest(str(key), all_agents)}")
     if not data.keys() & agents.keys():
         raise UserError(f"{path} has no space for {' or '.join(agents)}; add a key of that name")
     return {name: _entries(data[name], f"{path}, key {name}.") for name in agents if name in data}
@@ -74,26 +76,28 @@ def by_agent(
 ) -> dict[str, dict[str, Entry]]:
     """Give each entry to the agents that have such a setting."""
     settings = {name: values(job.agent) for name, job in agents.items()}
-    known = set[str]().union(*settings.values())
-    found: dict[str, dict[str, Entry]] = {}
+    all_settings = {setting for names in settings.values() for setting in names}
+    agent_entries: dict[str, dict[str, Entry]] = {}
     for key, entry in entries.items():
-        if (setting := key.partition(".")[0]) not in known:
-            raise UserError(
-                f"{entry.place}: it is no setting of {' or '.join(agents)}; {suggest(key, known)}"
-            )
-        for name in (name for name in agents if setting in settings[name]):
-            found.setdefault(name, {})[key] = entry
-    return found
+        setting = key.partition(".")[0]
+        if setting not in all_settings:
+            advice = suggest(key, all_settings)
+            raise UserError(f"{entry.place}: it is no setting of {' or '.join(agents)}; {advice}")
+        for name in agents:
+            if setting in settings[name]:
+                agent_entries.setdefault(name, {})[key] = entry
+    return agent_entries
 
 
 def _entries(data: Any, place: str) -> dict[str, Entry]:
     if not isinstance(data, dict):
         raise UserError(f"{place.rstrip('.')}: it holds no settings; write `name: values` a line")
     entries: dict[str, Entry] = {}
-    for key, given in dotted(data).items():
-        if (name := str(key).removeprefix("agent.")) in entries:
+    for key, written in dotted(data).items():
+        name = str(key).removeprefix("agent.")
+        if name in entries:
             raise UserError(f"{place}{key}: {name} is there twice; keep one")
-        entries[name] = Entry(given, f"{place}{key}")
+        entries[name] = Entry(written, f"{place}{key}")
     return entries
 
 
@@ -102,79 +106,95 @@ def read_space(
 ) -> SearchSpace:
     """One agent's space, given its job on each env. Only values that suit all the envs stay."""
     hints = typing.get_type_hints(type(jobs[0].agent), include_extras=True)
-    settings, space = values(jobs[0].agent), {}
-    for key, (given, place) in entries.items():
-        with blaming(place):
+    settings = values(jobs[0].agent)
+    space = {}
+    for key, (written, place) in entries.items():
+        with errors_located_at(place):
             is_argument = key.startswith(f"{KWARGS}.") and KWARGS in settings
             if key not in settings and not is_argument:
                 agent = jobs[0].names["agent"]
                 raise UserError(f"it is no setting of {agent}; {suggest(key, settings)}")
-            by_env = [_for_env(key, given, job, catalogue) for job in jobs]
-            if None not in by_env:
+            by_env = [_for_env(key, written, job, catalogue) for job in jobs]
+            if None not in by_env:  # null takes a setting out of the search
                 hint = hints.get(key, object)  # the type of an argument is its library's business
-                space[key] = _shared([_values(key, own, hint, catalogue) for own in by_env])
+                space[key] = _intersection([_domain(key, form, hint, catalogue) for form in by_env])
     return dict(sorted(space.items()))
 
 
-def _for_env(key: str, given: Any, job: Job, catalogue: Catalogue) -> Any:
-    if isinstance(given, dict) and "low" in given:  # as other tools write an interval
-        raise UserError(f"{spell(given)[:80]} is no set of values; {FORMS}")
+def _for_env(key: str, written: Any, job: Job, catalogue: Catalogue) -> Any:
+    """What an entry holds for a job's env, since its values may depend on the env."""
+    if isinstance(written, dict) and "low" in written:  # as other tools write an interval
+        raise UserError(f"{spell(written)[:80]} is no set of values; {FORMS}")
     env = {"name": job.names["env"], "code": job.code["env"].name}
-    tree: Tree = {"env": env, "agent": {key: given}, "protocol": {}}
+    tree: Tree = {"env": env, "agent": {key: written}, "protocol": {}}
     choose_for_env(tree, job.env, catalogue.env_names)
     return tree["agent"][key]
 
 
-def _values(key: str, given: Any, hint: Any, catalogue: Catalogue) -> Values:
+def _domain(key: str, written: Any, hint: Any, catalogue: Catalogue) -> Domain:
+    """Read and check a list, an interval, or a text in Hydra's syntax for either."""
     name = f"agent.{key}"
-    if isinstance(given, str) and re.match(r"\w+\s*\(", given):
-        given = catalogue.hydra.interval(name, given) or catalogue.hydra.values(
-            name, given, True, MAX_CHOICES + 1, []
+    if isinstance(written, str) and re.match(r"\w+\s*\(", written):
+        written = catalogue.hydra.interval(name, written) or catalogue.hydra.values(
+            name, written, True, MAX_CHOICES + 1, []
         )
-    if isinstance(given, Interval):
-        low, high = (convert(name, end, hint) for end in given[:2])
+    if isinstance(written, Interval):
+        low, high = (convert(name, end, hint) for end in (written.low, written.high))
         if type(low) not in (int, float) or not low < high:
             raise UserError("an interval goes from a number to a higher one")
-        if given.log and low <= 0:
+        if written.log and low <= 0:
             raise UserError("a log interval must start above 0")
-        return Interval(low, high, given.log, given.whole or isinstance(low, int))
-    if not isinstance(given, list):
-        raise UserError(f"{spell(given)[:80]} is no set of values; {FORMS}")
-    if not 1 <= len(given) <= MAX_CHOICES:
+        return Interval(low, high, written.log, written.whole or isinstance(low, int))
+    if not isinstance(written, list):
+        raise UserError(f"{spell(written)[:80]} is no set of values; {FORMS}")
+    if not 1 <= len(written) <= MAX_CHOICES:
         raise UserError(f"a list takes 1 to {MAX_CHOICES} values; {FORMS}")
     # As plain data, like the defaults that they are compared with: a tuple equals no list.
-    plain = (json.loads(json.dumps(convert(name, item, hint))) for item in given)
-    choices = [*{canonical(x): x for x in plain}.values()]
+    plain = (json.loads(json.dumps(convert(name, item, hint))) for item in written)
+    choices = list({canonical(value): value for value in plain}.values())  # without repeats
     return sorted(choices) if is_ordered(choices) else choices
 
 
-def _shared(by_env: Sequence[Values]) -> Values:
-    """The values that the sets of all envs have in common."""
-    intervals = [own for own in by_env if isinstance(own, Interval)]
-    if lists := [own for own in by_env if isinstance(own, list)]:
-        if choices := [x for x in lists[0] if all(holds(own, x) for own in by_env)]:
+def _intersection(domains: Sequence[Domain]) -> Domain:
+    """The values that the domains for all envs have in common."""
+    lists = [domain for domain in domains if isinstance(domain, list)]
+    intervals = [domain for domain in domains if isinstance(domain, Interval)]
+    if lists:
+        choices = [x for x in lists[0] if all(contains(domain, x) for domain in domains)]
+        if choices:
             return choices
-    elif (low := max(own.low for own in intervals)) < (high := min(own.high for own in intervals)):
-        return intervals[0]._replace(low=low, high=high)
+    else:
+        low = max(interval.low for interval in intervals)
+        high = min(interval.high for interval in intervals)
+        if low < high:
+            return intervals[0]._replace(low=low, high=high)
     raise UserError("its values for these envs have nothing in common; give some for all of them")
 
 
-def holds(among: Values, value: Any) -> bool:
-    if isinstance(among, list):
-        return value in among
-    is_number = is_ordered([value]) and not (among.whole and value != math.floor(value))
-    return is_number and among.low <= value <= among.high
+def contains(domain: Domain, value: Any) -> bool:
+    """Whether a value lies in a domain."""
+    if isinstance(domain, list):
+        return value in domain
+    is_number = is_ordered([value])
+    if not is_number or (domain.whole and value != math.floor(value)):
+        return False
+    return bool(domain.low <= value <= domain.high)
 
 
 def settings_in(space: SearchSpace) -> float:
-    """How many settings a space holds: without end, if it has an interval of real numbers."""
-    return math.prod(
-        len(own) if isinstance(own, list) else own.high - own.low + 1 if own.whole else math.inf
-        for own in space.values()
-    )
+    """How many combinations a space holds: infinitely many, if it has an interval of reals."""
+    return math.prod(_size(domain) for domain in space.values())
 
 
-def spell_values(among: Values) -> str:
-    if isinstance(among, list):
-        return ", ".join(map(spell, among))
-    return f"{among.low:g} to {among.high:g}" + ", log" * among.log
+def _size(domain: Domain) -> float:
+    if isinstance(domain, list):
+        return len(domain)
+    return domain.high - domain.low + 1 if domain.whole else math.inf
+
+
+def spell_domain(domain: Domain) -> str:
+    """A domain in words, for a table."""
+    if isinstance(domain, list):
+        return ", ".join(map(spell, domain))
+    text = f"{domain.low:g} to {domain.high:g}"
+    return f"{text}, log" if domain.log else text

@@ -17,10 +17,10 @@ from adaptrl.runs.picks import DEFAULT, TUNED
 
 @dataclass
 class Trial:
-    """One setting of an agent, tried on every env."""
+    """One combination of an agent's settings, tried on every env."""
 
-    setting: dict[str, Any]  # empty for the defaults
-    samples: list[Array] = field(default_factory=list)  # by env: a number a seed, higher is better
+    setting: dict[str, Any]  # the values of the searched settings; empty for the defaults
+    samples: list[Array] = field(default_factory=list)  # by env: each seed's score; high is good
     failure: str = ""  # why it counts as the worst
     score: float = -math.inf
     jobs: list[Job] = field(default_factory=list)  # by env, once they have finished
@@ -29,13 +29,15 @@ class Trial:
 def score_trials(trials: Sequence[Trial]) -> None:
     """Score each trial: its mean on one env, or on several the share of seeds that it beats.
 
-    That is the normalisation of Patterson and others. An equal seed counts as half worse.
+    That is the normalisation of Patterson and others. A tie with a seed counts as half a win.
     """
-    if not (finished := [trial for trial in trials if not trial.failure]):
+    finished = [trial for trial in trials if not trial.failure]
+    if not finished:
         return
-    by_env = [np.array(own) for own in zip(*(trial.samples for trial in finished), strict=True)]
+    # Each env's array is (trials, seeds).
+    by_env = [np.array(samples) for samples in zip(*(t.samples for t in finished), strict=True)]
     if len(by_env) > 1:
-        by_env = [*map(_shares_below, by_env)]
+        by_env = [_shares_below(scores) for scores in by_env]
     for trial, score in zip(finished, np.mean(by_env, axis=(0, 2)), strict=True):
         trial.score = float(score)
 
@@ -51,7 +53,9 @@ def winner(trials: Sequence[Trial]) -> int:
     return max(range(len(trials)), key=lambda number: trials[number].score)
 
 
-class Paired(NamedTuple):
+class PairedTest(NamedTuple):
+    """A paired t-test on one env, of the scores of `setting` minus those of `minus`."""
+
     env: str
     setting: str
     minus: str
@@ -66,14 +70,22 @@ class Confirmation:
     measure: str
     runs: Mapping[tuple[str, str], Run]  # by agent, and by DEFAULT or TUNED
 
-    def tests(self) -> Iterator[Paired]:
-        """Each winner against its defaults and against every other, under one correction."""
-        scores = {key: run.scores(self.measure) for key, run in self.runs.items() if run.seeds}
-        winners = [key for key in scores if key[1] == TUNED]
-        pairs = [(key, (key[0], DEFAULT)) for key in winners if (key[0], DEFAULT) in scores]
-        pairs += itertools.combinations(winners, 2)
-        if differences := [scores[one] - scores[other] for one, other in pairs]:
-            zero = np.zeros_like(differences[0])
-            contrasts = against_baseline(differences, zero, [True] * len(pairs))
-            for (one, other), contrast in zip(pairs, contrasts, strict=True):
-                yield Paired(self.env, " ".join(one), " ".join(other), contrast)
+    def scores(self) -> dict[tuple[str, str], Array]:
+        """Each seed's score, for the runs that have a mean."""
+        return {key: run.scores(self.measure) for key, run in self.runs.items() if run.seeds}
+
+    def tests(self) -> Iterator[PairedTest]:
+        """Test each winner against its defaults and each other winner, under one correction."""
+        scores = self.scores()
+        tuned = [agent for agent, role in scores if role == TUNED]
+        pairs = [
+            ((agent, TUNED), (agent, DEFAULT)) for agent in tuned if (agent, DEFAULT) in scores
+        ]
+        pairs += [((a, TUNED), (b, TUNED)) for a, b in itertools.combinations(tuned, 2)]
+        if not pairs:
+            return
+        differences = [scores[first] - scores[second] for first, second in pairs]
+        zero = np.zeros_like(differences[0])
+        contrasts = against_baseline(differences, zero, [True] * len(pairs))
+        for (first, second), contrast in zip(pairs, contrasts, strict=True):
+            yield PairedTest(self.env, " ".join(first), " ".join(second), contrast)

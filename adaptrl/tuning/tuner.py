@@ -28,130 +28,177 @@ from adaptrl.engine.progress import Progress
 from adaptrl.engine.reuse import advising
 from adaptrl.engine.seeds import SeedResults
 from adaptrl.runs.picks import DEFAULT, TUNED, Pick, Picks, read_picks, write_picks
-from adaptrl.tuning.contest import Contest
 from adaptrl.tuning.request import Request, as_trial
 from adaptrl.tuning.search import round_sizes
+from adaptrl.tuning.search_group import SearchGroup
 from adaptrl.tuning.trials import Confirmation, Trial
 
 UNCONFIRMED = "No winner is confirmed yet, so these are the trials' own seeds."
 
 
 class Tuner:
-    """Runs one `tune` command, and then holds its contests and confirmations."""
+    """Runs one `tune` command, and then holds its searches and confirmations."""
 
     def __init__(
-        self, command: Command, requests: Sequence[Request], measure: str, column: str | None,
-        batch: int, phase: str | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        command: Command,
+        requests: Sequence[Request],
+        measure: str,
+        column: str | None,
+        batch: int,
+        phase: str | None = None,
+    ) -> None:
         """Trials are scored by a `measure` of a `column`, by default of each env's metric."""
+        self.command = command
+        self.measure = measure
+        self.column = column
+        self.batch = batch
         self.phase = phase
-        self.command, self.measure, self.column, self.batch = command, measure, column, batch
-        for agent, (job, *_) in requests[0].defaults.items():
-            if column not in (
-                None,
-                *(known := [*ENV_METRICS, Metric.RATE, "terminated", *job.columns]),
-            ):
-                raise UserError(f"{agent} has no column {column}; {suggest(str(column), known)}")
-        self.agents, self.tasks = requests[0].agents, [job for own in requests for job in own.tasks]
+        self.agents = requests[0].agents
+        self.tasks = [job for request in requests for job in request.tasks]  # one for each env
+        for agent, jobs in requests[0].defaults.items():
+            columns = [*ENV_METRICS, Metric.RATE, "terminated", *jobs[0].columns]
+            if column is not None and column not in columns:
+                raise UserError(f"{agent} has no column {column}; {suggest(column, columns)}")
         if phase == TEST and not all(job.protocol.tests for job in self.tasks):
             raise UserError("--phase test needs tests, and protocol.tests is 0; leave one out")
-        self.metrics = [self.scoring(job).metric for job in self.tasks]
-        self.contests = [Contest(r, _titles(r), self.scoring(r.tasks[0]).metric) for r in requests]
-        self.envs = [env for contest in self.contests for env in contest.envs]
-        self.confirmations: list[Confirmation] = []
+        self.contests = [
+            SearchGroup(request, _env_titles(request), self.scoring(request.tasks[0]).metric)
+            for request in requests
+        ]
+        self.confirmations: list[Confirmation] = []  # one for each env
         self.warnings: list[str] = []
         self._progress = Progress()
 
     def scoring(self, job: Job) -> Scoring:
         """The episodes and the column by which a job is scored."""
-        plan = job.protocol
         phase, metric = default_scoring(
-            plan.tests, plan.continuing, job.env.metric, self.phase or ""
+            job.protocol.tests, job.protocol.continuing, job.env.metric, self.phase or ""
         )
         return Scoring(phase, Metric(self.column or metric))
+
+    def _default_jobs(self) -> list[Job]:
+        """The job of each agent's defaults on each env."""
+        default_jobs = []
+        for group in self.contests:
+            for jobs in group.request.defaults.values():
+                default_jobs += jobs
+        return default_jobs
 
     @functools.cached_property
     def folder(self) -> Path:
         """The folder of this search's page. More trials keep the same one."""
-        requests, job = [contest.request for contest in self.contests], self.tasks[0]
-        hashes = [own.hash for r in requests for jobs in r.defaults.values() for own in jobs]
-        spaces = (request.spaces for request in requests)
-        identity = [hashes, *spaces, job.seeds, self.measure, self.column, self.batch]
-        identity.append(optuna.__version__)  # another may propose other trials
+        job = self.tasks[0]
+        identity: list[object] = [
+            [default.hash for default in self._default_jobs()],
+            *(group.request.spaces for group in self.contests),
+            job.seeds,
+            self.measure,
+            self.column,
+            self.batch,
+            optuna.__version__,  # another version may propose other trials
+        ]
         if self.scoring(job).phase != job.scoring.phase:
             identity.append(self.phase)
-        name = folder_name([*dict.fromkeys(own.names["env"] for own in self.tasks), *self.agents])
+        envs = dict.fromkeys(task.names["env"] for task in self.tasks)
+        name = folder_name([*envs, *self.agents])
         return Path(job.run.out, "tuning", f"{name}-{digest(canonical(identity))[:8]}").expanduser()
 
     def run(self, trials: int, confirm: int) -> None:
-        """Give each agent so many trials, and then each winner so many fresh seeds."""
-        jobs = [job for c in self.contests for own in c.request.defaults.values() for job in own]
+        """Give each agent `trials` trials, and then each winner `confirm` fresh seeds."""
+        jobs = self._default_jobs()
         # A search cannot make its later trials stale ahead of time, so a forced one starts over.
         is_forced = jobs[0].run.force is True
         with contextlib.closing(self._progress), advising(jobs, starts_over=is_forced):
             self._search(trials, confirm)
+            self._check_failed_trials()
             if confirm:
-                first = self.tasks[0].seeds[-1] + 1
-                self._confirm(range(first, first + confirm))
+                self._confirm(self.fresh_seeds(confirm))
 
-    def _search(self, count: int, confirm: int) -> None:
+    def fresh_seeds(self, count: int) -> range:
+        """The seeds of the confirmation, which follow those of the trials."""
+        first = self.tasks[0].seeds[-1] + 1
+        return range(first, first + count)
+
+    def _search(self, trials: int, confirm: int) -> None:
+        """Run the rounds of trials, and keep what a report shows up to date."""
         seeds = range(self.tasks[0].seeds[0], self.tasks[0].seeds[-1] + 1)
+        # The length of one seed of every agent on every env.
         length = len(self.agents) * sum(job.protocol.length for job in self.tasks)
-        left, confirmed = count, self._confirmed_before()
-        for size in round_sizes(count, self.batch):
-            left -= size
-            self._progress.ahead = length * (left * len(seeds) + 2 * confirm)
-            if not (new := [(c.request, *own) for c in self.contests for own in c.ask(size)]):
+        confirmed = self._confirmed_before()
+        done = 0
+        for size in round_sizes(trials, self.batch):
+            done += size
+            self._progress.ahead = length * ((trials - done) * len(seeds) + 2 * confirm)
+            new_trials = [
+                (group.request, agent, trial)
+                for group in self.contests
+                for agent, trial in group.ask(size)
+            ]
+            if not new_trials:
                 break
-            self._try(new)
-            for contest in self.contests:
-                self._sample(contest)
-                contest.tell()
+            self._run_trials(new_trials)
+            for group in self.contests:
+                self._read_samples(group)
+                group.tell()
             if not confirmed:
-                self._pick(seeds, f"{count - left} of {count} trials are done. {UNCONFIRMED}")
-        if not confirm and confirmed != {
-            job.folder.path.resolve() for job in self._jobs().values()
-        }:
-            self._pick(seeds, UNCONFIRMED)
+                self._write_picks(seeds, f"{done} of {trials} trials are done. {UNCONFIRMED}")
+        if not confirm:
+            # An earlier confirmation still stands if it was of the same winners.
+            folders = {job.folder.path.resolve() for job in self._default_and_tuned_jobs().values()}
+            if folders != confirmed:
+                self._write_picks(seeds, UNCONFIRMED)
         self._progress.ahead = 0
-        for contest, agent in itertools.product(self.contests, self.agents):
-            own, where = contest.trials[agent], f" on {contest.title}" * (len(self.contests) > 1)
-            if (failed := sum(bool(trial.failure) for trial in own)) == len(own):
-                raise UserError(
-                    f"every trial of {agent}{where} failed; the first: {own[0].failure}"
-                )
-            if failed:
+
+    def _check_failed_trials(self) -> None:
+        """Warn of an agent's trials that failed, and raise a UserError if all of them did."""
+        for group, agent in itertools.product(self.contests, self.agents):
+            trials = group.trials[agent]
+            causes = [trial.failure for trial in trials if trial.failure]
+            searched = f"{agent} on {group.title}" if len(self.contests) > 1 else agent
+            if len(causes) == len(trials):
+                raise UserError(f"every trial of {searched} failed; the first: {causes[0]}")
+            if causes:
                 self.warnings.append(
-                    f"{failed} of {len(own)} trials of {agent}{where} diverged, were too large or "
-                    "were refused, and count as the worst."
+                    f"{len(causes)} of {len(trials)} trials of {searched} diverged, were too large "
+                    "or were refused, and count as the worst."
                 )
 
-    def _try(self, trials: Sequence[tuple[Request, str, Trial]]) -> None:
+    def _run_trials(self, trials: Sequence[tuple[Request, str, Trial]]) -> None:
         """Run one round's trials, and give each its jobs or its failure."""
-        planned = []
+        accepted = []
         for request, agent, trial in trials:
             try:
-                planned.append((trial, request.jobs(agent, trial.setting)))
+                accepted.append((trial, request.jobs(agent, trial.setting)))
             except UserError as refusal:
                 trial.failure = str(refusal)
-        jobs = [as_trial(job) for _, own in planned for job in own]
-        results = iter(self._execute(jobs, DIVERGENCE, TOO_LARGE))
-        for trial, own in planned:
-            failed = [result.failure for _ in own for result in next(results).values()]
-            trial.failure = next(filter(None, failed), "")
-            if not trial.failure:
-                trial.jobs = own
+        all_jobs = [as_trial(job) for _, jobs in accepted for job in jobs]
+        results = iter(self._execute(all_jobs, DIVERGENCE, TOO_LARGE))
+        for trial, jobs in accepted:
+            causes = []
+            for by_seed in itertools.islice(results, len(jobs)):
+                causes += [result.failure for result in by_seed.values() if result.failure]
+            if causes:
+                trial.failure = causes[0]
+            else:
+                trial.jobs = jobs
 
-    def _sample(self, contest: Contest) -> None:
-        """Give each trial that has run its samples, which on one env all cover the same steps."""
-        trials = [trial for own in contest.trials.values() for trial in own if trial.jobs]
+    def _read_samples(self, group: SearchGroup) -> None:
+        """Give each trial that has run its samples, which on one env all cover the same steps.
+
+        If a trial's curves start later than those read so far, all are read again from there.
+        """
+        trials = [trial for trial in group.all_trials() if trial.jobs]
         while unread := [trial for trial in trials if not trial.samples]:
-            starts = contest.starts
+            starts = list(group.starts)
             for trial in unread:
-                runs = [*map(self._read, trial.jobs, starts)]
+                runs = [
+                    self._read(job, start) for job, start in zip(trial.jobs, starts, strict=True)
+                ]
                 trial.samples = [run.metric.sign * run.scores(self.measure) for run in runs]
-                contest.starts = [*map(max, contest.starts, map(_start, runs))]
-            if contest.starts != starts:
+                for env, run in enumerate(runs):
+                    group.starts[env] = max(group.starts[env], _start(run))
+            if group.starts != starts:
                 for trial in trials:
                     trial.samples = []
 
@@ -163,9 +210,11 @@ class Tuner:
         return results
 
     def _read(self, job: Job, start: int = 0) -> Run:
+        """Read a job's run, measured from `start`. Raises a UserError if it cannot be scored."""
         selection = Selection(job.seeds, metric=self.column, phase=self.phase)
         run = read_seeds(job.folder, selection, start)
-        if len(run.seeds) < len(job.seeds) and (run.seeds or not run.diverged):
+        has_no_mean = run.diverged and not run.seeds
+        if len(run.seeds) < len(job.seeds) and not has_no_mean:
             raise UserError(run.warnings[0].removesuffix("; it is left out."))
         if not run.has(self.measure):
             raise UserError(
@@ -176,53 +225,64 @@ class Tuner:
         self.warnings += run.warnings
         return run
 
-    def _jobs(self) -> dict[tuple[str, str, str], Job]:
+    def _default_and_tuned_jobs(self) -> dict[tuple[str, str, str], Job]:
         """The jobs of the defaults and of the best trials so far, by env, agent and role."""
-        return {
-            (env, agent, role): job
-            for contest, agent in itertools.product(self.contests, self.agents)
-            for role, trial in ((DEFAULT, Trial({})), (TUNED, contest.best(agent)))
-            for env, job in zip(
-                contest.envs, contest.request.jobs(agent, trial.setting), strict=True
-            )
-        }
+        jobs = {}
+        for group, agent in itertools.product(self.contests, self.agents):
+            settings = {DEFAULT: {}, TUNED: group.best(agent).setting}
+            for role, setting in settings.items():
+                for env, job in zip(group.envs, group.request.jobs(agent, setting), strict=True):
+                    jobs[env, agent, role] = job
+        return jobs
 
-    def _pick(self, seeds: range, caution: str = "") -> None:
-        """Let a report on the search's folder show these seeds of those jobs."""
-        runs = [Pick(job.folder.path, key[2], seeds) for key, job in self._jobs().items()]
+    def _write_picks(self, seeds: range, caution: str = "") -> None:
+        """Let a report on the search's folder show these seeds of the defaults and the winners."""
+        jobs = self._default_and_tuned_jobs()
+        runs = [Pick(job.folder.path, role, seeds) for (_, _, role), job in jobs.items()]
         write_picks(self.folder, Picks(runs, self.measure, self.column, caution, self.phase))
 
     def _confirmed_before(self) -> set[Path]:
         """The runs that an earlier command confirmed. Reports keep them while this one searches."""
         with contextlib.suppress(UserError):
-            if (old := read_picks(self.folder)) and not old.caution:
-                return {pick.path.resolve() for pick in old.runs}
+            picks = read_picks(self.folder)
+            if picks and not picks.caution:
+                return {pick.path.resolve() for pick in picks.runs}
         return set()
 
     def _confirm(self, seeds: range) -> None:
         """Run each agent's defaults and its winner on every env."""
-        self._pick(seeds)
-        jobs = {k: dataclasses.replace(job, seeds=tuple(seeds)) for k, job in self._jobs().items()}
-        results = self._execute([*jobs.values()], DIVERGENCE)
-        self.warnings += [f"{line}." for line in cautions([*jobs.values()], results)]
-        for env in self.envs:
-            on_env = {key[1:]: job for key, job in jobs.items() if key[0] == env}
-            start = max(_start(self._read(job)) for job in on_env.values())
-            runs = {
-                (agent, role): dataclasses.replace(self._read(job, start), role=role)
-                for (agent, role), job in on_env.items()
-            }
-            self.confirmations.append(Confirmation(env, self.measure, runs))
+        self._write_picks(seeds)
+        jobs = {
+            key: dataclasses.replace(job, seeds=tuple(seeds))
+            for key, job in self._default_and_tuned_jobs().items()
+        }
+        results = self._execute(list(jobs.values()), DIVERGENCE)
+        self.warnings += [f"{line}." for line in cautions(list(jobs.values()), results)]
+        for group in self.contests:
+            for env in group.envs:
+                on_env = {
+                    (agent, role): jobs[env, agent, role]
+                    for agent, role in itertools.product(self.agents, (DEFAULT, TUNED))
+                }
+                start = max(_start(self._read(job)) for job in on_env.values())
+                runs = {
+                    (agent, role): dataclasses.replace(self._read(job, start), role=role)
+                    for (agent, role), job in on_env.items()
+                }
+                self.confirmations.append(Confirmation(env, self.measure, runs))
 
 
 def _start(run: Run) -> int:
-    """The place from which a run's curves were measured."""
+    """The episode or step from which a run's curves were measured."""
     return run.seeds[0].spacing.start if run.seeds else 0
 
 
-def _titles(request: Request) -> list[str]:
-    words = (
-        [job.names["env"], *(f"{key}={spell(env[key])}" for key in env if key[:4] == "env.")]
-        for env, job in zip(request.envs, request.tasks, strict=True)
-    )
-    return numbered([*map(" ".join, words)])
+def _env_titles(request: Request) -> list[str]:
+    """Each env's name with its overrides, numbered where two would be the same."""
+    titles = []
+    for env, job in zip(request.envs, request.tasks, strict=True):
+        overrides = [
+            f"{key}={spell(value)}" for key, value in env.items() if key.startswith("env.")
+        ]
+        titles.append(" ".join([job.names["env"], *overrides]))
+    return numbered(titles)

@@ -15,7 +15,8 @@ from adaptrl.core.text import printable
 from adaptrl.present.tables import Bold, Table
 from adaptrl.runs.files import replacing
 
-CHARACTERS = {"column": 50, "page": 104}  # in a line of a two-column `article`, at 8 pt
+CHARACTERS = {"column": 50, "page": 98}  # in a line of a two-column `article`, at 8 pt
+PADDING = {"column": "3pt", "page": "5pt"}  # on each side of a cell
 MAX_LINES = 44  # of one float
 HEAD_LINES = 3  # of a tabular's header and rules
 FLOATS_AT_ONCE = 8  # LaTeX can hold back only so many
@@ -75,7 +76,7 @@ def write_latex(table: Table, path: Path, width: str = "page") -> None:
             lines += [rf"\caption{{{latex(table.caption)}}}", rf"\label{{tab:{label}}}"]
         else:
             lines.append(r"\addtocounter{table}{-1}\caption[]{Continued.}")
-        lines.append(r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}")
+        lines.append(rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{PADDING[width]}}}")
         lines += [layout.tabular(columns, rows) for columns, rows in tabulars.items()]
         lines.append(rf"\end{{{environment}}}")
     with replacing(path) as file:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from numba import extending, types
 
 from adaptrl.core.arrays import Array, Grows, Record, records, resized, zeros
-from adaptrl.core.jit import INLINE_ONLY, compiled, jit_options
+from adaptrl.core.jit import OUR_OPTIONS, compiled
+from adaptrl.core.jit.references import ByReference, as_tuple
 
 T = TypeVar("T")
 
@@ -130,7 +131,7 @@ def _holds_growing(numba_type: Any) -> bool:
     return isinstance(numba_type, types.BaseTuple) and any(map(_holds_growing, numba_type))
 
 
-@extending.overload(lacks_room, jit_options=jit_options(lacks_room) | INLINE_ONLY, strict=False)  # type: ignore[untyped-decorator]
+@extending.overload(lacks_room, jit_options=OUR_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
 def _lacks_room(tree: Any) -> Any:
     """The compiled `lacks_room`. It is resolved by type, so other agents pay nothing."""
     if _is_growing(tree):
@@ -138,6 +139,8 @@ def _lacks_room(tree: Any) -> Any:
     holders = [index for index, part in enumerate(tree) if _holds_growing(part)]
     if not holders:
         return lambda tree: False
+    if isinstance(tree, ByReference):
+        return lambda tree: lacks_room(as_tuple(tree))
     # Numba indexes a tuple of mixed types only by constants, so this recurses and does not loop.
     first = holders[0]
     rest = first + 1

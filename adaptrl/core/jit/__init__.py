@@ -1,7 +1,7 @@
 """The Numba glue: compiled classes and functions.
 
 Envs and agents are NamedTuples of arrays with ordinary methods. Called from Python they run as
-Python; called from compiled code they are inlined into it, without reference counting, which
+Python; called from compiled code they are compiled into it, without reference counting, which
 would triple the cost of a step. The price is that compiled code cannot allocate.
 """
 
@@ -15,53 +15,80 @@ import numpy as np
 from numba import extending, types
 
 from adaptrl.core.arrays import Array, Cell, State
-from adaptrl.core.jit.inlining import InlineOnly
+from adaptrl.core.jit.pipelines import Callee
+from adaptrl.core.jit.references import ByReference, ReferenceModel
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 USERS_FUNCTIONS: list[Any] = []  # all that was marked for compiling outside adaptrl
 
+# Without reference counting, and with NumPy's answer to a division by zero.
+LEAN = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+OUR_OPTIONS = LEAN | {"pipeline_class": Callee}
+# A slip in a user's code should be an IndexError, not a crash. That code may also print, which
+# needs the Python objects that `Callee` does without.
+USERS_OPTIONS = LEAN | {"boundscheck": True}
+
 
 def is_built_in(owner: Any) -> bool:
+    """Whether a class or a function is one of adaptrl's."""
     return bool(owner.__module__.startswith("adaptrl."))
 
 
-def jit_options(owner: Any) -> dict[str, Any]:
-    # A slip in a user's own code should be an IndexError, not a crash.
-    checked = {} if is_built_in(owner) else {"boundscheck": True}
-    lean = {"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True}
-    return {**lean, "error_model": "numpy", **checked}
-
-
-# A user's function may print, which needs the Python objects that `InlineOnly` does without.
-INLINE_ONLY = {"pipeline_class": InlineOnly}
-
-
 def kernel(function: Function) -> Function:
-    """Make a function callable from compiled code."""
-    _register(function, extending.overload, function)
+    """Make a function callable from compiled code. From Python, it still runs as Python.
+
+    Example:
+        ```python
+        @kernel
+        def clipped(x, limit):
+            return min(max(x, -limit), limit)
+        ```
+    """
+    _register(function, extending.overload, function, inline=True)
     return function
 
 
 def compiled(cls: type[T]) -> type[T]:
-    """Make a NamedTuple's public methods callable from compiled code."""
+    """Make a NamedTuple's public methods callable from compiled code.
+
+    Its fields may be numbers, arrays, tuples and other compiled classes. No field can be assigned
+    to, so keep whatever changes in an array. The methods cannot allocate.
+
+    Example:
+        ```python
+        @compiled
+        class Visits(NamedTuple):
+            counts: Array
+
+            def note(self, action):
+                self.counts[action] += 1
+        ```
+    """
+    if is_built_in(cls):
+        base, model = ByReference, ReferenceModel
+    else:  # a user's code may also index or unpack it
+        base, model = types.NamedTuple, extending.models.TupleModel
     # Each class needs its own Numba type: on a shared one, the first method of a name wins.
     names = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}._type"}
     # Numba drops `self` from the call if its type is false, as that of an empty tuple would be.
-    kind = type("_type", (types.NamedTuple,), names | {"__bool__": lambda _: True})
+    kind = type("_type", (base,), names | {"__bool__": lambda _: True})
     cls._type = kind  # type: ignore[attr-defined]
-    extending.register_model(kind)(extending.models.TupleModel)
+    extending.register_model(kind)(model)
     extending.typeof_impl.register(cls)(lambda value, _: kind([*map(numba.typeof, value)], cls))
     for name, method in vars(cls).items():
         if inspect.isfunction(method) and not name.startswith("_"):
-            _register(method, extending.overload_method, kind, name)
+            # A call by reference is cheap, and inlining every one would double the compile time.
+            _register(method, extending.overload_method, kind, name, inline=base is not ByReference)
     return cls
 
 
-def _register(function: Callable[..., Any], overload: Callable[..., Any], *target: Any) -> None:
-    quick = INLINE_ONLY if is_built_in(function) else {}
-    decorate = overload(*target, jit_options=jit_options(function) | quick, strict=False)
+def _register(
+    function: Callable[..., Any], overload: Callable[..., Any], *target: Any, inline: bool
+) -> None:
+    options = OUR_OPTIONS if is_built_in(function) else USERS_OPTIONS
+    decorate = overload(*target, jit_options=options | {"forceinline": inline}, strict=False)
     decorate(functools.wraps(function)(lambda *args, **kwargs: function))
     if not is_built_in(function):
         USERS_FUNCTIONS.append(function)

@@ -12,7 +12,8 @@ from typing import Any
 import numba
 from numba.core import caching, compiler_lock, registry, serialize
 
-from adaptrl.core.jit import jit_options
+from adaptrl.core.jit import LEAN
+from adaptrl.core.jit.pipelines import Outermost
 from adaptrl.core.sources import digest, source_digest
 
 CACHE_FILES = 400
@@ -61,7 +62,7 @@ def _compile(
     key = repr((SOURCE_AT_IMPORT, fingerprint, signature, target, options))
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__name__}_{cpu}_{digest(key)[:20]}"
-    dispatcher = numba.njit(copy, nogil=True, **jit_options(function))
+    dispatcher = numba.njit(copy, nogil=True, pipeline_class=Outermost, **LEAN)
     try:
         dispatcher._cache = _Cache(copy, announce)
     except RuntimeError:  # no folder is writable: compile every time

@@ -47,7 +47,9 @@ class AdaptrlEnv(CompiledEnv):
             super().__init__(job.space, job.env.build(), stream(0))
         # What goes into the hash of a run that uses this env through Gymnasium.
         revisions = {module: n for module, n in job.revisions.items() if module.startswith("envs")}
-        self.adaptrl_identity = repr((hashed_values(job.env), revisions, job.code["env"].meaning))
+        self.adaptrl_identity = repr(
+            (hashed_values(job.env), revisions, job.code["env"].texts_without_layout)
+        )
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -31,7 +31,7 @@ Run an experiment:
   adaptrl -m env=maze1,maze3 agent=tile_coding agent.tilings=1,16,256 seeds=10
                                              a sweep over every combination
   adaptrl -m +experiment=NAME                one experiment of a paper
-After any failure or Ctrl-C, run the same command again: it goes on where it stopped.
+After any failure or Ctrl-C, run the same command again: it keeps what was done, and goes on.
 With your own env or agent, add reuse=true for that.
 
 Commands (each has its own --help):

@@ -61,7 +61,10 @@ def test_a_run_leaves_its_tables_and_prints_their_summary(tmp_path, capsys):
     lines = [" ".join(line.split()) for line in printed.out.splitlines()]
     for name, window in ("first", tests.head(100)), ("last", tests.tail(100)):
         means = window.groupby(rows.seed).mean()
-        assert f"steps, {name} 100 test problems {means.mean():.1f} ± {means.std():.1f}" in lines
+        assert (
+            f"steps, tests of the {name} 100 episodes {means.mean():.1f} ± {means.std():.1f}"
+            in lines
+        )
     assert {"optimal steps 28.22", f"Results: {run}"} <= set(lines)
     assert "%" not in printed.err
 

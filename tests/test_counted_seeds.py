@@ -44,7 +44,8 @@ def test_a_diverged_seed_counts_as_at_the_cap_in_every_command(survivors, capsys
     assert re.search(rf"mean +{frozen:.1f} ", capsys.readouterr().out)
 
     adaptrl("report")
-    assert re.search(rf"risk=0.4 +6 +4 +{frozen:.3f} ±", capsys.readouterr().out)
+    (table,) = Path("runs/report").glob("*-evaluation.tex")
+    assert re.search(rf"risk=0.4 & 6 & 4 & \D*{frozen:.3f} ", table.read_text("utf-8"))
     rows = reported()
     assert rows.setting.tolist() == ["risk=0.0", "risk=0.4", "risk=1.0"]
     assert (rows.seeds.tolist(), rows.diverged.tolist()) == ([6] * 3, [0, 6 - len(means), 6])

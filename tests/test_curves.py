@@ -84,7 +84,7 @@ def test_area_is_within_three_hundredths_of_the_range(turn, schedule):
 
 def test_steps_before_the_first_test_are_in_no_measure(capsys):
     adaptrl(f"{LINE} protocol.test_every=10")  # rounds at 200, 400, ..., with 0, 20, 20, ...
-    assert re.search(r"first 100 steps' tests +none", capsys.readouterr().out)
+    assert re.search(r"tests of the first 100 steps +none", capsys.readouterr().out)
     found, report = means()
     assert np.isnan(found["first"]) and "only after 200 of 1,000" in report.row("first").why_empty
     assert found["area"] == pytest.approx((10 * 200 + 20 * 600) / 800)

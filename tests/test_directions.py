@@ -6,7 +6,7 @@ from support import job
 
 from adaptrl.agents.directions import LEAST_RELEVANCE, first_direction, new_directions
 from adaptrl.agents.multiscale import Multiscale
-from adaptrl.agents.random_tilings import REACH, new_tilings
+from adaptrl.agents.random_tilings import MAX_SPANS, new_tilings
 from adaptrl.core.env import Space
 from adaptrl.core.rng import stream
 
@@ -53,7 +53,7 @@ def test_two_states_share_a_tile_if_they_do_along_each_of_its_directions():
     rows, columns = [4, 5], [1 + first_direction(cut) for cut in range(2)]
     slots = {}
     for state in rng.random((100, 4)):
-        places = (state - 0.5) @ own.directions.vectors[:, columns] + REACH
+        places = (state - 0.5) @ own.directions.vectors[:, columns] + MAX_SPANS
         tile = tuple((places * own.density[rows, 1] + own.offsets[rows, 1]).astype(int))
         own.find_tiles(state)
         assert slots.setdefault(tile, own.slots[1]) == own.slots[1]

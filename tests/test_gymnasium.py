@@ -65,7 +65,7 @@ def test_termination_is_kept_apart_from_truncation(action, steps, terminal):
 def test_a_notebook_env_is_learned_and_its_agent_acts_in_the_envs_numbers(tmp_path, capsys):
     run_cell(CORRIDOR)
     adaptrl(f"{LINE} protocol.episodes=80 env.kwargs.end=5", f"out={tmp_path}")
-    assert re.search(r"return, last .* 5\.0\n", capsys.readouterr().out)
+    assert re.search(r"return, tests of the last .* 5\.0\n", capsys.readouterr().out)
     gymnasium.registry.pop("Corridor-v0")
     assert api.load_agent(only_run(tmp_path), 0).act([7.0]) == 6
 
@@ -456,5 +456,5 @@ def test_the_bipedal_walker_starts_again_as_it_keeps_its_world(capsys):
     line = "env=BipedalWalker-v3 agent=cmac agent.tilings=4 protocol.max_steps=20 protocol.tests=1"
     for episodes in 1, 2:
         adaptrl(f"{line} protocol.episodes={episodes}")
-    assert "start again, as env.id=BipedalWalker-v3 keeps" in (said := capsys.readouterr().err)
+    assert "start again, as env.id=BipedalWalker-v3 may keep" in (said := capsys.readouterr().err)
     assert "continuing" not in said

@@ -46,7 +46,7 @@ def test_without_any_source_the_probe_notices_an_edit(old, new):
     for text in CORRIDOR, "\n# run again\n" + CORRIDOR, CORRIDOR.replace(old, new):
         run_cell(text)
         hashes.append((made := job(f"{LINE} protocol.max_steps=5")).hash)
-        assert "env" not in made.own_code
+        assert "env" not in made.code_texts
     assert hashes[0] == hashes[1] != hashes[2]
 
 
@@ -62,7 +62,7 @@ def test_a_notebooks_source_counts_but_not_what_lies_around(old, new, is_same):
         run_ipython_cell(text)
         jobs.append(job(LINE))
     assert (jobs[0].hash == jobs[1].hash) == is_same
-    assert "def pay():\n    return PAY if PAY > 1000" in jobs[0].own_code["env"]
+    assert "def pay():\n    return PAY if PAY > 1000" in jobs[0].code_texts["env"]
 
 
 @pytest.mark.parametrize("make", [lambda x: x, lambda x: {"a": [0, x]}, str])
@@ -82,7 +82,7 @@ def test_a_script_has_the_same_hash_in_every_process(tmp_path):
         subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed})
         for seed in "12"
     )
-    assert one == other and b"edit:" in one
+    assert one == other and b"code_digest:" in one
 
 
 def test_an_env_that_ignores_its_seed_is_named_and_keeps_one_folder(capsys):

@@ -131,7 +131,7 @@ def test_an_import_in_a_function_counts_without_running_and_a_library_does_not_c
     write({"lib/chances.py": "from tools import plots", "lib/tools/plots.py": "open('ran', 'w')"})
     edit("mine/agent/boxes.py", "\n    def build(", LATER.replace("check", "debug"))
     edit("mine/agent/boxes.py", "from typing", "import math, colorsys, scipy.special\nfrom typing")
-    assert job(LINE).own_code.keys() == {"agent", "agent/chances", "agent/tools/plots"}
+    assert job(LINE).code_texts.keys() == {"agent", "agent/chances", "agent/tools/plots"}
     assert not Path("ran").exists()
 
 

@@ -217,7 +217,7 @@ def test_the_name_of_a_column_or_a_flag_says_whether_it_holds_tests(column, flag
     ("name", "phase"),
     [
         *((name, "test") for name in ("dqn/test_rew", "eval", "dqnEval2", "seed0-EVALUATIONS")),
-        *((name, "learn") for name in ("LATEST", "contest/retrieval", "train_rew", "ppo_eval10k")),
+        *((name, "learn") for name in ("LATEST", "group/retrieval", "train_rew", "ppo_eval10k")),
     ],
 )
 def test_the_name_of_a_file_says_whether_it_holds_tests(name, phase):

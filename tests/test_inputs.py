@@ -146,16 +146,16 @@ def test_a_run_outlives_the_place_of_its_source(source, capsys):
     adaptrl(f"{rerun} force=true")
 
 
-def test_an_evaluation_is_shown_only_for_the_agents_that_it_played(source, capsys):
+def test_an_evaluation_is_shown_only_for_the_agents_that_it_played(source):
     _, again = source
     adaptrl("evaluate runs --episodes 2 --trust-code")
     for worth, is_shown in (1, True), (5, False):
         again(worth)
         adaptrl("report")
-        assert ("The saved agents" in capsys.readouterr().out) == is_shown
+        assert ("The saved agents" in Path("runs/report/index.html").read_text("utf-8")) == is_shown
 
 
-def test_an_evaluation_is_shown_only_for_the_data_that_it_met(capsys):
+def test_an_evaluation_is_shown_only_for_the_data_that_it_met():
     write_stairs(READER)
     pay(3)
     train(SHORT)
@@ -163,4 +163,4 @@ def test_an_evaluation_is_shown_only_for_the_data_that_it_met(capsys):
     for amount, is_shown in (3, True), (4, False):
         pay(amount)
         adaptrl("report")
-        assert ("The saved agents" in capsys.readouterr().out) == is_shown
+        assert ("The saved agents" in Path("runs/report/index.html").read_text("utf-8")) == is_shown

@@ -96,7 +96,7 @@ def test_a_pickled_job_is_the_same_job_whatever_happens_meanwhile():
     edit("mine/agent/own.py", "zeros(1), 1.0", "zeros(1), 2.0")
     copy = pickle.loads(sent)
     assert (copy.config, copy.folder.path, copy.seeds) == (made.config, made.folder.path, (3, 4))
-    assert copy.own_code == made.own_code != job(OWN).own_code
+    assert copy.code_texts == made.code_texts != job(OWN).code_texts
 
 
 def test_a_job_runs_its_gymnasium_env_as_it_was_when_the_job_was_sent():

@@ -106,9 +106,9 @@ def job_of(**overrides):
     return compose(overrides, Catalogue())
 
 
-def of_agent(folder, wanted, trust_code):
+def agent_page(folder, wanted, trust_code):
     job = gallery.job_to_draw(folder, trust_code, (), animate=False, video=False)
-    return gallery.of_agent(folder, 0, job, wanted, trust_code)
+    return gallery.agent_page(folder, 0, job, wanted, trust_code)
 
 
 def pictures(exhibits):
@@ -136,7 +136,7 @@ def pictures(exhibits):
 )
 def test_each_kind_of_agent_gets_its_pictures_in_other_spaces(words, names):
     folder, _ = trained(*words.split())
-    assert pictures(of_agent(folder, None, True)).keys() == {"values", "paths", *names}
+    assert pictures(agent_page(folder, None, True)).keys() == {"values", "paths", *names}
 
 
 def test_show_writes_a_page_and_the_whole_population_and_leaves_the_run_alone():
@@ -202,14 +202,14 @@ def test_each_neuron_in_the_table_has_the_values_that_the_agent_gives_at_its_pos
 def test_paths_are_normalised_as_they_were_in_learning():
     wrappers = "env.wrappers=[gymnasium.wrappers.NormalizeObservation]"
     folder, _ = trained("env=MountainCar-v0", "agent=cmac", wrappers)
-    paths = pictures(of_agent(folder, None, True))["paths"].figure.axes[0].lines
+    paths = pictures(agent_page(folder, None, True))["paths"].figure.axes[0].lines
     # A new normaliser would map its first observation to about 0, whatever that is.
     assert abs(paths[0].get_xdata()[0]) > 0.05
 
 
 def test_a_slice_shows_the_agents_values_in_that_plane():
     folder, _ = trained("env=acrobot", "agent=fourier")
-    picture = pictures(of_agent(folder, "0.5,:,-1,:", False))["values"]
+    picture = pictures(agent_page(folder, "0.5,:,-1,:", False))["values"]
     image = picture.figure.axes[0].images[0].get_array()
     lower_right = 0.5, np.pi * 7 / 8, -1, -9 * np.pi * 7 / 8
     assert image[0, -1] == pytest.approx(api.load_agent(folder.path).q_values(lower_right).max())
@@ -226,9 +226,9 @@ def test_a_bad_slice_is_refused(wanted):
 def test_a_stored_env_is_run_only_with_trust(own_files):
     folder, _ = trained("env=corridor", "agent=grid_q", own_files)
     Path("ran").unlink()
-    assert pictures(of_agent(folder, None, False)).keys() == {"values"}
+    assert pictures(agent_page(folder, None, False)).keys() == {"values"}
     assert not Path("ran").exists()
-    assert "paths" in pictures(of_agent(folder, None, True))
+    assert "paths" in pictures(agent_page(folder, None, True))
     assert Path("ran").exists()
 
 
@@ -245,20 +245,20 @@ def test_a_stored_agent_needs_trust_and_is_then_drawn_like_its_parent(own_files)
     folder, _ = trained("agent=mine", own_files)
     with pytest.raises(UserError, match="--trust-code"):
         adaptrl("show", str(folder.path))
-    assert "neurons" in pictures(of_agent(folder, None, True))
+    assert "neurons" in pictures(agent_page(folder, None, True))
 
 
 def test_a_variant_with_another_layout_has_its_values_and_paths_drawn(own_files):
     Path("own/agent/mine.py").write_text(WRAPPED)
     Path("own/agent/mine.yaml").write_text("defaults: [gng_q_plus, _self_]\ncode: mine.py\n")
     folder, _ = trained("agent=mine", own_files)
-    assert pictures(of_agent(folder, None, True)).keys() == {"values", "paths"}
+    assert pictures(agent_page(folder, None, True)).keys() == {"values", "paths"}
 
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_is_shown(name):
     folder, _ = trained(*busy(name).split(), "protocol.episodes=6", "protocol.max_steps=25")
-    shown = pictures(of_agent(folder, None, False))
+    shown = pictures(agent_page(folder, None, False))
     assert shown.keys() == {"values", "paths", *PARTS.get(name, ())}
 
 
@@ -297,8 +297,8 @@ def test_exact_steps_in_a_cube_are_those_of_walking_to_its_corner():
 
 def test_an_env_too_large_for_a_grid_says_so_and_is_still_drawn(monkeypatch):
     monkeypatch.setattr(optimal, "MAX_WEIGHTS", 1000)
-    exhibits = list(gallery.of_env(job_of(env="acrobot"), None))
-    assert "too large for a grid" in repr(exhibits)
+    exhibits = list(gallery.env_page(job_of(env="acrobot"), None))
+    assert "too many states for a grid" in repr(exhibits)
     assert pictures(exhibits).keys() == {"paths"}
 
 
@@ -351,7 +351,7 @@ def test_walls_of_a_users_env_stay_off_the_colour_scale(own_files, says_how_it_l
         WALLED.replace("scenery", "scenery" + "_" * (not says_how_it_looks))
     )
     Path("own/env/yard.yaml").write_text("code: yard.py")
-    drawn = pictures(gallery.of_env(compose({"env": "yard"}, Catalogue("own")), None))
+    drawn = pictures(gallery.env_page(compose({"env": "yard"}, Catalogue("own")), None))
     (image,) = drawn["values"].figure.axes[0].images
     assert 17 < image.get_clim()[1] < 21
     assert image.get_array().mask[8, 7]

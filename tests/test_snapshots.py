@@ -119,7 +119,7 @@ def test_a_snapshot_that_is_accepted_has_no_index_out_of_range(name):
             continue
         going_on = Trainer(made, 0)
         going_on.learner.agent = agent
-        going_on.go_on(going_on.learner, restore(trainer.loop, {}), 0.0)
+        going_on.resume_from(going_on.learner, restore(trainer.loop, {}), 0.0)
         with contextlib.suppress(UserError):  # it may diverge
             while going_on.clock.episode < trainer.clock.episode + 2:
                 going_on.advance(7)

@@ -71,7 +71,7 @@ class Settings(SarsaSettings, LayoutSettings):
             f"lower agent.tiles={self.tiles} or agent.tilings={self.tilings}, "
             f"or hash the tiles with agent.max_weights={MAX_WEIGHTS}"
         )
-        return 20 * self.tiling.slots(self.seen(space)) * space.actions, way_out
+        return 20 * self.tiling.slots(self.space_for_agent(space)) * space.actions, way_out
 
     def build(self, space: Space, rng: Rng) -> Sarsa:
         layout = self.tiling.layout(space, rng)

@@ -23,7 +23,7 @@ from adaptrl.core.rng import Rng
 MAX_CUT_BITS = 5.5
 MAX_CATEGORY_BITS = 3.0  # what an axis of categories costs a tiling, however many it has
 UNEVENNESS = 0.3  # 0 would share a tiling's bits equally among its cuts
-REACH = 16.0  # in spans from the centre; a state beyond counts as the nearest one within
+MAX_SPANS = 16.0  # in spans from the centre; a state beyond counts as the nearest one within
 SLOT_BITS = 11  # a tiling has 2^11 slots, or fewer if the weights would exceed MAX_WEIGHTS
 MAX_WEIGHTS = 2**24
 # Shares are summed in fixed point, because the compiler vectorises a sum of integers only.
@@ -120,9 +120,9 @@ class RandomTilings(NamedTuple):
             values[n] = self.sums[n]
 
     def spans(self, axis: int, x: float) -> float:
-        """How many spans from the centre x lies on an axis, clipped to ±REACH."""
+        """How many spans from the centre x lies on an axis, clipped to ±MAX_SPANS."""
         spans = float((x - self.centre[axis]) / self.span[axis])
-        return min(spans, REACH) if spans > -REACH else -REACH
+        return min(spans, MAX_SPANS) if spans > -MAX_SPANS else -MAX_SPANS
 
     def find_tiles(self, state: State | Array) -> None:
         """Fill `slots` and `active` for a state."""
@@ -136,14 +136,14 @@ class RandomTilings(NamedTuple):
             if not self.is_used(axis):
                 self.directions.advance(axis, spans)
                 continue
-            place = np.float32(spans + REACH)
+            place = np.float32(spans + MAX_SPANS)
             if self.counts[axis]:  # float32 holds whole numbers up to 2^24
                 place = np.float32(int(state[axis] * self.counts[axis]) % 2**24)
             for tiling in range(len(active)):
                 self.add_to_hash(axis, tiling, place)
         for n in range(len(places)):
-            shifted = places[n] + np.float32(REACH)
-            places[n] = min(max(shifted, np.float32(0)), np.float32(2 * REACH))
+            shifted = places[n] + np.float32(MAX_SPANS)
+            places[n] = min(max(shifted, np.float32(0)), np.float32(2 * MAX_SPANS))
         for cut in range(self.directions.cuts):
             cut_places = places[first_direction(cut) :]
             for tiling in range(len(active)):

@@ -126,7 +126,7 @@ class Settings(LayoutSettings):
 
     def staggered(self, space: Space) -> Tiling | None:
         """The staggered tilings to use in a space, or None if the paper's grid suits it."""
-        is_box = not (space.categories or any(self.seen(space).unbounded))
+        is_box = not (space.categories or any(self.space_for_agent(space).unbounded))
         if is_box and not (self.axes or self.max_weights):
             return None
         continuous_axes = min(space.counts.count(0), self.axes or space.dims)
@@ -139,7 +139,7 @@ class Settings(LayoutSettings):
 
     def memory(self, space: Space) -> tuple[float, str]:
         tiling = self.staggered(space)
-        slots = tiling.slots(self.seen(space)) if tiling else self.side() ** space.dims
+        slots = tiling.slots(self.space_for_agent(space)) if tiling else self.side() ** space.dims
         way_out = (
             f"raise agent.resolution={self.resolution}, "
             f"or hash the tiles with agent.max_weights={MAX_WEIGHTS}"

@@ -18,7 +18,7 @@ def _can_be_paired(*runs: Run) -> bool:
     return len(seeds) == 1 and not any(run.is_imported for run in runs)
 
 
-class Measured:
+class MeasureStatistics:
     """The statistics of one measure over some runs. Lists and matrices are in the runs' order.
 
     `baseline` is the position of the run against which the others are tested. Those tests are
@@ -71,6 +71,8 @@ class Findings:
     def __init__(self, comparison: Comparison, baseline: int | None = None) -> None:
         self.comparison, self.baseline = comparison, baseline
         runs = comparison.runs
-        self.measures = {name: Measured(runs, name, baseline) for name in comparison.measures}
+        self.measures = {
+            name: MeasureStatistics(runs, name, baseline) for name in comparison.measures
+        }
         curves = [run.sampled() for run in runs] if "curve" in self.measures else []
         self.curve_anova = unequal_spreads.curve_verdicts(curves)

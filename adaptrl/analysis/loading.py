@@ -16,7 +16,15 @@ from adaptrl.analysis.selection import Selection, describe, in_roles, merged, ne
 from adaptrl.analysis.stored_seeds import list_seeds, split_by_revision
 from adaptrl.core.curves import Curve, Interpolated, by_episodes, by_steps, kind_of_curve
 from adaptrl.core.errors import DIVERGENCE, one_line
-from adaptrl.core.metric import DIVERGED, ENV_METRICS, LEARN, TEST, Scoring, diverged_score
+from adaptrl.core.metric import (
+    COUNTED_AT_CAP,
+    ENV_METRICS,
+    LEARN,
+    NO_MEAN,
+    TEST,
+    Scoring,
+    diverged_score,
+)
 from adaptrl.core.schema import canonical
 from adaptrl.core.text import listed, name_seeds, trials_left_out
 from adaptrl.runs.episodes import Episodes, NotRecordedError, read_length, read_phase
@@ -278,7 +286,7 @@ def _count_diverged(run: Run, causes: Mapping[int, str]) -> None:
     ]
     run.warnings.append(
         f"{run.folders[0].path}: {len(causes)} of {total} seeds diverged ({listed(places)}). "
-        + DIVERGED[bool(run.seeds)]
+        + (COUNTED_AT_CAP if run.seeds else NO_MEAN)
     )
 
 

@@ -25,7 +25,7 @@ def describe(command: Command, jobs: Sequence[Job], refusals: Sequence[Refusal] 
     reused = 0
     for path, job in preflight.one_for_each_folder(jobs).items():
         try:
-            stored = len(preflight.plan(job, here, warn))
+            stored = len(preflight.reusable_seeds(job, here, warn))
         except UserError as error:
             if len(jobs) + len(refusals) == 1:
                 raise

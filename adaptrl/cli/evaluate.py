@@ -24,13 +24,13 @@ def main(args: list[str]) -> int:
     options = parser.parse_intermixed_args(args)
 
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.config.command import split
+    from adaptrl.config.command import paths_and_overrides
     from adaptrl.engine.evaluation import as_frame, evaluations
     from adaptrl.present.csv_files import write_csv
     from adaptrl.present.evaluation import describe
     from adaptrl.runs.files import remove_leftovers
 
-    runs, _ = split(options.words)
+    runs, _ = paths_and_overrides(options.words)
     folder = options.out or (runs[0] if runs else ".")
     path = Path(folder, "evaluation.csv").expanduser()
     if path.is_file() and not path.read_bytes().startswith(b"run,seed,episode,"):

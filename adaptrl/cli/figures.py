@@ -63,7 +63,13 @@ def main(args: list[str]) -> int:
     from adaptrl.config.command import parse
     from adaptrl.config.mappings import READINGS
     from adaptrl.papers.results import Results
-    from adaptrl.papers.suite import choose, contents, require, require_retrials, to_retry
+    from adaptrl.papers.suite import (
+        choose,
+        contents,
+        require,
+        require_retrials,
+        suites_with_retrials,
+    )
     from adaptrl.present.publish import publish
 
     readings: tuple[str, ...] = ()
@@ -82,7 +88,7 @@ def main(args: list[str]) -> int:
     require(chosen, results, options.seeds)
     if options.dry_run:
         status = dry_run.describe(command, list(results.jobs.values()))
-        if to_retry(chosen):
+        if suites_with_retrials(chosen):
             print("A claim that fails as printed adds runs: its own, under each open point.")
         return status
     out = Path(options.out).expanduser() if options.out else results.folder / "figures"

@@ -54,12 +54,12 @@ def main(args: list[str]) -> int:
     options = _parser().parse_intermixed_args(args)
 
     from adaptrl.config.catalogue import Catalogue
-    from adaptrl.config.command import single_values, split
+    from adaptrl.config.command import paths_and_overrides, single_values
     from adaptrl.importing.finding import Options, read_logs
     from adaptrl.importing.store import store
     from adaptrl.importing.task import read_task
 
-    path_words, settings = split(options.words)
+    path_words, settings = paths_and_overrides(options.words)
     paths = [Path(word).expanduser() for word in path_words]
     for word in settings:
         if not re.match(r"\+*(env[.=]|protocol\.max_steps=|out=)", word):

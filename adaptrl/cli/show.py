@@ -39,9 +39,9 @@ def main(args: list[str]) -> int:
     )
     options = parser.parse_intermixed_args(args)
 
-    from adaptrl.config.command import split
+    from adaptrl.config.command import paths_and_overrides
 
-    paths, _ = split(options.words[:1])
+    paths, _ = paths_and_overrides(options.words[:1])
     title, page, notices = _show_run(options) if paths else _show_env(options)
     for line in notices:
         warn(line)
@@ -65,7 +65,7 @@ def _show_run(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.engine.stored_agent import chosen_seed
     from adaptrl.present.page import Paragraph
-    from adaptrl.present.pictures.gallery import job_to_draw, of_agent
+    from adaptrl.present.pictures.gallery import agent_page, job_to_draw
     from adaptrl.present.pictures.video import video
 
     run, *strays = options.words
@@ -82,7 +82,7 @@ def _show_run(options: argparse.Namespace) -> Shown:
 
     def draw(job: "Job | None") -> Shown:
         try:
-            contents = of_agent(folder, seed, job, options.slice, trust_code, options.animate)
+            contents = agent_page(folder, seed, job, options.slice, trust_code, options.animate)
         except UserError as error:  # an agent that has only a policy can still be filmed
             if not films or options.animate or options.slice:
                 raise
@@ -96,7 +96,7 @@ def _show_env(options: argparse.Namespace) -> Shown:
     from adaptrl.config.catalogue import Catalogue
     from adaptrl.config.command import parse, single_values
     from adaptrl.config.compose import compose_env
-    from adaptrl.present.pictures.gallery import of_env
+    from adaptrl.present.pictures.gallery import env_page
 
     words = parse(options.words).overrides
     strays = [word for word in options.words if not re.match(r"\+*(env|protocol)[.=]", word)]
@@ -115,4 +115,4 @@ def _show_env(options: argparse.Namespace) -> Shown:
     job = compose_env(single_values(words, catalogue, "show draws one env at a time"), catalogue)
     title = " ".join([f"env={job.names['env']}", *job.changed])
     out = options.out or Path("runs/show", job.names["env"])
-    return job.call(lambda job: _publish(title, list(of_env(job, options.slice)), out), seed=0)
+    return job.call(lambda job: _publish(title, list(env_page(job, options.slice)), out), seed=0)

@@ -83,7 +83,7 @@ def _seeds(folder: RunFolder) -> tuple[str, float, list[str]]:
     env_metric = (folder.config.get("facts") or {}).get("metric", Metric.STEPS)
     protocol = folder.config["protocol"]
     _, metric = default_scoring(protocol.get("tests", 1), protocol["continuing"], env_metric)
-    recent = metric.recently(
+    recent = metric.describe_recent(
         read_heartbeat(folder, seed.number).recent for seed in stored if seed.running
     )
     remarks = [recent] if recent else []

@@ -11,7 +11,7 @@ from adaptrl.cli import dry_run
 from adaptrl.config.command import Command, Refusal, parse
 from adaptrl.config.job import Job
 from adaptrl.core.errors import DIVERGENCE, UserError
-from adaptrl.core.metric import DIVERGED, LEARN, Metric, diverged_score
+from adaptrl.core.metric import COUNTED_AT_CAP, LEARN, NO_MEAN, Metric, diverged_score
 from adaptrl.core.text import columns, name_seeds, printable, warn
 from adaptrl.core.yaml_files import as_yaml
 from adaptrl.engine.execute import execute
@@ -93,7 +93,7 @@ def _row(job: Job, results: SeedResults, remarks: list[str]) -> Row:
     first = _first(finished.values(), diverged_scores, digits, remarks)
     last = _spread([result.last for result in finished.values()] + diverged_scores, digits)
     if diverged_scores:
-        remarks.append(DIVERGED[worst is not None])
+        remarks.append(COUNTED_AT_CAP if worst is not None else NO_MEAN)
         if worst is None:
             first = last = "diverged"
     if tried := finished.keys() & job.folder.seeds("trials"):
@@ -131,11 +131,10 @@ def _summary(job: Job, results: SeedResults, row: Row) -> str:
     """The summary of a single job: its row, its optimum and its further columns."""
     protocol = job.protocol
     window = min(result.spacing.window for result in results.values() if result.spacing)
-    span = f"{window} {_span_words(job)}"
     rows = [
         ("seeds", row.seeds),
-        (f"{row.metric}, first {span}", row.first),
-        (f"{row.metric}, last {span}", row.last),
+        (f"{row.metric}, {_span(job, 'first', window)}", row.first),
+        (f"{row.metric}, {_span(job, 'last', window)}", row.last),
     ]
     optimum = job.env.optimum()
     if optimum and not protocol.continuing:
@@ -151,16 +150,13 @@ def _summary(job: Job, results: SeedResults, row: Row) -> str:
     return f"{row.job}\n{columns(rows, '  ')}\nResults: {row.folder}"
 
 
-def _span_words(job: Job) -> str:
-    """What the windows of `first` and `last` hold."""
+def _span(job: Job, measure: str, window: int) -> str:
+    """What the measure `first` or `last` averages, in words."""
     protocol = job.protocol
     if job.scoring.phase == LEARN:
-        return (
-            "learning steps" if protocol.total_steps or protocol.continuing else "learning episodes"
-        )
-    if protocol.total_steps:
-        return "steps' tests"
-    return "test problems" if protocol.test_every == protocol.tests == 1 else "episodes' tests"
+        unit = "steps" if protocol.total_steps or protocol.continuing else "episodes"
+        return f"{measure} {window} learning {unit}"
+    return f"tests of the {measure} {window} {'steps' if protocol.total_steps else 'episodes'}"
 
 
 def _spread(numbers: Sequence[float], digits: int = 1) -> str:

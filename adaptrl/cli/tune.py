@@ -51,16 +51,16 @@ def _describe(tuner: "Tuner", most_trials: int, confirm: int) -> int:
     from adaptrl.cli.dry_run import Seconds, total_time
     from adaptrl.engine import resources
     from adaptrl.engine.costs import expected_cost
-    from adaptrl.tuning.search_space import settings_in
+    from adaptrl.tuning.search_space import count_combinations
 
     rows = [("env", "agent", "trials", "seeds", "CPU time", "disk")]
     jobs = []
     seconds: list[Seconds] = []  # of each seed
     all_trials, all_bytes = 0, 0.0
-    for contest, agent in itertools.product(tuner.contests, tuner.agents):
-        trials = int(min(most_trials, 1 + settings_in(contest.request.spaces[agent])))
+    for group, agent in itertools.product(tuner.groups, tuner.agents):
+        trials = int(min(most_trials, 1 + count_combinations(group.request.spaces[agent])))
         all_trials += trials
-        for env, job in zip(contest.envs, contest.request.defaults[agent], strict=True):
+        for env, job in zip(group.envs, group.request.defaults[agent], strict=True):
             jobs.append(job)
             confirmed = 2 * confirm  # of the defaults and the winner; only these save agents
             seeds = trials * len(job.seeds) + confirmed

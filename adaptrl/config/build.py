@@ -53,7 +53,7 @@ def build(
             raise UserError(
                 f"the env's metric={env.metric} is unknown; {suggest(env.metric, ENV_METRICS)}"
             )
-        idle = choose_for_env(tree, env, env_names)
+        without_effect = choose_for_env(tree, env, env_names)
 
     with located([code["agent"]]):
         agent = read_group(code["agent"].settings_class(AgentSettings), tree, "agent")
@@ -61,15 +61,15 @@ def build(
             _check_algorithm_suits(agent, names["agent"], env, space)
         elif is_played:
             _check_agent_suits(agent, names["agent"], code["agent"], env, space)
-        idle |= {f"agent.{key}": why for key, why in agent.idle_settings(space).items()}
+        without_effect |= {f"agent.{key}": why for key, why in agent.idle_settings(space).items()}
     if isinstance(agent, AlgorithmSettings):
-        idle |= {f"env.{key}": "an algorithm meets the env's own spaces" for key in VIEW}
+        without_effect |= {f"env.{key}": "an algorithm meets the env's own spaces" for key in VIEW}
         if run.init:
             raise UserError("an algorithm with a loop of its own starts afresh; leave out init")
         _freeze_tests(tree["protocol"], sources or {})
 
     if sources is not None:
-        idle |= settle(tree["protocol"], sources)
+        without_effect |= settle(tree["protocol"], sources)
     protocol = read_group(ProtocolSettings, tree, "protocol")
     env = env.with_step_limit_at_least(max(protocol.max_steps, protocol.max_test_steps))
     if clashes := sorted(agent.columns.keys() & env.recorded_keys):
@@ -78,7 +78,18 @@ def build(
     seeds = tuple(range(run.first_seed, run.first_seed + run.seeds))
     warm_start = RunFolder(run.init) if run.init else None
     label = warm_start.label(warm_start_label) if warm_start else ""
-    return Job(env, agent, protocol, run, seeds, names, code, warm_start, label, idle=idle)
+    return Job(
+        env,
+        agent,
+        protocol,
+        run,
+        seeds,
+        names,
+        code,
+        warm_start,
+        label,
+        without_effect=without_effect,
+    )
 
 
 def _read_run_settings(tree: Tree) -> RunSettings:

@@ -76,7 +76,7 @@ class Code:
         return "\n".join(self.texts.values())
 
     @property
-    def meaning(self) -> dict[str, str]:
+    def texts_without_layout(self) -> dict[str, str]:
         """The same as `texts`, without comments and layout."""
         return {name: without_layout(text) for name, text in self.texts.items()}
 
@@ -195,7 +195,7 @@ def revisions(*settings: object, seen: Space | None = None) -> dict[str, int]:
 
 def fingerprint(codes: Iterable[Code]) -> str:
     """A digest of all the source that can reach compiled code. It is the cache key's main part."""
-    users_texts = [code.meaning for code in codes if code.source]
+    users_texts = [code.texts_without_layout for code in codes if code.source]
     return digest(repr([source_digest(), *users_texts]))[:16]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium
 
 from adaptrl.config.catalogue import CHOICES, Catalogue
-from adaptrl.config.compose import Shared, compose
+from adaptrl.config.compose import CommandCache, compose
 from adaptrl.config.hydra_options import WAYS_OUT, HydraOptions, hydra_options
 from adaptrl.config.job import Job
 from adaptrl.core import FLAGS
@@ -94,9 +94,9 @@ class Command:
         """The jobs, and the combinations that make none. Those do not hold up the others."""
         jobs = []
         refusals = []
-        idle = {}  # the keys that have no effect in some job, and why
+        without_effect = {}  # the keys that have no effect in some job, and why
         effective = set()  # the keys that have an effect in some job
-        shared = Shared()
+        shared = CommandCache()
         for overrides in list(self.combinations()):
             try:
                 job = compose(overrides, self.catalogue, shared)
@@ -105,13 +105,13 @@ class Command:
                 continue
             jobs.append(job)
             for key in overrides:
-                if reason := job.idle.get(key):
-                    idle[key] = reason
+                if reason := job.without_effect.get(key):
+                    without_effect[key] = reason
                 else:
                     effective.add(key)
         if not jobs and len({cause for _, cause in refusals}) == 1:
             raise UserError(refusals[0][1])
-        for key, reason in idle.items():
+        for key, reason in without_effect.items():
             if key not in effective:
                 warn(f"{key} has no effect, as {reason}")
         return jobs, refusals
@@ -261,7 +261,7 @@ def _with_env_id(overrides: dict[str, Any], catalogue: Catalogue) -> dict[str, A
     return {"env": "gymnasium", "env.id": name} | rest
 
 
-def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+def paths_and_overrides(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """Sort words into paths and overrides. One that looks like both is a path if that exists."""
     paths = []
     overrides = []

@@ -37,7 +37,7 @@ KEEP_CATEGORIES = "cmac, grid_q, multiscale and tile_coding"
 
 
 @dataclasses.dataclass
-class Shared:
+class CommandCache:
     """What the jobs of one command have in common, so that each is loaded only once."""
 
     code: dict[tuple[str, str], Code] = dataclasses.field(default_factory=dict)
@@ -48,7 +48,7 @@ class Shared:
 def compose(
     overrides: Mapping[str, Any],
     catalogue: Catalogue,
-    shared: Shared | None = None,
+    shared: CommandCache | None = None,
     env: EnvSettings | None = None,
     is_played: bool = True,
 ) -> Job:
@@ -58,7 +58,7 @@ def compose(
     A given `env` takes the place of the chosen one, whose name then only chooses defaults.
     Unless the job `is_played`, its agent need not suit its env.
     """
-    shared = shared or Shared()
+    shared = shared or CommandCache()
     choices = _chosen_files(overrides)
     tree = catalogue.compose(choices).tree
     chosen_on = _take_chosen_on(tree["agent"])
@@ -91,16 +91,16 @@ def compose(
         changed = _changes(job, env_as_given, choices, catalogue)
     if map_name is not None and "env.map" in overrides:
         changed.insert(0, f"env.map={map_name}")
-    idle = dict(job.idle)
+    without_effect = dict(job.without_effect)
     if reading == LITERAL and not has_two_readings:
-        idle["reading"] = "this agent has only one reading"
+        without_effect["reading"] = "this agent has only one reading"
     if not (job.run.reuse or job.has_users_code):
-        idle["reuse"] = "seeds of built-in code are always reused; use force=true"
+        without_effect["reuse"] = "seeds of built-in code are always reused; use force=true"
     return dataclasses.replace(
         job,
         env=shared.envs.setdefault((type(job.env), spell(values(job.env))), job.env),
         changed=tuple(changed),
-        idle=idle,
+        without_effect=without_effect,
         edited={group: _edit_time(code[group]) for group in code if code[group].source},
         chosen_on=chosen_on,
     )
@@ -138,7 +138,7 @@ def _take_chosen_on(agent: Tree) -> dict[str, Sequence[int]]:
     }
 
 
-def _code_of(tree: Tree, group: str, catalogue: Catalogue, shared: Shared) -> Code:
+def _code_of(tree: Tree, group: str, catalogue: Catalogue, shared: CommandCache) -> Code:
     """The code that a tree's env or agent names."""
     name = tree[group]["name"]
     if "code" not in tree[group]:
@@ -155,7 +155,7 @@ def _code_of(tree: Tree, group: str, catalogue: Catalogue, shared: Shared) -> Co
     return shared.code[group, code_name]
 
 
-def _gym_code_of(env: Tree, catalogue: Catalogue, shared: Shared) -> GymCode | None:
+def _gym_code_of(env: Tree, catalogue: Catalogue, shared: CommandCache) -> GymCode | None:
     """`find_gym_code`, called once for each id and set of wrappers in a command."""
     key = spell([env.get("id"), wrapper_modules(env)])
     if key not in shared.gym_code:

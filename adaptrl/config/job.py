@@ -46,7 +46,9 @@ class Job:
     warm_start: RunFolder | None = None  # the run of `init`
     warm_start_label: str = ""  # that run's env and hash, as in maze1-038908b3529f
     changed: tuple[str, ...] = ()  # the settings that are not at their defaults, as key=value
-    idle: Mapping[str, str] = field(default_factory=dict)  # the keys without effect, and why
+    without_effect: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the keys without effect, and why
     edited: Mapping[str, float] = field(default_factory=dict)  # when the user's files were saved
     # The seeds on which `tune` chose these settings, by the first half of a run's hash.
     chosen_on: Mapping[str, Sequence[int]] = field(default_factory=dict)
@@ -149,7 +151,7 @@ class Job:
         return function(self)
 
     @functools.cached_property
-    def own_code(self) -> dict[str, str]:
+    def code_texts(self) -> dict[str, str]:
         """The texts of the user's code, by name in `source/`, and a Gymnasium env's answers."""
         texts = self.code["env"].texts | self.code["agent"].texts
         if isinstance(self.env, UsersEnv):
@@ -161,7 +163,7 @@ class Job:
         """The texts of the user's code as they are hashed: without comments and layout."""
         return {
             name: text if name == PROBE else without_layout(text)
-            for name, text in self.own_code.items()
+            for name, text in self.code_texts.items()
         }
 
     @functools.cached_property
@@ -186,7 +188,7 @@ class Job:
     @functools.cached_property
     def revisions(self) -> dict[str, int]:
         """The revision of each built-in module that the results depend on."""
-        seen = None if self.is_algorithm else self.agent.seen(self.space)
+        seen = None if self.is_algorithm else self.agent.space_for_agent(self.space)
         return revisions(self.env, self.agent, seen=seen)
 
     @functools.cached_property
@@ -272,7 +274,7 @@ class Job:
 
     def record(self) -> None:
         """Write the job's settings, code and seeds into its folder."""
-        sources = {name: text for name, text in self.own_code.items() if name != PROBE}
+        sources = {name: text for name, text in self.code_texts.items() if name != PROBE}
         if pickle := self.code["agent"].pickle:
             # Reused seeds keep the copy that they were learned with.
             is_reused = self.run.reuse and self.run.force is not True and self.folder.seeds()

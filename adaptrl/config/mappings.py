@@ -90,7 +90,7 @@ def _kinds(env: EnvSettings) -> dict[str, bool]:
         "tabular": space.dims > 0 and continuous_dims == 0,
         "rich": is_rich and not env.cuts_actions(),
         # Its states fill little of their box.
-        "loose": space.dims > 6 and env.has_own_bounds(),
+        "loose": space.dims > 6 and env.has_declared_bounds(),
     }
 
 

@@ -69,7 +69,7 @@ def has_code(folder: RunFolder, code: Code) -> bool:
     texts = {name: text for name, text in folder.sources.items() if name.startswith(code.group)}
     if not code.source and folder.config[code.group].get("code") != code.name:
         return False
-    return {name: without_layout(text) for name, text in texts.items()} == code.meaning
+    return {name: without_layout(text) for name, text in texts.items()} == code.texts_without_layout
 
 
 def stored_space(folder: RunFolder) -> Space:
@@ -83,13 +83,13 @@ def stored_job(
     overrides: Mapping[str, Any],
     trust_code: bool,
     modules: Sequence[Path] = (),
-    known: Mapping[str, Code] | None = None,
+    trusted_code: Mapping[str, Code] | None = None,
     with_init: bool = True,
 ) -> Job:
     """The job that repeats a stored run: by default all its seeds, in the same results folder.
 
     `modules` are the folders in which a Gymnasium env's module may lie. Stored code that equals
-    the `known` code needs no trust. Without `with_init`, the run's warm start is left out.
+    `trusted_code` needs no trust. Without `with_init`, the run's warm start is left out.
     """
     config = upgraded(folder.read_config())
     _refuse_import(folder)
@@ -107,8 +107,9 @@ def stored_job(
     env = users_env(tree, find_gym_code(tree["env"], modules, helpers))
     code = {}
     for group in "env", "agent":
-        if known and known[group].source and has_code(folder, known[group]):
-            code[group] = known[group]
+        trusted = trusted_code[group] if trusted_code else None
+        if trusted and trusted.source and has_code(folder, trusted):
+            code[group] = trusted
         else:
             code[group] = stored_code(folder, group, trust_code)
 

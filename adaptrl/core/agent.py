@@ -268,7 +268,7 @@ class AgentSettings(Schema):
         """
         return None
 
-    def seen(self, space: Space) -> Space:
+    def space_for_agent(self, space: Space) -> Space:
         """Return the space that the agent is built for. By default it is the env's `space`.
 
         An agent that does not trust some bounds makes them infinite here, so that each seed finds

@@ -12,7 +12,7 @@ from numba import extending
 from adaptrl.core.arrays import Array, Cell, State
 from adaptrl.core.encoding import Encoding
 from adaptrl.core.errors import UserError
-from adaptrl.core.jit import INLINE_ONLY, compiled, is_built_in, jit_options, put
+from adaptrl.core.jit import OUR_OPTIONS, compiled, is_built_in, put
 from adaptrl.core.metric import Optimum
 from adaptrl.core.rng import Rng
 from adaptrl.core.scene import Scene, Shape
@@ -57,7 +57,7 @@ def _records(env_class: type) -> bool:
     return "recorded" in getattr(env_class, "_fields", ()) and is_built_in(env_class)
 
 
-@extending.overload(record, jit_options=jit_options(record) | INLINE_ONLY, strict=False)  # type: ignore[untyped-decorator]
+@extending.overload(record, jit_options=OUR_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
 def _record(env: Any, columns: Any) -> Any:
     """The compiled `record`. It is resolved by type, so other envs pay nothing."""
     if _records(env.instance_class):
@@ -122,8 +122,8 @@ class Space:
                 f"the env has {self.dims} dimensions and {self.actions} actions; "
                 f"the limits are 1 to {MAX_DIMS} and 1 to {MAX_ACTIONS}"
             )
-        is_ordered = all(low < high for low, high in zip(self.low, self.high, strict=False))
-        if len(self.high) != self.dims or not is_ordered:
+        are_numbers = all(low < high for low, high in zip(self.low, self.high, strict=False))
+        if len(self.high) != self.dims or not are_numbers:
             raise UserError(
                 f"the env's bounds are low={list(self.low)}, high={list(self.high)}; "
                 "each dimension needs a low below its high"
@@ -322,6 +322,10 @@ class EnvSettings(Schema):
 
     # What is known of the task's solution, for summaries and pictures.
 
+    def has_one_episode(self) -> bool:
+        """Whether a frozen agent always plays the same episode."""
+        return self.deterministic and self.fixed_start()
+
     def optimum(self) -> Optimum | None:
         """The least possible mean number of steps from the start states, or None if unknown."""
         return None
@@ -353,7 +357,7 @@ class EnvSettings(Schema):
         """Further names under which YAML files may give defaults for this env."""
         return ()
 
-    def has_own_bounds(self) -> bool:
+    def has_declared_bounds(self) -> bool:
         """Whether the bounds are those that a Gymnasium env declares, which are often loose."""
         return False
 

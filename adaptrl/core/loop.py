@@ -142,7 +142,7 @@ class LoopState(NamedTuple):
             return f"in a test after {self.steps_learned()} learning steps"
         return f"in a test after learning episode {now.learned}" if now.learned else "in a test"
 
-    def played(self, episode: int | None = None) -> "LoopState":
+    def up_to_episode(self, episode: int | None = None) -> "LoopState":
         """This state without the rows after an episode, by default the one under way."""
         if episode is None:
             episode = self.clock[0].episode

@@ -39,7 +39,7 @@ class Metric(str):
         """Whether it is a flag by which envs report success, so that its mean is a rate."""
         return self in SUCCESS
 
-    def recently(self, scores: Iterable[float | None]) -> str:
+    def describe_recent(self, scores: Iterable[float | None]) -> str:
         """The mean of running seeds' scores, as in "recent steps 12.5". Empty if none has one."""
         numbers = [score for score in scores if score is not None]
         if not numbers:
@@ -84,10 +84,8 @@ def default_scoring(tests: int, continuing: bool, env_metric: str, phase: str = 
 
 
 # What to say of diverged seeds, by whether `diverged_score` gives them a score.
-DIVERGED = {
-    True: "Diverged seeds count as at the step cap.",
-    False: "Diverged seeds have no score, so there is no mean.",
-}
+COUNTED_AT_CAP = "Diverged seeds count as at the step cap."
+NO_MEAN = "Diverged seeds have no score, so there is no mean."
 
 
 def diverged_score(metric: str, cap: int) -> float | None:

@@ -139,7 +139,7 @@ def same_value(first: Any, second: Any) -> bool:
     return spell(first) == spell(second) or bool(first == second)
 
 
-def is_ordered(choices: Sequence[Any]) -> bool:
+def are_numbers(choices: Sequence[Any]) -> bool:
     """Whether a setting's values are all numbers, and so have an order."""
     return all(type(choice) in (int, float) for choice in choices)
 

@@ -77,7 +77,7 @@ def interruptible() -> Iterator[None]:
         yield
 
 
-def leave_to_parent() -> None:
+def ignore_stop_signals() -> None:
     """Ignore the signals to stop in this process, but not in one that the user's code forks."""
 
     def block() -> None:

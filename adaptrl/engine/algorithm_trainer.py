@@ -23,7 +23,13 @@ from adaptrl.engine.algorithm_env import AlgorithmEnv, Stop, has_diverged
 from adaptrl.engine.base_trainer import TURN_SECONDS, BaseTrainer, SavedAgent
 from adaptrl.engine.drivers import Drivers, Outcome
 from adaptrl.envs.gym.driver import Driver, episode_seed
-from adaptrl.user.algorithms import SAMPLE_STEPS, Sample, built, restored, saved
+from adaptrl.user.algorithms import (
+    SAMPLE_STEPS,
+    Sample,
+    build_algorithm,
+    restore_algorithm,
+    save_algorithm,
+)
 from adaptrl.user.checks import new_policy
 from adaptrl.user.light_copy import light_copy
 
@@ -56,9 +62,11 @@ class AlgorithmTrainer(BaseTrainer):
         settings = cast(AlgorithmSettings, job.agent)
         with self.code.running():
             if stored is None:
-                self.algorithm, self._generators = built(settings, self.code.text, self.env, seed)
+                self.algorithm, self._generators = build_algorithm(
+                    settings, self.code.text, self.env, seed
+                )
             else:
-                self.algorithm = restored(settings, self.code.text, self.env, seed, stored)
+                self.algorithm = restore_algorithm(settings, self.code.text, self.env, seed, stored)
                 self._generators = {}
 
     def compile(self, announce: Callable[[], None] = lambda: None) -> None:
@@ -194,7 +202,7 @@ class AlgorithmTrainer(BaseTrainer):
                 self.hold_test_env()
                 self._play_test(self._for_tests(), SAMPLE_STEPS, seen)
             try:
-                arrays = saved(self.algorithm, bool(self.code.source), self.env, seen)
+                arrays = save_algorithm(self.algorithm, bool(self.code.source), self.env, seen)
             except CannotResumeError as error:
                 return SavedAgent({}, header | {"can_predict": False}, str(error))
         return SavedAgent(arrays, header | {"can_predict": True})

@@ -38,7 +38,7 @@ class ShorterRun(NamedTuple):
 def save_checkpoint(trainer: Trainer) -> None:
     """Write a seed's checkpoint. Raises CannotResumeError if the agent or env cannot be saved."""
     arrays = {AGENT_PATH + path: array for path, array in trainer.learner.snapshot().items()}
-    arrays |= flatten(trainer.loop.played(), LOOP_PATH) | trainer.env_state()
+    arrays |= flatten(trainer.loop.up_to_episode(), LOOP_PATH) | trainer.env_state()
     with replacing(trainer.job.folder.file("checkpoints", trainer.seed)) as file:
         write_arrays(file, arrays, trainer.header())
 
@@ -142,7 +142,7 @@ def _from_checkpoint(trainer: Trainer) -> None:
         trainer.make_room(min(played + 1, len(arrays[f"{LOOP_PATH}rows.steps"])))
         if missing := missing_arrays(trainer.loop, arrays, LOOP_PATH):
             raise KeyError(missing[0])
-        loop = restore(trainer.loop.played(played), arrays, LOOP_PATH)
+        loop = restore(trainer.loop.up_to_episode(played), arrays, LOOP_PATH)
         if not _is_on_schedule(loop, trainer.schedule):
             raise ValueError("its clock is off the schedule")
         _take_over(trainer, learner, loop, arrays, header)
@@ -172,7 +172,9 @@ def _from_shorter_run(trainer: Trainer, shorter: Job, episodes: int) -> None:
         # The last round is played again if it is due: a plain agent is saved as it was before it.
         played = end_of_learning if protocol.frozen_tests else len(table["is_test"])
         trainer.make_room(played + 1)
-        loop = restore(trainer.loop.played(played), {})  # a copy, so that a failure leaves no trace
+        loop = restore(
+            trainer.loop.up_to_episode(played), {}
+        )  # a copy, so that a failure leaves no trace
         for name, target in trainer.columns(loop).items():
             target[:played] = table[name][:played]
     path = shorter.folder.file("agents", seed)
@@ -195,4 +197,4 @@ def _take_over(
 ) -> None:
     """Hand a snapshot to the trainer, with the state of its env."""
     trainer.load_env_state(arrays)
-    trainer.go_on(learner, loop, float(header["cpu_seconds"]))
+    trainer.resume_from(learner, loop, float(header["cpu_seconds"]))

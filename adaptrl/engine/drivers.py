@@ -36,7 +36,7 @@ class Drivers:
         if job.env.in_python:
             self.learning, self.testing = (cast(Any, env).call.driver for env in trainer.envs)
         else:
-            envs = self._arrays.with_holding() if self._arrays else trainer.envs
+            envs = self._arrays.envs_with_held_tests() if self._arrays else trainer.envs
             rngs = trainer.loop.env_rng, trainer.loop.test_rng
             self.learning, self.testing = (
                 Driver(CompiledEnv(job.space, env, rng), job.space, is_users=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from adaptrl.config.catalogue import Catalogue
-from adaptrl.config.command import single_values, split
+from adaptrl.config.command import paths_and_overrides, single_values
 from adaptrl.config.compose import compose_env
 from adaptrl.config.job import Job
 from adaptrl.config.stored import has_code, stored_job
@@ -40,7 +40,7 @@ def evaluations(
     """Evaluate each run in some folders: by default, all its seeds but those of `tune`'s trials."""
     if not 1 <= episodes <= MAX_EPISODES:
         raise UserError(f"--episodes {episodes} is out of range; choose from 1 to {MAX_EPISODES}")
-    places, settings = split(words)
+    places, settings = paths_and_overrides(words)
     overrides = single_values(settings, catalogue, "evaluate plays on one env at a time")
     for folder, chosen in _seeds_to_evaluate(places, seeds).items():
         evaluation = _evaluate(folder, chosen, episodes, overrides, catalogue, trust_code)
@@ -216,5 +216,5 @@ def _changes(job: Job, folder: RunFolder, but_for: str = "") -> dict[str, Any]:
 def _has_same_source(job: Job, folder: RunFolder) -> bool:
     """Whether a user's env has the run's source. Earlier releases hashed that differently."""
     if isinstance(job.env, UsersEnv) and not folder.has_whole_envs:
-        return old_files.has_source(folder.sources.get("env", ""), job.own_code.get("env", ""))
+        return old_files.has_source(folder.sources.get("env", ""), job.code_texts.get("env", ""))
     return bool(job.code["env"].source) and has_code(folder, job.code["env"])

@@ -48,7 +48,7 @@ class Learner:
     ) -> None:
         self.settings, self.code, self.space, self.seed = settings, code, space, seed
         self.rng = rng
-        self.seen = settings.seen(space)
+        self.seen = settings.space_for_agent(space)
         self.scale = self.seen.scale()
         self.actions = actions_of(space)
         self._env_choices = EnvChoices(space)

@@ -44,13 +44,13 @@ def new_learner(settings: AgentSettings, code: Code, space: Space, seed: int) ->
         )
     rng = stream(seed, AGENT_STREAM)
     if not code.source:
-        agent = new_agent(settings, settings.seen(space), rng)
+        agent = new_agent(settings, settings.space_for_agent(space), rng)
         return Learner(settings, code, space, seed, agent, rng)
     code = code.for_seed(seed)
     with code.running(), code.program.seeded():
         had_torch = "torch" in sys.modules
         settings = read(code.settings_class(AgentSettings), values(settings))
-        agent = new_agent(settings, settings.seen(space), rng)
+        agent = new_agent(settings, settings.space_for_agent(space), rng)
         generators = global_states()
     if "torch" in sys.modules and not had_torch:  # it could not be seeded before its import
         return new_learner(settings, code, space, seed)

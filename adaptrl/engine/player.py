@@ -53,7 +53,7 @@ class Player:
     @property
     def has_one_episode(self) -> bool:
         """Whether a policy plays every episode alike, as neither starts nor steps are random."""
-        return self.job.env.deterministic and self.job.env.fixed_start()
+        return self.job.env.has_one_episode()
 
     def renew_env(self) -> None:
         """Take back whatever earlier episodes have changed in the env."""

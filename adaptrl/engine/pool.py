@@ -99,7 +99,7 @@ class Pool:
     ) -> SeedResult | None:
         """Compute a seed in a new process. A signal gives it a while to save; a second ends it."""
         deadline = None
-        with processes.started(_compute_here, job.for_seed(seed), seed) as process:
+        with processes.start_in_new_process(_compute_here, job.for_seed(seed), seed) as process:
             for news in process.news():
                 if isinstance(news, signals.Interrupted):
                     self.signals.received.append(news.args[0])

@@ -31,7 +31,7 @@ def one_for_each_folder(jobs: Iterable[Job]) -> dict[Path, Job]:
     return joined
 
 
-def plan(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
+def reusable_seeds(job: Job, here: bool, warn: Callable[[str], None]) -> set[int]:
     """The seeds of a job that are stored and can be reused. Raises if the job must not run.
 
     `here` says that the other seeds are to be computed on this machine.

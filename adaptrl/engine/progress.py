@@ -79,7 +79,7 @@ class Progress:
         while len(self._lines) < len(running):
             self._lines.append(tqdm(bar_format="{desc}", **style))
         texts = (
-            f"  {job.scoring.metric.recently(scores):<22} {printable(job.title)}"
+            f"  {job.scoring.metric.describe_recent(scores):<22} {printable(job.title)}"
             for job, scores in running.items()
         )
         for line in self._lines:

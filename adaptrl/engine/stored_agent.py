@@ -75,7 +75,7 @@ def load_learner(
     code = code or stored_code(folder, "agent", trust_code)
     _check_agent_file(stored, warn)
     path = folder.file("agents", seed)
-    return from_arrays(code, folder.config["agent"], stored_space(folder), seed, path)
+    return learner_from_file(code, folder.config["agent"], stored_space(folder), seed, path)
 
 
 def read_agent_arrays(
@@ -129,7 +129,7 @@ def why_unsaved(seed: StoredSeed) -> str:
     return f"the agent of {seed.folder.path} was not saved, as {seed.header.get('flaw')}"
 
 
-def from_arrays(code: Code, settings: Tree, space: Space, seed: int, path: Path) -> Learner:
+def learner_from_file(code: Code, settings: Tree, space: Space, seed: int, path: Path) -> Learner:
     """The learner in an .npz file, which has these settings."""
     arrays, header = read_arrays(path, with_pickles=bool(code.source))  # which needed trust
     code = code.for_seed(seed)

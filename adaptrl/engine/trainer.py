@@ -67,7 +67,7 @@ class Trainer(BaseTrainer):
         self.learner = learner
         self.loop = self.loop._replace(agent_rng=learner.rng)
 
-    def go_on(self, learner: Learner, played: LoopState, cpu_seconds: float) -> None:
+    def resume_from(self, learner: Learner, played: LoopState, cpu_seconds: float) -> None:
         """Take over a stored agent and loop, whose rows end with the episode under way."""
         ahead = played.clock[0].episode + played.clock[0].tests_due
         self.make_room(max(len(played.rows), ahead))

@@ -71,7 +71,7 @@ def trajectories(
 
     `seed` makes the env, and its wrappers keep any `statistics` that learning has gathered.
     """
-    if env.deterministic and env.fixed_start():  # all episodes would be alike
+    if env.has_one_episode():  # all episodes would be alike
         count = 1
     *_, paths = trajectories_so_far(env, policy, min(cap, MAX_STEPS), count, seed, statistics)
     return paths

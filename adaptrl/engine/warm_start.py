@@ -100,7 +100,7 @@ def new_trainer(job: Job, seed: int) -> BaseTrainer:
     if trainer.learner.is_saved_whole:
         arrays, _ = read_arrays(path, with_pickles=job.opens_pickles)
     else:
-        arrays = whole_snapshot(stored_job(folder, {}, False, known=job.code), folder, seed)
+        arrays = whole_snapshot(stored_job(folder, {}, False, trusted_code=job.code), folder, seed)
     trainer.take(trainer.learner.restored(arrays, path))
     return trainer
 

@@ -82,7 +82,7 @@ class Workload:
 def _stored_results(job: Job, here: bool) -> dict[Key, SeedResult]:
     """The results of the stored seeds that a job can reuse. Raises if the job must not run."""
     results = {}
-    for seed in sorted(preflight.plan(job, here, warn)):
+    for seed in sorted(preflight.reusable_seeds(job, here, warn)):
         try:
             result = read_result(job, seed)
             results[job.folder.path, seed] = dataclasses.replace(result, is_reused=True)

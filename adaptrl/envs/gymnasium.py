@@ -76,7 +76,7 @@ class Settings(EnvSettings):
 
     @property
     def why_only_algorithms(self) -> str:
-        return self.outline.misfit
+        return self.outline.why_no_space
 
     @property
     def has_statistics(self) -> bool:
@@ -125,7 +125,7 @@ class Settings(EnvSettings):
             wrappers=tuple(wrapper.as_entry() for wrapper in read_wrappers(self.wrappers)),
             record=tuple(sorted(set(self.record))),
         )
-        return written_out if self.outline.misfit else written_out.replaced(**self._view())
+        return written_out if self.outline.why_no_space else written_out.replaced(**self._view())
 
     def _view(self) -> dict[str, Any]:
         """The settings by which our agents see the env, with every gap filled."""
@@ -166,7 +166,7 @@ class Settings(EnvSettings):
         return self.outline.gym_spaces
 
     def space(self) -> Space:
-        if self.outline.misfit:
+        if self.outline.why_no_space:
             return NO_SPACE
         return Space(
             self.low or (),
@@ -184,7 +184,7 @@ class Settings(EnvSettings):
     def aliases(self) -> tuple[str, ...]:
         return self.id, self.outline.id
 
-    def has_own_bounds(self) -> bool:
+    def has_declared_bounds(self) -> bool:
         bounds = zip(self.low or (), self.high or (), strict=True)
         return all(
             axis.low == axis.high or (axis.low, axis.high) == axis_bounds
@@ -252,7 +252,7 @@ class Settings(EnvSettings):
     def why_not_resumable(self) -> str:
         if self.spec.entry_point.startswith(stock.KEEP_NOTHING):
             return ""
-        return f"env.id={self.id} keeps a simulator from one episode to the next"
+        return f"env.id={self.id} may keep a simulator from one episode to the next"
 
     def state(self, envs: tuple[Any, Any], is_last: bool) -> Arrays:
         """Each episode is seeded, so only the tally of observations and any statistics count."""

@@ -69,9 +69,9 @@ def interface_of(job: Job, env: Any) -> Interface:
     if normaliser:
         as_controller_sees.observation_space = normaliser.env.observation_space
     outline = outline_of(as_controller_sees, job.env.aliases()[0], "", action_form)
-    if outline.misfit:
+    if reason := outline.why_no_space:
         raise UserError(
-            f"a controller needs a few numbers as observations and as actions: {outline.misfit}"
+            f"a controller needs a few numbers as observations and as actions: {reason}"
         )
     low, high = (-np.inf,) * len(outline.axes), (np.inf,) * len(outline.axes)
     space = Space(low, high, outline.actions, outline.first_action, outline.encoding)

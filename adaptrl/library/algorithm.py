@@ -11,7 +11,7 @@ from adaptrl.core.algorithm import AlgorithmSettings, Policy
 from adaptrl.core.errors import UserError
 from adaptrl.engine.stored_agent import read_agent_arrays
 from adaptrl.runs.folder import RunFolder
-from adaptrl.user.algorithms import restored
+from adaptrl.user.algorithms import restore_algorithm
 from adaptrl.user.checks import new_policy
 from adaptrl.user.stand_in import StandIn
 
@@ -111,7 +111,7 @@ def load_algorithm(
         settings = read_group(schema, dict(folder.config), "agent")
         # The pickle of a user's algorithm has its own stand-in.
         stand_in = None if code.source else _stand_in(folder, trust_code)
-        algorithm = restored(settings, code.text, stand_in, seed, arrays)
+        algorithm = restore_algorithm(settings, code.text, stand_in, seed, arrays)
     return TrainedAlgorithm(algorithm, str(folder.config["agent"].get("name")), code)
 
 

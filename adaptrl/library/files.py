@@ -12,7 +12,7 @@ from adaptrl.core.env import Space
 from adaptrl.core.errors import CannotResumeError, UserError
 from adaptrl.core.schema import values
 from adaptrl.engine.learner import Learner
-from adaptrl.engine.stored_agent import from_arrays
+from adaptrl.engine.stored_agent import learner_from_file
 from adaptrl.library.autoreset import AutoresetWatch, FirstStep
 from adaptrl.runs.arrays import RNG_PATH, write_arrays
 from adaptrl.runs.files import FORMAT, Header, parsing, replacing
@@ -72,5 +72,5 @@ def read_agent(
             raise UntrustedCodeError(f"{path} holds the code of a user's agent; {TRUST}")
         pickle = base64.b64decode(header.get("class", ""))
         code = from_texts("agent", code_name, texts, path / "agent.py", pickle)
-        learner = from_arrays(code, settings, space, seed, path)
+        learner = learner_from_file(code, settings, space, seed, path)
         return learner, str(header["name"]), reached, watch

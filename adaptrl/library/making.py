@@ -65,8 +65,8 @@ def new_agent(
     except UserError as error:  # name the arguments as the caller writes them
         message = re.sub(rf"env\.({'|'.join(VIEW)})|first_(seed)", r"\1\2", str(error))
         raise UserError(message) from error.__cause__
-    for key in sorted(job.idle.keys() & overrides.keys()):
-        warn_once(f"{key} has no effect, as {job.idle[key]}")
+    for key in sorted(job.without_effect.keys() & overrides.keys()):
+        warn_once(f"{key} has no effect, as {job.without_effect[key]}")
     with located(job.code.values()):
         learner = new_learner(job.agent, job.code["agent"], job.space, job.seeds[0])
     resetters = (layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.Autoreset))

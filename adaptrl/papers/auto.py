@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptrl.analysis.findings import Measured
+from adaptrl.analysis.findings import MeasureStatistics
 from adaptrl.analysis.runs import Run
 from adaptrl.core.arrays import Array
 from adaptrl.papers.lanzi_tables import RECONSTRUCTED
@@ -50,7 +50,8 @@ def _records(task: str, lines: Lines) -> Iterator[dict[str, Any]]:
     """Each agent's numbers on a task. The first agent is the baseline of the t-tests."""
     runs = list(lines.values())
     tests = {
-        measure: Measured(runs, measure, baseline=0, pairs=False) for measure in ("first", "last")
+        measure: MeasureStatistics(runs, measure, baseline=0, pairs=False)
+        for measure in ("first", "last")
     }
     best_run = runs[tests["last"].ranking[0]]
     level = best_run.scores("last").mean()

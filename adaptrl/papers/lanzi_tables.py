@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from adaptrl.analysis.findings import Measured
+from adaptrl.analysis.findings import MeasureStatistics
 from adaptrl.analysis.posthoc import TESTS, letters
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import anova, curve_anova, why_untestable
@@ -69,7 +69,7 @@ def _label(run: Run, symbol: str) -> str:
 def _groups(name: str, measure: str, maze: str, runs: Sequence[Run]) -> list[dict[str, str]]:
     """For each run, its letters under each post hoc test, and the paper's letter if it has one."""
     _, symbol = TABLES[name]
-    measured = Measured(runs, measure)
+    measured = MeasureStatistics(runs, measure)
     by_test = {test: letters(p, measured.ranking) for test, p in measured.posthoc.items()}
     by_run = []
     for index, run in enumerate(runs):

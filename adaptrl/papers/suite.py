@@ -115,7 +115,7 @@ def require(chosen: Mapping[str, Choice], results: Results, seeds: int | str | N
             results.short_of_seeds |= view.short_of_seeds
 
 
-def to_retry(chosen: Mapping[str, Choice]) -> list[Suite]:
+def suites_with_retrials(chosen: Mapping[str, Choice]) -> list[Suite]:
     """The suites in which a claim that fails under the literal reading brings further runs."""
     return [
         suite
@@ -131,7 +131,7 @@ def require_retrials(chosen: Mapping[str, Choice], results: Results) -> None:
 
     The jobs from `require` must have been computed.
     """
-    for suite in to_retry(chosen):
+    for suite in suites_with_retrials(chosen):
         for claim in suite.claims:
             retrials(claim, suite.open_points, results.under(LITERAL, (LITERAL,)))
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from adaptrl.analysis.comparisons import conditions
 from adaptrl.analysis.runs import Run, grouped, shared_measures
 from adaptrl.core.errors import UserError, suggest
-from adaptrl.core.metric import DIVERGED
-from adaptrl.core.schema import canonical, is_ordered, spell
+from adaptrl.core.metric import COUNTED_AT_CAP, NO_MEAN
+from adaptrl.core.schema import are_numbers, canonical, spell
 from adaptrl.present.curves import (
     LOG_RATIO,
     axis_name,
@@ -36,7 +36,7 @@ def setting_axis(axes: Axes, name: str, values: Sequence[Any], log: bool | None 
     `log` is given for values that a search drew from an interval. Otherwise they choose the scale.
     """
     axes.set_xlabel(plain(name, 30))
-    if not is_ordered(values):
+    if not are_numbers(values):
         names = list(dict.fromkeys(map(spell, values)))
         axes.set_xticks(range(len(names)), [plain(text, 12) for text in names])
         axes.set_xlim(-0.5, len(names) - 0.5)
@@ -112,11 +112,11 @@ def _divergences(runs: Sequence[Run], key: str) -> Iterator[str]:
     diverged = [run for run in runs if run.diverged]
     for agent, alike in sorted(grouped(diverged, lambda run: run.agent).items()):
         values = [run.settings[key] for run in alike]
-        words = dict.fromkeys(map(_short, sorted(values) if is_ordered(values) else values))
+        words = dict.fromkeys(map(_short, sorted(values) if are_numbers(values) else values))
         yield f"Seeds of {agent} diverged at {', '.join(words)}."
     if diverged:
         yield "A cross at the edge marks each such value."
-        yield from dict.fromkeys(DIVERGED[bool(run.seeds)] for run in diverged)
+        yield from dict.fromkeys(COUNTED_AT_CAP if run.seeds else NO_MEAN for run in diverged)
 
 
 def _short(value: Any) -> str:

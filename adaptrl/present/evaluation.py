@@ -6,7 +6,7 @@ import numpy as np
 
 from adaptrl.analysis import intervals
 from adaptrl.analysis.statistics import UNLIMITED
-from adaptrl.core.metric import DIVERGED, Metric
+from adaptrl.core.metric import COUNTED_AT_CAP, NO_MEAN, Metric
 from adaptrl.core.text import counted
 from adaptrl.present.report_sentences import mean_of
 from adaptrl.present.tables import Table, number
@@ -25,7 +25,7 @@ def describe(run: str, evaluation: Evaluation) -> str:
 
 def _verdict(evaluation: Evaluation, scores: list[Score]) -> str:
     if not scores:
-        return DIVERGED[False]
+        return NO_MEAN
     metric = Metric(evaluation.metric)
     limits = (1, evaluation.cap) if metric == Metric.STEPS else UNLIMITED
     mean, low, high = map(float, intervals.mean(np.array(scores)[:, 0], limits))
@@ -37,7 +37,7 @@ def _verdict(evaluation: Evaluation, scores: list[Score]) -> str:
             f"The saved agents have {score} in {episodes} each "
             f"(95% interval over {len(scores)} seeds: {number(low)} to {number(high)})."
         )
-    return f"{verdict} {DIVERGED[True]}" if evaluation.diverged else verdict
+    return f"{verdict} {COUNTED_AT_CAP}" if evaluation.diverged else verdict
 
 
 def _table(evaluation: Evaluation, scores: list[Score]) -> Table:

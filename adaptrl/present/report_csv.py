@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from adaptrl.analysis.comparisons import Comparison
-from adaptrl.analysis.findings import Findings, Measured
+from adaptrl.analysis.findings import Findings, MeasureStatistics
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import ALPHA, Anova, Summary
 from adaptrl.core.arrays import Array
@@ -135,7 +135,7 @@ def _rows(findings: Findings, measure: str) -> Iterator[tuple[str, Any]]:
         yield "posthoc", {"test": test} | _pair_columns(measured, labels, p_values)
 
 
-def _pair_columns(measured: Measured, labels: Sequence[str], p: Array) -> dict[str, Array]:
+def _pair_columns(measured: MeasureStatistics, labels: Sequence[str], p: Array) -> dict[str, Array]:
     """A matrix of p-values as columns, with a row for each pair. Setting `a` is the better one."""
     ranking = np.array(measured.ranking)
     better, worse = np.triu_indices(len(ranking), 1)

@@ -7,7 +7,7 @@ from adaptrl.analysis.findings import MAX_POSTHOC, Findings
 from adaptrl.analysis.runs import Run
 from adaptrl.analysis.statistics import ALPHA, RESAMPLES, Anova, least_shuffled_p
 from adaptrl.analysis.unequal_spreads import why_no_verdict
-from adaptrl.core.metric import DIVERGED, Metric
+from adaptrl.core.metric import COUNTED_AT_CAP, Metric
 from adaptrl.core.text import counted, listed
 from adaptrl.present.tables import decimals, number, p_value
 
@@ -64,7 +64,7 @@ def _seed_caveats(comparison: Comparison) -> list[str]:
     runs = comparison.runs
     sentences = []
     if diverged := sum(len(run.diverged) for run in runs):
-        sentences.append(f"{counted(diverged, 'seed')} diverged. {DIVERGED[True]}")
+        sentences.append(f"{counted(diverged, 'seed')} diverged. {COUNTED_AT_CAP}")
     if labels := [label for label, _ in comparison.unscored]:
         sentences.append(f"There is no mean for {', '.join(labels)}, as seeds diverged.")
     if agents := _agents(run for run in runs if run.is_unfinished):

@@ -30,7 +30,10 @@ def overview(study: Study) -> list[str]:
     for findings in study.findings:
         verdict = report_sentences.answer(findings, study.measure)
         ranking = report_tables.ranked(findings)
-        sections.append(section(findings.comparison.title, verdict, ranking, study.top))
+        title = findings.comparison.title
+        if findings.comparison.is_reconstruction:
+            title += " (a reconstruction)"
+        sections.append(section(title, verdict, ranking, study.top))
         if contrasts := report_tables.contrasts(findings):
             most = len(findings.measures) * study.top
             sections.append(section(_baseline_title(findings), "", contrasts, most))

@@ -77,7 +77,7 @@ def _next_steps(tuner: Tuner) -> str:
 
 
 def _is_per_env(tuner: Tuner) -> bool:
-    return len(tuner.contests) > 1
+    return len(tuner.groups) > 1
 
 
 def _method(tuner: Tuner, trials: int, confirm: int) -> str:
@@ -96,7 +96,7 @@ def _method(tuner: Tuner, trials: int, confirm: int) -> str:
         f"Each agent had {effort} on {name_seeds(tuner.tasks[0].seeds)}, "
         f"of {' or '.join(dict.fromkeys(budgets))} each, scored by {score}."
     ]
-    for group, agent in itertools.product(tuner.contests, tuner.agents):
+    for group, agent in itertools.product(tuner.groups, tuner.agents):
         count = len(group.trials[agent])
         if count < trials:
             sentences.append(f"{agent} needed only {count}, which cover its whole space.")
@@ -112,9 +112,9 @@ def _files(tuner: Tuner, line: str) -> Iterator[Content]:
     code: dict[str, str] = {}
     for agent in tuner.agents:
         comment = printable(f"# {agent}, tuned on {_envs(tuner)}")
-        text = as_yaml(agent_file(agent, tuner.contests))
+        text = as_yaml(agent_file(agent, tuner.groups))
         yield TextFile(f"agent/{agent}_tuned.yaml", f"{comment}\n{text}")
-        code |= code_files(agent, tuner.contests[0].request)
+        code |= code_files(agent, tuner.groups[0].request)
     for path, text in code.items():
         yield TextFile(f"agent/{path}", text)
     yield Paragraph(f"The command, with Optuna {optuna.__version__}: {line}")
@@ -124,7 +124,7 @@ def _files(tuner: Tuner, line: str) -> Iterator[Content]:
 
 
 def _envs(tuner: Tuner) -> str:
-    titles = ", ".join(group.title for group in tuner.contests)
+    titles = ", ".join(group.title for group in tuner.groups)
     return f"each of {titles}" if _is_per_env(tuner) else titles
 
 
@@ -169,7 +169,7 @@ def _paired_tests_sheet(tuner: Tuner) -> Sheet:
 def _winners_table(tuner: Tuner) -> Table:
     """Each searched setting, with its default and its value in the best trial."""
     rows = []
-    for group, agent in itertools.product(tuner.contests, tuner.agents):
+    for group, agent in itertools.product(tuner.groups, tuner.agents):
         best = group.best(agent).setting
         defaults = group.request.shared_defaults(agent)
         for key, domain in group.request.spaces[agent].items():
@@ -190,14 +190,14 @@ def _contents(tuner: Tuner, study: Study | None, method: str, line: str) -> Iter
     if study:
         yield from parts(study, all_envs(study))[0].answer
     yield Notice(list(dict.fromkeys(tuner.warnings)))
-    is_normalised = tuner.contests[0].metric is None
+    is_normalised = tuner.groups[0].metric is None
     yield Paragraph(f"{method} {NORMALISED}" if is_normalised else method)
     if tuner.confirmations:
         table = _confirmation_table(tuner, study)
         confirmed = Sheet("confirmation", table, _confirmed_numbers(tuner))
         yield Folded("What tuning gained", [confirmed, _paired_tests_sheet(tuner)])
     yield Folded("The winners", [Sheet("winners", _winners_table(tuner)), *_files(tuner, line)])
-    for count, group in enumerate(tuner.contests, 1):
+    for count, group in enumerate(tuner.groups, 1):
         suffix = f"_{count}" if _is_per_env(tuner) else ""
         yield Folded(f"The trials on {group.title}", _trials(group, tuner.measure, suffix))
 
@@ -228,7 +228,7 @@ def _trial_numbers(tuner: Tuner) -> pd.DataFrame:
     """The contents of trials.csv."""
     records = []
     setting_columns = []
-    for group, agent in itertools.product(tuner.contests, tuner.agents):
+    for group, agent in itertools.product(tuner.groups, tuner.agents):
         setting_columns += [f"agent.{key}" for key in group.request.spaces[agent]]
         scores, settings = group.scores(agent), group.settings(agent)
         for n, trial in enumerate(group.trials[agent]):

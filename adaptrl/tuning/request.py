@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from adaptrl.config.command import Command, expand, read_overrides
-from adaptrl.config.compose import Shared, compose
+from adaptrl.config.compose import CommandCache, compose
 from adaptrl.config.job import HALF_HASH, Job
 from adaptrl.config.mappings import entry_name
 from adaptrl.core.errors import UserError
@@ -65,7 +65,7 @@ class Request:
         self.envs = envs
         self.agents = agents
         self._runs_locally = not command.options.launcher
-        self._shared = Shared()
+        self._shared = CommandCache()
         # The settings that the command line gives a single value, by agent.
         self.fixed: dict[str, dict[str, Any]] = {agent: {} for agent in agents}
         entries = self._read_entries(agent_words, space_file)

@@ -14,7 +14,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from adaptrl.core.schema import canonical, is_ordered
+from adaptrl.core.schema import are_numbers, canonical
 from adaptrl.tuning.search_space import Domain, SearchSpace, contains
 
 RANDOM_TRIALS = 7  # before the sampler has a model; with the defaults, they fill a usual round
@@ -122,7 +122,7 @@ class Search:
 def _distribution(domain: Domain) -> BaseDistribution:
     """Optuna's form of a domain. Listed numbers go by position, so that neighbours count."""
     if isinstance(domain, list):
-        if is_ordered(domain):
+        if are_numbers(domain):
             return IntDistribution(0, len(domain) - 1)
         return CategoricalDistribution(range(len(domain)))
     if domain.whole:

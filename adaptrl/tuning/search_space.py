@@ -17,10 +17,10 @@ from adaptrl.core.errors import UserError, suggest
 from adaptrl.core.schema import (
     KWARGS,
     SEARCH_SPACE,
+    are_numbers,
     canonical,
     convert,
     dotted,
-    is_ordered,
     spell,
     values,
 )
@@ -152,7 +152,7 @@ def _domain(key: str, written: Any, hint: Any, catalogue: Catalogue) -> Domain:
     # As plain data, like the defaults that they are compared with: a tuple equals no list.
     plain = (json.loads(json.dumps(convert(name, item, hint))) for item in written)
     choices = list({canonical(value): value for value in plain}.values())  # without repeats
-    return sorted(choices) if is_ordered(choices) else choices
+    return sorted(choices) if are_numbers(choices) else choices
 
 
 def _intersection(domains: Sequence[Domain]) -> Domain:
@@ -175,13 +175,13 @@ def contains(domain: Domain, value: Any) -> bool:
     """Whether a value lies in a domain."""
     if isinstance(domain, list):
         return value in domain
-    is_number = is_ordered([value])
+    is_number = are_numbers([value])
     if not is_number or (domain.whole and value != math.floor(value)):
         return False
     return bool(domain.low <= value <= domain.high)
 
 
-def settings_in(space: SearchSpace) -> float:
+def count_combinations(space: SearchSpace) -> float:
     """How many combinations a space holds: infinitely many, if it has an interval of reals."""
     return math.prod(_size(domain) for domain in space.values())
 

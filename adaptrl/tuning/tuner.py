@@ -62,7 +62,7 @@ class Tuner:
                 raise UserError(f"{agent} has no column {column}; {suggest(column, columns)}")
         if phase == TEST and not all(job.protocol.tests for job in self.tasks):
             raise UserError("--phase test needs tests, and protocol.tests is 0; leave one out")
-        self.contests = [
+        self.groups = [
             SearchGroup(request, _env_titles(request), self.scoring(request.tasks[0]).metric)
             for request in requests
         ]
@@ -80,7 +80,7 @@ class Tuner:
     def _default_jobs(self) -> list[Job]:
         """The job of each agent's defaults on each env."""
         default_jobs = []
-        for group in self.contests:
+        for group in self.groups:
             for jobs in group.request.defaults.values():
                 default_jobs += jobs
         return default_jobs
@@ -91,7 +91,7 @@ class Tuner:
         job = self.tasks[0]
         identity: list[object] = [
             [default.hash for default in self._default_jobs()],
-            *(group.request.spaces for group in self.contests),
+            *(group.request.spaces for group in self.groups),
             job.seeds,
             self.measure,
             self.column,
@@ -132,13 +132,13 @@ class Tuner:
             self._progress.ahead = length * ((trials - done) * len(seeds) + 2 * confirm)
             new_trials = [
                 (group.request, agent, trial)
-                for group in self.contests
+                for group in self.groups
                 for agent, trial in group.ask(size)
             ]
             if not new_trials:
                 break
             self._run_trials(new_trials)
-            for group in self.contests:
+            for group in self.groups:
                 self._read_samples(group)
                 group.tell()
             if not confirmed:
@@ -152,10 +152,10 @@ class Tuner:
 
     def _check_failed_trials(self) -> None:
         """Warn of an agent's trials that failed, and raise a UserError if all of them did."""
-        for group, agent in itertools.product(self.contests, self.agents):
+        for group, agent in itertools.product(self.groups, self.agents):
             trials = group.trials[agent]
             causes = [trial.failure for trial in trials if trial.failure]
-            searched = f"{agent} on {group.title}" if len(self.contests) > 1 else agent
+            searched = f"{agent} on {group.title}" if len(self.groups) > 1 else agent
             if len(causes) == len(trials):
                 raise UserError(f"every trial of {searched} failed; the first: {causes[0]}")
             if causes:
@@ -228,7 +228,7 @@ class Tuner:
     def _default_and_tuned_jobs(self) -> dict[tuple[str, str, str], Job]:
         """The jobs of the defaults and of the best trials so far, by env, agent and role."""
         jobs = {}
-        for group, agent in itertools.product(self.contests, self.agents):
+        for group, agent in itertools.product(self.groups, self.agents):
             settings = {DEFAULT: {}, TUNED: group.best(agent).setting}
             for role, setting in settings.items():
                 for env, job in zip(group.envs, group.request.jobs(agent, setting), strict=True):
@@ -258,7 +258,7 @@ class Tuner:
         }
         results = self._execute(list(jobs.values()), DIVERGENCE)
         self.warnings += [f"{line}." for line in cautions(list(jobs.values()), results)]
-        for group in self.contests:
+        for group in self.groups:
             for env in group.envs:
                 on_env = {
                     (agent, role): jobs[env, agent, role]

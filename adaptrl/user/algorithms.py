@@ -27,7 +27,7 @@ SAMPLE_STEPS = 50
 Sample = list[tuple[Any, dict[str, Any]]]  # the observations and infos of a test episode
 
 
-def built(
+def build_algorithm(
     settings: AlgorithmSettings, source: str, env: Any, seed: int
 ) -> tuple[Any, dict[str, Any]]:
     """Build an algorithm. Return it with the states in which it has left the global generators."""
@@ -36,12 +36,12 @@ def built(
         algorithm = settings.build(env, seed)
         generators = global_states()
     if source and "torch" in sys.modules and not had_torch:  # it was imported unseeded
-        return built(settings, source, env, seed)
+        return build_algorithm(settings, source, env, seed)
     check_algorithm(algorithm, settings, source)
     return algorithm, generators
 
 
-def saved(algorithm: Any, is_users: bool, env: Any, sample: Sample) -> Arrays:
+def save_algorithm(algorithm: Any, is_users: bool, env: Any, sample: Sample) -> Arrays:
     """Turn an algorithm into arrays. A user's comes with its actions along `sample`, as a check."""
     if not is_users:
         return {STATE + name: array for name, array in algorithm.state_dict().items()}
@@ -62,10 +62,12 @@ def saved(algorithm: Any, is_users: bool, env: Any, sample: Sample) -> Arrays:
         ) from None
 
 
-def restored(settings: AlgorithmSettings, source: str, env: Any, seed: int, arrays: Arrays) -> Any:
-    """Restore a `saved` algorithm. If it must be built anew, it gets `env` or else a stand-in."""
+def restore_algorithm(
+    settings: AlgorithmSettings, source: str, env: Any, seed: int, arrays: Arrays
+) -> Any:
+    """Restore a saved algorithm. If it must be built anew, it gets `env` or else a stand-in."""
     if not source:
-        algorithm, _ = built(settings, source, env, seed)
+        algorithm, _ = build_algorithm(settings, source, env, seed)
         state = {key.removeprefix(STATE): arrays[key] for key in arrays if key.startswith(STATE)}
         algorithm.load_state_dict(state)
         return algorithm
@@ -75,7 +77,7 @@ def restored(settings: AlgorithmSettings, source: str, env: Any, seed: int, arra
         algorithm = stored["whole"]
     else:
         stored["env"].start = sample[0] if sample else None  # `build` may want an observation
-        algorithm, _ = built(settings, source, env or stored["env"], seed)
+        algorithm, _ = build_algorithm(settings, source, env or stored["env"], seed)
         algorithm.load_state_dict(stored["state"])
     if expected is not None:
         actions = _actions(copy_or_itself(algorithm), stored["env"], sample)

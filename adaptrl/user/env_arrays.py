@@ -66,7 +66,7 @@ class EnvArrays:
                 Following(test_env, tuple(followers), tuple(leaders)),
             )
 
-    def with_holding(self) -> tuple[Env, Env]:
+    def envs_with_held_tests(self) -> tuple[Env, Env]:
         """The two envs, where tests begin with the arrays as they were at the last `hold`."""
         learning, tests = self.envs
         if isinstance(tests, Following):

@@ -116,7 +116,7 @@ class UsersEnv(Settings):
     @property
     def why_only_algorithms(self) -> str:
         """Why our agents cannot play the env, if so. Unlike an algorithm, they try every action."""
-        return self.outline.misfit or self.inspection.fault
+        return self.outline.why_no_space or self.inspection.fault
 
     @property
     def behaviour(self) -> str:

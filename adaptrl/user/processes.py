@@ -76,7 +76,7 @@ def _end_servers() -> None:
 
 def in_new_process(function: Callable[[], T]) -> T:
     """Call `function()` in a new process, and return or raise what it does."""
-    with started(lambda _tell: function()) as process:
+    with start_in_new_process(lambda _tell: function()) as process:
         for _ in process.news():
             pass
     result: T = process.result
@@ -135,7 +135,7 @@ class Process:
 
 
 @contextlib.contextmanager
-def started(function: Callable[..., Any], *arguments: Any) -> Iterator[Process]:
+def start_in_new_process(function: Callable[..., Any], *arguments: Any) -> Iterator[Process]:
     """Begin `function(tell, *arguments)` in a new process. It is killed when the block ends."""
     if not CAN_FORK:
         raise UserError("your own code needs a system with fork: Linux, macOS, or WSL on Windows")

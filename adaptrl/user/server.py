@@ -53,7 +53,7 @@ def _answer(stdin: int, stdout: int, stderr: int, pipe_file: int) -> None:
         os.close(file)
     os.set_inheritable(pipe_file, False)
     gc.enable()
-    signals.leave_to_parent()
+    signals.ignore_stop_signals()
     with Connection(pipe_file) as pipe:
         pipe.send(os.getpid())
         to_command.append(pipe)

@@ -18,7 +18,7 @@ class LayoutSettings(AgentSettings):
 
     leaves_cube: ClassVar[bool] = True
 
-    def seen(self, space: Space) -> Space:
+    def space_for_agent(self, space: Space) -> Space:
         """With `rescale`, take all continuous axes as unbounded, so the states set their scale."""
         if not self.rescale:
             return space

@@ -20,7 +20,7 @@ class Outline(NamedTuple):
     gym_spaces: GymSpaces | None  # None if they are of a user's own classes
     keeps_observations: bool  # no wrapper changes their space
     may_act_real: bool  # its actions are a Box of real numbers
-    misfit: str = ""  # why it has no `Space`. Then the other fields are empty
+    why_no_space: str = ""  # if it has none, the other fields are empty
     axes: tuple[spaces.Axis, ...] = ()
     encoding: Encoding = Encoding()
     actions: int = 0
@@ -44,7 +44,7 @@ def outline_of(env: Any, name: str, versioned_id: str, wanted: spaces.Counts) ->
         axes = tuple(spaces.axes(observations))
         encoding = spaces.encoding(observations, actions, wanted)
     except UserError as error:
-        return outline._replace(misfit=f"env.id={name} {error}")
+        return outline._replace(why_no_space=f"env.id={name} {error}")
     counts: spaces.Counts = None
     first_action = 0
     if encoding.bounds:
@@ -59,7 +59,7 @@ def outline_of(env: Any, name: str, versioned_id: str, wanted: spaces.Counts) ->
         first_action = int(actions.start)
     if not axes or action_count > MAX_ACTIONS:
         return outline._replace(
-            misfit=f"env.id={name} has {len(axes)} dimensions and {action_count} actions; "
+            why_no_space=f"env.id={name} has {len(axes)} dimensions and {action_count} actions; "
             f"the limits are 1 to {MAX_DIMS} and 1 to {MAX_ACTIONS}"
         )
     return outline._replace(

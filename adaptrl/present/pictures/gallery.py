@@ -53,7 +53,7 @@ def job_to_draw(
     return None
 
 
-def of_agent(
+def agent_page(
     folder: RunFolder, seed: int, job: Job | None, slice_text: str | None, trust_code: bool,
     animate: bool = False,
 ) -> list[Content]:  # fmt: skip
@@ -96,7 +96,7 @@ def _parts_sheet(parts: pd.DataFrame) -> Sheet:
     return Sheet("parts", Table(list(parts.columns), rows, caption, text_columns=0), parts)
 
 
-def of_env(job: Job, slice_text: str | None) -> Iterator[Content]:
+def env_page(job: Job, slice_text: str | None) -> Iterator[Content]:
     """The page of an env: its spaces, its optimal values, and some random episodes."""
     space = job.space
     cap = min(job.protocol.max_test_steps, RANDOM_STEPS)
@@ -120,9 +120,9 @@ def _optimal_values_picture(job: Job, view: View) -> Picture | Notice:
     states = view.grid(2 * PIXELS)
     optimal = optimal_values(job.env, job.code["env"], states, job.protocol.max_test_steps)
     if optimal is None:
-        reason = (
-            "cannot be put into a given state" if job.env.in_python else "is too large for a grid"
-        )
+        reason = "has too many states for a grid, or no bounds"
+        if job.env.in_python:
+            reason = "cannot be put into a given state"
         return Notice([f"There are no optimal values, as this env {reason}."])
     if len(view.axes) == 1:
         figure, (axes,) = new_figure()

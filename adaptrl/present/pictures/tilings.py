@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from adaptrl.agents.directions import first_direction
 from adaptrl.agents.multiscale import Multiscale
-from adaptrl.agents.random_tilings import REACH
+from adaptrl.agents.random_tilings import MAX_SPANS
 from adaptrl.core.arrays import Array
 from adaptrl.core.env import Space
 from adaptrl.present.pictures.view import View
@@ -28,7 +28,9 @@ def edges(agent: Multiscale, space: Space, tiling: int, axis: int) -> Array:
     if categories := learner.counts[axis]:
         unit = np.arange(categories) / categories if density else np.empty(0)
     else:
-        spans = (np.arange(1, int(2 * REACH * density + offset) + 1) - offset) / density - REACH
+        spans = (
+            np.arange(1, int(2 * MAX_SPANS * density + offset) + 1) - offset
+        ) / density - MAX_SPANS
         unit = learner.centre[axis] + spans * learner.span[axis]
     places = space.from_unit(unit[:, None])[:, axis]
     return np.asarray(places[(places > space.low[axis]) & (places < space.high[axis])])
@@ -40,7 +42,9 @@ def _slanted_tiles(agent: Multiscale, view: View, tiling: int, cut: int) -> Arra
     row = view.space.dims + cut  # the directions' rows follow those of the axes
     spans = (view.space.to_unit(view.grid(PIXELS)) - learner.centre) / learner.span
     vector = learner.directions.vectors[:, tiling + first_direction(cut)]
-    places = np.clip(np.clip(spans, -REACH, REACH) @ vector, -REACH, REACH) + REACH
+    places = (
+        np.clip(np.clip(spans, -MAX_SPANS, MAX_SPANS) @ vector, -MAX_SPANS, MAX_SPANS) + MAX_SPANS
+    )
     return np.asarray(places * learner.density[row, tiling] + learner.offsets[row, tiling])
 
 

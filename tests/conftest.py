@@ -29,16 +29,26 @@ def pytest_collectstart():
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_work(request):
+    import quick_python
     import sharing
 
+    from adaptrl.user import processes
+
+    quick_python.install()
+    processes.SERVER = "quick_server"
     sharing.digest_once()
     if worker := getattr(request.config, "workerinput", None):
         sharing.compile_once(Path(os.environ[SHARED]), int(worker["workerid"].removeprefix("gw")))
     gc.freeze()
-    from adaptrl.user.processes import sharing_servers
-
-    with sharing_servers():  # or each command would start its own
+    with processes.sharing_servers():  # or each command would start its own
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_warning_given_yet():
+    from adaptrl.core.text import warn_once
+
+    warn_once.cache_clear()
 
 
 @pytest.fixture

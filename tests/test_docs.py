@@ -36,7 +36,7 @@ def shrunk(words):
         return [*words, "--seeds=1", "protocol.episodes=2", *caps]
     if words[:1] == ["tune"]:
         few = ["--trials=2", "--confirm=2", "seeds=1", "protocol.total_steps=200", "workers=1"]
-        return [*words, *few, *caps]
+        return [*words, *few, "protocol.tests=1", *caps]
     if words[:1] == ["evaluate"]:
         return [*words, "--episodes=3"]
     if words and words[0] in SUBCOMMANDS:
@@ -49,7 +49,7 @@ def shrunk(words):
     if any(re.match(r"env=.*-v\d", word) for word in words):  # its worker processes would compile
         words.append("workers=1")
     if any("total_steps" in word for word in words):
-        return [word.replace("=100000", "=200") for word in words] + caps * ("-m" in words)
+        return [word.replace("=100000", "=60") for word in words] + (caps if "-m" in words else [])
     return ["protocol.episodes=4", *words, *caps]
 
 

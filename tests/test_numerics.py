@@ -2,15 +2,18 @@ import math
 
 import numpy as np
 import pytest
+import quick_python
 
 from adaptrl.core.jit import lowest_bit, put, zero_cell
 from adaptrl.core.jit.cache import specialise
 from adaptrl.core.jit.simd import least, load, ramp, store, total, where_less
-from adaptrl.core.rng import stream
+from adaptrl.core.rng import Rng, stream
 from adaptrl.core.trigonometry import sine_and_cosine
 
 
-def test_the_random_stream_is_numpys_sfc64():
+@pytest.mark.parametrize("bits", [quick_python.shipped_bits, quick_python.bits])
+def test_the_random_stream_is_numpys_sfc64(bits, monkeypatch):
+    monkeypatch.setattr(Rng, "bits", bits)
     generator = np.random.Generator(np.random.SFC64(np.random.SeedSequence(7, spawn_key=(2,))))
     rng = stream(7, 2)
     assert [rng.random() for _ in range(100)] == generator.random(100).tolist()

@@ -133,7 +133,8 @@ def test_the_callers_process_is_left_as_it_was():
     assert not [*Path().rglob("__pycache__")]
 
 
-def test_what_a_seed_has_written_is_in_its_file_when_the_command_ends():
+def test_what_a_seed_has_written_is_in_its_file_when_the_command_ends(monkeypatch):
+    monkeypatch.setenv("FULL_EXIT", "1")
     write_drifter("LOG = open('log', 'a')", learning="LOG.write('x')")
     assert train(PLAIN).steps.sum() == len(Path("log").read_text())
 

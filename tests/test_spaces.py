@@ -19,7 +19,7 @@ from adaptrl.config.compose import KEEP_CATEGORIES
 from adaptrl.core.errors import UserError
 from adaptrl.core.rescaling import squash, unsquash
 from adaptrl.core.scale_review import LEAST_STEPS
-from adaptrl.core.text import listed, warn_once
+from adaptrl.core.text import listed
 from adaptrl.engine.resources import memory_per_seed
 
 pytestmark = pytest.mark.usefixtures("nothing_new_compiled")
@@ -64,7 +64,6 @@ def test_categories_within_a_dict_are_kept_apart_beside_a_line(name):
 
 def test_each_other_agent_says_that_it_mixes_categories_and_names_those_that_do_not(capsys):
     assert listed(KEEPERS).replace(", tile", " and tile") == KEEP_CATEGORIES
-    warn_once.cache_clear()
     for name in AGENTS:
         job(f"env=FrozenLake-v1 agent={name} env.categories=[]")
         assert not capsys.readouterr().err

@@ -22,7 +22,6 @@ from support import (
 import adaptrl as api
 from adaptrl.core.errors import UserError
 from adaptrl.core.signals import Interrupted
-from adaptrl.core.text import warn_once
 from adaptrl.engine.checkpoints import resume, save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("uncompiled_here")
@@ -101,7 +100,6 @@ def test_an_env_that_cannot_be_copied_later_on_fails_with_the_same_advice():
 
 
 def test_state_in_a_global_is_named_and_passes_to_no_other_seed(capsys):
-    warn_once.cache_clear()
     write_stairs("n = [0]\nclass Stairs(Base):\n def pay(s): n[0] += 1; return n[0]")
     rows = train(f"{GYM} {ROUNDS} seeds=2")
     assert rows.total_reward.tolist() == [*range(1, 16)] * 2

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from adaptrl.core.sources import without_layout
 
 NEVER_HELPERS = {"__main__", "adaptrl", "gymnasium", "numba", "numpy"}
+STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
 class Helper(NamedTuple):
@@ -93,6 +94,7 @@ def users_spec(name: str) -> ModuleSpec | None:
         return None
     places = list(spec.submodule_search_locations or ()) or [spec.origin or ""]
     folder = Path(places[0]).parent
-    is_standard = folder.is_relative_to(sysconfig.get_path("stdlib"))
+    if folder.is_relative_to(STANDARD_LIBRARY):
+        return None
     is_installed = folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))
-    return None if is_standard or is_installed else spec
+    return None if is_installed else spec

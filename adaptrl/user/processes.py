@@ -25,6 +25,7 @@ from adaptrl.core.signals import STOPS
 
 T = TypeVar("T")
 
+SERVER = "adaptrl.user.server"
 CAN_FORK = hasattr(os, "fork")
 THREAD_LIMITS = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
@@ -181,7 +182,7 @@ def _server(variables: dict[str, str]) -> socket.socket:
         if server.poll() is None:  # it is still running
             return requests
     requests, servers_end = socket.socketpair()
-    words = [sys.executable, "-P", "-m", "adaptrl.user.server", str(servers_end.fileno())]
+    words = [sys.executable, "-P", "-m", SERVER, str(servers_end.fileno())]
     path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     # The server inherits the mask, so that Ctrl-C cannot end it before it is ready.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)

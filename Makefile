@@ -4,7 +4,7 @@ READING ?= default
 DEEP_SEEDS ?= 3
 BIN := .venv/bin
 
-.PHONY: run figures test pin test-slurm test-package test-torch lint bench bench-deep
+.PHONY: run figures test pin docs test-slurm test-package test-torch lint bench bench-deep
 
 run: .venv/.installed
 	$(BIN)/adaptrl env=maze3 agent=xcsf_rtc seeds=10
@@ -18,6 +18,9 @@ test: .venv/.installed-dev
 
 pin: .venv/.installed-dev
 	$(BIN)/python tests/pins.py
+
+docs: .venv/.installed
+	$(BIN)/python tests/reference.py
 
 test-slurm: .venv/.installed-dev
 	$(BIN)/pytest -q -m slurm
@@ -35,7 +38,9 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The latest release, which one comparison runs, needs threadpoolctl.
 bench: .venv/.installed .venv-peers/.installed
+	$(BIN)/pip install -q threadpoolctl
 	$(BIN)/python tests/bench/compare.py .venv-peers/bin/python
 
 bench-deep: .venv/.installed-sb3

@@ -1,18 +1,24 @@
 """The README and the docs: their examples run, at small sizes, and their links lead somewhere."""
 
+import math
 import re
 import shlex
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium
 import pytest
+import reference
 from manual import blocks, write_files
 from reports import assert_compiles
 from support import ROOT, adaptrl
 
+import adaptrl as api
+from adaptrl import extend
 from adaptrl.cli import SUBCOMMANDS
 from adaptrl.present import publish
+from adaptrl.runs.folder import RunFolder
 
 PAGES = [
     "README.md",
@@ -20,7 +26,9 @@ PAGES = [
     *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md"))),
 ]
 WITH_EXAMPLES = [
-    page for page in PAGES if any(kind in ("sh", "python") for _, kind, _ in blocks(page))
+    page
+    for page in PAGES
+    if page != "docs/python.md" and any(kind in ("sh", "python") for _, kind, _ in blocks(page))
 ]
 
 
@@ -81,6 +89,30 @@ def test_the_examples_run(page, request, monkeypatch):
             else:
                 assert program == "adaptrl"
                 adaptrl("", *shrunk(words))
+
+
+def test_the_page_on_the_python_interface_is_that_of_the_docstrings():
+    text = reference.PAGE.read_text("utf-8")
+    assert text == reference.page(), "run `make docs`"
+    assert {*api.__all__, *extend.__all__} <= set(re.findall(r"^### (.*)", text, re.MULTILINE))
+
+
+@pytest.mark.usefixtures("nothing_new_compiled", "unsaved_pictures")
+def test_the_examples_of_the_docstrings_run(monkeypatch):
+    monkeypatch.setattr("adaptrl.core.jit.USERS_FUNCTIONS", [])  # so that none stays behind
+    write_files("docs/algorithms.md", Path())
+    trained = api.train("agent=masked_q", "env=Taxi", "protocol.total_steps=20", config_dir="mine")
+    names = {"adaptrl": api, "gymnasium": gymnasium, "math": math, "NamedTuple": NamedTuple}
+    names |= {name: getattr(extend, name) for name in extend.__all__}
+    names |= {"run": trained.run[0], "space": extend.Space((0.0,), (1.0,), 2)}
+    names["landing"] = extend.Box("goal", (0.0, 0.0), (1.0, 1.0))
+    for _, _, text in blocks("docs/python.md"):
+        if "algorithm = " in text:
+            names["env"] = gymnasium.make(
+                RunFolder(trained.run[0]).config["env"]["id"], max_episode_steps=3
+            )
+        exec(text.replace("range(1000)", "range(5)").replace("seeds=5", "seeds=2"), names)
+    assert Path("parts.csv").exists() and any(Path().glob("maze1*-learning.svg"))
 
 
 def test_the_readmes_controller_lands():

@@ -10,4 +10,4 @@ CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "co
 NO_LIMIT_GIVEN = 10**9 + 7
 # The training command's flags. They are here, as shell completion cannot wait for slow imports.
 FLAGS = ("--multirun", "--config-dir", "--cfg", "--dry-run", "--help", "--version")
-VERSION = "0.2.0"
+VERSION = "0.3.0"

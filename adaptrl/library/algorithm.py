@@ -26,7 +26,7 @@ class TrainedAlgorithm:
 
     Example:
         ```python
-        algorithm = adaptrl.load_agent(run, seed=0)
+        algorithm = adaptrl.load_agent(run, seed=0, trust_code=True)
         observation, info = env.reset()
         is_over = False
         while not is_over:

@@ -29,9 +29,12 @@ class Report:
             and the CSV files are in the same folder.
 
     Example:
-        >>> result = adaptrl.report("runs")
-        >>> result.summary.query("measure == 'last'")[["setting", "mean", "sd"]]
-        >>> result.figures["maze1-learning"].savefig("learning.svg")
+        ```python
+        result = adaptrl.report("runs/maze1")
+        result.summary.query("measure == 'last'")[["setting", "mean", "sd"]]
+        name, figure = next(iter(result.figures.items()))
+        figure.savefig(f"{name}.svg")
+        ```
     """
 
     def __init__(self, places: Sequence[str], flags: Mapping[str, Any]) -> None:

@@ -61,12 +61,12 @@ def runs_alone(line, settings):
     code = (
         "import json, sys, gc; gc.set_threshold(100_000)\n"
         "from adaptrl.config.command import Command, single_values\n"
-        "from adaptrl.config.compose import compose\n"
+        "from adaptrl.config.compose import CommandCache, compose\n"
         "from adaptrl.engine.execute import execute\n"
         "from adaptrl.engine.messages import failures\n"
-        "files, envs = (command := Command()).catalogue, {}\n"
+        "files, cache = (command := Command()).catalogue, CommandCache()\n"
         "shared = single_values(sys.argv[1].split(), files, 'no sweep')\n"
-        "jobs = [compose(shared | own, files, envs) for own in json.loads(sys.argv[2])]\n"
+        "jobs = [compose(shared | own, files, cache) for own in json.loads(sys.argv[2])]\n"
         "assert not failures(jobs, execute(jobs, command))"
     )
     with tempfile.TemporaryDirectory() as folder:

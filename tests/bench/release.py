@@ -9,11 +9,13 @@ from pathlib import Path
 import ours
 from tables import head, row
 
-ROOT, COMMIT, REPEATS = Path(__file__).parents[2], "5eec74d", 3
+ROOT, COMMIT, REPEATS = Path(__file__).parents[2], "02fd441", 3
 WALL, CPU = range(2)
 HEADLINE = "env=maze3 agent=xcsf_rtc seeds=10"
 GYMNASIUM = "env=gymnasium env.id=Acrobot-v1 agent=cmac seeds=6 protocol.episodes=100"
 MANY = "agent=tile_coding protocol.episodes=20 protocol.max_steps=50 seeds=1000"
+SWEEP = "-m env=cart_pole_v1,mountain_car_v0,acrobot_v1 agent=multiscale,cmac"
+SWEEP += " protocol.total_steps=2000"
 FIGURES = "figures lanzi --seeds 2 protocol.episodes=100 protocol.max_steps=100"
 FIGURES += " protocol.max_test_steps=100"
 
@@ -41,6 +43,7 @@ def each_figure(source, folder):
 
 WORK = {
     "Compiling `xcsf_rtc`, s": compiling("env=maze3 protocol.episodes=1"),
+    "Compiling `multiscale` and `cmac` for three twins, s": compiling(SWEEP),
     f"`{HEADLINE}`, s": afresh(HEADLINE, WALL),
     "The same, when its seeds are stored, s": again(HEADLINE, WALL),
     "Six seeds of `cmac` on `Acrobot-v1`, s": afresh(GYMNASIUM, WALL),

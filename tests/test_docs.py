@@ -102,7 +102,13 @@ def test_the_examples_of_the_docstrings_run(monkeypatch):
     monkeypatch.setattr("adaptrl.core.jit.USERS_FUNCTIONS", [])  # so that none stays behind
     write_files("docs/algorithms.md", Path())
     trained = api.train("agent=masked_q", "env=Taxi", "protocol.total_steps=20", config_dir="mine")
-    names = {"adaptrl": api, "gymnasium": gymnasium, "math": math, "NamedTuple": NamedTuple}
+    names = {
+        "__name__": "examples",
+        "adaptrl": api,
+        "gymnasium": gymnasium,
+        "math": math,
+        "NamedTuple": NamedTuple,
+    }
     names |= {name: getattr(extend, name) for name in extend.__all__}
     names |= {"run": trained.run[0], "space": extend.Space((0.0,), (1.0,), 2)}
     names["landing"] = extend.Box("goal", (0.0, 0.0), (1.0, 1.0))

@@ -24,6 +24,7 @@ class Replay(NamedTuple):
     limit: int
 
     def size(self) -> int:
+        """The number of states that the memory holds."""
         return min(int(self.total[0]), self.limit)
 
     def row(self, age: int) -> int:
@@ -39,6 +40,7 @@ class Replay(NamedTuple):
         return self.steps[self.row(age)]
 
     def clear(self) -> None:
+        """Forget all states."""
         self.total[0] = 0
 
     def add(self, state: State) -> None:

@@ -36,6 +36,7 @@ class Baseline:
         self.model = model
 
     def train(self, steps: int) -> None:
+        """Let Stable-Baselines3 run its own loop for so many steps."""
         with self._watching_for_divergence():
             self.model.learn(steps)
 

@@ -39,6 +39,7 @@ class Traces(NamedTuple):
         self.eligibility[weight] = eligibility
 
     def clear(self) -> None:
+        """Set all traces to zero."""
         for n in range(self.length[0]):
             self.eligibility[self.listed[n]] = 0.0
         self.length[0] = 0

@@ -40,6 +40,7 @@ class Comparison:
 
     @property
     def env(self) -> str:
+        """The name of the env that all the runs share."""
         return self.runs[0].env
 
     @property
@@ -49,6 +50,7 @@ class Comparison:
 
     @property
     def metric(self) -> Metric:
+        """The column by which all the runs are scored."""
         return self.runs[0].metric
 
     @property

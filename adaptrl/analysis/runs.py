@@ -67,10 +67,12 @@ class Run:
 
     @property
     def env(self) -> str:
+        """The env's name."""
         return str(self.settings["env.name"])
 
     @property
     def agent(self) -> str:
+        """The agent's name."""
         return str(self.settings["agent.name"])
 
     @property

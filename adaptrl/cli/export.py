@@ -10,6 +10,7 @@ MAX_NEURONS = 256
 
 
 def main(args: list[str]) -> int:
+    """Find a small controller for a saved agent, and write it. Returns the exit status."""
     parser = Parser(
         "adaptrl export",
         usage="adaptrl export RUN [--seed N] [--neurons N] [--within PERCENT] [--out DIR]",

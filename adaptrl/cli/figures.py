@@ -57,6 +57,7 @@ def _parser() -> Parser:
 
 
 def main(args: list[str]) -> int:
+    """Run what the papers' tables and figures need, and draw them. Returns the exit status."""
     options = _parser().parse_intermixed_args(args)
 
     from adaptrl.cli import dry_run

@@ -51,6 +51,7 @@ def _parser() -> Parser:
 
 
 def main(args: list[str]) -> int:
+    """Store another library's logs as a run. Returns the exit status."""
     options = _parser().parse_intermixed_args(args)
 
     from adaptrl.config.catalogue import Catalogue

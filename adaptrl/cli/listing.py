@@ -4,6 +4,7 @@ from adaptrl.cli import Parser
 
 
 def main(args: list[str]) -> int:
+    """Print the envs, agents, protocols and experiments that a command can name."""
     parser = Parser("adaptrl list", description="The envs, agents, protocols and experiments.")
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="list your own files too")
     options = parser.parse_args(args)

@@ -4,6 +4,7 @@ from adaptrl.cli import PHASES, Parser, count, seed_range
 
 
 def main(args: list[str]) -> int:
+    """Write the report on some folders of runs, and print its verdicts."""
     flags = vars(_parser().parse_intermixed_args(args))
 
     from adaptrl.present.reporting import make_report

@@ -4,6 +4,7 @@ from adaptrl.cli import Parser
 
 
 def main(args: list[str]) -> int:
+    """Train again with the settings of a stored run. Returns the exit status."""
     parser = Parser(
         "adaptrl rerun",
         usage="adaptrl rerun RUN [NAME=VALUE ...] [-m] [--dry-run] [--trust-code]",

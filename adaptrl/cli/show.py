@@ -17,6 +17,7 @@ Shown = tuple[str, Path, list[str]]  # the title, the page, and its warnings
 
 
 def main(args: list[str]) -> int:
+    """Draw or film a saved agent, or draw an env. Returns the exit status."""
     parser = Parser(
         "adaptrl show",
         usage="adaptrl show RUN [--seed N] [--animate] [--video] [--slice SLICE] [--out DIR] "

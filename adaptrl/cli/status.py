@@ -26,6 +26,7 @@ class Edit(NamedTuple):
 
 
 def main(args: list[str]) -> int:
+    """Print which seeds of each run are done, running or failed."""
     parser = Parser("adaptrl status", description="A line for each run: its seeds, cost and age.")
     parser.add_argument("dirs", nargs="*", default=["runs"], metavar="DIR", help="default: runs")
     dirs = parser.parse_args(args).dirs

@@ -34,6 +34,7 @@ class Row(NamedTuple):
 
 
 def main(args: list[str]) -> int:
+    """Train the run or the sweep that the arguments describe. Returns the exit status."""
     command = parse(args)
     return carry_out(command, *command.jobs())
 

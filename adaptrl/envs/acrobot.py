@@ -33,6 +33,8 @@ DURATION, SUBSTEPS = 0.2, 4
 
 @compiled
 class Acrobot(NamedTuple):
+    """The acrobot's dynamics."""
+
     torque: float
     dynamics: int  # SUTTON, GYMNASIUM or RL_LIBRARY
 
@@ -128,6 +130,8 @@ def runge_kutta(start: State, torque: float) -> State:
 
 
 class Settings(EnvSettings):
+    """The settings of `env=acrobot`."""
+
     torque: Annotated[float, Range(0, 100, above=True)]
     dynamics: Literal["sutton", "gymnasium", "rl_library"]
 

@@ -54,6 +54,8 @@ class ObservedAcrobot(NamedTuple):
 
 
 class Settings(Twin):
+    """The settings of `env=acrobot_v1`."""
+
     original: ClassVar[str] = "Acrobot-v1"
     time_limit: ClassVar[int] = 500
 

@@ -29,6 +29,8 @@ LOW = tuple(-limit for limit in HIGH)
 
 @compiled
 class CartPole(NamedTuple):
+    """The dynamics of the cart and its pole."""
+
     force: float
 
     def reset(self, rng: Rng) -> State:
@@ -52,6 +54,8 @@ class CartPole(NamedTuple):
 
 
 class Settings(Twin):
+    """The settings of `env=cart_pole_v1`."""
+
     original: ClassVar[str] = "CartPole-v1"
     time_limit: ClassVar[int] = 500
 

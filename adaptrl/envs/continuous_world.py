@@ -24,6 +24,8 @@ REVISION = 1
 
 @compiled
 class ContinuousWorld(NamedTuple):
+    """The moves in a unit cube without obstacles."""
+
     corner: State  # any state: it tells the compiler the number of dimensions
     step_size: float
 
@@ -47,6 +49,8 @@ class ContinuousWorld(NamedTuple):
 
 
 class Settings(EnvSettings):
+    """The settings of `env=continuous_world`."""
+
     dims: Annotated[int, Range(1, 32)]
     step_size: Annotated[float, Range(0.001, 0.5)]
 

@@ -36,6 +36,8 @@ OUTSIDE = "lies outside the square; keep its numbers within 0 to 1"
 
 @compiled
 class Maze(NamedTuple):
+    """The moves in a maze."""
+
     obstacles: Array  # (n, 4): x0, y0, x1, y1, as are the next two
     goals: Array
     starts: Array
@@ -214,6 +216,8 @@ class MazeSettings(EnvSettings):
 
 
 class Settings(MazeSettings):
+    """The settings of a maze whose walls are given."""
+
     obstacles: Rectangles
 
     def rectangles(self) -> Rectangles:

@@ -23,6 +23,8 @@ FORCE, GRAVITY = 0.001, 0.0025
 
 @compiled
 class MountainCar(NamedTuple):
+    """The car's dynamics."""
+
     uniform_starts: bool
 
     def reset(self, rng: Rng) -> State:
@@ -41,6 +43,8 @@ class MountainCar(NamedTuple):
 
 
 class Settings(EnvSettings):
+    """The settings of `env=mountain_car`."""
+
     starts: Literal["gymnasium", "uniform"]
 
     metric: ClassVar[str] = "steps"

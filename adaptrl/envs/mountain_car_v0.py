@@ -14,6 +14,8 @@ CAR = mountain_car.Settings(starts="gymnasium")
 
 
 class Settings(Twin):
+    """The settings of `env=mountain_car_v0`."""
+
     original: ClassVar[str] = "MountainCar-v0"
     time_limit: ClassVar[int] = 200
 

@@ -36,6 +36,8 @@ def observed(angle: float, velocity: float) -> State:
 
 @compiled
 class Pendulum(NamedTuple):
+    """The pendulum's dynamics."""
+
     torques: Array
 
     def reset(self, rng: Rng) -> State:
@@ -52,6 +54,8 @@ class Pendulum(NamedTuple):
 
 
 class Settings(Twin):
+    """The settings of `env=pendulum_v1`."""
+
     actions: Annotated[int, Range(2, MAX_ACTIONS)]
 
     original: ClassVar[str] = "Pendulum-v1"

@@ -36,6 +36,8 @@ def reward_at(x: float, y: float) -> float:
 
 @compiled
 class PuddleWorld(NamedTuple):
+    """The moves and rewards in the puddle world."""
+
     noise: float
 
     def reset(self, rng: Rng) -> State:
@@ -54,6 +56,8 @@ class PuddleWorld(NamedTuple):
 
 
 class Settings(EnvSettings):
+    """The settings of `env=puddle_world`."""
+
     noise: Annotated[float, Range(0, 1)]
 
     def space(self) -> Space:

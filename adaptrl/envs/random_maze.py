@@ -52,6 +52,8 @@ def random_walls(layout: int) -> Iterator[tuple[float, ...]]:
 
 
 class Settings(MazeSettings):
+    """The settings of a maze whose walls are drawn at random."""
+
     walls: Annotated[int, Range(0, MAX_WALLS)]
     layout: Whole
 

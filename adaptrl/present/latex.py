@@ -41,6 +41,7 @@ ACCENTS = dict(
 
 
 def latex(text: str) -> str:
+    """A text as LaTeX that prints it, whatever characters it has."""
     typed = unicodedata.normalize("NFC", printable(text))
     typed = re.sub(r"(?<![^ \[(])-(?=\d)", "−", typed)
     pieces = re.split(r"(?<=-)(?=-)", typed)  # two hyphens would become a dash

@@ -50,6 +50,7 @@ class Study:
         self._styles = dict(zip(agents, line_styles(list(agents.values())), strict=True))
 
     def findings_of(self, comparison: Comparison) -> Findings:
+        """The statistics of one of the study's comparisons."""
         return next(findings for findings in self.findings if findings.comparison is comparison)
 
     def shown(self, findings: Findings) -> list[int]:

@@ -60,6 +60,7 @@ class Network(NamedTuple):
     spare: int  # the neurons that a hook may add
 
     def size(self) -> int:
+        """The number of neurons."""
         return int(self.status[0].neurons)
 
     def nearest(self, state: State, excluded: int = -1) -> int:

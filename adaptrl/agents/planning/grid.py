@@ -51,9 +51,11 @@ class Grid(NamedTuple):
         return cell // self.stride(axis) % int(self.intervals[axis])
 
     def width(self, axis: int, interval: int) -> float:
+        """The length of one of an axis's intervals."""
         return float(self.cuts[axis, interval + 1] - self.cuts[axis, interval])
 
     def centre(self, axis: int, interval: int) -> float:
+        """The middle of one of an axis's intervals."""
         return float(self.cuts[axis, interval + 1] + self.cuts[axis, interval]) / 2
 
     def rank(self, axis: int, x: float) -> float:

@@ -22,6 +22,7 @@ class Memory(NamedTuple):
     limit: int
 
     def size(self) -> int:
+        """The number of entries that the memory holds."""
         return min(int(self.total[0]), self.limit)
 
     def recent(self, age: int) -> int:

@@ -32,6 +32,8 @@ def _words(kind: Any) -> int:
 
 
 class ReferenceModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+    """Tells Numba that a `ByReference` is a pointer in machine code."""
+
     def __init__(self, manager: Any, kind: ByReference) -> None:
         super().__init__(manager, kind, WORD.as_pointer())
 

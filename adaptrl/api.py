@@ -93,7 +93,8 @@ def report(path: StrPath | Iterable[StrPath] = "runs", *more: StrPath, **flags: 
     Args:
         path: A folder with runs at or below it, or a list of such folders.
         *more: More such folders.
-        **flags: The flags of `adaptrl report`: `out`, `top`, `baseline`, `against`, `seeds`,
+        **flags: The flags that `adaptrl report --help` explains:
+            `out`, `top`, `baseline`, `against`, `seeds`,
             `until`, `window`, `smooth`, `x`, `phase`, `metric`, `label`, `width` and `all_edits`.
             `seeds` is a `range`, and `label` is a dict from a setting or an env to its new name.
 
@@ -163,7 +164,7 @@ def evaluate(
 
     Returns:
         A DataFrame with a row for each episode. Its columns are `run`, `seed`, `episode`,
-        `steps`, `total_reward`, `terminated`, and those that `env.record` names.
+        `steps`, `total_reward`, `terminated`, and any keys of `info` that `env.record` lists.
 
     Raises:
         ValueError: If there are no saved agents, or if a change to the env does not suit them.
@@ -251,8 +252,9 @@ def make_agent(
         seed: The seed of the agent's random numbers.
         config_dir: The folder with your own `agent/`.
         **settings: The agent's settings, without `agent.` before them, such as `discount=0.9`.
-            You may also give `reading`, and the `low`, `high`, `categories` and `actions` of a
-            Gymnasium env. The defaults are those of the command `adaptrl`.
+            `reading="literal"` gives a paper's agent as printed, without our repairs. You may also
+            give a Gymnasium env's `low`, `high`, `categories` and `actions`. The defaults are
+            those of the command `adaptrl`.
 
     Returns:
         An `Agent` that has learned nothing yet.

@@ -19,7 +19,8 @@ OPENING = """\
 
 This page lists every function and class that your code may use. `make docs` writes it from their
 docstrings. For a guided start, read [Use Python and notebooks](library.md) or
-[Write an env or a compiled agent](extending.md).
+[Write an env or a compiled agent](extending.md). [Settings](settings.md) and
+[Reports and statistics](statistics.md) explain the names of settings, flags and measures.
 """
 
 # Each section's names in order. A class comes with the methods that are meant for users.
@@ -40,7 +41,7 @@ SECTIONS = {
     "Writing an env": (
         "Import these, and all that follow, from `adaptrl.extend`.",
         {
-            "EnvSettings": "space build scenery",
+            "EnvSettings": "space build scenery side_view",
             "Space": "dims counts unbounded from_unit to_unit",
             "Scene": "",
             "Box": "",
@@ -48,7 +49,8 @@ SECTIONS = {
         },
     ),
     "Writing an agent or an algorithm": (
-        "",
+        "Agents see each state scaled into the unit cube, from 0 to 1 on every axis. A *part*\n"
+        "is a compiled object that you plug into an agent.",
         {
             "AgentSettings": "build check column_diagnostics",
             "AlgorithmSettings": "build check_spaces",
@@ -69,7 +71,7 @@ SECTIONS = {
             "settings_of": "",
             "XcsfTileSettings": "parent_selection deletion_vote mutation tile_evolution",
             "XcsfLinearSettings": "predictor",
-            "GngQPlusSettings": "interpolation episode_end",
+            "GngQPlusSettings": "interpolation episode_end refinement",
             "Neurons": "actions position q policy visits error degree neighbour "
             "add move merge remove",
         },

@@ -116,7 +116,7 @@ def test_two_laws_recover_the_slopes_of_a_kink():
         (Metric.RETURN, -4, True, "matches the agent to within 5%. On 40 new starts, its mean "),
         (Metric.RETURN, -9, True, "falls short on new starts. On 40 new starts, its mean score"),
         (Metric.STEPS, -9, True, "is 9.0 better than the agent's (95% interval: 8.7 to 9.3)"),
-        (Metric.RETURN, -5.2, True, "but on new starts its mean lies just beyond that"),
+        (Metric.RETURN, -5.2, True, "but on new starts its mean lies beyond that"),
         (Metric.STEPS, 0, False, "No controller matched"),
     ],
 )

@@ -14,7 +14,7 @@ from adaptrl.core.rng import Rng
 from adaptrl.core.schema import Fraction, NonNegative, Probability
 
 TRACE_FLOOR = 1e-12
-BYTES_PER_PAIR = 36
+BYTES_PER_PAIR = 36  # of a region and an action: its value, visits, rate, trace and trace index
 TIE_SHARE = 0.001  # of the smallest reward, if `tie_tolerance` is null
 
 # A state as the table sees it: its values, the regions that they come from, and each one's share.
@@ -36,10 +36,12 @@ class QLambda(NamedTuple):
     discount: float
     exploration: float
     random_ties: bool
-    tie_tolerance: Threshold
+    tie_tolerance: (
+        Threshold  # values this close are tied; it may follow the rewards that it notices
+    )
     cut_traces_first: bool
-    own_rates: bool
-    bootstrap_at_goal: bool
+    own_rates: bool  # whether a traced pair learns at its own rate, or at the current pair's
+    bootstrap_at_goal: bool  # true in the paper's algorithm as printed, though it is unusual
 
     def see(self, region: int) -> View:
         """The view of a state that lies in one region alone."""
@@ -101,7 +103,9 @@ class QLambda(NamedTuple):
 
     def with_regions(self, regions: int) -> Self:
         """A copy with room for this many regions. Not compiled."""
-        return resize(self, weights=regions * self.actions, listed=regions * self.actions + 1)
+        pairs = regions * self.actions
+        # These name the axes that grow. The list of pairs with a trace has one spare place.
+        return resize(self, weights=pairs, listed=pairs + 1)
 
 
 class QLambdaSettings(AgentSettings):

@@ -13,7 +13,7 @@ def main(args: list[str]) -> int:
     """Find a small controller for a saved agent, and write it. Returns the exit status."""
     parser = Parser(
         "adaptrl export",
-        usage="adaptrl export RUN [--seed N] [--neurons N] [--within PERCENT] [--out DIR]",
+        usage="adaptrl export RUN [--seed N] [--neurons N] [--within PERCENT] [options]",
         description="Find a few neurons that play like a saved agent, and write them as Python "
         "and C. The exit status is 1 if they do not match the agent.",
     )
@@ -21,7 +21,13 @@ def main(args: list[str]) -> int:
     add("run", metavar="RUN", help="a run folder")
     add("--seed", type=int, metavar="N", help="default: the first with a saved agent")
     add("--neurons", type=_neurons, metavar="N", help="default: the fewest that match the agent")
-    add("--within", type=_percent, default=5, metavar="PERCENT", help="what matches; default: 5")
+    add(
+        "--within",
+        type=_percent,
+        default=5,
+        metavar="PERCENT",
+        help="by how much the score may fall short of the agent's; default: 5",
+    )
     add("--out", metavar="DIR", help="default: a folder in runs/export")
     add("--config-dir", "-cd", metavar="DIR", help="where your own envs are")
     add("--trust-code", action="store_true", help="allow the code that the run holds or names")
@@ -37,11 +43,14 @@ def main(args: list[str]) -> int:
     chosen = chosen_seed(options.run, options.seed)
     out = Path(options.out or chosen.place_in("runs/export")).expanduser()
     refuse_to_overwrite(out, {"controller.py", "controller.c", PAGE})  # before the long search
-    write = functools.partial(
+    search_and_write = functools.partial(
         export, title=chosen.title, size=options.neurons, tolerance=options.within / 100, out=out
     )
     modules = Catalogue(options.config_dir).module_folders
-    scores, page = with_player(chosen.folder, chosen.seed, write, options.trust_code, modules)
+    # This loads the saved agent and its env, and passes them on as one `Player`.
+    scores, page = with_player(
+        chosen.folder, chosen.seed, search_and_write, options.trust_code, modules
+    )
     print(section(chosen.title, scores.sentences(), scores.table()))
     print(f"\nController: {out / 'controller.py'}\nPage: {page}")
     return 0 if scores.matches else 1

@@ -56,52 +56,57 @@ def compose(
 
     The jobs of one command pass the same `shared`, so that users' code is looked at only once.
     A given `env` takes the place of the chosen one, whose name then only chooses defaults.
-    Unless the job `is_played`, its agent need not suit its env.
+    A job that is not played, such as that of an imported log, may have an env that its agent
+    could not act in.
     """
     shared = shared or CommandCache()
     choices = _chosen_files(overrides)
     tree = catalogue.compose(choices).tree
     chosen_on = _take_chosen_on(tree["agent"])
+    # A paper's agent may have two values for a setting: as printed (`reading=literal`), and with
+    # our repairs. This keeps the chosen one.
     reading = overrides.get("reading", tree.pop("reading"))
     has_two_readings = choose_reading(tree, reading)
     for key, value in overrides.items():
         if key not in (*CHOICES, "reading"):
             assign(tree, key, value)
-    sources = take_sources(tree["protocol"], overrides)
+    protocol_sources = take_sources(tree["protocol"], overrides)  # file or command line
     tree = interpolated(tree)
 
     code = {group: _code_of(tree, group, catalogue, shared) for group in ("env", "agent")}
-    if "wrappers" in tree["env"] and not code["env"].source and code["env"].name != "gymnasium":
+    users_groups = [group for group in code if code[group].source]  # built-in code has no text
+    if "wrappers" in tree["env"] and "env" not in users_groups and code["env"].name != "gymnasium":
         raise UserError(
             "env.wrappers needs a Gymnasium env; name a built-in one by its id, "
             "as in env=adaptrl/Maze3-v0"
         )
     env_as_given = dict(tree["env"])
     map_name = take_map(tree["env"])
-    env = env or users_env(tree, _gym_code_of(tree["env"], catalogue, shared))
+    if env is None:  # it stays None unless it is a Gymnasium env of the user's own
+        env = users_env(tree, _gym_code_of(tree["env"], catalogue, shared))
     env = resolved_env(tree, code, env)
-    job = build(tree, code, catalogue.env_names, sources, env=env, is_played=is_played)
+    job = build(tree, code, catalogue.env_names, protocol_sources, env=env, is_played=is_played)
     if job.agent.mixes_categories and max(job.space.counts) > 2:
         warn_once(
             f"agent={job.names['agent']} takes categories, such as a Discrete observation, for "
             f"points on a line, so it may learn little; {KEEP_CATEGORIES} keep them apart"
         )
 
-    with located([code["env"]]):
+    with located([code["env"]]):  # an error in a user's env names its file and line
         changed = _changes(job, env_as_given, choices, catalogue)
     if map_name is not None and "env.map" in overrides:
         changed.insert(0, f"env.map={map_name}")
     without_effect = dict(job.without_effect)
     if reading == LITERAL and not has_two_readings:
         without_effect["reading"] = "this agent has only one reading"
-    if not (job.run.reuse or job.has_users_code):
+    if not job.run.reuse and not job.has_users_code:
         without_effect["reuse"] = "seeds of built-in code are always reused; use force=true"
     return dataclasses.replace(
         job,
         env=shared.envs.setdefault((type(job.env), spell(values(job.env))), job.env),
         changed=tuple(changed),
         without_effect=without_effect,
-        edited={group: _edit_time(code[group]) for group in code if code[group].source},
+        edited={group: _edit_time(code[group]) for group in users_groups},
         chosen_on=chosen_on,
     )
 
@@ -109,13 +114,13 @@ def compose(
 def compose_env(
     overrides: Mapping[str, Any],
     catalogue: Catalogue,
-    needs_space: bool = True,
+    is_played: bool = True,
     prefers_real_actions: bool = False,
 ) -> Job:
-    """A job of which only the env and the protocol matter. Its agent suits any `Space`."""
+    """A job of which only the env and the protocol matter. It has a placeholder agent."""
     has_real_actions = prefers_real_actions or overrides.get("env.actions") == REAL
     agent = "multiscale" if has_real_actions else "grid_q"
-    return compose({**overrides, "agent": agent}, catalogue, is_played=needs_space)
+    return compose({**overrides, "agent": agent}, catalogue, is_played=is_played)
 
 
 def _chosen_files(overrides: Mapping[str, Any]) -> dict[str, str]:
@@ -176,7 +181,9 @@ def _changes(
 ) -> list[str]:
     """The settings that differ from the defaults of the chosen files, each as key=value."""
     changed = []
-    if "protocol" in choices or "experiment" in choices:  # what these set counts as a change
+    # The defaults are those of the env and the agent alone. What an experiment's file sets is a
+    # change. Another protocol than the env's own is one change, and brings its own defaults.
+    if "protocol" in choices or "experiment" in choices:
         choices = {"env": job.names["env"], "agent": job.names["agent"]}
     files = catalogue.compose(choices).tree
     if files["protocol"]["name"] != job.names["protocol"]:
@@ -209,13 +216,18 @@ def _defaults(job: Job, files: Tree, catalogue: Catalogue) -> Tree:
 
 
 def _dependent_defaults(in_files: Tree, protocol: ProtocolSettings) -> Tree:
-    """The values of a protocol's dependent settings that are no change, given its other ones."""
+    """The defaults of the protocol's settings that follow from its other settings.
+
+    For example, `total_steps=1000` turns `episodes` off, and sets `test_every_steps`. The user made
+    one change there, and a run's name is to show only that one.
+    """
     chosen = values(protocol)
     implied = chosen | {name: in_files.get(name) for name in DEPENDENT}
-    if protocol.test_every_steps or protocol.continuing:
+    if protocol.test_every_steps or protocol.continuing:  # both need frozen tests
         implied["frozen_tests"] = True
     if implied["test_every_steps"] is None:
-        settle(implied, {})
+        settle(implied, sources={})  # as if the user had given none of them
+    # A setting that another has turned off is no change either.
     return {name: None if chosen[name] is None else implied[name] for name in DEPENDENT}
 
 
@@ -223,7 +235,9 @@ def assign(tree: Tree, key: str, value: Any) -> None:
     """Set a dotted key. Whether the setting exists is for its schema to say."""
     *path, last = key.split(".")
     if path and path[0] not in GROUPS:
-        way_out = suggest(path[0], GROUPS).replace("?", f".{key.partition('.')[2]}?")
+        rest = key.partition(".")[2]
+        # "did you mean agent?" becomes "did you mean agent.tilings?".
+        way_out = suggest(path[0], GROUPS).replace("?", f".{rest}?")
         raise UserError(f"unknown setting {key}; {way_out}")
     if len(path) == 1 and last in ("name", CODE_DIGEST):
         raise UserError(f"{key} is not a setting; choose with {path[0]}=NAME")

@@ -171,11 +171,15 @@ def compiled_agent(cls: type[T]) -> type[T]:
     - `learn(state, action, reward, next_state, terminal, learning, rng)` returns the TD error.
     - `predict(state, values)` writes each action's value into `values`, and learns nothing.
 
+    `learning` is false in a test that is not frozen. The agent should then act greedily, and may
+    still update its values. Frozen tests call only `predict`.
+
     It may also have these, which the decorator otherwise fills in:
 
     - `start(state, learning, rng)` and `finish(learning, rng)` are called at the two ends of each
       episode that is not a frozen test.
-    - `measure(sizes)` fills the `columns` of its settings after each episode.
+    - `measure(sizes)` is called after each episode. It writes a number for each of the `columns`
+      of its settings into the array `sizes`, in their order.
     - `is_full()` is asked before each step. If it is true, `grown()` runs in Python and returns a
       copy of the agent that differs only by larger arrays.
 
@@ -219,8 +223,8 @@ class AgentSettings(Schema):
     - `max_dims`: the most dimensions that the agent takes. The default is 32.
     - `mixes_categories`: true if the agent cannot keep the values of a categorical axis apart.
       A run on an env with such an axis then warns.
-    - `leaves_cube`: true if the agent takes states below 0 and above 1 on an unbounded axis.
-      Otherwise far states are squashed into the unit interval.
+    - `leaves_cube`: on an unbounded axis, adaptrl scales the range of the first episodes to 0 to 1,
+      and squashes farther states into that interval. If this is true, it does not squash them.
     """
 
     columns: ClassVar[dict[str, type]] = {}

@@ -61,8 +61,9 @@ class AlgorithmSettings(AgentSettings):
 
         The algorithm is any object with two methods. `train(steps)` runs a loop over `env`, of at
         most `steps` steps. `policy()` returns a function `(observation, info) -> action`, which
-        plays one test episode. It may also have `measure(sizes)`, which fills `columns` after each
-        episode, and `state_dict()` with `load_state_dict(state)`, which say what to save.
+        plays one test episode. It may also have `measure(sizes)`, which is called after each
+        episode and writes a number for each of `columns` into the array `sizes`, in their order.
+        If it cannot be pickled whole, `state_dict()` and `load_state_dict(state)` say what to save.
         """
         raise NotImplementedError(f"{type(self).__name__} needs a method build(env, seed)")
 

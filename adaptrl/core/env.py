@@ -98,7 +98,8 @@ class Space:
     An env returns one from `EnvSettings.space`, and an agent gets one in `AgentSettings.build`.
 
     - `low`, `high`: the bounds of each dimension, in the env's units. A bound may be infinite.
-    - `actions`: the number of actions, or of their axes if actions are real numbers.
+    - `actions`: the number of actions. Only a Gymnasium env can have real-valued actions, and
+      then this is the number of their axes.
     - `categories`: the dimensions, counted from 0, whose whole numbers are mere names. The bounds
       of such a dimension lie half a unit beyond its first and last value.
 
@@ -159,7 +160,7 @@ class Space:
     def counts(self) -> Cell:
         """For each axis, how many categories it has, or 0 if it is not categorical.
 
-        On an axis of n categories, `int(state[i] * n)` is the category of a state in the unit cube.
+        Agents see states scaled from 0 to 1. On an axis of n, the category is `int(state[i] * n)`.
         """
         return tuple(round(n) if i in self.categories else 0 for i, n in enumerate(self.widths))
 

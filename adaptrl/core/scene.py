@@ -51,7 +51,7 @@ class Scene:
     - `shapes`: further `Shape`s, in the plane of the first two dimensions.
     - `home`: the state through which a 2-D slice of more dimensions passes by default. None means
       the middle of the space.
-    - `corner`: the upper right corner of a 2-D picture, if it is to end short of the bounds.
+    - `corner`: the point at which to crop a 2-D picture at its top and right, if any.
     - `moves`: true if action 2i lowers coordinate i and action 2i + 1 raises it, so that a policy
       can be drawn as arrows.
 

@@ -7,7 +7,6 @@ at the first job that is lost. So only its settings are used.
 import contextlib
 import getpass
 import json
-import math
 import os
 import re
 import subprocess
@@ -147,15 +146,16 @@ def _ask(program: str, cluster: str, *arguments: str) -> str | None:
 class Submitter:
     """submitit's executor for `slurm` or `local`, set up from the launcher's settings."""
 
-    def __init__(self, settings: Mapping[str, Any], cluster: str) -> None:
+    def __init__(self, settings: Mapping[str, Any], backend: str) -> None:
         import submitit
 
-        self.is_slurm = cluster == "slurm"
+        self.is_slurm = backend == "slurm"
+        folder = settings["submitit_folder"]
         parameters = {
-            key if key in SHARED else f"{cluster}_{key}": value for key, value in settings.items()
+            key if key in SHARED else f"{backend}_{key}": value
+            for key, value in settings.items()
+            if key not in ("_target_", "submitit_folder")  # `_target_` is Hydra's launcher class
         }
-        del parameters[f"{cluster}__target_"]
-        folder = parameters.pop(f"{cluster}_submitit_folder")
         for_constructor = {}
         if "slurm_max_num_timeout" in parameters:
             for_constructor["slurm_max_num_timeout"] = parameters.pop("slurm_max_num_timeout")
@@ -165,11 +165,11 @@ class Submitter:
                 "tasks_per_node at 1, and raise cpus_per_task or sweep over first_seed"
             )
         try:
-            self.executor = submitit.AutoExecutor(folder, cluster=cluster, **for_constructor)
+            self.executor = submitit.AutoExecutor(folder, cluster=backend, **for_constructor)
             self.executor.update_parameters(**parameters)
         except (RuntimeError, ValueError, NameError) as error:
             raise UserError(f"cannot use this launcher: {str(error).splitlines()[0]}") from None
-        self.parallelism = parameters.get("slurm_array_parallelism", 0)
+        self.parallelism = parameters.get("slurm_array_parallelism")
         extra = parameters.get("slurm_additional_parameters") or {}
         self.clusters = str(  # sbatch chooses among several
             os.environ.get("SBATCH_CLUSTERS")
@@ -186,13 +186,16 @@ class Submitter:
         size = max(min(map(int, limits), default=DEFAULT_ARRAY_SIZE) - 1, 1)
         return [slice(start, start + size) for start in range(0, count, size)]
 
-    def submit(self, tasks: Sequence[Callable[[], Any]], arrays: int, earlier: Any) -> list[Any]:
-        """Submit `tasks` as one job array. A sweep's `arrays` share its limit on running jobs.
+    def submit(
+        self, tasks: Sequence[Callable[[], Any]], array_count: int, earlier: Any
+    ) -> list[Any]:
+        """Submit `tasks` as one of a sweep's job arrays, and return submitit's handle of each.
 
-        If that leaves less than a job for each, an array waits for that of the `earlier` handle.
+        The arrays share the user's limit on running jobs equally. If they are more than that limit,
+        they run one after another: this one waits for `earlier`, a handle from the last array.
         """
-        if self.is_slurm and arrays > 1:
-            if share := math.floor(self.parallelism / arrays):
+        if self.parallelism and array_count > 1:
+            if share := self.parallelism // array_count:
                 self.executor.update_parameters(slurm_array_parallelism=share)
             elif earlier:
                 after = f"afterany:{earlier.job_id.partition('_')[0]}"
@@ -202,13 +205,14 @@ class Submitter:
     def cluster_of(self, handle: Any) -> str:
         """The cluster that took a job, or nothing for this machine's. submitit does not tell."""
         number = handle.job_id.partition("_")[0]
-        script = str(handle.paths.folder.parent)
+        logs = str(handle.paths.folder.parent)  # submitit puts the job's script there
+        # A line has an array's number and the path of its script.
         options = "--all", "--states=all", f"--user={getpass.getuser()}", "--format=%F %o"
         for clusters in self.clusters, "all":
             name = ""
             for line in (_ask("squeue", clusters, *options) or "").splitlines():
                 if line.startswith("CLUSTER: "):
                     name = line.removeprefix("CLUSTER: ")
-                elif line.startswith(f"{number} ") and script in line:  # numbers are not unique
+                elif line.startswith(f"{number} ") and logs in line:  # numbers are not unique
                     return name
         return self.clusters

@@ -18,7 +18,8 @@ Row = tuple[int | None, float, float | None, float | None]
 class Scores(NamedTuple):
     """The score of each episode of the agent and of each size's controller, on new starts.
 
-    All play the same starts in the same order, but a controller may have stopped early.
+    All play the same starts in the same order, but a controller whose episodes are very long plays
+    only the first few.
     """
 
     metric: Metric
@@ -27,7 +28,7 @@ class Scores(NamedTuple):
     chosen: int  # the size that is exported
     tolerance: float  # the share of the agent's score by which a match may fall short
     matched_in_search: bool
-    has_one_episode: bool
+    has_one_episode: bool  # the env has one start and no noise
     is_constant: bool = False  # the chosen controller always takes the same action
     limits: Limits = UNLIMITED  # of any mean score
 
@@ -67,7 +68,7 @@ class Scores(NamedTuple):
         if self.lead().value < -self.allowed_shortfall:
             return (
                 f"The controller of {size} matched the agent {margin} in the search, but on new "
-                "starts its mean lies just beyond that, which may be chance."
+                "starts its mean lies beyond that, which may be chance."
             )
         return f"The controller of {size} matches the agent {margin}."
 

@@ -138,9 +138,10 @@ class Agent:
             observation: One observation, as the env gives it.
             learning: If false, the agent takes its best action, and the first one in a tie.
                 If true, it may explore, and `learn` must follow before the next such call.
-                An observation that the last step did not lead to then begins a new episode.
+                If the observation is not the one that the last step gave, a new episode begins.
             info: The env's `info`, for an agent of your own that has a method `policy()`.
-                Without `learning`, such an agent plays one policy until `end_episode()`.
+                That method returns a function `(state, info) -> action`. Without `learning`, such
+                an agent acts by one of those functions until `end_episode()`.
 
         Returns:
             An action for `env.step`.

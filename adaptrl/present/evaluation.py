@@ -18,7 +18,9 @@ Score = tuple[float, float, float]  # the mean, the median, and the share of epi
 
 def describe(run: str, evaluation: Evaluation) -> str:
     """The evaluation of a run's saved agents, as text."""
-    scores = evaluation.with_diverged(list(evaluation.by_seed()), len(evaluation.diverged))
+    seeds = list(evaluation.by_seed().keys())
+    # A seed that diverged counts as at the cap. If the metric has no cap, there are no scores.
+    scores = evaluation.with_diverged(seeds, len(evaluation.diverged))
     title = f"{run} {evaluation.words}".strip()
     return section(title, _verdict(evaluation, scores), _table(evaluation, scores))
 
@@ -41,9 +43,11 @@ def _verdict(evaluation: Evaluation, scores: list[Score]) -> str:
 
 
 def _table(evaluation: Evaluation, scores: list[Score]) -> Table:
-    metric, recorded = Metric(evaluation.metric), evaluation.recorded_means()
-    # Where the return counts, an episode that lasts until the cap may be the best of all.
-    header = ["seed", f"mean {metric.noun}", "median", "failed" if metric.sign < 0 else "at cap"]
+    metric = Metric(evaluation.metric)
+    recorded = evaluation.recorded_means()  # the columns of `env.record`; diverged seeds have none
+    # If steps count, an episode at the cap has failed. If the return does, it may be the best.
+    capped = "failed" if metric == Metric.STEPS else "at cap"
+    header = ["seed", f"mean {metric.noun}", "median", capped]
     header += [Metric(name).noun for name in recorded]
     blank = [""] * len(recorded)
     rows = []

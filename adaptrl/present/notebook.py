@@ -20,8 +20,9 @@ class Report:
     shows the text that the command `adaptrl report` prints.
 
     Attributes:
-        summary: The rows of summary.csv as a DataFrame, one for each comparison, measure and
-            setting. Its columns include `env`, `setting`, `measure`, `rank`, `seeds`, `mean`, `sd`,
+        summary: The rows of summary.csv as a DataFrame, one for each run and measure. A measure is
+            one number for each seed, such as `last`, the mean of its last tests. The columns
+            include `env`, `setting` (the run's label), `measure`, `rank`, `seeds`, `mean`, `sd`,
             and `ci_low` and `ci_high`, the ends of the mean's 95% confidence interval.
         figures: A dict of the matplotlib figures. A key is the name of the figure's files without
             their suffix, such as "maze1-learning". You can change a figure and save it again.

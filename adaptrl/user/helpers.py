@@ -88,7 +88,9 @@ def users_spec(name: str) -> ModuleSpec | None:
     if name in NEVER_HELPERS or name in sys.builtin_module_names:
         return None
     spec = PathFinder.find_spec(name)
-    if not spec and name not in sys.modules:  # an editable install may have a finder of its own
+    # An editable install may have a finder of its own. For an imported module, `find_spec` would
+    # only return that module's `__spec__`, and raises if it has none.
+    if not spec and name not in sys.modules:
         spec = importlib.util.find_spec(name)
     if not spec:
         return None

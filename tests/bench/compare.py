@@ -76,7 +76,8 @@ def commands():
     for line, results in zip(lines, zip(*rounds, strict=True), strict=True):
         wall, cpu, memory = map(statistics.median, zip(*results, strict=True))
         row(f"`adaptrl {line}`", f"{wall:.1f}", f"{cpu:.1f}", f"{memory:.0f}")
-    wall, cpu, memory = ours.command(HEADLINE, cold=True)
+    with tempfile.TemporaryDirectory() as cache:
+        wall, cpu, memory = ours.command(HEADLINE, cache)
     row(f"`adaptrl {HEADLINE}`, compiling first", f"{wall:.1f}", f"{cpu:.1f}", f"{memory:.0f}")
 
 
@@ -160,4 +161,6 @@ if __name__ == "__main__":
         vectors,
     ):
         if section.__name__ in (sys.argv[2:] or [section.__name__]):
+            began = time.monotonic()
             section()
+            print(f"\n({section.__name__}: {time.monotonic() - began:.0f} s)", flush=True)

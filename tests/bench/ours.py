@@ -43,13 +43,13 @@ def rate(line, episodes, seed):
     }
 
 
-def command(line, cold=False, source=None, folder=None):
+def command(line, cache=None, source=None, folder=None):
     """Wall seconds, CPU-seconds and peak megabytes of the command, by default in an empty folder.
 
-    `source` holds another version of adaptrl.
+    `cache` is a folder for its machine code, and `source` holds another version of adaptrl.
     """
     with tempfile.TemporaryDirectory() as empty:
-        env = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
+        env = os.environ | ({"NUMBA_CACHE_DIR": cache} if cache else {})
         env |= {"PYTHONPATH": str(source)} if source else {}
         meter = Path(__file__).with_name("meter.py")
         call = [sys.executable, meter, sys.executable, "-m", "adaptrl", *line.split()]

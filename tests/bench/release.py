@@ -22,7 +22,8 @@ FIGURES += " protocol.max_test_steps=100"
 
 def compiling(line):
     def seconds(source, folder):
-        cold, warm = (ours.command(line, cold, source)[WALL] for cold in (True, False))
+        with tempfile.TemporaryDirectory() as cache:
+            cold, warm = (ours.command(line, cache, source)[CPU] for _ in range(2))
         return cold - warm
 
     return seconds
@@ -41,9 +42,11 @@ def each_figure(source, folder):
     return seconds / len([*folder.glob("runs/figures/**/*.png")])
 
 
+COMPILING = {  # these are long, so each is timed once
+    "Compiling `xcsf_rtc`, CPU-s": compiling("env=maze3 protocol.episodes=1"),
+    "Compiling `multiscale` and `cmac` for three twins, CPU-s": compiling(SWEEP),
+}
 WORK = {
-    "Compiling `xcsf_rtc`, s": compiling("env=maze3 protocol.episodes=1"),
-    "Compiling `multiscale` and `cmac` for three twins, s": compiling(SWEEP),
     f"`{HEADLINE}`, s": afresh(HEADLINE, WALL),
     "The same, when its seeds are stored, s": again(HEADLINE, WALL),
     "Six seeds of `cmac` on `Acrobot-v1`, s": afresh(GYMNASIUM, WALL),
@@ -57,12 +60,13 @@ def release(chosen=()):
     with tempfile.TemporaryDirectory() as home:
         archive = subprocess.check_output(["git", "-C", ROOT, "archive", COMMIT, *ours.PARTS])
         subprocess.run(["tar", "-x", "-C", home], input=archive, check=True)
-        for name, measure in WORK.items():
+        for name, measure in (COMPILING | WORK).items():
             if chosen and not any(word in name for word in chosen):
                 continue
             sides = [(source, Path(tempfile.mkdtemp(dir=home))) for source in (home, ROOT)]
-            # The first round compiles, and makes the runs that are to be reused.
-            rounds = [[measure(*side) for side in sides] for _ in range(REPEATS + 1)][1:]
+            rounds = [[measure(*side) for side in sides]]
+            if name in WORK:  # that round has compiled, and made the runs that are to be reused
+                rounds = [[measure(*side) for side in sides] for _ in range(REPEATS)]
             medians = (f"{statistics.median(side):.3g}" for side in zip(*rounds, strict=True))
             row(name, *medians, f"{statistics.median(old / new for old, new in rounds):.2f}×")
 

@@ -25,7 +25,11 @@ class Predictor(Protocol):
 
 
 class Predictors(Protocol):
-    """The prediction functions of all classifiers, by slot."""
+    """The prediction functions of all classifiers. A slot is a classifier's place in the arrays.
+
+    A classifier's gene is a number that chooses the form of its function, and that the GA evolves.
+    With tile coding, it stands for a pair of tilings and resolution. Other functions have gene 0.
+    """
 
     def draw_gene(self, rng: Rng) -> int:
         """A gene for a covering classifier."""
@@ -52,7 +56,7 @@ class Predictors(Protocol):
         """Move the prediction towards the target, and return the error before."""
 
     def measure(self, classifiers: Array, sizes: Array) -> None:
-        """Write the values of the predictor's own result columns into `sizes`."""
+        """Write what an episode's row records of the functions, such as the mean resolution."""
 
     def has_room(self, newcomers: int) -> bool:
         """Whether there is room for the weights of `newcomers` more classifiers."""

@@ -79,9 +79,10 @@ class XcsfSettings(AgentSettings):
     def tile_evolution(self, space: Space) -> TileEvolution | None:
         """The part that evolves the tilings t and the resolution r, or None for the paper's way.
 
-        Its `draw(time, rng)` serves covering, and `mutate(tilings, resolution, time, rng)` the GA.
-        Both return t and r, and the agent takes the nearest allowed pair. Only XCSF with tile
-        coding takes this part.
+        Its `draw(time, rng)` is called for a classifier that covering creates, and
+        `mutate(tilings, resolution, time, rng)` for an offspring in the GA. `time` counts learning
+        steps. Both return t and r, and the agent takes the nearest pair that its settings allow.
+        Only XCSF with tile coding takes this part.
         """
         return None
 

@@ -1,4 +1,8 @@
-"""The hook that draws and mutates the tilings t and resolution r, as values and not as genes."""
+"""The hook that draws and mutates a classifier's number of tilings t and its resolution r.
+
+The hook works with t and r themselves. A classifier stores its gene instead: the position of the
+pair among the allowed ones, which are `TilePredictor.genes`.
+"""
 
 from typing import Any, Protocol
 

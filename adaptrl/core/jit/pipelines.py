@@ -55,9 +55,11 @@ class _OutermostLibrary(_Library):
 
     def _optimize_final_module(self) -> None:
         # LLVM then knows every call: it inlines what is small or called once, and keeps no copy.
+        # It may change a function's arguments, too. So the linkage must not be "internal", which
+        # would keep the function's name for later code in this process to link to.
         for function in self._final_module.functions:
             if not (function.is_declaration or function.name.startswith(WRAPPER)):
-                function.linkage = "internal"
+                function.linkage = "private"
         super()._optimize_final_module()
 
 

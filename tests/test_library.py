@@ -450,3 +450,14 @@ def test_end_episode_tells_a_true_start_from_an_autoreset():
         agent.learn(start + 1, agent.act(start + 1, learning=True), 1, start + 2, True, False)
         agent.end_episode()
     assert agent.q_values(range(1, 198, 2)).any(axis=1).all()
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_episode_may_end_before_its_first_step(name):
+    env = maze()
+    agent = api.make_agent(name, env, **settings(name))
+    observation, _ = env.reset(seed=0)
+    before = agent.q_values(observation)
+    agent.act(observation, learning=True)
+    agent.end_episode()
+    assert np.array_equal(agent.q_values(observation), before)

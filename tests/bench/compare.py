@@ -72,7 +72,7 @@ def commands():
     head("Command", "Seconds", "CPU-seconds", "Peak MB")
     for line in lines[1:4]:
         ours.command(line)  # compiles
-    rounds = [[ours.command(line) for line in lines] for _ in range(REPEATS)]
+    rounds = [[ours.command(line) for line in lines] for _ in range(3)]
     for line, results in zip(lines, zip(*rounds, strict=True), strict=True):
         wall, cpu, memory = map(statistics.median, zip(*results, strict=True))
         row(f"`adaptrl {line}`", f"{wall:.1f}", f"{cpu:.1f}", f"{memory:.0f}")
@@ -85,7 +85,7 @@ def workers():
     head("Seeds", "Two workers against one")
     for seeds in 10, 40:
         line = f"env=maze3 agent=xcsf_rtc seeds={seeds} workers="
-        ratios = [ours.command(f"{line}1")[0] / ours.command(f"{line}2")[0] for _ in range(REPEATS)]
+        ratios = [ours.command(f"{line}1")[0] / ours.command(f"{line}2")[0] for _ in range(3)]
         row(seeds, f"{statistics.median(ratios):.2f}×")
 
 

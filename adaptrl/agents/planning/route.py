@@ -57,7 +57,8 @@ class Route(NamedTuple):
     def offer(self, memory: Memory, steps: int, total_reward: float) -> None:
         """Keep the episode that has just ended, if it is the best so far."""
         status = self.status[0]
-        if total_reward < status.total_reward:
+        # In a user's own loop, an episode may be ended before its first step.
+        if steps == 0 or total_reward < status.total_reward:
             return
         status.length = 0
         status.total_reward = total_reward

@@ -23,6 +23,10 @@ class ByReference(types.NamedTuple):  # type: ignore[misc]
         """The word at which each field begins, and then the length of all."""
         return list(itertools.accumulate(map(_words, self.types), initial=0))
 
+    def __hash__(self) -> int:
+        # Numba's own goes through the types of all the fields, and it is asked for very often.
+        return hash(self.name)
+
 
 def _words(kind: Any) -> int:
     if isinstance(kind, ByReference):  # it lies within its owner

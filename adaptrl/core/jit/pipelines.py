@@ -13,10 +13,10 @@ WRAPPER = "_ZN7cpython"  # begins the name of the function that Python calls
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
+    def _optimize_functions(self, llvm_ir: Any) -> None:
         # Numba would set up its passes for each mere declaration too.
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
+        llvm_ir.data_layout = self._codegen._data_layout
+        for function in llvm_ir.functions:
             if not function.is_declaration:
                 passes, builder = self._codegen._function_pass_manager()
                 passes.run(function, builder)
@@ -45,13 +45,13 @@ class _CalleeLibrary(_Library):
 class _OutermostLibrary(_Library):
     """The code of a function that Python calls, with that of all its callees."""
 
-    def add_ir_module(self, module: Any) -> None:
+    def add_ir_module(self, llvm_ir: Any) -> None:
         # The wrapper only unpacks Python's objects, and is longer than most agents.
-        for function in module.functions:
+        for function in llvm_ir.functions:
             if function.name.startswith(WRAPPER):
                 function.attributes.add("noinline")
                 function.attributes.add("optnone")
-        super().add_ir_module(module)
+        super().add_ir_module(llvm_ir)
 
     def _optimize_final_module(self) -> None:
         # LLVM then knows every call: it inlines what is small or called once, and keeps no copy.

@@ -49,6 +49,11 @@ def limits(run: Run, column: str) -> Limits:
     return 0.0, math.inf  # the columns of built-in agents are sizes
 
 
+def limits_from_cap(metric: Metric, cap: int) -> Limits:
+    """The limits of a mean score if only the cap on an episode's steps is known."""
+    return (1, cap) if metric == Metric.STEPS else UNLIMITED
+
+
 def _reward_limits(run: Run, column: str) -> Limits:
     name = str(run.settings.get("env.id") or run.settings.get("env.code"))
     changes_rewards = any("reward" in str(key) for key in run.settings.get("env.kwargs") or {})

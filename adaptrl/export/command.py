@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptrl.analysis.statistics import UNLIMITED
+from adaptrl.analysis.limits import limits_from_cap
 from adaptrl.config.job import Job
 from adaptrl.core.arrays import Array
-from adaptrl.core.metric import Metric
 from adaptrl.core.schema import spell
 from adaptrl.core.text import counted
 from adaptrl.engine.player import EVALUATION_STARTS, Player
@@ -61,7 +60,7 @@ def export(
         matched_in_search=chosen.matches,
         has_one_episode=player.has_one_episode,
         is_constant=len(controller) == 1 and controller.gains is None,
-        limits=(1, cap) if arena.metric == Metric.STEPS else UNLIMITED,
+        limits=limits_from_cap(arena.metric, cap),
     )
 
     states = np.concatenate([episode.states for episode in played[len(controller)]])

@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 
 from adaptrl.analysis import intervals
-from adaptrl.analysis.statistics import UNLIMITED
+from adaptrl.analysis.limits import limits_from_cap
 from adaptrl.core.metric import COUNTED_AT_CAP, NO_MEAN, Metric
 from adaptrl.core.text import counted
 from adaptrl.present.report_sentences import mean_of
@@ -29,7 +29,7 @@ def _verdict(evaluation: Evaluation, scores: list[Score]) -> str:
     if not scores:
         return NO_MEAN
     metric = Metric(evaluation.metric)
-    limits = (1, evaluation.cap) if metric == Metric.STEPS else UNLIMITED
+    limits = limits_from_cap(metric, evaluation.cap)
     mean, low, high = map(float, intervals.mean(np.array(scores)[:, 0], limits))
     score, episodes = mean_of(metric, number(mean)), counted(evaluation.episodes, "episode")
     if len(scores) == 1:

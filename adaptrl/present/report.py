@@ -16,7 +16,7 @@ from adaptrl.present.curves import curves_caption
 from adaptrl.present.file_names import file_stems
 from adaptrl.present.page import Folded, Heading, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, publish
-from adaptrl.present.report_across import AllEnvs, all_envs
+from adaptrl.present.report_across import AllEnvs
 from adaptrl.present.report_csv import csv_files
 from adaptrl.present.study import Part, Study
 from adaptrl.present.tables import Table
@@ -50,6 +50,7 @@ METHOD = (
 
 def write_report(
     study: Study,
+    phases: Sequence[AllEnvs],
     out: Path,
     warnings: list[str],
     selection: Selection,
@@ -57,7 +58,6 @@ def write_report(
     keep: Callable[[Content], None] | None = None,
 ) -> Path:
     """Write all files into `out`, and return the page's path. `setting` is that of `--against`."""
-    phases = all_envs(study)
     lead, *others = parts(study, phases)
 
     def contents() -> Iterator[Content]:

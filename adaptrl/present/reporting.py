@@ -16,10 +16,11 @@ from adaptrl.core.errors import UserError
 from adaptrl.core.schema import Count, Schema, read
 from adaptrl.core.text import printable, warn
 from adaptrl.present.against import sweeps_of
+from adaptrl.present.overview import overview
 from adaptrl.present.publish import Content
 from adaptrl.present.report import write_report
+from adaptrl.present.report_across import all_envs
 from adaptrl.present.study import Study
-from adaptrl.present.terminal import overview
 from adaptrl.runs.folder import find_runs
 
 MAX_TOP = 32
@@ -99,9 +100,10 @@ def make_report(
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"cannot write to {out} ({error.strerror}); use --out DIR") from None
-    page = write_report(study, out, warnings + remarks, selection, options.against, keep)
+    phases = all_envs(study)
+    page = write_report(study, phases, out, warnings + remarks, selection, options.against, keep)
     ending = "\n".join([*map(printable, remarks), f"Report: {page}"])
-    return Written(page, "\n\n".join([*overview(study), ending]))
+    return Written(page, "\n\n".join([*overview(study, phases), ending]))
 
 
 def _read(

@@ -15,14 +15,15 @@ from adaptrl.core.metric import LEARN
 from adaptrl.core.schema import KWARGS, spell
 from adaptrl.core.text import counted, name_seeds, printable
 from adaptrl.core.yaml_files import as_yaml
+from adaptrl.present.overview import overview
 from adaptrl.present.page import Folded, Notice, Paragraph
 from adaptrl.present.publish import Content, Picture, Sheet, TextFile, publish
 from adaptrl.present.report import parts
-from adaptrl.present.report_across import all_envs, caveats
+from adaptrl.present.report_across import AllEnvs, all_envs, caveats
 from adaptrl.present.report_sentences import BOLD
 from adaptrl.present.study import Study
 from adaptrl.present.tables import Table, bold, decimals, interval, number, p_value, spread
-from adaptrl.present.terminal import overview, section
+from adaptrl.present.terminal import section
 from adaptrl.runs.picks import DEFAULT, TUNED
 from adaptrl.tuning import plots
 from adaptrl.tuning.search_group import SearchGroup
@@ -47,11 +48,12 @@ def write_page(tuner: Tuner, trials: int, confirm: int, line: str) -> str:
     """
     method = _method(tuner, trials, confirm)
     study = _study(tuner)
+    phases = all_envs(study) if study else []
     title = f"Tuning {', '.join(tuner.agents)} on {_envs(tuner)}"
-    page = publish("tune", title, _contents(tuner, study, method, line), tuner.folder)
+    page = publish("tune", title, _contents(tuner, study, phases, method, line), tuner.folder)
     sections = [section("The winners", method, _winners_table(tuner))]
     if study:
-        sections += overview(study)
+        sections += overview(study, phases)
     return "\n\n".join([*sections, f"{_next_steps(tuner)}\nPage: {page}"])
 
 
@@ -186,9 +188,11 @@ def _winners_table(tuner: Tuner) -> Table:
     return Table(header[1:], [row[1:] for row in rows], caption, text_columns=3)
 
 
-def _contents(tuner: Tuner, study: Study | None, method: str, line: str) -> Iterator[Content]:
+def _contents(
+    tuner: Tuner, study: Study | None, phases: list[AllEnvs], method: str, line: str
+) -> Iterator[Content]:
     if study:
-        yield from parts(study, all_envs(study))[0].answer
+        yield from parts(study, phases)[0].answer
     yield Notice(list(dict.fromkeys(tuner.warnings)))
     is_normalised = tuner.groups[0].metric is None
     yield Paragraph(f"{method} {NORMALISED}" if is_normalised else method)
